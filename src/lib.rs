@@ -1,0 +1,13 @@
+//! A MultiKueue federation hub. The product is the `mkhub` binary; [`main`] is the only stable item here.
+
+mod api;
+mod cli;
+mod cluster;
+mod config;
+mod federation;
+mod jobs;
+mod queueing;
+mod quota;
+mod runtime;
+
+pub use cli::main;
