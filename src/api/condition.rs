@@ -1,0 +1,114 @@
+//! Status conditions, changed in a way that keeps a settled object silent.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Time;
+use super::decode::or_default;
+use super::schema::{CONDITION_REASON, QUALIFIED_NAME, keyed_by, required};
+
+const MAX_MESSAGE_LENGTH: usize = 32768;
+
+/// One observation about an object.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(transform = required(&["lastTransitionTime", "message", "reason", "status", "type"]))]
+pub struct Condition {
+    /// What is observed.
+    #[serde(rename = "type")]
+    #[schemars(length(max = 316), pattern(QUALIFIED_NAME))]
+    pub type_: String,
+    /// Whether it holds.
+    pub status: ConditionStatus,
+    /// The cause, as one word for programs to read.
+    #[schemars(length(min = 1, max = 1024), pattern(CONDITION_REASON))]
+    pub reason: String,
+    /// The cause, for people to read.
+    #[schemars(length(max = MAX_MESSAGE_LENGTH))]
+    pub message: String,
+    /// When the status last changed.
+    #[serde(deserialize_with = "or_default")]
+    pub last_transition_time: Time,
+    /// The object's generation when this was observed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub observed_generation: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum ConditionStatus {
+    True,
+    False,
+    #[default]
+    Unknown,
+}
+
+impl From<bool> for ConditionStatus {
+    fn from(holds: bool) -> Self {
+        if holds { Self::True } else { Self::False }
+    }
+}
+
+/// At most one condition of each type.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Conditions(#[schemars(length(max = 16), transform = keyed_by(&["type"]))] pub Vec<Condition>);
+
+impl Conditions {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn get(&self, type_: &str) -> Option<&Condition> {
+        self.0.iter().find(|condition| condition.type_ == type_)
+    }
+
+    pub fn is_true(&self, type_: &str) -> bool {
+        self.get(type_).is_some_and(|condition| condition.status == ConditionStatus::True)
+    }
+
+    /// An absent condition is neither true nor false.
+    pub fn is_false(&self, type_: &str) -> bool {
+        self.get(type_).is_some_and(|condition| condition.status == ConditionStatus::False)
+    }
+
+    pub fn reason(&self, type_: &str) -> Option<&str> {
+        self.get(type_).map(|condition| condition.reason.as_str())
+    }
+
+    pub fn remove(&mut self, type_: &str) {
+        self.0.retain(|condition| condition.type_ != type_);
+    }
+
+    /// The transition time moves only with the status, so repeating a call changes nothing.
+    pub fn set(
+        &mut self,
+        type_: &str,
+        status: impl Into<ConditionStatus>,
+        reason: &str,
+        message: &str,
+        generation: i64,
+        now: Time,
+    ) {
+        let mut condition = Condition {
+            type_: type_.to_owned(),
+            status: status.into(),
+            reason: reason.to_owned(),
+            message: message[..message.floor_char_boundary(MAX_MESSAGE_LENGTH)].to_owned(),
+            last_transition_time: now.whole_seconds(),
+            // Go leaves out a zero, and the two spellings must not look like a change.
+            observed_generation: (generation > 0).then_some(generation),
+        };
+        let Some(old) = self.0.iter_mut().find(|old| old.type_ == type_) else {
+            self.0.push(condition);
+            return;
+        };
+        if old.status == condition.status {
+            condition.last_transition_time = old.last_transition_time;
+        }
+        if old.observed_generation == Some(generation) {
+            condition.observed_generation = old.observed_generation;
+        }
+        *old = condition;
+    }
+}

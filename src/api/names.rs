@@ -1,0 +1,38 @@
+//! Kubernetes' rules for names.
+
+/// The form of a namespace's name (RFC 1123).
+pub fn is_dns_label(text: &str) -> bool {
+    text.len() <= 63 && is_dns_word(text)
+}
+
+/// The form of most objects' names. Unlike DNS, Kubernetes limits only the total length.
+pub fn is_dns_subdomain(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(is_dns_word)
+}
+
+pub fn is_label_value(text: &str) -> bool {
+    text.is_empty() || is_label_word(text)
+}
+
+/// The form of label keys and resource names: a word with an optional `domain/` in front.
+pub fn is_qualified_name(text: &str) -> bool {
+    match text.split_once('/') {
+        Some((prefix, name)) => is_dns_subdomain(prefix) && is_label_word(name),
+        None => is_label_word(text),
+    }
+}
+
+fn is_dns_word(text: &str) -> bool {
+    is_word(text, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-")
+}
+
+fn is_label_word(text: &str) -> bool {
+    text.len() <= 63 && is_word(text, |c| c.is_ascii_alphanumeric(), "-_.")
+}
+
+/// Punctuation may appear inside a word, but not at either end.
+fn is_word(text: &str, is_letter: fn(char) -> bool, punctuation: &str) -> bool {
+    text.starts_with(is_letter)
+        && text.ends_with(is_letter)
+        && text.chars().all(|c| is_letter(c) || punctuation.contains(c))
+}
