@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::decode::or_default;
+use super::rules;
 use super::schema::{KIND_NAME, atomic, dns_label, no_default, subdomain};
 use super::{Conditions, Meta, Time, Toleration};
 
@@ -28,7 +29,7 @@ pub struct AdmissionCheck {
 #[serde(rename_all = "camelCase")]
 pub struct AdmissionCheckSpec {
     /// The controller that answers the check. Cannot be changed.
-    #[schemars(length(min = 1, max = 253))]
+    #[schemars(length(min = 1, max = 253), transform = rules::immutable)]
     pub controller_name: String,
     /// An object that holds the controller's settings.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -114,6 +115,6 @@ pub struct PodSetUpdate {
     pub node_selector: BTreeMap<String, String>,
     /// Tolerations to add.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 8), transform = atomic)]
+    #[schemars(length(max = 8), transform = atomic, transform = rules::tolerations)]
     pub tolerations: Vec<Toleration>,
 }

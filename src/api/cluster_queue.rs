@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::decode::or_default;
+use super::rules;
 use super::schema::{atomic, keyed_by, no_default, set, subdomain, subdomain_elements};
 use super::{
     ClusterQueuePreemption, Conditions, FairSharing, FairSharingStatus, FlavorFungibility, LabelSelector,
@@ -27,6 +28,7 @@ pub struct ClusterQueue {
 /// The quota and its rules.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::cluster_queue_spec)]
 pub struct ClusterQueueSpec {
     /// The quota, grouped by resources that share a flavor.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
@@ -44,9 +46,11 @@ pub struct ClusterQueueSpec {
     pub namespace_selector: Option<LabelSelector>,
     /// When to stop looking at further flavors.
     #[serde(default)]
+    #[schemars(extend("default" = {}))]
     pub flavor_fungibility: FlavorFungibility,
     /// Which Workloads may be evicted to make room.
     #[serde(default)]
+    #[schemars(extend("default" = {}))]
     pub preemption: ClusterQueuePreemption,
     /// The checks that a Workload must pass.
     #[serde(skip_serializing_if = "Option::is_none")]

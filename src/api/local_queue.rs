@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::decode::or_default;
+use super::rules;
 use super::schema::{keyed_by, no_default, subdomain};
 use super::{Conditions, FairSharing, Meta, Quantity, ResourceList, StopPolicy, Time};
 
@@ -27,7 +28,7 @@ pub struct LocalQueue {
 pub struct LocalQueueSpec {
     /// The ClusterQueue that supplies the quota. Cannot be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(transform = subdomain)]
+    #[schemars(transform = subdomain, transform = rules::immutable)]
     pub cluster_queue: Option<String>,
     /// Hold admits nothing new; HoldAndDrain also evicts what is admitted.
     #[serde(default)]

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::decode::or_default;
+use super::rules;
 use super::schema::{atomic, no_default};
 use super::{Conditions, Meta};
 
@@ -32,6 +33,7 @@ pub struct MultiKueueClusterSpec {
 /// Exactly one source of credentials.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::exactly_one("kubeConfig", "clusterProfileRef"))]
 pub struct ClusterSource {
     /// A kubeconfig in a Secret or a file.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -94,7 +96,7 @@ pub struct MultiKueueConfig {
 pub struct MultiKueueConfigSpec {
     /// The names of MultiKueueClusters, each given once.
     #[serde(deserialize_with = "or_default")]
-    #[schemars(length(min = 1, max = 20), inner(length(max = 256)), transform = atomic)]
+    #[schemars(length(min = 1, max = 20), inner(length(max = 256)), transform = atomic, transform = rules::unique)]
     pub clusters: Vec<String>,
     /// Automated derives the manager's quota from the workers'; Manual leaves it as written.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -3,15 +3,19 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::rules;
+
 /// Which Workloads may be evicted to make room.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::preemption)]
 pub struct ClusterQueuePreemption {
     /// Which Workloads of borrowing queues may be evicted to take back nominal quota.
     #[serde(default)]
     pub reclaim_within_cohort: ReclaimWithinCohortPolicy,
     /// Whether a Workload that must borrow may evict in other queues.
     #[serde(default)]
+    #[schemars(extend("default" = {}))]
     pub borrow_within_cohort: BorrowWithinCohort,
     /// Which Workloads of this queue may be evicted.
     #[serde(default)]
@@ -59,6 +63,7 @@ pub enum BorrowWithinCohortPolicy {
 /// When to stop looking at further flavors.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::flavor_fungibility)]
 pub struct FlavorFungibility {
     /// What to do when a flavor fits by borrowing.
     #[serde(default = "borrow_at_once")]

@@ -5,11 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Quantity;
 use super::decode::or_default;
+use super::rules;
 use super::schema::{atomic, keyed_by, subdomain};
 
 /// Resources that a pod set takes from one and the same flavor.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::resource_group)]
 pub struct ResourceGroup {
     /// The resources, such as cpu and memory.
     #[serde(deserialize_with = "or_default")]
@@ -54,6 +56,7 @@ pub struct ResourceQuota {
 pub struct FairSharing {
     /// A larger weight earns a larger share.
     #[serde(default = "default_weight")]
+    #[schemars(extend("default" = 1))]
     pub weight: Quantity,
 }
 

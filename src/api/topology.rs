@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Meta;
 use super::decode::or_default;
+use super::rules;
 use super::schema::{QUALIFIED_NAME, atomic, no_default};
 
 /// The levels by which nodes are grouped, such as block, rack and host.
@@ -23,7 +24,7 @@ pub struct Topology {
 pub struct TopologySpec {
     /// The levels, widest first. Cannot be changed.
     #[serde(deserialize_with = "or_default")]
-    #[schemars(length(min = 1, max = 16), transform = atomic)]
+    #[schemars(length(min = 1, max = 16), transform = atomic, transform = rules::topology_levels)]
     pub levels: Vec<TopologyLevel>,
 }
 
@@ -92,6 +93,7 @@ pub struct PodsetSliceRequiredTopologyConstraint {
 
 /// The domains that the pods run in, in a compact form.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = rules::topology_assignment)]
 pub struct TopologyAssignment {
     /// The node labels that identify a domain, widest first.
     #[serde(deserialize_with = "or_default")]
@@ -106,6 +108,7 @@ pub struct TopologyAssignment {
 /// A group of domains.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::topology_assignment_slice)]
 pub struct TopologyAssignmentSlice {
     /// The number of domains.
     #[schemars(range(min = 1))]
@@ -120,6 +123,7 @@ pub struct TopologyAssignmentSlice {
 
 /// The label values at one level. Exactly one field is set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = rules::exactly_one("universal", "individual"))]
 pub struct TopologyAssignmentSliceLevelValues {
     /// The value that all domains share.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -149,6 +153,7 @@ pub struct TopologyAssignmentSliceLevelIndividualValues {
 
 /// The pods in each domain. Exactly one field is set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = rules::exactly_one("universal", "individual"))]
 pub struct TopologyAssignmentSlicePodCounts {
     /// The count that all domains share.
     #[serde(skip_serializing_if = "Option::is_none")]

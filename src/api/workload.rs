@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::decode::or_default;
+use super::rules;
 use super::schema::{dns_label, keyed_by, no_default, subdomain};
 use super::{Meta, PodSetTopologyRequest, RawJson, WorkloadStatus};
 
 /// A unit of work that waits for quota, usually made for a job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = rules::workload)]
 pub struct Workload {
     #[serde(default, deserialize_with = "or_default")]
     #[schemars(skip)]
@@ -27,6 +29,7 @@ pub struct Workload {
 /// What the Workload asks for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::workload_spec)]
 pub struct WorkloadSpec {
     /// The groups of identical pods that are admitted together.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
@@ -77,6 +80,7 @@ impl Default for WorkloadSpec {
 /// A group of identical pods.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::pod_set)]
 pub struct PodSet {
     /// Unique within the Workload.
     #[serde(default = "default_pod_set_name")]
@@ -116,6 +120,7 @@ impl Default for PodSet {
 
 /// A WorkloadPriorityClass or a pod PriorityClass.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = rules::priority_class_ref)]
 pub struct PriorityClassRef {
     /// The API group of the class.
     pub group: PriorityClassGroup,

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::decode::or_default;
+use super::rules;
 use super::schema::{atomic, dns_label, keyed_by, subdomain, subdomain_elements};
 use super::workload::default_pod_set_name;
 use super::{AdmissionCheckState, Conditions, ResourceList, Time, TopologyAssignment};
@@ -13,6 +14,7 @@ use super::{AdmissionCheckState, Conditions, ResourceList, Time, TopologyAssignm
 /// Where the Workload stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::workload_status)]
 pub struct WorkloadStatus {
     /// Milestones such as QuotaReserved, Admitted, Evicted and Finished.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Conditions::is_empty")]

@@ -1,5 +1,7 @@
 //! The command line, one file per subcommand.
 
+mod crds;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -12,7 +14,10 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Print the CustomResourceDefinitions as YAML
+    Crds,
+}
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
@@ -26,5 +31,7 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(command: Command) -> anyhow::Result<()> {
-    match command {}
+    match command {
+        Command::Crds => crds::run(),
+    }
 }
