@@ -1,0 +1,128 @@
+//! Sections that change nothing in mkhub. They are checked all the same, so that a mistake shows now
+//! and not on the day the file is given to a program that acts on it.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use super::field::{Field, FieldError};
+use super::servers::bind_address;
+
+pub(super) fn check(root: &Field, warnings: &mut Vec<String>) -> Result<(), FieldError> {
+    check_go_tuning(root)?;
+    check_metrics(&root.get("metrics"), warnings)?;
+    check_admission_fair_sharing(&root.get("admissionFairSharing"), warnings)?;
+    check_visibility_server(&root.get("visibilityServer"), warnings)
+}
+
+fn check_go_tuning(root: &Field) -> Result<(), FieldError> {
+    root.get("pprofBindAddress").text()?;
+    let [qps, burst] = root.get("clientConnection").members(["qps", "burst"])?;
+    qps.number()?;
+    burst.integer(i32::MIN..=i32::MAX)?;
+    let [concurrency, timeout] =
+        root.get("controller").members(["groupKindConcurrency", "cacheSyncTimeout"])?;
+    for (_, count) in concurrency.entries()? {
+        count.integer(0..=i32::MAX)?;
+    }
+    // Unlike every other duration, this one is a count of nanoseconds.
+    timeout.integer(0..=i64::MAX)?;
+    Ok(())
+}
+
+fn check_metrics(section: &Field, warnings: &mut Vec<String>) -> Result<(), FieldError> {
+    let [address, resources, custom_labels, local_queues] = section.members([
+        "bindAddress",
+        "enableClusterQueueResources",
+        "customLabels",
+        "localQueueMetrics",
+    ])?;
+    resources.boolean()?;
+    for label in custom_labels.items()? {
+        let [name, label_key, annotation_key, kind, values] = label.members([
+            "name",
+            "sourceLabelKey",
+            "sourceAnnotationKey",
+            "sourceKind",
+            "trackedValues",
+        ])?;
+        name.required_text()?;
+        label_key.text()?;
+        annotation_key.text()?;
+        kind.choice(&["ClusterQueue", "LocalQueue", "Cohort", "Workload"].map(|kind| (kind, ())))?;
+        values.items()?;
+    }
+    let [enable, selector] = local_queues.members(["enable", "localQueueSelector"])?;
+    enable.boolean()?;
+    super::jobs::read_selector(&selector)?;
+    if bind_address(&address, Some(SocketAddr::from((Ipv4Addr::UNSPECIFIED, 8443))))?.is_some() {
+        warnings.push(not_implemented(section, "no metrics are served"));
+    }
+    Ok(())
+}
+
+fn check_admission_fair_sharing(section: &Field, warnings: &mut Vec<String>) -> Result<(), FieldError> {
+    let [half_life, interval, weights] =
+        section.members(["usageHalfLifeTime", "usageSamplingInterval", "resourceWeights"])?;
+    half_life.duration()?;
+    interval.duration()?;
+    for (_, weight) in weights.entries()? {
+        weight.require(weight.number()?.is_none_or(|weight| weight >= 0.0), "must not be negative")?;
+    }
+    if section.is_set() {
+        warnings.push(not_implemented(section, "past usage does not affect the order of admission"));
+    }
+    Ok(())
+}
+
+fn check_visibility_server(section: &Field, warnings: &mut Vec<String>) -> Result<(), FieldError> {
+    let [address, port] = section.members(["bindAddress", "bindPort"])?;
+    address.name(|text| text.parse::<IpAddr>().is_ok(), "an IP address")?;
+    port.integer(1..=u16::MAX)?;
+    if section.is_set() {
+        warnings.push(not_implemented(section, "the visibility API is not served"));
+    }
+    Ok(())
+}
+
+pub(super) fn check_cluster_profile(section: &Field, warnings: &mut Vec<String>) -> Result<(), FieldError> {
+    let [current, deprecated] = section.members(["accessProviders", "credentialsProviders"])?;
+    let providers = [current.items()?, deprecated.items()?];
+    deprecated.require(providers.iter().any(Vec::is_empty), "cannot be combined with accessProviders")?;
+    for provider in providers.iter().flatten() {
+        let [name, exec] = provider.members(["name", "execConfig"])?;
+        name.required_text()?;
+        check_exec(&exec)?;
+    }
+    if section.is_set() {
+        warnings.push(not_implemented(section, "clusters that name a ClusterProfile stay inactive"));
+    }
+    Ok(())
+}
+
+fn check_exec(exec: &Field) -> Result<(), FieldError> {
+    let [api_version, command, args, env, hint, cluster_info, mode] = exec.members([
+        "apiVersion",
+        "command",
+        "args",
+        "env",
+        "installHint",
+        "provideClusterInfo",
+        "interactiveMode",
+    ])?;
+    api_version.required_text()?;
+    command.required_text()?;
+    args.items()?;
+    for variable in env.items()? {
+        let [name, value] = variable.members(["name", "value"])?;
+        name.required_text()?;
+        value.text()?;
+    }
+    hint.text()?;
+    cluster_info.boolean()?;
+    mode.required_text()?;
+    mode.choice(&["Never", "IfAvailable", "Always"].map(|mode| (mode, ())))?;
+    Ok(())
+}
+
+fn not_implemented(section: &Field, consequence: &str) -> String {
+    format!("{}: not implemented yet; {consequence}", section.path())
+}

@@ -1,0 +1,96 @@
+//! The `multiKueue` section.
+
+use std::time::Duration;
+
+use super::field::{Field, FieldError};
+use super::{inactive, jobs};
+use crate::api::names::is_label_value;
+
+const ALL_AT_ONCE: &str = "kueue.x-k8s.io/multikueue-dispatcher-all-at-once";
+const INCREMENTAL: &str = "kueue.x-k8s.io/multikueue-dispatcher-incremental";
+const BEST_FIT: &str = "mkhub.dev/best-fit";
+const DEFAULT_STEP: usize = 3;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MultiKueue {
+    /// The label value that marks this hub's copies on workers.
+    pub origin: String,
+    /// `None` when garbage collection is turned off.
+    pub gc_interval: Option<Duration>,
+    pub worker_lost_timeout: Duration,
+    pub dispatcher: Dispatcher,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dispatcher {
+    #[default]
+    AllAtOnce,
+    Incremental {
+        step: usize,
+    },
+    /// Another program writes the nominations.
+    External,
+}
+
+impl Default for MultiKueue {
+    fn default() -> Self {
+        Self {
+            origin: "multikueue".into(),
+            gc_interval: Some(Duration::from_mins(1)),
+            worker_lost_timeout: Duration::from_mins(15),
+            dispatcher: Dispatcher::default(),
+        }
+    }
+}
+
+impl MultiKueue {
+    pub(super) fn read(section: &Field, warnings: &mut Vec<String>) -> Result<Self, FieldError> {
+        let [origin, gc_interval, lost_timeout, dispatcher, incremental, frameworks, profile] = section
+            .members([
+                "origin",
+                "gcInterval",
+                "workerLostTimeout",
+                "dispatcherName",
+                "incrementalDispatcherConfig",
+                "externalFrameworks",
+                "clusterProfile",
+            ])?;
+        for framework in frameworks.items()? {
+            let [name] = framework.members(["name"])?;
+            warnings.push(jobs::external_kind_warning(&frameworks, &name)?);
+        }
+        inactive::check_cluster_profile(&profile, warnings)?;
+
+        let default = Self::default();
+        Ok(Self {
+            origin: origin.name(is_label_value, "a label value")?.unwrap_or(default.origin),
+            gc_interval: gc_interval.duration()?.or(default.gc_interval).filter(|time| !time.is_zero()),
+            worker_lost_timeout: lost_timeout.duration()?.unwrap_or(default.worker_lost_timeout),
+            dispatcher: read_dispatcher(&dispatcher, &incremental, warnings)?,
+        })
+    }
+}
+
+fn read_dispatcher(
+    name: &Field,
+    options: &Field,
+    warnings: &mut Vec<String>,
+) -> Result<Dispatcher, FieldError> {
+    let [step] = options.members(["stepSize"])?;
+    let step = step.integer(1..=i32::MAX as usize)?.unwrap_or(DEFAULT_STEP);
+    let dispatcher = match name.text()? {
+        None | Some(ALL_AT_ONCE) => Dispatcher::AllAtOnce,
+        Some(INCREMENTAL) => return Ok(Dispatcher::Incremental { step }),
+        Some(BEST_FIT) => {
+            warnings.push(format!("{}: {BEST_FIT} is not implemented yet; using all-at-once", name.path()));
+            Dispatcher::AllAtOnce
+        }
+        // A misspelt built-in name would leave every job waiting for a program that does not exist.
+        Some(other) if other.starts_with("mkhub.dev/") || other.trim() != other => {
+            return Err(name.error(format!("{other:?} is not a dispatcher")));
+        }
+        Some(_) => Dispatcher::External,
+    };
+    options.require(!options.is_set(), format_args!("needs dispatcherName: {INCREMENTAL}"))?;
+    Ok(dispatcher)
+}
