@@ -1,5 +1,6 @@
 //! The command line, one file per subcommand.
 
+mod check_config;
 mod crds;
 
 use std::process::ExitCode;
@@ -15,6 +16,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Validate a Configuration file or a worker's kubeconfig, and show how it is read
+    CheckConfig(check_config::Args),
     /// Print the CustomResourceDefinitions as YAML
     Crds,
 }
@@ -32,6 +35,7 @@ pub fn main() -> ExitCode {
 
 fn execute(command: Command) -> anyhow::Result<()> {
     match command {
+        Command::CheckConfig(args) => check_config::run(args),
         Command::Crds => crds::run(),
     }
 }

@@ -208,4 +208,15 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn the_reference_page_lists_every_gate_with_its_default_and_class() {
+        let page = include_str!("../../docs/configuration.md");
+        for &(name, default, change) in GATES {
+            let class = if change == NoEffect { "No effect".to_owned() } else { format!("{change:?}") };
+            let row = format!("| {class} | {} |", if default { "on" } else { "off" });
+            let is_listed = |line: &str| line.starts_with(&row) && line.contains(&format!("`{name}`"));
+            assert!(page.lines().any(is_listed), "{name} belongs in the row {row}");
+        }
+    }
 }

@@ -100,8 +100,12 @@ impl Default for Config {
 impl Config {
     /// Reads a file. Inside a pod, `namespace` defaults to the pod's own.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let document = yaml::parse_document(&yaml::read_file(path)?)?;
-        Ok(Self::resolve(&document, pod_namespace().as_deref())?)
+        Self::from_document(&yaml::parse_document(&yaml::read_file(path)?)?)
+    }
+
+    /// As [`Self::load`], for a file that is already parsed.
+    pub fn from_document(document: &Value) -> Result<Self, ConfigError> {
+        Ok(Self::resolve(document, pod_namespace().as_deref())?)
     }
 
     /// The settings when no file is given: the defaults, in the pod's own namespace.
