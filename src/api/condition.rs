@@ -112,3 +112,37 @@ impl Conditions {
         *old = condition;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_transition_time_moves_only_with_the_status() {
+        let mut conditions = Conditions::default();
+        conditions.set("Active", true, "Up", "", 1, Time::from_millis(1500));
+        conditions.set("Active", true, "StillUp", "", 2, Time::from_millis(5000));
+        assert_eq!(conditions.0[0].last_transition_time, Time::from_millis(1000));
+        assert_eq!(conditions.0[0].observed_generation, Some(2));
+        assert_eq!(conditions.reason("Active"), Some("StillUp"));
+
+        conditions.set("Active", false, "Down", "", 2, Time::from_millis(9000));
+        assert_eq!(conditions.0[0].last_transition_time, Time::from_millis(9000));
+        assert!(conditions.is_false("Active"));
+
+        conditions.remove("Active");
+        assert!(!conditions.is_false("Active") && !conditions.is_true("Active"));
+    }
+
+    #[test]
+    fn repeating_an_overlong_message_changes_nothing() {
+        let message = "€".repeat(MAX_MESSAGE_LENGTH);
+        let mut conditions = Conditions::default();
+        conditions.set("Active", true, "Up", &message, 0, Time::default());
+        assert_eq!(conditions.0[0].message, "€".repeat(MAX_MESSAGE_LENGTH / 3));
+
+        let before = conditions.clone();
+        conditions.set("Active", true, "Up", &message, 0, Time::from_millis(5000));
+        assert_eq!(conditions, before);
+    }
+}

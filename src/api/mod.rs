@@ -25,6 +25,8 @@ mod schema;
 mod selector;
 mod structural;
 mod taint;
+#[cfg(test)]
+mod tests;
 mod time;
 mod topology;
 mod workload;

@@ -36,3 +36,34 @@ fn is_word(text: &str, is_letter: fn(char) -> bool, punctuation: &str) -> bool {
         && text.ends_with(is_letter)
         && text.chars().all(|c| is_letter(c) || punctuation.contains(c))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_has_its_own_alphabet_and_length() {
+        let (longest, too_long) = ("a".repeat(63), "a".repeat(64));
+        // DNS label, DNS subdomain, label value, qualified name.
+        for (text, expected) in [
+            ("", [false, false, true, false]),
+            ("a-1", [true; 4]),
+            (&longest, [true; 4]),
+            (&too_long, [false, true, false, false]),
+            (&"a".repeat(254), [false; 4]),
+            ("a.b", [false, true, true, true]),
+            ("a..b", [false, false, true, true]),
+            ("A_b", [false, false, true, true]),
+            ("example.com/GPU", [false, false, false, true]),
+            ("Example.com/gpu", [false; 4]),
+            ("a/b/c", [false; 4]),
+            ("/a", [false; 4]),
+            ("-a", [false; 4]),
+            ("a-", [false; 4]),
+            ("é", [false; 4]),
+        ] {
+            let forms = [is_dns_label, is_dns_subdomain, is_label_value, is_qualified_name];
+            assert_eq!(forms.map(|form| form(text)), expected, "{text:?}");
+        }
+    }
+}

@@ -93,3 +93,58 @@ fn validate_key(key: &str) -> Result<(), String> {
 fn validate_value(value: &str) -> Result<(), String> {
     if is_label_value(value) { Ok(()) } else { Err(format!("{value:?} is not a valid label value")) }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::{btree_map, vec};
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn requiring(key: &str, operator: &str, values: &[String]) -> LabelSelector {
+        let requirement =
+            LabelSelectorRequirement { key: key.into(), operator: operator.into(), values: values.into() };
+        LabelSelector { match_expressions: vec![requirement], ..LabelSelector::default() }
+    }
+
+    fn labels() -> impl Strategy<Value = BTreeMap<String, String>> {
+        btree_map("[a-c]", "[x-z]?", 0..4)
+    }
+
+    proptest! {
+        #[test]
+        fn operators_come_in_opposite_pairs(labels in labels(), key in "[a-c]", values in vec("[x-z]?", 1..3)) {
+            let listed = values.iter().any(|value| labels.get(&key) == Some(value));
+            prop_assert_eq!(requiring(&key, "In", &values).matches(&labels), listed);
+            prop_assert_eq!(requiring(&key, "NotIn", &values).matches(&labels), !listed);
+            prop_assert_eq!(requiring(&key, "Exists", &[]).matches(&labels), labels.contains_key(&key));
+            prop_assert_eq!(requiring(&key, "DoesNotExist", &[]).matches(&labels), !labels.contains_key(&key));
+        }
+
+        #[test]
+        fn match_labels_is_short_for_one_in_requirement_each(labels in labels(), wanted in labels()) {
+            let match_expressions = wanted
+                .iter()
+                .flat_map(|(key, value)| requiring(key, "In", std::slice::from_ref(value)).match_expressions)
+                .collect();
+            let long = LabelSelector { match_expressions, ..LabelSelector::default() };
+            let short = LabelSelector { match_labels: wanted, ..LabelSelector::default() };
+            prop_assert_eq!(short.matches(&labels), long.matches(&labels));
+        }
+
+        #[test]
+        fn an_empty_selector_matches_all_and_an_invalid_one_nothing(labels in labels()) {
+            prop_assert!(LabelSelector::default().matches(&labels));
+            for invalid in [
+                requiring("a", "NotIn", &[]),
+                requiring("a", "NotIn", &["not a value".into()]),
+                requiring("a", "Exists", &["x".into()]),
+                requiring("not a key", "DoesNotExist", &[]),
+                requiring("a", "Equals", &["x".into()]),
+            ] {
+                prop_assert!(!invalid.matches(&labels));
+                prop_assert!(invalid.validate().unwrap_err().starts_with("matchExpressions[0]: "));
+            }
+        }
+    }
+}

@@ -60,3 +60,28 @@ impl Toleration {
 fn text(field: &Option<String>) -> &str {
     field.as_deref().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_toleration_must_agree_with_each_part_that_it_names() {
+        let taint: Taint =
+            from_value(json!({"key": "spot", "value": "yes", "effect": "NoSchedule"})).unwrap();
+        for (toleration, expected) in [
+            (json!({"operator": "Exists"}), true),
+            (json!({"key": "spot", "operator": "Exists", "effect": ""}), true),
+            (json!({"key": "spot", "value": "yes", "effect": "NoSchedule"}), true),
+            (json!({"key": "spot"}), false),
+            (json!({"key": "gpu", "operator": "Exists"}), false),
+            (json!({"key": "spot", "value": "yes", "effect": "NoExecute"}), false),
+            (json!({"key": "spot", "value": "yes", "operator": "Like"}), false),
+        ] {
+            let toleration: Toleration = from_value(toleration).unwrap();
+            assert_eq!(toleration.tolerates(&taint), expected, "{toleration:?}");
+        }
+    }
+}

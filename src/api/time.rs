@@ -55,13 +55,8 @@ impl FromStr for Time {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         // jiff's range ends a day before RFC 3339's, whose last second is a common way to say "never".
-        text.parse().map(Self).or_else(|error| {
-            match text.parse::<jiff::civil::DateTime>().or_else(|_| text.trim_end_matches(['Z', 'z']).parse())
-            {
-                Ok(civil) if civil.date() >= jiff::civil::date(9999, 12, 30) => Ok(Self(Timestamp::MAX)),
-                _ => Err(error),
-            }
-        })
+        let is_last_days = text.starts_with("9999-12-30T") || text.starts_with("9999-12-31T");
+        text.parse().or_else(|error| if is_last_days { Ok(Timestamp::MAX) } else { Err(error) }).map(Self)
     }
 }
 
@@ -90,5 +85,26 @@ impl JsonSchema for Time {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({"type": "string", "format": "date-time"})
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_offsets_and_fractions_but_writes_whole_utc_seconds() {
+        let time: Time = "2030-01-01T02:00:00.750+02:00".parse().unwrap();
+        assert_eq!(serde_json::to_value(time).unwrap(), "2030-01-01T00:00:00Z");
+        assert_eq!(time.since(time.whole_seconds()), Duration::from_millis(750));
+        assert!("2030-01-01".parse::<Time>().is_err());
+    }
+
+    #[test]
+    fn saturates_at_both_ends() {
+        let never = Time::default() + Duration::MAX;
+        assert_eq!(never, Time::from_millis(i64::MAX));
+        assert_eq!("9999-12-31T23:59:59Z".parse::<Time>().unwrap(), never);
+        assert_eq!(Time::from_millis(i64::MIN).since(never), Duration::ZERO);
     }
 }

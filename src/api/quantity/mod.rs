@@ -1,6 +1,8 @@
 //! Exact resource quantities, such as `500m` and `1.5Gi`.
 
 mod json;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::cmp::Ordering;
