@@ -62,7 +62,13 @@ pub fn parse_documents(bytes: &[u8]) -> Result<Vec<Value>, YamlError> {
     let text = io::read_to_string(DecodeReaderBytes::new(bytes)).map_err(|_| YamlError::NotText)?;
     serde_saphyr::from_multiple_with_options(&text, options()).map_err(|error| {
         let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
-        YamlError::Malformed { line, column, cause: cause(&error) }
+        let mut cause = cause(&error);
+        // Text pasted from a web page looks right, and the parser may only stumble a line later.
+        if let Some((_, number)) = text.lines().zip(1..=line).find(|(text, _)| text.contains(":\u{a0}")) {
+            cause +=
+                &format!("; line {number} has a no-break space after a colon, where a plain one belongs");
+        }
+        YamlError::Malformed { line, column, cause }
     })
 }
 
@@ -82,7 +88,7 @@ fn options() -> Options {
     }
 }
 
-/// The library's own messages quote keys, tags and values; only the scanner's are fixed text.
+/// The library's own messages quote keys, tags and values; the scanner's name one stray character at most.
 fn cause(error: &Error) -> String {
     match error {
         Error::AliasError { error, .. } => cause(error),
@@ -160,6 +166,11 @@ mod tests {
             let message = refusal(text);
             assert!(message.starts_with("line 2") && !message.contains("hunter2"), "{message}");
         }
+    }
+
+    #[test]
+    fn a_no_break_space_is_pointed_out() {
+        assert!(refusal("a:\u{a0}1\nb: 2").contains("line 1 has a no-break space"));
     }
 
     #[test]
