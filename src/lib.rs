@@ -9,5 +9,8 @@ mod jobs;
 mod queueing;
 mod quota;
 mod runtime;
+#[cfg(feature = "demo")]
+#[doc(hidden)]
+pub mod sandbox;
 
 pub use cli::main;

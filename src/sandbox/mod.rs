@@ -1,0 +1,104 @@
+//! Real Kubernetes control planes on loopback, for `mkhub demo` and the end-to-end tests.
+
+mod api;
+mod certificates;
+mod cluster;
+mod etcd;
+mod hubs;
+mod nodes;
+pub mod objects;
+mod ports;
+mod process;
+mod programs;
+mod relay;
+mod wait;
+mod workspace;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::future::try_join_all;
+use serde_json::Value;
+
+pub use api::{Api, Change};
+pub use cluster::Cluster;
+pub use hubs::Hubs;
+pub use nodes::{Nodes, PodStart, RUN_SECONDS_ANNOTATION};
+pub use programs::Programs;
+pub use relay::Relay;
+pub use wait::eventually;
+
+use certificates::Certificates;
+use etcd::Etcd;
+use workspace::Workspace;
+
+/// A manager and its workers. Dropping it ends every process and removes every file.
+pub struct Sandbox {
+    pub nodes: Nodes,
+    pub manager: Cluster,
+    pub workers: Vec<Cluster>,
+    _etcd: Etcd,
+    workspace: Arc<Workspace>,
+}
+
+impl Sandbox {
+    /// Starts the control planes, with the CRDs that the binary `mkhub` prints but no hub yet.
+    pub async fn start(programs: &Programs, mkhub: &Path, worker_count: usize) -> Result<Self> {
+        let workspace = Arc::new(Workspace::create()?);
+        let certificates = Certificates::write(&workspace)?;
+        let etcd = Etcd::start(&workspace, programs, &certificates)?;
+        let launch = |name: &str| Cluster::launch(name, &workspace, programs, &certificates, &etcd, mkhub);
+        let manager = launch("manager")?;
+        let workers = (1..=worker_count).map(|n| launch(&format!("worker{n}"))).collect::<Result<_>>()?;
+
+        let crds = hubs::crds(mkhub).await?;
+        let clusters = || std::iter::once(&manager).chain::<&Vec<Cluster>>(&workers);
+        etcd.process.while_alive(try_join_all(clusters().map(|cluster| cluster.install(&crds)))).await?;
+        let nodes = Nodes::simulate(clusters());
+        Ok(Self { nodes, manager, workers, _etcd: etcd, workspace })
+    }
+
+    /// The manager, then the workers.
+    pub fn clusters(&self) -> impl Iterator<Item = &Cluster> {
+        std::iter::once(&self.manager).chain(&self.workers)
+    }
+
+    /// Starts one hub on every cluster; `config` is merged into its configuration file.
+    pub async fn start_hubs(&self, config: &Value) -> Result<()> {
+        try_join_all(self.clusters().map(|cluster| cluster.hubs.start(config))).await?;
+        Ok(())
+    }
+
+    /// Registers every worker, through its relay, under the admission check [`objects::FEDERATION`].
+    pub async fn connect(&self) -> Result<()> {
+        let api = &self.manager.api;
+        let names: Vec<&str> = self.workers.iter().map(|worker| worker.name.as_str()).collect();
+        for worker in &self.workers {
+            api.apply(&objects::kubeconfig_secret(&worker.name, &worker.hub_kubeconfig()?)).await?;
+            api.apply(&objects::multikueue_cluster(&worker.name, "Secret", &worker.name)).await?;
+        }
+        api.apply(&objects::multikueue_config(objects::FEDERATION, &names)).await?;
+        api.apply(&objects::multikueue_check(objects::FEDERATION, objects::FEDERATION)).await?;
+        for name in names {
+            api.await_true("MultiKueueCluster", "", name, "Active").await?;
+        }
+        api.await_true("AdmissionCheck", "", objects::FEDERATION, "Active").await?;
+        Ok(())
+    }
+
+    /// Writes a private file that lasts as long as the sandbox, and returns its path.
+    pub fn write_file(&self, name: &str, content: &str) -> Result<std::path::PathBuf> {
+        self.workspace.write(name, content)
+    }
+
+    /// An administrator's kubeconfig with one context per cluster, the manager's being current.
+    pub fn admin_kubeconfig(&self) -> Result<String> {
+        cluster::admin_kubeconfig(self.clusters())
+    }
+
+    /// Copies every program's log to `destination`, since the sandbox's own files go with it.
+    pub fn save_logs(&self, destination: &Path) -> Result<()> {
+        self.workspace.save_logs(destination)
+    }
+}

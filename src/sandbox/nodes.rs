@@ -1,0 +1,125 @@
+//! Stands in for schedulers and kubelets: pods change phase, and no container runs.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
+
+use super::api::{Api, Change};
+use super::cluster::Cluster;
+use super::objects::{items, now, owner, text};
+
+/// On a pod: the seconds after which it succeeds, whatever [`Nodes::finish_pods_after`] says.
+pub const RUN_SECONDS_ANNOTATION: &str = "mkhub.dev/simulated-seconds";
+
+#[derive(Clone, Debug)]
+pub struct PodStart {
+    pub cluster: String,
+    /// Tells apart two copies of a job that ran on the same cluster, one after the other.
+    job_uid: String,
+    pod_uid: String,
+}
+
+#[derive(Default)]
+struct Ledger {
+    run_time: Option<Duration>,
+    /// By namespace and job, oldest first.
+    starts: HashMap<(String, String), Vec<PodStart>>,
+}
+
+pub struct Nodes {
+    ledger: Arc<Mutex<Ledger>>,
+    _watches: JoinSet<()>,
+}
+
+impl Nodes {
+    pub(super) fn simulate<'a>(clusters: impl Iterator<Item = &'a Cluster>) -> Self {
+        let (ledger, mut watches) = (Arc::<Mutex<Ledger>>::default(), JoinSet::new());
+        for cluster in clusters {
+            watches.spawn(run_pods(cluster.name.clone(), cluster.api.clone(), ledger.clone()));
+        }
+        Self { ledger, _watches: watches }
+    }
+
+    /// How long pods that start from now on take to succeed. With `None`, they run until [`Self::finish`].
+    pub fn finish_pods_after(&self, run_time: Option<Duration>) {
+        lock(&self.ledger).run_time = run_time;
+    }
+
+    /// Ends a pod in the phase `Succeeded` or `Failed`.
+    pub async fn finish(&self, cluster: &Cluster, pod: &Value, phase: &str) -> Result<()> {
+        set_phase(&cluster.api, pod, phase).await
+    }
+
+    /// Every pod that the job has ever started, on any cluster.
+    pub fn pod_starts(&self, namespace: &str, job: &str) -> Vec<PodStart> {
+        lock(&self.ledger).starts.get(&(namespace.to_owned(), job.to_owned())).cloned().unwrap_or_default()
+    }
+
+    /// The cluster of each copy of the job that has started a pod, oldest first.
+    pub fn runs(&self, namespace: &str, job: &str) -> Vec<String> {
+        let mut seen = std::collections::HashSet::new();
+        let first_of_its_copy = |start: &PodStart| seen.insert(start.job_uid.clone());
+        self.pod_starts(namespace, job)
+            .into_iter()
+            .filter(first_of_its_copy)
+            .map(|start| start.cluster)
+            .collect()
+    }
+}
+
+impl Ledger {
+    /// Whether the pod is new.
+    fn record(&mut self, cluster: &str, pod: &Value) -> bool {
+        let job = (text(pod, "/metadata/namespace").to_owned(), owner(pod).to_owned());
+        let (starts, pod_uid) = (self.starts.entry(job).or_default(), text(pod, "/metadata/uid"));
+        let is_new = starts.iter().all(|start| start.pod_uid != pod_uid);
+        if is_new {
+            let job_uid = text(pod, "/metadata/ownerReferences/0/uid").to_owned();
+            starts.push(PodStart { cluster: cluster.to_owned(), job_uid, pod_uid: pod_uid.to_owned() });
+        }
+        is_new
+    }
+}
+
+async fn run_pods(cluster: String, api: Api, ledger: Arc<Mutex<Ledger>>) {
+    let mut pods = JoinSet::new();
+    api.follow("Pod", |change| {
+        while pods.try_join_next().is_some() {}
+        let Change::Stored(pod) = change else { return };
+        let can_start =
+            text(&pod, "/status/phase") == "Pending" && items(&pod, "/spec/schedulingGates").is_empty();
+        let mut ledger = lock(&ledger);
+        if can_start && ledger.record(&cluster, &pod) {
+            let run_time = requested_run_time(&pod).or(ledger.run_time);
+            pods.spawn(run_pod(api.clone(), pod, run_time));
+        }
+    })
+    .await;
+}
+
+/// Fails when the pod is deleted meanwhile, which leaves nothing to do.
+async fn run_pod(api: Api, pod: Value, run_time: Option<Duration>) -> Result<()> {
+    set_phase(&api, &pod, "Running").await?;
+    let Some(run_time) = run_time else { return Ok(()) };
+    tokio::time::sleep(run_time).await;
+    set_phase(&api, &pod, "Succeeded").await
+}
+
+fn requested_run_time(pod: &Value) -> Option<Duration> {
+    let seconds = pod["metadata"]["annotations"][RUN_SECONDS_ANNOTATION].as_str()?;
+    Duration::try_from_secs_f64(seconds.parse().ok()?).ok()
+}
+
+async fn set_phase(api: &Api, pod: &Value, phase: &str) -> Result<()> {
+    let ready = if phase == "Running" { "True" } else { "False" };
+    let conditions = json!([{"type": "Ready", "status": ready, "lastTransitionTime": now()}]);
+    api.patch("Pod", pod, &json!({"status": {"phase": phase, "conditions": conditions}})).await.map(drop)
+}
+
+fn lock(ledger: &Mutex<Ledger>) -> MutexGuard<'_, Ledger> {
+    ledger.lock().unwrap_or_else(PoisonError::into_inner)
+}
