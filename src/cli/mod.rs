@@ -2,6 +2,8 @@
 
 mod check_config;
 mod crds;
+#[cfg(feature = "demo")]
+mod demo;
 
 use std::process::ExitCode;
 
@@ -20,6 +22,9 @@ enum Command {
     CheckConfig(check_config::Args),
     /// Print the CustomResourceDefinitions as YAML
     Crds,
+    /// Run some jobs across a manager and two workers on this machine, with simulated nodes
+    #[cfg(feature = "demo")]
+    Demo(demo::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -37,5 +42,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
     match command {
         Command::CheckConfig(args) => check_config::run(args),
         Command::Crds => crds::run(),
+        #[cfg(feature = "demo")]
+        Command::Demo(args) => demo::run(args),
     }
 }

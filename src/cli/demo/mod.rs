@@ -1,0 +1,141 @@
+//! `mkhub demo`: a manager and two workers on this machine, and some jobs that cross them.
+
+mod job_file;
+mod output;
+mod progress;
+mod queues;
+mod quota;
+mod samples;
+mod verdict;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::{Value, json};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::sandbox::{Programs, Sandbox};
+use output::{say, shell_word, step};
+
+const WORKERS: usize = 2;
+const POD_RUN_TIME: Duration = Duration::from_secs(2);
+/// The name makes it the queue of jobs that name none.
+const DEFAULT_QUEUE: &str = "default";
+const DEFAULT_NAMESPACE: &str = "default";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Submit the Jobs in this YAML or JSON file in place of the samples (may be repeated)
+    #[arg(short, long, value_name = "FILE")]
+    file: Vec<PathBuf>,
+    /// Leave the clusters running until Ctrl-C, and print how to reach them with kubectl
+    #[arg(long)]
+    keep: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let jobs = if args.file.is_empty() { samples::jobs() } else { job_file::read_all(&args.file)? };
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(async {
+        // What a signal means: a failure until the jobs have run, and then the way to end `--keep`.
+        let mut verdict = Err(anyhow!("interrupted"));
+        let stop = stop_signal()?;
+        tokio::select! {
+            finished = demonstrate(&jobs, args.keep, &mut verdict) => finished?,
+            () = stop => say(""),
+        }
+        verdict
+    });
+    // An interrupted download may still be blocked in a read.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Dropping this future stops the clusters.
+async fn demonstrate(jobs: &[Value], keep: bool, verdict: &mut Result<()>) -> Result<()> {
+    let programs = Programs::locate().await?;
+    let mkhub = std::env::current_exe().context("cannot find mkhub's own binary")?;
+    say(format_args!(
+        "A manager and {WORKERS} workers will run on this machine, each a real Kubernetes API server."
+    ));
+    say("Their nodes are simulated: pods start and succeed, but no container runs.");
+    say("");
+    let starting = format!("Starting {} control planes (Kubernetes {})", WORKERS + 1, programs.version);
+    let sandbox = step(&starting, Sandbox::start(&programs, &mkhub, WORKERS)).await?;
+    sandbox.nodes.finish_pods_after(Some(POD_RUN_TIME));
+
+    *verdict = while_healthy(&sandbox, run_jobs(&sandbox, jobs)).await;
+    if let Err(error) = verdict {
+        offer_logs(&sandbox);
+        if keep {
+            say(format_args!("The demo failed: {error}"));
+        }
+    }
+    if keep {
+        explain_kubectl(&sandbox, &programs)?;
+        while_healthy(&sandbox, std::future::pending()).await?;
+    }
+    Ok(())
+}
+
+async fn run_jobs(sandbox: &Sandbox, jobs: &[Value]) -> Result<()> {
+    step("Starting mkhub on each", sandbox.start_hubs(&json!({}))).await?;
+    step("Connecting the workers through kubeconfig Secrets", sandbox.connect()).await?;
+    let quota = quota::Quota::covering(jobs, WORKERS)?;
+    step(&format!("Creating queues, with {quota} on each worker"), queues::create(sandbox, jobs, &quota))
+        .await?;
+    let reports = progress::submit_and_follow(&sandbox.manager.api, jobs).await?;
+    verdict::deliver(sandbox, &reports).await
+}
+
+/// Runs `work`, but fails as soon as one of the sandbox's programs ends.
+async fn while_healthy(sandbox: &Sandbox, work: impl Future<Output = Result<()>>) -> Result<()> {
+    let mut work = std::pin::pin!(work);
+    loop {
+        if let Ok(outcome) = tokio::time::timeout(Duration::from_millis(500), &mut work).await {
+            return outcome;
+        }
+        sandbox.clusters().try_for_each(|cluster| cluster.ensure_running())?;
+    }
+}
+
+fn offer_logs(sandbox: &Sandbox) {
+    if let Ok(directory) = tempfile::Builder::new().prefix("mkhub-logs-").tempdir()
+        && sandbox.save_logs(directory.path()).is_ok()
+    {
+        say(format_args!("The programs' logs are in {}", directory.keep().display()));
+    }
+}
+
+fn explain_kubectl(sandbox: &Sandbox, programs: &Programs) -> Result<()> {
+    let kubeconfig = sandbox.write_file("kubeconfig", &sandbox.admin_kubeconfig()?)?;
+    let kubectl = shell_word(programs.kubectl_off_path().as_deref().unwrap_or(Path::new("kubectl")));
+    say("");
+    say("The clusters are still running. In another terminal:");
+    say("");
+    say(format_args!("  export KUBECONFIG={}", shell_word(&kubeconfig)));
+    say(format_args!("  {kubectl} create job hello --image=busybox"));
+    for cluster in sandbox.clusters() {
+        say(format_args!("  {kubectl} --context {} get jobs,workloads --all-namespaces", cluster.name));
+    }
+    say("");
+    say("Press Ctrl-C to stop them.");
+    Ok(())
+}
+
+/// Listens from the call on, not from the first poll, so that no signal is missed.
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let [Ok(mut interrupt), Ok(mut terminate), Ok(mut hangup)] =
+        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal)
+    else {
+        bail!("cannot listen for signals");
+    };
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}

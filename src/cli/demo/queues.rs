@@ -1,0 +1,63 @@
+//! Creates, on every cluster, the queues and whatever else the jobs name.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+use serde_json::{Value, json};
+
+use super::quota::Quota;
+use super::{DEFAULT_NAMESPACE, DEFAULT_QUEUE};
+use crate::sandbox::objects::{self, FEDERATION, PRIORITY_LABEL, QUEUE_LABEL, object, text};
+use crate::sandbox::{Cluster, Sandbox};
+
+const CLUSTER_QUEUE: &str = "demo";
+
+pub async fn create(sandbox: &Sandbox, jobs: &[Value], quota: &Quota) -> Result<()> {
+    let on_manager = objects::cluster_queue(CLUSTER_QUEUE, &quota.of_the_manager(), &[FEDERATION]);
+    let on_worker = objects::cluster_queue(CLUSTER_QUEUE, &quota.of_a_worker(), &[]);
+    let workers = sandbox.workers.iter().map(|worker| prepare(worker, &on_worker, jobs));
+    try_join_all(workers.chain([prepare(&sandbox.manager, &on_manager, jobs)])).await.map(drop)
+}
+
+async fn prepare(cluster: &Cluster, cluster_queue: &Value, jobs: &[Value]) -> Result<()> {
+    let mut queues: BTreeSet<_> =
+        jobs.iter().map(|job| (text(job, "/metadata/namespace"), label(job, QUEUE_LABEL))).collect();
+    queues.insert((DEFAULT_NAMESPACE, DEFAULT_QUEUE));
+
+    let mut wanted = vec![objects::flavor(), cluster_queue.clone()];
+    wanted.extend(class_stand_ins(jobs));
+    for (namespace, queue) in &queues {
+        wanted.extend([objects::namespace(namespace), objects::local_queue(namespace, queue, CLUSTER_QUEUE)]);
+    }
+    for object in &wanted {
+        let failure =
+            || format!("cannot create {} {:?}", text(object, "/kind"), text(object, "/metadata/name"));
+        cluster.api.apply(object).await.map_err(super::output::escaped_error).with_context(failure)?;
+    }
+    for (namespace, queue) in queues {
+        cluster.api.await_true("LocalQueue", namespace, queue, "Active").await?;
+    }
+    Ok(())
+}
+
+/// The classes that the jobs' own cluster would have. Their real values are unknown, so none outranks another.
+fn class_stand_ins(jobs: &[Value]) -> impl Iterator<Item = Value> {
+    let classes = jobs.iter().flat_map(|job| {
+        [
+            ("WorkloadPriorityClass", label(job, PRIORITY_LABEL)),
+            ("PriorityClass", text(job, "/spec/template/spec/priorityClassName")),
+            ("RuntimeClass", text(job, "/spec/template/spec/runtimeClassName")),
+        ]
+    });
+    classes.collect::<BTreeSet<_>>().into_iter().filter_map(|(kind, name)| match kind {
+        _ if name.is_empty() => None,
+        "PriorityClass" if name.starts_with("system-") => None,
+        "RuntimeClass" => Some(object(kind, "", name, json!({"handler": "simulated"}))),
+        _ => Some(object(kind, "", name, json!({"value": 0}))),
+    })
+}
+
+fn label<'a>(job: &'a Value, key: &str) -> &'a str {
+    job["metadata"]["labels"][key].as_str().unwrap_or_default()
+}
