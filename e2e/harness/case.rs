@@ -1,0 +1,97 @@
+//! One test's share of the federation.
+
+use std::path::Path;
+
+use multikueue_hub::sandbox::Sandbox;
+
+use super::prelude::*;
+
+/// A fresh namespace on a manager and its workers `a` and `b`. Cluster-wide objects take its name as a prefix.
+pub struct Case<'a> {
+    pub sandbox: &'a Sandbox,
+    pub namespace: String,
+    pub manager: &'a Cluster,
+    pub a: &'a Cluster,
+    pub b: &'a Cluster,
+    /// Per cluster, so that [`Self::tidy`] can tell whose hubs the test has replaced.
+    original_hubs: Vec<Vec<u32>>,
+}
+
+impl<'a> Case<'a> {
+    pub(super) async fn new(sandbox: &'a Sandbox, namespace: String) -> Result<Self> {
+        sandbox.manager.api.apply(&objects::namespace(&namespace)).await?;
+        Ok(Self {
+            sandbox,
+            namespace,
+            manager: &sandbox.manager,
+            a: &sandbox.workers[0],
+            b: &sandbox.workers[1],
+            original_hubs: sandbox.clusters().map(|cluster| cluster.hubs.ids()).collect(),
+        })
+    }
+
+    /// A name for a cluster-wide object that no other test uses.
+    pub fn own(&self, name: &str) -> String {
+        format!("{}-{name}", self.namespace)
+    }
+
+    /// Replaces the manager's hub with one that has `config`, until the test ends.
+    pub async fn reconfigure_manager(&self, config: Value) -> Result<()> {
+        self.manager.hubs.kill_all();
+        self.manager.hubs.start(&config).await.map(drop)
+    }
+
+    /// Waits until an object of the manager has `Active` with that status and reason; returns its message.
+    pub async fn await_active(&self, kind: &str, name: &str, status: bool, reason: &str) -> Result<String> {
+        let namespace = if kind == "LocalQueue" { &self.namespace } else { "" };
+        eventually(&format!("{kind} {name} has Active={status} because {reason}"), async || {
+            let object = self.manager.api.get(kind, namespace, name).await?;
+            let active = condition(&object, "Active");
+            ensure!(is_true(&object, "Active") == status && active["reason"] == reason, "it has {active}");
+            Ok(text(active, "/message").to_owned())
+        })
+        .await
+    }
+
+    /// Waits until the manager has an Event with each of `reasons` about an object of that kind.
+    pub async fn await_events(&self, kind: &str, reasons: &[&str]) -> Result<()> {
+        eventually(&format!("the {kind} has the Events {reasons:?}"), async || {
+            let mut events = self.manager.api.list("Event", &self.namespace).await?;
+            events.retain(|event| event["involvedObject"]["kind"] == kind);
+            let seen: Vec<_> = events.iter().map(|event| text(event, "/reason")).collect();
+            ensure!(reasons.iter().all(|reason| seen.contains(reason)), "it has {seen:?}");
+            Ok(())
+        })
+        .await
+    }
+
+    pub(super) async fn save_evidence(&self, directory: &Path) -> Result<()> {
+        self.sandbox.save_logs(directory)?;
+        for cluster in self.sandbox.clusters() {
+            let mut dump = json!({});
+            for kind in ["Job", "Workload", "Pod", "Event", "LocalQueue"] {
+                dump[kind] = cluster.api.list(kind, &self.namespace).await?.into();
+            }
+            for kind in ["ClusterQueue", "AdmissionCheck", "MultiKueueCluster"] {
+                dump[kind] = cluster.api.list(kind, "").await?.into();
+            }
+            std::fs::write(directory.join(format!("{}.json", cluster.name)), format!("{dump:#}"))?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn tidy(self) -> Result<()> {
+        self.sandbox.nodes.finish_pods_after(None);
+        for (cluster, original) in self.sandbox.clusters().zip(&self.original_hubs) {
+            cluster.link.heal();
+            if cluster.hubs.ids() != *original || cluster.ensure_running().is_err() {
+                cluster.hubs.kill_all();
+                cluster.hubs.start(&json!({})).await?;
+            }
+        }
+        for job in self.manager.api.list("Job", &self.namespace).await? {
+            self.manager.api.delete("Job", &self.namespace, text(&job, "/metadata/name")).await?;
+        }
+        self.sandbox.connect().await
+    }
+}

@@ -1,0 +1,91 @@
+//! Starts the federation on first use, and puts it back in order after each test.
+
+use std::panic::AssertUnwindSafe;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, anyhow};
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use libtest_mimic::{Failed, Trial};
+use multikueue_hub::sandbox::{Programs, Sandbox};
+use serde_json::json;
+use tokio::runtime::Runtime;
+
+use super::Case;
+
+pub const MKHUB: &str = env!("CARGO_BIN_EXE_mkhub");
+
+pub struct Test {
+    pub path: &'static str,
+    pub body: for<'a> fn(&'a Case<'a>) -> LocalBoxFuture<'a, Result<()>>,
+}
+
+pub struct Runner {
+    shared: Mutex<Shared>,
+    runtime: Runtime,
+}
+
+#[derive(Default)]
+struct Shared {
+    /// A failed start is kept too, or every test would wait for it to fail again.
+    sandbox: Option<Result<Sandbox>>,
+    cases: usize,
+}
+
+impl Runner {
+    pub fn new() -> Self {
+        Self { shared: Mutex::default(), runtime: Runtime::new().expect("a runtime can be made") }
+    }
+
+    pub fn trial(self: &Arc<Self>, test: &'static Test) -> Trial {
+        let (runner, name) = (self.clone(), test.path.trim_start_matches("e2e::"));
+        Trial::test(name, move || {
+            let mut shared = runner.shared.lock()?;
+            runner.block_on(shared.run(name, test))
+        })
+    }
+
+    pub fn block_on(&self, test: impl Future<Output = Result<()>>) -> Result<(), Failed> {
+        self.runtime.block_on(test).map_err(|error| format!("{error:#}").into())
+    }
+}
+
+impl Shared {
+    async fn run(&mut self, name: &str, test: &Test) -> Result<()> {
+        let sandbox = match self.sandbox.take() {
+            Some(sandbox) => sandbox,
+            None => start().await,
+        };
+        let sandbox = self.sandbox.insert(sandbox).as_ref();
+        let sandbox = sandbox.map_err(|error| anyhow!("the federation did not start: {error:#}"))?;
+        self.cases += 1;
+        let case = Case::new(sandbox, format!("case-{}", self.cases)).await?;
+
+        let outcome = AssertUnwindSafe((test.body)(&case)).catch_unwind().await;
+        let outcome = outcome.unwrap_or_else(|panic| Err(anyhow!(panic_message(&*panic))));
+        let outcome = sandbox.clusters().try_for_each(|cluster| cluster.ensure_running()).and(outcome);
+        let evidence = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name.replace("::", "-"));
+        let _ = std::fs::remove_dir_all(&evidence);
+        if outcome.is_err() {
+            case.save_evidence(&evidence).await.unwrap_or_else(|error| eprintln!("no evidence: {error:#}"));
+        }
+        let tidied = case.tidy().await.context("after the test");
+        if tidied.is_err() {
+            self.sandbox = None;
+        }
+        outcome.map_err(|error| anyhow!("{error:#}\nlogs and objects: {}", evidence.display())).and(tidied)
+    }
+}
+
+async fn start() -> Result<Sandbox> {
+    let sandbox = Sandbox::start(&Programs::locate().await?, Path::new(MKHUB), 2).await?;
+    sandbox.start_hubs(&json!({})).await?;
+    sandbox.connect().await?;
+    Ok(sandbox)
+}
+
+fn panic_message(panic: &(dyn std::any::Any + Send)) -> String {
+    let literal = panic.downcast_ref::<&str>().map(|message| message.to_string());
+    literal.or_else(|| panic.downcast_ref::<String>().cloned()).unwrap_or_else(|| "panicked".to_owned())
+}

@@ -1,0 +1,39 @@
+//! What the API server lets through, with a hub and without one.
+
+use crate::harness::prelude::*;
+
+tests![queued_jobs_are_suspended_and_others_left_alone, without_a_hub_only_system_namespaces_take_jobs];
+
+async fn queued_jobs_are_suspended_and_others_left_alone(t: &Case<'_>) -> Result<()> {
+    t.queues(Queue::federated(4), 4, 0).await?;
+    let queued = t.submit("queued", 1).await?;
+    assert_eq!(queued["spec"]["suspend"], true);
+    assert_eq!(queued["spec"]["managedBy"], "kueue.x-k8s.io/multikueue");
+
+    let plain = t.submit_with("plain", 1, json!({"metadata": {"labels": null}})).await?;
+    assert_eq!((&plain["spec"]["suspend"], &plain["spec"]["managedBy"]), (&json!(false), &Value::Null));
+    t.await_pods("plain", t.manager, 1).await?;
+
+    t.await_running("queued", t.a).await?;
+    let elsewhere = json!({"metadata": {"labels": {objects::QUEUE_LABEL: "elsewhere"}}});
+    let refusal = t.manager.api.patch("Job", &queued, &elsewhere).await.err().context("the queue changed")?;
+    assert!(refusal.to_string().contains(objects::QUEUE_LABEL), "{refusal}");
+    Ok(())
+}
+
+async fn without_a_hub_only_system_namespaces_take_jobs(t: &Case<'_>) -> Result<()> {
+    t.queues(Queue::federated(4), 4, 0).await?;
+    t.manager.hubs.kill_all();
+
+    let refusal = t.submit("train", 1).await.err().context("a job got past the dead webhook")?;
+    assert!(refusal.to_string().contains("failed calling webhook"), "{refusal}");
+    for namespace in ["kube-system", objects::SYSTEM_NAMESPACE] {
+        let job = t.manager.api.create(&objects::job(namespace, &t.own("repair"), QUEUE, 1)).await?;
+        assert_eq!(job["spec"]["suspend"], false);
+        t.manager.api.delete("Job", namespace, &t.own("repair")).await?;
+    }
+
+    t.manager.hubs.start(&json!({})).await?;
+    t.submit("train", 1).await?;
+    t.complete("train", t.a).await
+}
