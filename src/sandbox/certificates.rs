@@ -57,7 +57,7 @@ pub fn random_token() -> Result<String> {
     Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }
 
-/// Whichever one the build has selected for every other TLS connection.
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but kube is built with it too")]
 pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
-    rustls::ClientConfig::builder().crypto_provider().clone()
+    Arc::new(rustls::crypto::ring::default_provider())
 }
