@@ -1,0 +1,172 @@
+//! What a pending Workload asks of quota.
+
+use std::sync::Arc;
+
+use super::devices::{DeviceError, Devices};
+use super::limit_range::{Limits, request_above_limit};
+use super::placement::Placement;
+use super::pod::Pod;
+use super::transform::chargeable;
+use crate::api::{
+    DeviceClass, LimitRange, PodGroup, PodSet, PodSetRequest, PodSetTopologyRequest, Quantity,
+    ResourceClaimTemplate, ResourceList, RuntimeClass, Workload,
+};
+use crate::config::Config;
+
+/// What the cluster holds, as seen from the Workload's namespace.
+pub trait Environment {
+    fn limit_ranges(&self) -> Vec<&LimitRange>;
+    fn runtime_class(&self, name: &str) -> Option<&RuntimeClass>;
+    fn claim_template(&self, name: &str) -> Option<&ResourceClaimTemplate>;
+    fn device_classes(&self) -> Vec<&DeviceClass>;
+    fn pod_group(&self, name: &str) -> Option<&PodGroup>;
+}
+
+/// Everything about a Workload's pods that decides whether they fit. Clones share their data.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Demand {
+    pod_sets: Arc<[PodSetDemand]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PodSetDemand {
+    pub name: Arc<str>,
+    /// Without the reclaimable pods.
+    pub count: i32,
+    /// Equal to `count` unless the pod set may be admitted in part.
+    pub min_count: i32,
+    pub placement: Placement,
+    pub asks_for_topology: bool,
+    requests: Vec<Request>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Request {
+    resource: Arc<str>,
+    per_pod: i64,
+    /// For a claim that the pods share.
+    once: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum DemandError {
+    #[error("the template of pod set {pod_set} is not a valid pod template: {cause}")]
+    Template { pod_set: String, cause: String },
+    #[error("resources validation failed: spec.podSets[{index}].template.spec{detail}")]
+    AboveLimit { index: usize, detail: String },
+    #[error("resources didn't satisfy LimitRange constraints: spec.podSets[{index}].template.spec{detail}")]
+    LimitRange { index: usize, detail: String },
+    #[error("cannot charge the devices of pod set {pod_set}: {cause}")]
+    Devices { pod_set: String, cause: DeviceError },
+}
+
+impl DemandError {
+    /// Whether the Workload is reported as `Inadmissible` rather than `Pending`.
+    pub fn is_inadmissible(&self) -> bool {
+        matches!(self, DemandError::Devices { .. })
+    }
+}
+
+pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Result<Demand, DemandError> {
+    let limits = Limits::new(env.limit_ranges());
+    let mut devices = Devices::new(env, &config.resources.device_class_mappings);
+    let of_pod_set = |(index, pod_set): (usize, &PodSet)| {
+        let pod = pod_as_created(pod_set, env, &limits)?;
+        let count =
+            if config.gates.reclaimable_pods { needed_pods(workload, pod_set) } else { pod_set.count.max(0) };
+        let min_count = pod_set.min_count.filter(|_| config.gates.partial_admission).unwrap_or(count);
+
+        let requests = pod.requests();
+        let mut per_pod = chargeable(requests.clone(), &config.resources);
+        let once = devices
+            .rename_extended(&requests, &mut per_pod)
+            .and_then(|()| devices.charge_claims(&pod, count, &mut per_pod))
+            .map_err(|cause| DemandError::Devices { pod_set: pod_set.name.clone(), cause })?;
+
+        if let Some(detail) = request_above_limit(&pod) {
+            return Err(DemandError::AboveLimit { index, detail });
+        }
+        if let Some(detail) = limits.violation(&pod) {
+            return Err(DemandError::LimitRange { index, detail });
+        }
+        Ok(PodSetDemand {
+            name: pod_set.name.as_str().into(),
+            count,
+            min_count: min_count.clamp(0, count),
+            placement: pod.into(),
+            asks_for_topology: pod_set.topology_request.as_deref().is_some_and(asks_for_topology),
+            requests: to_requests(per_pod, &once),
+        })
+    };
+    let pod_sets = workload.spec.pod_sets.iter().enumerate().map(of_pod_set);
+    Ok(Demand { pod_sets: pod_sets.collect::<Result<_, _>>()? })
+}
+
+/// The pod set's count less its reclaimable pods.
+pub(super) fn needed_pods(workload: &Workload, pod_set: &PodSet) -> i32 {
+    let reclaimable = workload.status.reclaimable_pods.iter().find(|pods| pods.name == pod_set.name);
+    pod_set.count.saturating_sub(reclaimable.map_or(0, |pods| pods.count.max(0))).max(0)
+}
+
+/// The template with what the API server would fill in.
+fn pod_as_created(pod_set: &PodSet, env: &dyn Environment, limits: &Limits) -> Result<Pod, DemandError> {
+    let mut pod = Pod::from_template(&pod_set.template)
+        .map_err(|error| DemandError::Template { pod_set: pod_set.name.clone(), cause: error.to_string() })?;
+    if pod.overhead.is_empty()
+        && let Some(class) = pod.runtime_class_name.as_deref().and_then(|name| env.runtime_class(name))
+    {
+        pod.overhead = class.overhead.pod_fixed.clone();
+    }
+    limits.apply_defaults(&mut pod);
+    pod.use_limits_as_missing_requests();
+    Ok(pod)
+}
+
+/// Job integrations fill in the index labels for every indexed job, so those ask for nothing.
+fn asks_for_topology(request: &PodSetTopologyRequest) -> bool {
+    request.required.is_some()
+        || request.preferred.is_some()
+        || request.unconstrained.is_some()
+        || request.pod_set_slice_required_topology.is_some()
+        || request.pod_set_slice_size.is_some()
+        || !request.podset_slice_required_topology_constraints.is_empty()
+}
+
+fn to_requests(mut per_pod: ResourceList, once: &ResourceList) -> Vec<Request> {
+    for resource in once.keys() {
+        per_pod.entry(resource.clone()).or_default();
+    }
+    let to_request = |(resource, quantity): (String, Quantity)| Request {
+        per_pod: quantity.amount(&resource).max(0),
+        once: once.get(&resource).map_or(0, |quantity| quantity.amount(&resource)),
+        resource: resource.into(),
+    };
+    per_pod.into_iter().map(to_request).collect()
+}
+
+impl Demand {
+    pub fn pod_sets(&self) -> &[PodSetDemand] {
+        &self.pod_sets
+    }
+
+    /// The value of `status.resourceRequests`.
+    pub fn resource_requests(&self) -> Vec<PodSetRequest> {
+        let to_entry = |(resource, amount): (&Arc<str>, i64)| {
+            (resource.to_string(), Quantity::from_amount(resource, amount))
+        };
+        let to_request = |pod_set: &PodSetDemand| PodSetRequest {
+            name: pod_set.name.to_string(),
+            resources: pod_set.amounts(pod_set.count).map(to_entry).collect(),
+        };
+        self.pod_sets.iter().map(to_request).collect()
+    }
+}
+
+impl PodSetDemand {
+    /// What `count` of these pods need of each resource.
+    pub fn amounts(&self, count: i32) -> impl Iterator<Item = (&Arc<str>, i64)> {
+        self.requests.iter().map(move |request| {
+            (&request.resource, request.per_pod.saturating_mul(count.into()).saturating_add(request.once))
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! Small numbers for (flavor, resource) pairs, so that the arithmetic never compares strings.
+
+use std::collections::HashMap;
+
+/// One resource of one flavor. Slots of the same resource sort next to each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Slot {
+    resource: u32,
+    flavor: u32,
+}
+
+impl Slot {
+    pub fn same_resource(self, other: Slot) -> bool {
+        self.resource == other.resource
+    }
+}
+
+/// Hands out [`Slot`]s. The same pair of names always gets the same slot.
+#[derive(Debug, Default)]
+pub struct Slots {
+    numbers: HashMap<String, u32>,
+}
+
+impl Slots {
+    pub fn get(&mut self, flavor: &str, resource: &str) -> Slot {
+        Slot { resource: self.number(resource), flavor: self.number(flavor) }
+    }
+
+    fn number(&mut self, name: &str) -> u32 {
+        if let Some(&number) = self.numbers.get(name) {
+            return number;
+        }
+        let number = u32::try_from(self.numbers.len()).unwrap_or(u32::MAX);
+        self.numbers.insert(name.to_owned(), number);
+        number
+    }
+}
+
+/// An amount of quota. Inputs are `i64`; the wider type keeps every sum exact, so that
+/// releasing a reservation always undoes charging it.
+pub type Amount = i128;
+
+/// What one Workload takes, by slot. No amount is negative.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Charge(Vec<(Slot, Amount)>);
+
+impl Charge {
+    pub fn add(&mut self, slot: Slot, amount: Amount) {
+        let amount = amount.max(0);
+        match self.0.binary_search_by_key(&slot, |entry| entry.0) {
+            Ok(index) => self.0[index].1 += amount,
+            Err(index) => self.0.insert(index, (slot, amount)),
+        }
+    }
+
+    pub fn get(&self, slot: Slot) -> Amount {
+        self.0.iter().find(|entry| entry.0 == slot).map_or(0, |entry| entry.1)
+    }
+
+    /// Includes slots that were added with a zero amount.
+    pub fn iter(&self) -> impl Iterator<Item = (Slot, Amount)> + '_ {
+        self.0.iter().copied()
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.iter().all(|(_, amount)| amount == 0)
+    }
+
+    /// Whether this takes at least as much as `other` in every slot.
+    pub fn covers(&self, other: &Charge) -> bool {
+        other.iter().all(|(slot, amount)| self.get(slot) >= amount)
+    }
+}
+
+impl FromIterator<(Slot, Amount)> for Charge {
+    fn from_iter<I: IntoIterator<Item = (Slot, Amount)>>(amounts: I) -> Self {
+        let mut charge = Charge::default();
+        for (slot, amount) in amounts {
+            charge.add(slot, amount);
+        }
+        charge
+    }
+}
