@@ -1,0 +1,114 @@
+//! What one flavor can do for one pod set.
+
+use super::grade::{Grade, Mark};
+use super::{Assigner, Request};
+use crate::queueing::scheduler::obstacle::{Cause, Mismatch};
+use crate::queueing::scheduler::policy::{Group, GroupFlavor};
+use crate::queueing::scheduler::preemption::find_victims;
+use crate::quota::{Amount, Charge, PodSetDemand, Slot, View};
+
+pub struct Offer<'a> {
+    pub flavor: &'a GroupFlavor,
+    /// The mark of the worst resource, which stands for the flavor.
+    pub worst: Mark,
+    /// The greatest of any resource.
+    pub borrowing_height: usize,
+    pub contested: Vec<Slot>,
+}
+
+impl Assigner<'_> {
+    pub(super) fn mismatch(
+        &self,
+        pod_set: &PodSetDemand,
+        group: &Group,
+        flavor: &GroupFlavor,
+    ) -> Option<Mismatch> {
+        let Some(spec) = self.scheduler.flavors.get(&*flavor.name) else { return Some(Mismatch::Missing) };
+        let (has_topology, asks) = (spec.topology_name.is_some(), pod_set.asks_for_topology);
+        if has_topology && !self.head.policy.mode.federated {
+            return Some(Mismatch::TopologyUnsupported);
+        }
+        // Where a group has flavors with and without a topology, each pod set keeps to its kind.
+        if has_topology != asks && group.flavors.iter().any(|other| self.has_topology(other) == asks) {
+            return Some(if asks { Mismatch::LacksTopology } else { Mismatch::OnlyTopology });
+        }
+        if let Some(taint) = pod_set.placement.untolerated_taint(spec) {
+            return Some(Mismatch::Taint(taint.clone()));
+        }
+        (!pod_set.placement.allows_labels(&spec.node_labels)).then_some(Mismatch::Affinity)
+    }
+
+    pub(super) fn has_topology(&self, flavor: &GroupFlavor) -> bool {
+        self.scheduler.flavors.get(&*flavor.name).is_some_and(|spec| spec.topology_name.is_some())
+    }
+
+    /// `taken` is what earlier pod sets were given. Whatever does not fit at once adds to `causes`.
+    pub(super) fn offer<'g>(
+        &self,
+        flavor: &'g GroupFlavor,
+        requests: &[Request],
+        taken: &Charge,
+        causes: &mut Vec<Cause>,
+    ) -> Offer<'g> {
+        let (queue, fungibility) = (self.head.queue, &self.head.policy.fungibility);
+        let mut offer = Offer { flavor, worst: Mark::BEST, borrowing_height: 0, contested: Vec::new() };
+        for request in requests {
+            let slot = flavor.slots[request.index_in_group];
+            let (earlier, amount) = (taken.get(slot), Amount::from(request.amount));
+            let total = earlier + amount;
+            let mark = if total <= self.view.free(queue, slot) {
+                self.mark(Grade::Fits, self.view, slot, total)
+            } else {
+                let (flavor, resource) = (flavor.name.clone(), request.resource.clone());
+                let ceiling = self.view.ceiling(queue, slot);
+                offer.contested.push(slot);
+                if total > ceiling {
+                    causes.push(Cause::AboveCeiling { flavor, resource, earlier, request: amount, ceiling });
+                    Mark::WORST
+                } else {
+                    causes.push(Cause::InUse { flavor, resource, request: amount });
+                    let worth_a_search =
+                        offer.worst.grade != Grade::NoFit && self.may_preempt_for(slot, total);
+                    if worth_a_search { self.mark_with_preemption(slot, total) } else { Mark::WORST }
+                }
+            };
+            offer.borrowing_height = offer.borrowing_height.max(mark.borrowing_height);
+            if mark.rank(fungibility) > offer.worst.rank(fungibility) {
+                offer.worst = mark;
+            }
+        }
+        offer
+    }
+
+    fn may_preempt_for(&self, slot: Slot, amount: Amount) -> bool {
+        let (queue, policy) = (self.head.queue, self.head.policy);
+        self.may_preempt
+            && (amount <= self.view.account(queue, slot).total()
+                || self.view.supplier(queue, slot, amount) != self.head.root
+                || policy.preempts_to_borrow()
+                || (self.scheduler.fair_sharing.is_some() && policy.reclaims()))
+    }
+
+    fn mark_with_preemption(&self, slot: Slot, amount: Amount) -> Mark {
+        let victims = find_victims(self.scheduler, self.head, &Charge::from_iter([(slot, amount)]), &[slot]);
+        let mut afterwards = self.view.clone();
+        for victim in &victims {
+            afterwards.release(victim.holder.queue, &victim.holder.charge);
+        }
+        let grade = if victims.is_empty() {
+            Grade::NoVictims
+        } else if victims.iter().any(|victim| victim.holder.queue == self.head.queue) {
+            Grade::VictimsInQueue
+        } else {
+            Grade::VictimsElsewhere
+        };
+        self.mark(grade, &afterwards, slot, amount)
+    }
+
+    fn mark(&self, grade: Grade, view: &View, slot: Slot, amount: Amount) -> Mark {
+        Mark {
+            grade,
+            borrowing_height: self.scheduler.tree.height(view.supplier(self.head.queue, slot, amount)),
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! A Workload that holds quota, as preemption sees it.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use crate::api::{Key, Time};
+use crate::quota::{Charge, NodeId};
+
+/// Orders by UID, the last tie-break everywhere.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Identity {
+    pub uid: String,
+    pub key: Key,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Holder {
+    pub order: VictimOrder,
+    pub queue: NodeId,
+    pub timestamp: Time,
+    pub charge: Charge,
+    /// Set while an eviction that this scheduler asked for is under way.
+    pub preempted_by: Option<Arc<Identity>>,
+}
+
+/// The least is preempted first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct VictimOrder {
+    /// False once evicted. Waiting for such a Workload costs nobody anything.
+    pub staying: bool,
+    pub priority: i32,
+    pub reserved_at: Reverse<Time>,
+    pub who: Arc<Identity>,
+}

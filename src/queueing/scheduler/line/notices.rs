@@ -1,0 +1,97 @@
+//! Tells each pending Workload why it waits. Every new message is a write to the API server, so
+//! messages change as rarely as they truthfully can.
+
+use std::sync::Arc;
+
+use super::{Line, Ticket};
+use crate::queueing::scheduler::Verdict;
+use crate::queueing::scheduler::obstacle::{Obstacle, describe};
+
+const BEHIND_STRICT_HEAD: &str =
+    "Waiting behind the first Workload of this StrictFIFO ClusterQueue, which cannot be admitted yet";
+const BEHIND_HEAD: &str =
+    "Waiting behind the first Workload of this ClusterQueue, which is next to get quota";
+
+/// Why a class does not fit.
+pub struct Explanation {
+    obstacles: Vec<Obstacle>,
+    message: Arc<str>,
+    epoch: u64,
+}
+
+impl Line {
+    /// The message for the head's class. It is kept for as long as it names every obstacle, or it
+    /// would change with each Workload that starts or ends. The rest of the class is told again
+    /// only after a change of configuration.
+    pub fn explain(&mut self, head: &Ticket, obstacles: Vec<Obstacle>) -> Arc<str> {
+        let Some(class) = self.classes.get_mut(&head.class) else { return describe(&obstacles).into() };
+        if let Some(old) = &class.explanation
+            && old.epoch == self.epoch
+            && obstacles.iter().all(|obstacle| old.obstacles.contains(obstacle))
+        {
+            return old.message.clone();
+        }
+        let message = Arc::<str>::from(describe(&obstacles));
+        if class.explanation.as_ref().is_some_and(|old| old.epoch != self.epoch && old.message != message) {
+            class.untold.extend(class.members.keys().cloned());
+        }
+        class.explanation = Some(Explanation { obstacles, message: message.clone(), epoch: self.epoch });
+        message
+    }
+
+    /// Tells a head that was just parked, and under BestEffortFIFO its class too.
+    pub fn tell_parked(&mut self, head: &Ticket, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
+        if self.strict {
+            return self.tell_blocker(head, message, verdicts);
+        }
+        self.tell(head, message, verdicts);
+        let untold = self.classes.get_mut(&head.class).map(|class| std::mem::take(&mut class.untold));
+        for ticket in untold.into_iter().flatten() {
+            self.tell(&ticket, message, verdicts);
+        }
+    }
+
+    /// Tells a head that keeps its place, and so holds up the line.
+    pub fn tell_blocker(&mut self, head: &Ticket, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
+        let overtaken = self.blocker.replace(head.clone());
+        self.unexplained.extend(overtaken);
+        self.tell_apart_from_class(head, message, verdicts);
+    }
+
+    /// Tells those whom no round reached. Call it once rounds have nothing more to decide.
+    pub fn tell_the_rest(&mut self, verdicts: &mut Vec<Verdict>) {
+        if self.unexplained.is_empty() {
+            return;
+        }
+        let behind = Arc::from(if self.strict { BEHIND_STRICT_HEAD } else { BEHIND_HEAD });
+        for ticket in std::mem::take(&mut self.unexplained) {
+            match self.parked_message(&ticket) {
+                Some(message) => self.tell(&ticket, &message, verdicts),
+                None => self.tell_apart_from_class(&ticket, &behind, verdicts),
+            }
+        }
+    }
+
+    fn parked_message(&self, ticket: &Ticket) -> Option<Arc<str>> {
+        let class = self.classes.get(&ticket.class)?;
+        let explanation = class.explanation.as_ref()?;
+        (!self.strict && self.parked.contains(class.first()?)).then(|| explanation.message.clone())
+    }
+
+    fn tell_apart_from_class(&mut self, ticket: &Ticket, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
+        self.tell(ticket, message, verdicts);
+        if let Some(class) = self.classes.get_mut(&ticket.class) {
+            class.untold.insert(ticket.clone());
+        }
+    }
+
+    fn tell(&mut self, ticket: &Ticket, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
+        self.unexplained.remove(ticket);
+        let Some(class) = self.classes.get_mut(&ticket.class) else { return };
+        class.untold.remove(ticket);
+        if let Some(told) = class.members.get_mut(ticket).filter(|told| told.as_ref() != Some(message)) {
+            *told = Some(message.clone());
+            verdicts.push(Verdict::Wait { key: ticket.rank.who.key.clone(), message: message.to_string() });
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Finds a head's best way in, as if it were the only head of its round.
+
+use super::Scheduler;
+use super::assignment::{Assigner, Assignment};
+use super::preemption::{Victim, find_victims};
+use super::round::Head;
+use crate::quota::PodSetDemand;
+
+pub struct Nomination {
+    pub assignment: Assignment,
+    pub victims: Vec<Victim>,
+}
+
+impl Nomination {
+    pub fn is_viable(&self) -> bool {
+        self.assignment.fits() || !self.victims.is_empty()
+    }
+}
+
+/// Where there is no way in, returns the first attempt, whose obstacles say why.
+pub fn nominate(scheduler: &Scheduler, head: &Head) -> Nomination {
+    let assigner = Assigner { scheduler, head, view: &scheduler.tree.view(), may_preempt: true };
+    let first = attempt_down_to_min_counts(&assigner, &[]);
+    if first.is_viable() {
+        return first;
+    }
+    // A search that stopped early may have taken what a later pod set needs, or a flavor whose
+    // resources can be freed one by one but not together. It goes on from where it stopped.
+    let mut start_at = first.assignment.resume_at.clone();
+    let flavors = head.policy.groups.iter().map(|group| group.flavors.len()).sum();
+    for _ in 1..flavors {
+        if start_at.iter().all(|&index| index == 0) {
+            break;
+        }
+        let next = attempt_down_to_min_counts(&assigner, &start_at);
+        if next.is_viable() {
+            return next;
+        }
+        start_at = next.assignment.resume_at;
+    }
+    first
+}
+
+/// Tries the full counts, then bisects for the smallest cut that lets the Workload in. Each pod
+/// set gives up the same fraction of the pods that it can spare.
+fn attempt_down_to_min_counts(assigner: &Assigner, start_at: &[usize]) -> Nomination {
+    let mut best = attempt(assigner, |pod_set| pod_set.count, start_at);
+    if best.is_viable() {
+        return best;
+    }
+    let spare = |pod_set: &PodSetDemand| i128::from(pod_set.count - pod_set.min_count);
+    let all_spare: i128 = assigner.head.demand.pod_sets().iter().map(spare).sum();
+    let (mut low, mut high) = (1, all_spare);
+    while low <= high {
+        let cut = low + (high - low) / 2;
+        let count_of = |pod_set: &PodSetDemand| {
+            i32::try_from(spare(pod_set) * cut / all_spare)
+                .map_or(pod_set.min_count, |cut| pod_set.count - cut)
+        };
+        let reduced = attempt(assigner, count_of, start_at);
+        if reduced.is_viable() {
+            (best, high) = (reduced, cut - 1);
+        } else {
+            low = cut + 1;
+        }
+    }
+    best
+}
+
+fn attempt(assigner: &Assigner, count_of: impl Fn(&PodSetDemand) -> i32, start_at: &[usize]) -> Nomination {
+    let assignment = assigner.assign(count_of, start_at);
+    let victims = if assignment.complete && !assignment.fits() {
+        find_victims(assigner.scheduler, assigner.head, &assignment.charge, &assignment.contested)
+    } else {
+        Vec::new()
+    };
+    Nomination { assignment, victims }
+}

@@ -1,0 +1,98 @@
+//! ClusterQueue and Cohort specs, reduced to what scheduling reads, so that a change to anything
+//! else compares equal and wakes nobody.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::QueueMode;
+use crate::api::{
+    BorrowWithinCohortPolicy, ClusterQueuePreemption, ClusterQueueSpec, FairSharing, FlavorFungibility,
+    FlavorQuotas, Quantity, QueueingStrategy, ReclaimWithinCohortPolicy, ResourceGroup,
+};
+use crate::quota::{NodeSpec, Quota, Slot, Slots};
+
+#[derive(Debug, PartialEq)]
+pub struct Policy {
+    pub mode: QueueMode,
+    pub strict: bool,
+    pub groups: Vec<Group>,
+    pub fungibility: FlavorFungibility,
+    pub preemption: ClusterQueuePreemption,
+}
+
+/// Resources that a pod set must take from one flavor.
+#[derive(Debug, PartialEq)]
+pub struct Group {
+    pub resources: Vec<Arc<str>>,
+    pub flavors: Vec<GroupFlavor>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct GroupFlavor {
+    pub name: Arc<str>,
+    /// One for each of the group's resources.
+    pub slots: Vec<Slot>,
+}
+
+impl Policy {
+    pub fn new(spec: &ClusterQueueSpec, mode: QueueMode, slots: &mut Slots) -> Self {
+        let mut covered = Vec::new();
+        let to_group = |group: &ResourceGroup| {
+            // Validation refuses a resource that is covered twice. Should one get past, it is charged once.
+            let mut resources = Vec::new();
+            for resource in &group.covered_resources {
+                if !covered.contains(resource) {
+                    covered.push(resource.clone());
+                    resources.push(Arc::from(resource.as_str()));
+                }
+            }
+            let to_flavor = |flavor: &FlavorQuotas| GroupFlavor {
+                name: flavor.name.as_str().into(),
+                slots: resources.iter().map(|resource| slots.get(&flavor.name, resource)).collect(),
+            };
+            Group { flavors: group.flavors.iter().map(to_flavor).collect(), resources }
+        };
+        Policy {
+            mode,
+            strict: spec.queueing_strategy == QueueingStrategy::StrictFifo,
+            groups: spec.resource_groups.iter().map(to_group).collect(),
+            fungibility: spec.flavor_fungibility,
+            preemption: spec.preemption,
+        }
+    }
+
+    pub fn covers(&self, resource: &str) -> bool {
+        self.groups.iter().flat_map(|group| &group.resources).any(|covered| **covered == *resource)
+    }
+
+    pub fn reclaims(&self) -> bool {
+        self.preemption.reclaim_within_cohort != ReclaimWithinCohortPolicy::Never
+    }
+
+    pub fn preempts_to_borrow(&self) -> bool {
+        self.preemption.borrow_within_cohort.policy != BorrowWithinCohortPolicy::Never
+    }
+}
+
+pub fn node_spec(
+    parent: &Option<String>,
+    groups: &[ResourceGroup],
+    fair_sharing: Option<FairSharing>,
+    slots: &mut Slots,
+) -> NodeSpec {
+    let mut quotas = BTreeMap::new();
+    for flavor in groups.iter().flat_map(|group| &group.flavors) {
+        for resource in &flavor.resources {
+            let amount = |quantity: Quantity| quantity.amount(&resource.name);
+            let (borrowing, lending) = (resource.borrowing_limit, resource.lending_limit);
+            let quota =
+                Quota::new(amount(resource.nominal_quota), borrowing.map(amount), lending.map(amount));
+            quotas.insert(slots.get(&flavor.name, &resource.name), quota);
+        }
+    }
+    NodeSpec {
+        parent: parent.clone().filter(|name| !name.is_empty()),
+        weight: fair_sharing.unwrap_or_default().weight.as_f64(),
+        quotas,
+    }
+}

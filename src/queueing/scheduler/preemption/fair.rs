@@ -1,0 +1,168 @@
+//! Preemption under fair sharing: from the branch with the highest share, for as long as that
+//! brings the shares closer.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::{FAIR_SHARING, IN_QUEUE, Plan, RECLAMATION, Search, Victim};
+use crate::config::PreemptionStrategy;
+use crate::queueing::scheduler::bracket::Bracket;
+use crate::queueing::scheduler::holder::{Holder, VictimOrder};
+use crate::quota::{NodeId, NodeKind, Share, Tree, View};
+
+/// The best remaining candidate of each queue.
+type Fronts<'a> = BTreeMap<NodeId, &'a Arc<Holder>>;
+
+/// Among siblings the least gives up a Workload next.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Exposure<'a> {
+    share: Reverse<Share>,
+    is_queue: bool,
+    staying: bool,
+    is_own_queue: bool,
+    front: &'a VictimOrder,
+}
+
+struct Descent<'a> {
+    search: &'a Search<'a>,
+    tree: &'a Tree,
+    plan: Plan<'a>,
+    /// The plan's tree with the head admitted, which is where shares are compared.
+    view: View<'a>,
+    /// From the head's queue to the root.
+    own_path: Vec<NodeId>,
+    fronts: Fronts<'a>,
+    bracket: Bracket<Exposure<'a>>,
+}
+
+pub fn find<'a>(search: &'a Search<'a>, strategies: &[PreemptionStrategy]) -> Option<Vec<Victim>> {
+    let (tree, own_queue) = (&search.scheduler.tree, search.head.queue);
+    let mut view = tree.view();
+    view.charge(own_queue, search.charge);
+    let mut descent = Descent {
+        search,
+        tree,
+        plan: Plan::new(search, true),
+        view,
+        own_path: tree.path(own_queue).collect(),
+        fronts: Fronts::new(),
+        bracket: Bracket::new(),
+    };
+    let passed_over = descent.first_pass(*strategies.first()?);
+    if let Some(&strategy) = strategies.get(1) {
+        descent.second_pass(strategy, passed_over);
+    }
+    descent.plan.suffices().then(|| descent.plan.spare_the_needless())
+}
+
+impl<'a> Descent<'a> {
+    /// Returns the first candidate of each queue that the strategy refused.
+    fn first_pass(&mut self, strategy: PreemptionStrategy) -> Fronts<'a> {
+        let (search, own_queue) = (self.search, self.search.head.queue);
+        let within_nominal = !self.view.borrows_any(own_queue, search.contested);
+        let others = search.borrowers(&self.view, |cohort| self.view.borrows(cohort));
+        let mut remaining = HashMap::new();
+        for queue in others.into_iter().map(|(queue, _)| queue).chain([own_queue]) {
+            let mut candidates = search.candidates(queue);
+            if let Some(first) = candidates.next() {
+                self.set_front(queue, Some(first));
+                remaining.insert(queue, candidates);
+            }
+        }
+
+        let mut passed_over = Fronts::new();
+        while let Some((queue, front)) = self.next_target() {
+            let Some(rest) = remaining.get_mut(&queue) else { break };
+            if queue == own_queue {
+                self.evict(front, IN_QUEUE);
+            } else if within_nominal {
+                self.evict(front, RECLAMATION);
+            } else {
+                let victim = self.first_allowed(strategy, queue, std::iter::once(front).chain(&mut *rest));
+                if victim.is_none_or(|victim| !Arc::ptr_eq(victim, front)) {
+                    passed_over.entry(queue).or_insert(front);
+                }
+                let Some(victim) = victim else {
+                    self.set_front(queue, None);
+                    continue;
+                };
+                self.evict(victim, FAIR_SHARING);
+            }
+            self.set_front(queue, rest.next());
+        }
+        passed_over
+    }
+
+    /// Takes at most one more Workload from each queue.
+    fn second_pass(&mut self, strategy: PreemptionStrategy, passed_over: Fronts<'a>) {
+        for (queue, front) in passed_over {
+            self.set_front(queue, Some(front));
+        }
+        while let Some((queue, front)) = self.next_target() {
+            if let Some(victim) = self.first_allowed(strategy, queue, std::iter::once(front)) {
+                self.evict(victim, FAIR_SHARING);
+            }
+            self.set_front(queue, None);
+        }
+    }
+
+    fn next_target(&self) -> Option<(NodeId, &'a Arc<Holder>)> {
+        let queue = self.bracket.winner(self.search.head.root).filter(|_| !self.plan.suffices())?;
+        Some((queue, self.fronts.get(&queue)?))
+    }
+
+    fn first_allowed(
+        &mut self,
+        strategy: PreemptionStrategy,
+        queue: NodeId,
+        mut candidates: impl Iterator<Item = &'a Arc<Holder>>,
+    ) -> Option<&'a Arc<Holder>> {
+        let (own_side, other_side) = self.sides(queue)?;
+        let (own_share, initial_share) = (self.view.share(own_side), self.view.share(other_side));
+        match strategy {
+            PreemptionStrategy::LessThanInitialShare => {
+                candidates.next().filter(|_| own_share < initial_share)
+            }
+            // No removal raises a share, so there is no need to try each.
+            PreemptionStrategy::LessThanOrEqualToFinalShare if own_share > initial_share => None,
+            PreemptionStrategy::LessThanOrEqualToFinalShare => candidates.find(|holder| {
+                self.view.release(queue, &holder.charge);
+                let final_share = self.view.share(other_side);
+                self.view.charge(queue, &holder.charge);
+                own_share <= final_share
+            }),
+        }
+    }
+
+    /// The children of the common ancestor that lead to the head's queue and to `queue`.
+    fn sides(&self, queue: NodeId) -> Option<(NodeId, NodeId)> {
+        let other_side = self.tree.path(queue).take_while(|node| !self.own_path.contains(node)).last()?;
+        let ancestor = self.tree.parent(other_side);
+        let own_side = self.own_path.iter().find(|&&node| self.tree.parent(node) == ancestor)?;
+        Some((*own_side, other_side))
+    }
+
+    fn evict(&mut self, holder: &Arc<Holder>, reason: &'static str) {
+        self.view.release(holder.queue, &holder.charge);
+        self.plan.evict(holder, reason);
+    }
+
+    fn set_front(&mut self, changed: NodeId, front: Option<&'a Arc<Holder>>) {
+        match front {
+            Some(front) => self.fronts.insert(changed, front),
+            None => self.fronts.remove(&changed),
+        };
+        self.bracket.replay(self.tree, changed, |node, queue| {
+            let front = &self.fronts.get(&queue).copied()?.order;
+            // A cohort above the head may be within its quota and still be shared unfairly inside.
+            (self.own_path.contains(&node) || self.view.borrows(node)).then(|| Exposure {
+                share: Reverse(self.view.share(node)),
+                is_queue: self.tree.kind(node) == NodeKind::Queue,
+                staying: front.staying,
+                is_own_queue: queue == self.search.head.queue,
+                front,
+            })
+        });
+    }
+}

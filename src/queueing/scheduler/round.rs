@@ -1,0 +1,191 @@
+//! One round in one tree: every contending queue's head is nominated, then they are served in turn.
+//! It only reads; the decisions are applied afterwards.
+
+use std::collections::HashSet;
+
+use super::Scheduler;
+use super::assignment::{Assigner, Assignment};
+use super::line::Ticket;
+use super::nomination::{Nomination, nominate};
+use super::obstacle::Obstacle;
+use super::order::Order;
+use super::policy::Policy;
+use super::preemption::Victim;
+use crate::api::{Key, ReclaimWithinCohortPolicy};
+use crate::quota::{Amount, Charge, Demand, NodeId, View};
+
+/// The Workload whose turn it is in one queue.
+pub struct Head<'a> {
+    pub root: NodeId,
+    pub queue: NodeId,
+    pub policy: &'a Policy,
+    pub ticket: &'a Ticket,
+    pub demand: &'a Demand,
+    pub insistent: bool,
+}
+
+pub struct Entry<'a> {
+    pub head: Head<'a>,
+    pub nomination: Nomination,
+}
+
+pub struct Decision {
+    pub queue: NodeId,
+    pub ticket: Ticket,
+    pub outcome: Outcome,
+}
+
+pub enum Outcome {
+    Reserve(Assignment),
+    /// Fits once these have gone. Some or all may be leaving already.
+    Preempt(Vec<Victim>, Vec<Obstacle>),
+    /// Cannot get in until quota is freed or the configuration changes.
+    Park(Vec<Obstacle>),
+    /// The same for a StrictFIFO head that has to stay in the rounds: it holds quota back, or
+    /// another queue's next admission may give it a victim.
+    Block(Vec<Obstacle>),
+    /// An earlier head took or held back what this one counted on.
+    Skip(&'static str),
+}
+
+const NO_LONGER_FITS: &str = "Workload no longer fits after processing another workload";
+const SHARES_VICTIMS: &str = "Workload has overlapping preemption targets with another workload";
+
+struct Round<'a> {
+    scheduler: &'a Scheduler,
+    /// The tree with this round's reservations. Victims still hold their quota here, so checking
+    /// against it is what keeps every limit true at every moment.
+    actual: View<'a>,
+    /// The same once victims have left, preemptors are in, and held-back quota is taken.
+    promised: View<'a>,
+    victims: HashSet<Key>,
+    reservations_left: usize,
+    decisions: Vec<Decision>,
+}
+
+/// Stops early after `max_reservations`; the heads that were not served get no decision.
+pub fn run<'a>(
+    scheduler: &'a Scheduler,
+    root: NodeId,
+    heads: Vec<Head<'a>>,
+    max_reservations: usize,
+) -> Vec<Decision> {
+    let mut round = Round {
+        scheduler,
+        actual: scheduler.tree.view(),
+        promised: scheduler.tree.view(),
+        victims: HashSet::new(),
+        reservations_left: max_reservations,
+        decisions: Vec::with_capacity(heads.len()),
+    };
+    let entries = heads.into_iter().map(|head| Entry { nomination: nominate(scheduler, &head), head });
+    let mut order = Order::new(scheduler, root, entries.collect());
+    let mut held_back = Vec::new();
+    while round.reservations_left > 0
+        && let Some(Entry { head, nomination }) = order.pop()
+    {
+        if round.is_held_back(&head, &nomination.assignment) {
+            order.served(head.queue, &Charge::default());
+            held_back.push(head);
+        } else {
+            order.served(head.queue, &round.serve(&head, nomination));
+        }
+    }
+    for head in held_back {
+        if round.reservations_left > 0 {
+            round.serve_from_leftovers(&head);
+        }
+    }
+    round.decisions
+}
+
+impl Round<'_> {
+    fn is_held_back(&self, head: &Head, assignment: &Assignment) -> bool {
+        assignment.fits()
+            && !self.promised.fits(head.queue, &assignment.charge)
+            && self.actual.fits(head.queue, &assignment.charge)
+    }
+
+    /// Returns the quota that the head took or held back.
+    fn serve(&mut self, head: &Head, Nomination { assignment, victims }: Nomination) -> Charge {
+        if assignment.fits() {
+            self.reserve(head, assignment)
+        } else if victims.is_empty() {
+            self.refuse(head, assignment)
+        } else {
+            self.preempt(head, assignment, victims)
+        }
+    }
+
+    /// Quota can be held back for any length of time, so a head that wanted it looks at its other flavors.
+    fn serve_from_leftovers(&mut self, head: &Head) {
+        let assigner = Assigner { scheduler: self.scheduler, head, view: &self.promised, may_preempt: false };
+        let assignment = assigner.assign(|pod_set| pod_set.count, &[]);
+        self.reserve(head, assignment);
+    }
+
+    fn reserve(&mut self, head: &Head, assignment: Assignment) -> Charge {
+        let charge = assignment.charge.clone();
+        if !(assignment.fits()
+            && self.actual.fits(head.queue, &charge)
+            && self.promised.fits(head.queue, &charge))
+        {
+            return self.skip(head, NO_LONGER_FITS);
+        }
+        self.actual.charge(head.queue, &charge);
+        self.promised.charge(head.queue, &charge);
+        self.reservations_left -= 1;
+        self.decide(head, Outcome::Reserve(assignment));
+        charge
+    }
+
+    fn preempt(&mut self, head: &Head, assignment: Assignment, victims: Vec<Victim>) -> Charge {
+        if victims.iter().any(|victim| self.victims.contains(victim.key())) {
+            return self.skip(head, SHARES_VICTIMS);
+        }
+        let holders = || victims.iter().map(|victim| &victim.holder);
+        holders().for_each(|holder| self.promised.release(holder.queue, &holder.charge));
+        if !self.promised.fits(head.queue, &assignment.charge) {
+            holders().for_each(|holder| self.promised.charge(holder.queue, &holder.charge));
+            return self.skip(head, NO_LONGER_FITS);
+        }
+        self.promised.charge(head.queue, &assignment.charge);
+        self.victims.extend(victims.iter().map(|victim| victim.key().clone()));
+        self.decide(head, Outcome::Preempt(victims, assignment.obstacles));
+        assignment.charge
+    }
+
+    fn refuse(&mut self, head: &Head, assignment: Assignment) -> Charge {
+        let hold = self.hold(head, &assignment);
+        self.promised.charge(head.queue, &hold);
+        let stays = head.policy.strict && assignment.complete && (!hold.is_zero() || head.policy.reclaims());
+        let obstacles = assignment.obstacles;
+        self.decide(head, if stays { Outcome::Block(obstacles) } else { Outcome::Park(obstacles) });
+        hold
+    }
+
+    /// A head that is entitled to quota but finds no victims keeps later heads from borrowing what
+    /// is still free of it, unless it could take that back from anyone.
+    fn hold(&self, head: &Head, assignment: &Assignment) -> Charge {
+        if !assignment.complete
+            || head.policy.preemption.reclaim_within_cohort == ReclaimWithinCohortPolicy::Any
+        {
+            return Charge::default();
+        }
+        let held = |(slot, amount): (_, Amount)| {
+            let account = self.actual.account(head.queue, slot);
+            let bound = if assignment.borrowing_height == 0 { Some(account.total()) } else { account.cap() };
+            (slot, bound.map_or(amount, |bound| amount.min(bound - account.used)))
+        };
+        assignment.charge.iter().map(held).collect()
+    }
+
+    fn skip(&mut self, head: &Head, message: &'static str) -> Charge {
+        self.decide(head, Outcome::Skip(message));
+        Charge::default()
+    }
+
+    fn decide(&mut self, head: &Head, outcome: Outcome) {
+        self.decisions.push(Decision { queue: head.queue, ticket: head.ticket.clone(), outcome });
+    }
+}

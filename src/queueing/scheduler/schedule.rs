@@ -1,0 +1,178 @@
+//! Runs rounds until they decide nothing more, and turns their decisions into verdicts.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::assignment::Assignment;
+use super::holder::{Holder, VictimOrder};
+use super::line::{Line, Ticket};
+use super::preemption::Victim;
+use super::round::{self, Decision, Head, Outcome};
+use super::{Scheduler, Verdict};
+use crate::api::Time;
+use crate::quota::NodeId;
+
+impl Scheduler {
+    /// Decides all that can be decided, but makes at most `max_reservations` reservations; the rest
+    /// follows on the next call. It does no work when nothing has changed.
+    pub fn schedule(&mut self, now: Time, max_reservations: usize) -> Vec<Verdict> {
+        self.wake_changed_trees();
+        let (mut verdicts, mut reservations_left) = (Vec::new(), max_reservations);
+        while reservations_left > 0
+            && let Some((root, queues)) = self.agenda.next_round()
+        {
+            let heads = queues.iter().filter_map(|&queue| self.head(root, queue)).collect();
+            let decisions = round::run(self, root, heads, reservations_left);
+            if decisions.iter().any(Decision::changes_anything) {
+                for decision in decisions {
+                    reservations_left -= usize::from(matches!(decision.outcome, Outcome::Reserve(_)));
+                    self.apply(root, decision, now, &mut verdicts);
+                }
+                self.agenda.call_round(root);
+            } else {
+                decisions.into_iter().for_each(|decision| self.settle(root, decision, &mut verdicts));
+            }
+            self.withdraw_headless(root, &queues);
+        }
+        self.tell_the_rest(&mut verdicts);
+        verdicts
+    }
+
+    fn wake_changed_trees(&mut self) {
+        for (id, change) in self.agenda.take_changed() {
+            let Some(queue) = self.queues.get_mut(&id).filter(|queue| !queue.line.is_empty()) else {
+                continue;
+            };
+            queue.line.wake(change);
+            self.agenda.contend(self.tree.root(id), id);
+            self.agenda.unexplained.insert(id);
+        }
+    }
+
+    fn head(&self, root: NodeId, id: NodeId) -> Option<Head<'_>> {
+        let queue = self.queues.get(&id).filter(|_| !self.tree.is_under_cycle(root))?;
+        let (policy, ticket) = (queue.active_policy()?, queue.line.head()?);
+        let (demand, insistent) = (queue.line.demand(ticket)?, queue.line.is_insistent(ticket));
+        Some(Head { root, queue: id, policy, ticket, demand, insistent })
+    }
+
+    fn withdraw_headless(&mut self, root: NodeId, queues: &[NodeId]) {
+        for &id in queues {
+            if self.head(root, id).is_none() {
+                self.agenda.withdraw(
+                    root,
+                    id,
+                    self.queues.get(&id).is_some_and(|queue| !queue.line.is_empty()),
+                );
+            }
+        }
+    }
+
+    /// A head that keeps its place is told nothing yet, since the next round may admit it.
+    fn apply(&mut self, root: NodeId, decision: Decision, now: Time, verdicts: &mut Vec<Verdict>) {
+        let Decision { queue, ticket, outcome } = decision;
+        match outcome {
+            Outcome::Reserve(assignment) => verdicts.push(self.reserve(queue, &ticket, assignment, now)),
+            Outcome::Preempt(victims, _) => self.preempt(root, queue, &ticket, victims, verdicts),
+            Outcome::Park(obstacles) => {
+                let line = self.line(queue);
+                let message = line.explain(&ticket, obstacles);
+                line.park(&ticket);
+                line.tell_parked(&ticket, &message, verdicts);
+            }
+            Outcome::Block(_) | Outcome::Skip(_) => {}
+        }
+    }
+
+    /// Tells a head why it waits, after a round that changed nothing.
+    fn settle(
+        &mut self,
+        root: NodeId,
+        Decision { queue, ticket, outcome }: Decision,
+        verdicts: &mut Vec<Verdict>,
+    ) {
+        let message = match outcome {
+            Outcome::Preempt(victims, obstacles) => {
+                self.preempt(root, queue, &ticket, victims, verdicts);
+                let shortage = self.line(queue).explain(&ticket, obstacles);
+                format!("{shortage}. Pending the preemption of other workload(s)").into()
+            }
+            Outcome::Block(obstacles) => self.line(queue).explain(&ticket, obstacles),
+            Outcome::Skip(message) => message.into(),
+            Outcome::Reserve(_) | Outcome::Park(_) => return,
+        };
+        self.line(queue).tell_blocker(&ticket, &message, verdicts);
+        self.agenda.unexplained.insert(queue);
+    }
+
+    fn reserve(&mut self, queue: NodeId, ticket: &Ticket, assignment: Assignment, now: Time) -> Verdict {
+        let admission = assignment.to_admission(self.tree.name(queue));
+        let rank = &ticket.rank;
+        let order = VictimOrder {
+            staying: true,
+            priority: rank.priority.0,
+            // As it will read once it is stored, so that a restart does not change who is preempted.
+            reserved_at: Reverse(now.whole_seconds()),
+            who: rank.who.clone(),
+        };
+        self.line(queue).remove(ticket);
+        self.add_holder(Holder {
+            order,
+            queue,
+            timestamp: rank.timestamp,
+            charge: assignment.charge,
+            preempted_by: None,
+        });
+        Verdict::Reserve { key: rank.who.key.clone(), admission }
+    }
+
+    fn preempt(
+        &mut self,
+        root: NodeId,
+        queue: NodeId,
+        ticket: &Ticket,
+        victims: Vec<Victim>,
+        verdicts: &mut Vec<Verdict>,
+    ) {
+        let preemptor = &ticket.rank.who;
+        let insistent =
+            victims.iter().any(|victim| self.history.is_repeat(root, preemptor, &victim.holder.order.who));
+        self.line(queue).await_victims(ticket, insistent);
+        for victim in victims.into_iter().filter(|victim| victim.holder.order.staying) {
+            let (key, reason) = (victim.key().clone(), victim.reason);
+            verdicts.push(Verdict::Preempt { victim: key, preemptor: preemptor.key.clone(), reason });
+            self.drop_holder(&victim.holder);
+            let mut holder = Arc::unwrap_or_clone(victim.holder);
+            holder.order.staying = false;
+            holder.preempted_by = Some(preemptor.clone());
+            self.add_holder(holder);
+        }
+    }
+
+    fn tell_the_rest(&mut self, verdicts: &mut Vec<Verdict>) {
+        for id in std::mem::take(&mut self.agenda.unexplained) {
+            if self.agenda.is_due(self.tree.root(id)) {
+                self.agenda.unexplained.insert(id);
+            } else if let Some(queue) = self.queues.get_mut(&id)
+                && queue.active_policy().is_some()
+                && !self.tree.is_under_cycle(id)
+            {
+                queue.line.tell_the_rest(verdicts);
+            }
+        }
+    }
+
+    pub(super) fn line(&mut self, queue: NodeId) -> &mut Line {
+        &mut self.queues.entry(queue).or_default().line
+    }
+}
+
+impl Decision {
+    fn changes_anything(&self) -> bool {
+        match &self.outcome {
+            Outcome::Reserve(_) | Outcome::Park(_) => true,
+            Outcome::Preempt(victims, _) => victims.iter().any(|victim| victim.holder.order.staying),
+            Outcome::Block(_) | Outcome::Skip(_) => false,
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Order within and across queues, messages, and changes of configuration.
+
+use super::*;
+
+const NOTHING: [&str; 0] = [];
+
+fn in_cohort() -> Value {
+    json!({"cohortName": "all"})
+}
+
+#[test]
+fn a_queue_goes_by_priority_then_age_and_passes_over_what_does_not_fit() {
+    let mut cluster = Cluster::new();
+    cluster.queue("q", 4, json!({}));
+    for (name, cpus, priority) in
+        [("old", 2, 0), ("big", 3, 0), ("small", 1, 0), ("late", 1, 0), ("urgent", 1, 5)]
+    {
+        cluster.submit(name, "q", cpus, priority);
+    }
+    assert_eq!(cluster.run(), ["+urgent", "+old", "+small"]);
+    assert_eq!(
+        cluster.messages["big"],
+        "couldn't assign flavors to pod set main: insufficient unused quota for cpu in flavor plain, 3 requested"
+    );
+    cluster.finish("old");
+    assert_eq!(cluster.run(), ["+late"]);
+}
+
+#[test]
+fn a_strict_head_blocks_its_queue_and_the_others_are_told_so() {
+    let mut cluster = Cluster::new();
+    cluster.queue("q", 4, json!({"queueingStrategy": "StrictFIFO"}));
+    cluster.start("running", "q", 2, 0);
+    cluster.submit("big", "q", 3, 0);
+    cluster.submit("small", "q", 1, 0);
+    assert_eq!(cluster.run(), NOTHING);
+    assert!(cluster.messages["big"].contains("insufficient unused quota"));
+    assert!(cluster.messages["small"].contains("StrictFIFO"));
+
+    cluster.submit("huge", "q", 9, 1);
+    assert_eq!(cluster.run(), NOTHING);
+    assert!(cluster.messages["huge"].ends_with("current podset request (9) > maximum capacity (4)"));
+    assert_eq!(cluster.messages["big"], cluster.messages["small"]);
+
+    cluster.finish("huge");
+    assert_eq!(cluster.run(), NOTHING);
+    assert!(cluster.messages["big"].contains("insufficient unused quota"));
+    cluster.finish("running");
+    assert_eq!(cluster.run(), ["+big", "+small"]);
+}
+
+#[test]
+fn a_head_within_its_quota_goes_before_a_borrower_of_higher_priority() {
+    let mut cluster = Cluster::new();
+    cluster.queue("owner", 4, in_cohort());
+    cluster.queue("guest", 0, in_cohort());
+    cluster.submit("borrower", "guest", 3, 9);
+    cluster.submit("own", "owner", 3, 0);
+    assert_eq!(cluster.run(), ["+own"]);
+}
+
+#[test]
+fn a_strict_head_holds_back_its_quota_unless_it_can_reclaim_from_anyone() {
+    for (reclaim, borrower_gets) in [("Never", "f2"), ("Any", "f1")] {
+        let mut cluster = Cluster::new();
+        let owner = json!({
+            "cohortName": "all",
+            "queueingStrategy": "StrictFIFO",
+            "preemption": {"reclaimWithinCohort": reclaim},
+        });
+        cluster.queue_with("owner", with_quota(&[("f1", 4)], owner), ACTIVE);
+        cluster.queue_with("guest", with_quota(&[("f1", 0), ("f2", 1)], in_cohort()), ACTIVE);
+        cluster.start("running", "owner", 2, 0);
+        cluster.submit("blocked", "owner", 3, 0);
+        cluster.start("borrower", "guest", 1, 0);
+        assert_eq!(cluster.flavors_of("borrower"), [borrower_gets]);
+    }
+}
+
+#[test]
+fn repeated_setters_and_freed_slots_do_not_repeat_messages() {
+    let mut cluster = Cluster::new();
+    cluster.queue("q", 1, json!({}));
+    (0..50).for_each(|index| cluster.submit(&format!("w{index:02}"), "q", 1, 0));
+    assert_eq!(cluster.verdicts(usize::MAX).len(), 50);
+
+    cluster.queue("q", 1, json!({"stopPolicy": "None"}));
+    cluster.flavor("plain", json!({}));
+    cluster.requeue("w07");
+    assert!(cluster.scheduler.agenda.take_changed().is_empty());
+    assert!(cluster.scheduler.agenda.next_round().is_none());
+
+    cluster.submit("late", "q", 1, 0);
+    assert!(cluster.scheduler.agenda.next_round().is_none());
+    assert!(matches!(cluster.verdicts(usize::MAX)[..], [Verdict::Wait { .. }]));
+    assert_eq!(cluster.messages["late"], cluster.messages["w01"]);
+
+    cluster.finish("w00");
+    assert!(matches!(cluster.verdicts(usize::MAX)[..], [Verdict::Reserve { .. }]));
+}
+
+#[test]
+fn a_new_cause_reaches_the_whole_class_after_a_change_of_configuration() {
+    let mut cluster = Cluster::new();
+    cluster.queue("q", 1, json!({}));
+    ["a", "b"].into_iter().for_each(|name| cluster.submit(name, "q", 2, 0));
+    assert_eq!(cluster.run(), NOTHING);
+    cluster.scheduler.remove_flavor("plain");
+    assert_eq!(cluster.run(), NOTHING);
+    assert!(cluster.messages["b"].ends_with("flavor plain not found"));
+}
+
+#[test]
+fn the_reservations_beyond_a_calls_limit_follow_on_the_next() {
+    let mut cluster = Cluster::new();
+    cluster.queue("q", 9, json!({}));
+    (0..5).for_each(|index| cluster.submit(&format!("w{index}"), "q", 1, 0));
+    assert_eq!([0, 2, 2, 2, 2].map(|limit| cluster.verdicts(limit).len()), [0, 2, 2, 1, 0]);
+}
+
+#[test]
+fn reservations_outlast_their_queue_and_count_when_it_returns() {
+    let mut cluster = Cluster::new();
+    cluster.queue("q", 2, in_cohort());
+    cluster.start("running", "q", 2, 0);
+    cluster.scheduler.remove_cluster_queue("q");
+    cluster.submit("waiting", "q", 1, 0);
+    assert_eq!(cluster.verdicts(usize::MAX), []);
+    cluster.queue("q", 2, in_cohort());
+    assert_eq!(cluster.run(), NOTHING);
+    cluster.cohort("all", with_quota(&[("plain", 1)], json!({})));
+    assert_eq!(cluster.run(), ["+waiting"]);
+
+    cluster.scheduler.remove_cluster_queue("q");
+    ["running", "waiting"].into_iter().for_each(|name| cluster.finish(name));
+    assert!(cluster.scheduler.queues.is_empty() && cluster.scheduler.places.is_empty());
+}
+
+#[test]
+fn a_cycle_stops_only_the_queues_beneath_it() {
+    let mut cluster = Cluster::new();
+    cluster.cohort("x", json!({"parentName": "y"}));
+    cluster.cohort("y", json!({"parentName": "x"}));
+    cluster.queue("caught", 1, json!({"cohortName": "y"}));
+    cluster.queue("free", 1, in_cohort());
+    cluster.submit("a", "caught", 1, 0);
+    cluster.submit("b", "free", 1, 0);
+    assert_eq!(cluster.run(), ["+b"]);
+    assert_eq!(cluster.scheduler.cohort_cycle("caught"), Some(vec!["x".into(), "y".into()]));
+    assert_eq!(cluster.scheduler.cohort_cycle("free"), None);
+
+    cluster.scheduler.remove_cohort("x");
+    assert_eq!(cluster.run(), ["+a"]);
+}
