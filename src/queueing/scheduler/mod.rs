@@ -17,6 +17,7 @@ mod order;
 mod policy;
 mod preemption;
 mod round;
+mod saturation;
 mod schedule;
 #[cfg(test)]
 mod tests;

@@ -4,6 +4,8 @@ use super::Scheduler;
 use super::assignment::{Assigner, Assignment};
 use super::preemption::{Victim, find_victims};
 use super::round::Head;
+use super::workloads::Place;
+use crate::api::FlavorFungibility;
 use crate::quota::PodSetDemand;
 
 pub struct Nomination {
@@ -17,8 +19,32 @@ impl Nomination {
     }
 }
 
-/// Where there is no way in, returns the first attempt, whose obstacles say why.
+/// Where there is no way in, the assignment's obstacles say why.
 pub fn nominate(scheduler: &Scheduler, head: &Head) -> Nomination {
+    let found = search(scheduler, head);
+    if found.is_viable() && !found.victims.iter().any(Victim::is_staying) {
+        return found;
+    }
+    // Shares and borrowing shift as victims leave, so a new search may point at somebody else.
+    // Nobody more is evicted while those who are already leaving will do.
+    still_awaited(scheduler, head).unwrap_or(found)
+}
+
+/// The head's earlier nomination, if its remaining victims are still enough.
+fn still_awaited(scheduler: &Scheduler, head: &Head) -> Option<Nomination> {
+    let awaited = head.awaited?;
+    let still_leaving = |victim: &Victim| match scheduler.places.get(victim.key())? {
+        Place::Holding(holder) if !holder.order.staying => Some(Victim { holder: holder.clone(), ..*victim }),
+        _ => None,
+    };
+    let victims: Vec<Victim> = awaited.victims.iter().filter_map(still_leaving).collect();
+    let mut view = scheduler.tree.view();
+    victims.iter().for_each(|victim| view.release(victim.holder.queue, &victim.holder.charge));
+    let suffices = !victims.is_empty() && view.fits(head.queue, &awaited.assignment.charge);
+    suffices.then(|| Nomination { assignment: awaited.assignment.clone(), victims })
+}
+
+fn search(scheduler: &Scheduler, head: &Head) -> Nomination {
     let assigner = Assigner { scheduler, head, view: &scheduler.tree.view(), may_preempt: true };
     let first = attempt_down_to_min_counts(&assigner, &[]);
     if first.is_viable() {
@@ -37,6 +63,13 @@ pub fn nominate(scheduler: &Scheduler, head: &Head) -> Nomination {
             return next;
         }
         start_at = next.assignment.resume_at;
+    }
+    // The queue may have passed over a flavor that fits by borrowing, for a preemption that then failed.
+    if first.assignment.complete && head.policy.fungibility != FlavorFungibility::default() {
+        let peaceful = attempt_down_to_min_counts(&Assigner { may_preempt: false, ..assigner }, &[]);
+        if peaceful.is_viable() {
+            return peaceful;
+        }
     }
     first
 }

@@ -21,6 +21,8 @@ pub struct Head<'a> {
     pub policy: &'a Policy,
     pub ticket: &'a Ticket,
     pub demand: &'a Demand,
+    /// The preemption that it is already waiting for.
+    pub awaited: Option<&'a Nomination>,
     pub insistent: bool,
 }
 
@@ -37,8 +39,8 @@ pub struct Decision {
 
 pub enum Outcome {
     Reserve(Assignment),
-    /// Fits once these have gone. Some or all may be leaving already.
-    Preempt(Vec<Victim>, Vec<Obstacle>),
+    /// Fits once the victims have gone. Some or all may be leaving already.
+    Preempt(Nomination),
     /// Cannot get in until quota is freed or the configuration changes.
     Park(Vec<Obstacle>),
     /// The same for a StrictFIFO head that has to stay in the rounds: it holds quota back, or
@@ -151,8 +153,9 @@ impl Round<'_> {
         }
         self.promised.charge(head.queue, &assignment.charge);
         self.victims.extend(victims.iter().map(|victim| victim.key().clone()));
-        self.decide(head, Outcome::Preempt(victims, assignment.obstacles));
-        assignment.charge
+        let charge = assignment.charge.clone();
+        self.decide(head, Outcome::Preempt(Nomination { assignment, victims }));
+        charge
     }
 
     fn refuse(&mut self, head: &Head, assignment: Assignment) -> Charge {

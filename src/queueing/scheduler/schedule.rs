@@ -1,11 +1,11 @@
 //! Runs rounds until they decide nothing more, and turns their decisions into verdicts.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use super::assignment::Assignment;
 use super::holder::{Holder, VictimOrder};
 use super::line::{Line, Ticket};
+use super::nomination::Nomination;
 use super::preemption::Victim;
 use super::round::{self, Decision, Head, Outcome};
 use super::{Scheduler, Verdict};
@@ -21,6 +21,7 @@ impl Scheduler {
         while reservations_left > 0
             && let Some((root, queues)) = self.agenda.next_round()
         {
+            queues.iter().for_each(|&queue| self.park_if_saturated(root, queue));
             let heads = queues.iter().filter_map(|&queue| self.head(root, queue)).collect();
             let decisions = round::run(self, root, heads, reservations_left);
             if decisions.iter().any(Decision::changes_anything) {
@@ -50,10 +51,22 @@ impl Scheduler {
     }
 
     fn head(&self, root: NodeId, id: NodeId) -> Option<Head<'_>> {
+        self.as_head(root, id, self.queues.get(&id)?.line.head()?)
+    }
+
+    /// Nothing if the queue may not admit.
+    pub(super) fn as_head<'a>(&'a self, root: NodeId, id: NodeId, ticket: &'a Ticket) -> Option<Head<'a>> {
         let queue = self.queues.get(&id).filter(|_| !self.tree.is_under_cycle(root))?;
-        let (policy, ticket) = (queue.active_policy()?, queue.line.head()?);
-        let (demand, insistent) = (queue.line.demand(ticket)?, queue.line.is_insistent(ticket));
-        Some(Head { root, queue: id, policy, ticket, demand, insistent })
+        let preemptor = queue.line.preemptor(ticket);
+        Some(Head {
+            root,
+            queue: id,
+            policy: queue.active_policy()?,
+            ticket,
+            demand: queue.line.demand(ticket)?,
+            awaited: preemptor.and_then(|preemptor| preemptor.nomination.as_ref()),
+            insistent: preemptor.is_some_and(|preemptor| preemptor.insistent),
+        })
     }
 
     fn withdraw_headless(&mut self, root: NodeId, queues: &[NodeId]) {
@@ -73,7 +86,7 @@ impl Scheduler {
         let Decision { queue, ticket, outcome } = decision;
         match outcome {
             Outcome::Reserve(assignment) => verdicts.push(self.reserve(queue, &ticket, assignment, now)),
-            Outcome::Preempt(victims, _) => self.preempt(root, queue, &ticket, victims, verdicts),
+            Outcome::Preempt(nomination) => self.preempt(root, queue, &ticket, nomination, verdicts),
             Outcome::Park(obstacles) => {
                 let line = self.line(queue);
                 let message = line.explain(&ticket, obstacles);
@@ -92,9 +105,9 @@ impl Scheduler {
         verdicts: &mut Vec<Verdict>,
     ) {
         let message = match outcome {
-            Outcome::Preempt(victims, obstacles) => {
-                self.preempt(root, queue, &ticket, victims, verdicts);
-                let shortage = self.line(queue).explain(&ticket, obstacles);
+            Outcome::Preempt(nomination) => {
+                let shortage = self.line(queue).explain(&ticket, nomination.assignment.obstacles.clone());
+                self.preempt(root, queue, &ticket, nomination, verdicts);
                 format!("{shortage}. Pending the preemption of other workload(s)").into()
             }
             Outcome::Block(obstacles) => self.line(queue).explain(&ticket, obstacles),
@@ -131,22 +144,21 @@ impl Scheduler {
         root: NodeId,
         queue: NodeId,
         ticket: &Ticket,
-        victims: Vec<Victim>,
+        nomination: Nomination,
         verdicts: &mut Vec<Verdict>,
     ) {
-        let preemptor = &ticket.rank.who;
-        let insistent =
-            victims.iter().any(|victim| self.history.is_repeat(root, preemptor, &victim.holder.order.who));
-        self.line(queue).await_victims(ticket, insistent);
-        for victim in victims.into_iter().filter(|victim| victim.holder.order.staying) {
+        let (preemptor, mut insistent) = (&ticket.rank.who, false);
+        for victim in nomination.victims.iter().filter(|victim| victim.is_staying()) {
             let (key, reason) = (victim.key().clone(), victim.reason);
             verdicts.push(Verdict::Preempt { victim: key, preemptor: preemptor.key.clone(), reason });
+            insistent |= self.history.is_repeat(root, preemptor, &victim.holder.order.who);
             self.drop_holder(&victim.holder);
-            let mut holder = Arc::unwrap_or_clone(victim.holder);
+            let mut holder = Holder::clone(&victim.holder);
             holder.order.staying = false;
             holder.preempted_by = Some(preemptor.clone());
             self.add_holder(holder);
         }
+        self.line(queue).await_victims(ticket, nomination, insistent);
     }
 
     fn tell_the_rest(&mut self, verdicts: &mut Vec<Verdict>) {
@@ -171,7 +183,7 @@ impl Decision {
     fn changes_anything(&self) -> bool {
         match &self.outcome {
             Outcome::Reserve(_) | Outcome::Park(_) => true,
-            Outcome::Preempt(victims, _) => victims.iter().any(|victim| victim.holder.order.staying),
+            Outcome::Preempt(nomination) => nomination.victims.iter().any(Victim::is_staying),
             Outcome::Block(_) | Outcome::Skip(_) => false,
         }
     }

@@ -14,7 +14,7 @@ use super::round::Head;
 use crate::api::{Admission, DelayedTopologyRequestState, PodSetAssignment, Quantity};
 use crate::quota::{Charge, PODS, PodSetDemand, Slot, View};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Assignment {
     /// Whether every pod set has its flavors, be it at the price of preemption.
     pub complete: bool,
@@ -28,7 +28,7 @@ pub struct Assignment {
     pod_sets: Vec<PodSetFlavors>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct PodSetFlavors {
     name: Arc<str>,
     count: i32,

@@ -4,15 +4,18 @@
 //! neither can the rest, so classes are parked and woken whole, and a freed slot costs one attempt
 //! per class rather than one per Workload.
 
+mod floors;
 mod notices;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use self::floors::Floors;
 use self::notices::Explanation;
 use super::agenda::Change;
 use super::holder::Identity;
+use super::nomination::Nomination;
 use crate::api::Time;
 use crate::quota::Demand;
 
@@ -49,9 +52,12 @@ impl Class {
 }
 
 /// A head that has evicted others and waits for their quota.
-struct Preemptor {
+pub struct Preemptor {
     ticket: Ticket,
-    insistent: bool,
+    /// Dropped when the configuration that it was made under changes.
+    pub nomination: Option<Nomination>,
+    /// It has lost a victim's quota once before, and so goes before the heads of other queues too.
+    pub insistent: bool,
 }
 
 #[derive(Default)]
@@ -60,8 +66,11 @@ pub struct Line {
     class_ids: HashMap<(Demand, Reverse<i32>), u64>,
     classes: HashMap<u64, Class>,
     classes_created: u64,
-    /// The first member of each class is in one of these two.
-    awake: BTreeSet<Ticket>,
+    pub floors: Floors,
+    /// The first member of each class is in one of these three.
+    untried: BTreeSet<Ticket>,
+    /// Parked until quota was freed.
+    retries: BTreeSet<Ticket>,
     parked: BTreeSet<Ticket>,
     preemptor: Option<Preemptor>,
     /// The head that was last told why it holds up the line.
@@ -83,15 +92,25 @@ impl Line {
 
     /// The Workload to try next, if any is worth trying.
     pub fn head(&self) -> Option<&Ticket> {
+        let first_awake = self.untried.first().into_iter().chain(self.retries.first()).min();
         if self.strict {
-            self.awake.first().filter(|&first| self.parked.first().is_none_or(|parked| first < parked))
+            first_awake.filter(|&first| self.parked.first().is_none_or(|parked| first < parked))
         } else {
-            self.preemptor.as_ref().map(|preemptor| &preemptor.ticket).or(self.awake.first())
+            self.preemptor.as_ref().map(|preemptor| &preemptor.ticket).or(first_awake)
         }
+    }
+
+    pub fn retries(&self) -> usize {
+        self.retries.len()
+    }
+
+    pub fn first_retry(&self) -> Option<&Ticket> {
+        self.retries.first()
     }
 
     pub fn insert(&mut self, rank: Rank, demand: Demand, told: Told) -> Ticket {
         let class_id = *self.class_ids.entry((demand.clone(), rank.priority)).or_insert_with(|| {
+            self.floors.add(&demand);
             self.classes_created += 1;
             self.classes_created
         });
@@ -104,13 +123,14 @@ impl Line {
         let ticket = Ticket { rank, class: class_id };
         if class.first().is_none_or(|first| ticket < *first) {
             if let Some(first) = class.first() {
-                self.awake.remove(first);
+                self.untried.remove(first);
+                self.retries.remove(first);
                 self.parked.remove(first);
             }
-            self.awake.insert(ticket.clone());
+            self.untried.insert(ticket.clone());
         }
         class.members.insert(ticket.clone(), told);
-        class.untold.insert(ticket.clone());
+
         self.unexplained.insert(ticket.clone());
         ticket
     }
@@ -122,10 +142,11 @@ impl Line {
         let class = self.classes.get_mut(&ticket.class)?;
         let told = class.members.remove(ticket).flatten();
         class.untold.remove(ticket);
-        if self.awake.remove(ticket) || self.parked.remove(ticket) {
-            self.awake.extend(class.first().cloned());
+        if self.untried.remove(ticket) || self.retries.remove(ticket) || self.parked.remove(ticket) {
+            self.untried.extend(class.first().cloned());
         }
         if class.members.is_empty() {
+            self.floors.remove(&class.demand);
             self.class_ids.remove(&(class.demand.clone(), ticket.rank.priority));
             self.classes.remove(&ticket.class);
         }
@@ -137,34 +158,51 @@ impl Line {
         self.preemptor = None;
         if self.strict {
             // A head that this one overtook must be tried, and told, afresh when its turn comes back.
-            self.awake.append(&mut self.parked);
+            move_all(&mut self.parked, &mut self.untried);
         }
         let first = self.classes.get(&head.class).and_then(Class::first);
-        self.parked.extend(first.and_then(|first| self.awake.take(first)));
+        self.parked
+            .extend(first.and_then(|first| self.untried.take(first).or_else(|| self.retries.take(first))));
+    }
+
+    pub fn park_retries(&mut self) {
+        move_all(&mut self.retries, &mut self.parked);
     }
 
     pub fn wake(&mut self, change: Change) {
-        self.awake.append(&mut self.parked);
-        self.epoch += u64::from(change == Change::Reconfigured);
+        move_all(&mut self.parked, &mut self.retries);
+        if change == Change::Reconfigured {
+            move_all(&mut self.retries, &mut self.untried);
+            self.epoch += 1;
+            if let Some(preemptor) = &mut self.preemptor {
+                preemptor.nomination = None;
+            }
+        }
     }
 
-    /// Keeps first place for a head that awaits its victims. An `insistent` one has lost their
-    /// quota once before, and also goes before the heads of other queues.
-    pub fn await_victims(&mut self, head: &Ticket, insistent: bool) {
-        let insistent = insistent || self.is_insistent(head);
-        self.preemptor = Some(Preemptor { ticket: head.clone(), insistent });
+    /// Keeps first place for a head that awaits its victims.
+    pub fn await_victims(&mut self, head: &Ticket, nomination: Nomination, insistent: bool) {
+        let insistent = insistent || self.preemptor(head).is_some_and(|preemptor| preemptor.insistent);
+        self.preemptor = Some(Preemptor { ticket: head.clone(), nomination: Some(nomination), insistent });
     }
 
-    pub fn is_insistent(&self, head: &Ticket) -> bool {
-        self.preemptor.as_ref().is_some_and(|preemptor| preemptor.insistent && preemptor.ticket == *head)
+    pub fn preemptor(&self, head: &Ticket) -> Option<&Preemptor> {
+        self.preemptor.as_ref().filter(|preemptor| preemptor.ticket == *head)
     }
 
     pub fn set_strict(&mut self, strict: bool) {
         if std::mem::replace(&mut self.strict, strict) != strict {
-            for class in self.classes.values_mut() {
-                class.untold.extend(class.members.keys().cloned());
+            for class in self.classes.values() {
                 self.unexplained.extend(class.members.keys().cloned());
             }
         }
     }
+}
+
+/// Costs only as much as the smaller set.
+fn move_all(from: &mut BTreeSet<Ticket>, to: &mut BTreeSet<Ticket>) {
+    if from.len() > to.len() {
+        std::mem::swap(from, to);
+    }
+    to.extend(std::mem::take(from));
 }

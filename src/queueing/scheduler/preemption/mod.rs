@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::Scheduler;
 use super::holder::Holder;
 use super::round::Head;
+
 use crate::api::{Key, ReclaimWithinCohortPolicy, WithinClusterQueuePolicy};
 use crate::quota::{Charge, NodeId, NodeKind, Slot, View};
 
@@ -16,12 +17,18 @@ const RECLAMATION: &str = "InCohortReclamation";
 const RECLAIM_WHILE_BORROWING: &str = "InCohortReclaimWhileBorrowing";
 const FAIR_SHARING: &str = "InCohortFairSharing";
 
+#[derive(Clone)]
 pub struct Victim {
     pub holder: Arc<Holder>,
     pub reason: &'static str,
 }
 
 impl Victim {
+    /// Whether choosing it takes a new eviction.
+    pub fn is_staying(&self) -> bool {
+        self.holder.order.staying
+    }
+
     pub fn key(&self) -> &Key {
         &self.holder.order.who.key
     }
@@ -41,6 +48,16 @@ pub fn find_victims(scheduler: &Scheduler, head: &Head, charge: &Charge, contest
         None => classic::find(&search),
     };
     victims.unwrap_or_default()
+}
+
+/// Whether there is anyone whom the head could preempt, whatever it asked for.
+pub fn has_candidates(scheduler: &Scheduler, head: &Head) -> bool {
+    let flavors = head.policy.groups.iter().flat_map(|group| &group.flavors);
+    let contested: Vec<Slot> = flavors.flat_map(|flavor| flavor.slots.iter().copied()).collect();
+    let search = Search { scheduler, head, charge: &Charge::default(), contested: &contested };
+    let view = scheduler.tree.view();
+    let others = search.borrowers(&view, |cohort| view.borrows(cohort)).into_iter().map(|(queue, _)| queue);
+    others.chain([head.queue]).any(|queue| search.candidates(queue).next().is_some())
 }
 
 struct Search<'a> {

@@ -1,9 +1,13 @@
 //! Tests through the scheduler's public methods, and the small cluster that drives them.
 
+mod benchmark;
 mod fair_sharing;
 mod flavors;
+mod oracle;
 mod preemption;
+mod properties;
 mod queueing;
+mod scenario;
 
 use std::collections::BTreeMap;
 

@@ -152,3 +152,22 @@ fn a_cycle_stops_only_the_queues_beneath_it() {
     cluster.scheduler.remove_cohort("x");
     assert_eq!(cluster.run(), ["+a"]);
 }
+
+#[test]
+fn a_long_line_of_unequal_demands_still_fills_every_gap() {
+    let mut cluster = Cluster::new();
+    cluster.queue("q", 100, json!({"preemption": {"withinClusterQueue": "LowerPriority"}}));
+    for (name, cpus, priority) in [("large", 60, 9), ("small", 10, 9), ("medium", 30, 9)] {
+        cluster.start(name, "q", cpus, priority);
+    }
+    (20..50).rev().for_each(|cpus| cluster.submit(&format!("w{cpus}"), "q", cpus, 5));
+    assert_eq!(cluster.run(), NOTHING);
+    cluster.finish("small");
+    assert_eq!(cluster.verdicts(usize::MAX), []);
+    cluster.finish("medium");
+    assert_eq!(cluster.run(), ["+w40"]);
+
+    let demoted = Reserved { priority: 0, ..cluster.jobs["large"].reserved.clone().unwrap().0 };
+    cluster.scheduler.set_reserved(demoted);
+    assert_eq!(cluster.run(), ["-large InClusterQueue"]);
+}

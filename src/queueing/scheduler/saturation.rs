@@ -1,0 +1,31 @@
+//! Spares a long line of unequal demands from being tried one by one when none of them can get in.
+
+use super::Scheduler;
+use super::policy::Group;
+use super::preemption::has_candidates;
+use crate::quota::{Amount, NodeId};
+
+/// A head that fails may hold quota back for its round, which other queues can notice. A short line
+/// is therefore always tried in full.
+const LONG_LINE: usize = 16;
+
+impl Scheduler {
+    /// Parks the woken classes again if some resource is too scarce for the smallest of them, and
+    /// the first of them has nobody to preempt. The later ones then have nobody either.
+    pub(super) fn park_if_saturated(&mut self, root: NodeId, id: NodeId) {
+        let Some(line) = self.queues.get(&id).map(|queue| &queue.line) else { return };
+        let first = line.first_retry().filter(|_| line.retries() > LONG_LINE);
+        let Some(head) = first.and_then(|ticket| self.as_head(root, id, ticket)) else { return };
+
+        let view = self.tree.view();
+        let is_exhausted = |group: &Group| {
+            group.resources.iter().enumerate().any(|(index, resource)| {
+                let floor = Amount::from(line.floors.get(resource));
+                floor > 0 && group.flavors.iter().all(|flavor| view.free(id, flavor.slots[index]) < floor)
+            })
+        };
+        if head.policy.groups.iter().any(is_exhausted) && !has_candidates(self, &head) {
+            self.line(id).park_retries();
+        }
+    }
+}
