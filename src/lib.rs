@@ -5,6 +5,7 @@ mod cli;
 mod cluster;
 mod config;
 mod federation;
+mod hub;
 mod jobs;
 mod queueing;
 mod quota;
@@ -12,5 +13,6 @@ mod runtime;
 #[cfg(feature = "demo")]
 #[doc(hidden)]
 pub mod sandbox;
+mod store;
 
 pub use cli::main;

@@ -37,6 +37,13 @@ fn is_word(text: &str, is_letter: fn(char) -> bool, punctuation: &str) -> bool {
         && text.chars().all(|c| is_letter(c) || punctuation.contains(c))
 }
 
+/// `prefix` cut to `limit` bytes, a hyphen, and five hex digits of the SHA-1 of `identity`.
+pub fn with_hash(prefix: &str, limit: usize, identity: &str) -> String {
+    use sha1::{Digest, Sha1};
+    let hash = Sha1::digest(identity).iter().take(3).fold(0u32, |hash, byte| hash << 8 | u32::from(*byte));
+    format!("{}-{:05x}", prefix.get(..prefix.floor_char_boundary(limit)).unwrap_or_default(), hash >> 4)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

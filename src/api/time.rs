@@ -16,6 +16,7 @@ pub struct Time(Timestamp);
 
 impl Time {
     /// Milliseconds since the Unix epoch, clamped to the representable range.
+    #[cfg(test)]
     pub fn from_millis(millis: i64) -> Self {
         let limit = if millis < 0 { Timestamp::MIN } else { Timestamp::MAX };
         Self(Timestamp::from_millisecond(millis).unwrap_or(limit))

@@ -4,6 +4,7 @@ mod check_config;
 mod crds;
 #[cfg(feature = "demo")]
 mod demo;
+mod run;
 
 use std::process::ExitCode;
 
@@ -25,6 +26,8 @@ enum Command {
     /// Run some jobs across a manager and two workers on this machine, with simulated nodes
     #[cfg(feature = "demo")]
     Demo(demo::Args),
+    /// Run the controllers
+    Run(run::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -42,6 +45,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
     match command {
         Command::CheckConfig(args) => check_config::run(args),
         Command::Crds => crds::run(),
+        Command::Run(args) => run::run(args),
         #[cfg(feature = "demo")]
         Command::Demo(args) => demo::run(args),
     }

@@ -1,3 +1,49 @@
-//! .
+//! I/O with one API server. Nothing here decides anything.
 
+mod client;
+mod connector;
 pub mod kubeconfig;
+mod session;
+mod watch;
+mod writer;
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+
+pub use client::{Client, Error, FIELD_MANAGERS};
+pub use session::{monitor, run_session};
+pub use watch::{changes_to, watch_forever};
+pub use writer::Writer;
+
+use crate::api::{Resource, Time};
+use crate::store::{Change, Link};
+
+pub enum News {
+    Change(Resource, Change),
+    Link(Link),
+}
+
+/// Who reports: the local cluster, or one connection to a worker.
+#[derive(Clone)]
+pub enum Source {
+    Local,
+    Worker { name: Arc<str>, epoch: u64 },
+}
+
+#[derive(Clone)]
+pub struct Feed {
+    pub source: Source,
+    pub channel: mpsc::Sender<(Source, News)>,
+}
+
+impl Feed {
+    /// The receiver goes only together with the tasks that feed it.
+    async fn send(&self, news: News) {
+        self.channel.send((self.source.clone(), news)).await.ok();
+    }
+}
+
+pub fn now() -> Time {
+    jiff::Timestamp::now().into()
+}

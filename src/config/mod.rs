@@ -25,7 +25,7 @@ pub use self::gates::Gates;
 pub use self::leader_election::LeaderElection;
 pub use self::multi_kueue::{Dispatcher, MultiKueue};
 pub use self::queueing::{FairSharing, PreemptionStrategy, Retention, WaitForPodsReady};
-pub use self::resources::{DeviceClassMapping, Resources, Transformation};
+pub use self::resources::{DeviceClassMapping, Resources};
 pub use self::servers::{Health, Webhook};
 use self::yaml::YamlError;
 use crate::api::LabelSelector;
@@ -114,6 +114,7 @@ impl Config {
     }
 
     /// Unlike [`Self::load`], gives the same result wherever it runs.
+    #[cfg(test)]
     pub fn parse(bytes: &[u8]) -> Result<Self, ConfigError> {
         Ok(Self::resolve(&yaml::parse_document(bytes)?, None)?)
     }

@@ -1,3 +1,13 @@
-//! .
+//! Decisions of the queueing controllers: quota, order, preemption, and starting and stopping jobs.
 
+mod eligibility;
+mod job;
+mod lifecycle;
+mod queues;
 pub mod scheduler;
+pub mod webhooks;
+
+pub use eligibility::{Hindrance, demand, place_in_line, reservation};
+pub use job::review_job;
+pub use lifecycle::{Case, Ruling, advance, notes, tidy};
+pub use queues::{Entry, Standing, Tally, cluster_queue_status, local_queue_status};

@@ -1,1 +1,86 @@
-//! .
+//! Start-up, readiness and shutdown of `mkhub run`.
+
+mod events;
+mod http;
+mod leader;
+mod probes;
+mod term;
+mod webhook;
+mod workers;
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use self::leader::Election;
+use self::probes::Status;
+use self::term::Term;
+use crate::cluster::Client;
+use crate::config::Config;
+use crate::hub::Routes;
+
+pub struct Options {
+    pub config: Config,
+    pub cluster: kube::Config,
+    /// Where the API server reaches the webhooks, if not through a Service.
+    pub webhook_url: Option<::http::Uri>,
+    pub is_paused: bool,
+}
+
+/// What every part of the process shares.
+struct Shared {
+    config: Arc<Config>,
+    cluster: kube::Config,
+    client: Client,
+    routes: Routes,
+    status: Status,
+    is_paused: bool,
+    shutdown: CancellationToken,
+}
+
+/// Returns after SIGTERM or SIGINT.
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let Options { config, cluster, webhook_url, is_paused } = options;
+    config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let client = Client::new(cluster.clone()).context("cannot use the kubeconfig")?;
+    let (routes, status, shutdown) = Default::default();
+    let shared =
+        Arc::new(Shared { config: Arc::new(config), cluster, client, routes, status, is_paused, shutdown });
+
+    let mut services = JoinSet::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signals, shutdown) = (signal(kind)?, shared.shutdown.clone());
+        services.spawn(async move {
+            signals.recv().await;
+            shutdown.cancel();
+        });
+    }
+    if let Some(address) = shared.config.health.address {
+        services.spawn(probes::serve(
+            http::bind(address, "health.healthProbeBindAddress").await?,
+            shared.clone(),
+        ));
+    }
+    services.spawn(webhook::serve(
+        http::bind(shared.config.webhook.address, "webhook.port").await?,
+        shared.clone(),
+        webhook_url,
+    ));
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        namespace = shared.config.namespace,
+        is_paused,
+        "starting"
+    );
+
+    let election = Election::new(shared.client.clone(), shared.config.leader_election.clone());
+    while !shared.shutdown.is_cancelled() {
+        // A leader that loses its Lease starts over as a standby, and its webhooks stay up.
+        Term::new(shared.clone()).run(&election).await;
+    }
+    tracing::info!("stopped");
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! Names of labels, annotations, controllers and conditions that other programs rely on.
+
+pub const QUEUE_NAME: &str = "kueue.x-k8s.io/queue-name";
+pub const PRIORITY_CLASS: &str = "kueue.x-k8s.io/priority-class";
+pub const MAX_EXEC_TIME: &str = "kueue.x-k8s.io/max-exec-time-seconds";
+pub const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
+pub const JOB_UID: &str = "kueue.x-k8s.io/job-uid";
+pub const STOPPING: &str = "kueue.x-k8s.io/stopping";
+pub const GATED_BY: &str = "kueue.x-k8s.io/admission-gated-by";
+pub const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
+pub const ELASTIC_JOB: &str = "kueue.x-k8s.io/elastic-job";
+pub const IN_USE: &str = "kueue.x-k8s.io/resource-in-use";
+pub const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";
+pub const PROVISIONING_PREFIX: &str = "provreq.kueue.x-k8s.io/";
+
+pub const POD_SET: &str = "kueue.x-k8s.io/podset";
+pub const POD_LOCAL_QUEUE: &str = "kueue.x-k8s.io/local-queue-name";
+pub const POD_CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";
+pub const POD_WORKLOAD: &str = "kueue.x-k8s.io/workload";
+pub const POD_ON_WORKER: &str = "kueue.x-k8s.io/multikueue-worker-workload-pod";
+
+/// Both the AdmissionCheck controller name and the jobs' `managedBy` value.
+pub const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
+pub const PROVISIONING: &str = "kueue.x-k8s.io/provisioning-request";
+pub const DEFAULT_QUEUE: &str = "default";
+
+/// On a Workload: its WorkloadPriorityClass's value when last applied.
+pub const CLASS_VALUE: &str = "mkhub.dev/priority-class-value";
+/// On a copy: the UID of the manager's Workload.
+pub const STAMP_UID: &str = "mkhub.dev/origin-uid";
+/// On a copy: how many evictions the manager's Workload had seen.
+pub const STAMP_ATTEMPT: &str = "mkhub.dev/attempt";
+/// On a copy: the MultiKueueCluster it was sent to.
+pub const STAMP_CLUSTER: &str = "mkhub.dev/cluster";
+/// On a Workload copy: the priority last forwarded.
+pub const STAMP_PRIORITY: &str = "mkhub.dev/priority";
+/// On a job copy: the UID of the only Workload copy that it may adopt.
+pub const STAMP_WORKLOAD_COPY: &str = "mkhub.dev/workload-copy-uid";
+
+pub const ACTIVE: &str = "Active";
+pub const QUOTA_RESERVED: &str = "QuotaReserved";
+pub const ADMITTED: &str = "Admitted";
+pub const EVICTED: &str = "Evicted";
+pub const PREEMPTED: &str = "Preempted";
+pub const REQUEUED: &str = "Requeued";
+pub const PODS_READY: &str = "PodsReady";
+pub const DEACTIVATION_TARGET: &str = "DeactivationTarget";
+pub const FINISHED: &str = "Finished";

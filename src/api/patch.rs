@@ -1,0 +1,117 @@
+//! Editing raw JSON, and the merge patch between two versions of it.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+/// The API types have only string keys, so they always have a JSON form.
+pub fn to_json(value: &impl Serialize) -> Value {
+    serde_json::to_value(value).unwrap_or_default()
+}
+
+/// The RFC 7386 patch that turns `old` into `new`.
+pub fn merge_diff(old: &Value, new: &Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (old, new) else {
+        return new.clone();
+    };
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let changed = new
+        .iter()
+        .filter(|(key, value)| old.get(*key) != Some(value))
+        .map(|(key, value)| (key.clone(), merge_diff(old.get(key).unwrap_or(&Value::Null), value)));
+    Value::Object(removed.chain(changed).collect())
+}
+
+/// Access by JSON pointer that cannot panic, whatever shape the document has.
+pub trait JsonPath {
+    /// `Null` if there is nothing at `pointer`.
+    fn at(&self, pointer: &str) -> &Value;
+    /// Stores `value` at `pointer`, making objects on the way. `Null` removes the member.
+    fn put(&mut self, pointer: &str, value: impl Into<Value>);
+
+    fn text(&self, pointer: &str) -> Option<&str> {
+        self.at(pointer).as_str()
+    }
+
+    fn count(&self, pointer: &str) -> Option<i32> {
+        self.at(pointer).as_i64().and_then(|number| i32::try_from(number).ok())
+    }
+
+    fn items(&self, pointer: &str) -> &[Value] {
+        self.at(pointer).as_array().map_or(&[], Vec::as_slice)
+    }
+}
+
+impl JsonPath for Value {
+    fn at(&self, pointer: &str) -> &Value {
+        let mut steps = pointer.split('/').skip(1);
+        let found = steps.try_fold(self, |node, step| match node {
+            Value::Array(items) => items.get(step.parse::<usize>().ok()?),
+            _ if step.contains('~') => node.get(unescape(step)),
+            _ => node.get(step),
+        });
+        found.unwrap_or(&Value::Null)
+    }
+
+    fn put(&mut self, pointer: &str, value: impl Into<Value>) {
+        let value = value.into();
+        let Some((parent, member)) = pointer.rsplit_once('/') else {
+            *self = value;
+            return;
+        };
+        if !self.at(parent).is_object() {
+            if value.is_null() {
+                return;
+            }
+            self.put(parent, Map::new());
+        }
+        if let Some(Value::Object(members)) = self.pointer_mut(parent) {
+            match value {
+                Value::Null => members.remove(&unescape(member)),
+                value => members.insert(unescape(member), value),
+            };
+        }
+    }
+}
+
+/// The pointer to `member` of the object at `parent`. Label names need this, as they hold slashes.
+pub fn child(parent: &str, member: &str) -> String {
+    format!("{parent}/{}", member.replace('~', "~0").replace('/', "~1"))
+}
+
+pub fn label_path(name: &str) -> String {
+    child("/metadata/labels", name)
+}
+
+pub fn annotation_path(name: &str) -> String {
+    child("/metadata/annotations", name)
+}
+
+fn unescape(step: &str) -> String {
+    step.replace("~1", "/").replace("~0", "~")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_diff_applied_to_the_old_gives_the_new() {
+        let mut old = json!({"a": {"gone": 1, "kept": 2}, "list": [1, 2], "text": "x"});
+        let new = json!({"a": {"kept": 2, "added": {"b": 1}}, "list": [2], "text": "x"});
+        let patch = merge_diff(&old, &new);
+        assert_eq!(patch, json!({"a": {"gone": null, "added": {"b": 1}}, "list": [2]}));
+        json_patch::merge(&mut old, &patch);
+        assert_eq!(old, new);
+    }
+
+    #[test]
+    fn put_replaces_what_is_in_the_way_and_removes_without_creating() {
+        let mut document = json!({"metadata": "not an object"});
+        document.put("/spec/absent", Value::Null);
+        document.put(&label_path("example.com/a~b"), "x");
+        assert_eq!(document, json!({"metadata": {"labels": {"example.com/a~b": "x"}}}));
+        assert_eq!(document.text(&label_path("example.com/a~b")), Some("x"));
+    }
+}

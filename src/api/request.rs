@@ -1,0 +1,246 @@
+//! What decisions ask of an API server, and how that can end.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::patch::{JsonPath, merge_diff, to_json};
+use super::{Key, Meta, Resource, Time, Workload, WorkloadStatus, keys};
+
+/// The cluster that mkhub runs for, or one of its workers.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Site {
+    Local,
+    Worker(Arc<str>),
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Target {
+    pub site: Site,
+    pub resource: Resource,
+    pub key: Key,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Operation {
+    Read,
+    Create(Value),
+    Patch(Value),
+    PatchStatus(Value),
+    /// A forced server-side apply under stock Kueue's field manager.
+    ApplyStatus(Value),
+    Delete {
+        uid: String,
+        version: Option<String>,
+        foreground: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    pub target: Target,
+    pub operation: Operation,
+    /// Published once the request has succeeded.
+    pub notes: Vec<Note>,
+}
+
+/// A Kubernetes Event about an object of the local cluster.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Note {
+    pub resource: Resource,
+    pub key: Key,
+    pub uid: String,
+    pub is_warning: bool,
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Stored(Value),
+    /// The object is not there, or no longer.
+    Gone,
+    /// A precondition failed, or the name is taken.
+    Conflict,
+    /// The server understood and said no.
+    Refused(String),
+    /// The request may or may not have happened, and may still.
+    Failed(String),
+}
+
+/// All that one decision wants done.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub requests: Vec<Request>,
+    /// Events that depend on no request.
+    pub notes: Vec<Note>,
+    /// When to decide again even if nothing changes.
+    pub deadline: Option<Time>,
+}
+
+impl Plan {
+    pub fn send(&mut self, request: Request) {
+        self.requests.push(request);
+    }
+
+    pub fn wake_at(&mut self, time: Time) {
+        self.deadline = Some(self.deadline.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    /// Whether `period` has passed since `start`. If not, asks to be woken when it has.
+    pub fn has_elapsed(&mut self, start: Time, period: Duration, now: Time) -> bool {
+        let end = start + period;
+        if now < end {
+            self.wake_at(end);
+        }
+        now >= end
+    }
+}
+
+impl Request {
+    pub fn new(resource: Resource, key: Key, operation: Operation) -> Self {
+        Self { target: Target { site: Site::Local, resource, key }, operation, notes: Vec::new() }
+    }
+
+    pub fn create(resource: Resource, key: Key, mut body: Value) -> Self {
+        body.put("/apiVersion", resource.api_version);
+        body.put("/kind", resource.kind);
+        body.put("/metadata/name", &*key.name);
+        body.put("/metadata/namespace", Some(&*key.namespace).filter(|name| !name.is_empty()));
+        Self::new(resource, key, Operation::Create(body))
+    }
+
+    /// A merge patch that applies only to the version that the decision saw.
+    pub fn patch(resource: Resource, meta: &Meta, body: Value) -> Self {
+        Self::new(resource, meta.key(), Operation::Patch(pinned(meta, body)))
+    }
+
+    pub fn patch_status(resource: Resource, meta: &Meta, status: Value) -> Self {
+        Self::new(resource, meta.key(), Operation::PatchStatus(pinned(meta, json!({"status": status}))))
+    }
+
+    /// Nothing, if the status is as wanted already.
+    pub fn set_status<S: Serialize + PartialEq>(
+        resource: Resource,
+        meta: &Meta,
+        old: &S,
+        new: &S,
+    ) -> Option<Self> {
+        (old != new).then(|| Self::patch_status(resource, meta, merge_diff(&to_json(old), &to_json(new))))
+    }
+
+    /// Stock Kueue clears some fields by leaving them out of an apply, which works only on fields
+    /// that its own apply owns. Those are set the same way, so that stock can take over at any time.
+    /// Everything else is a merge patch, which is cheaper and can remove anyone's field.
+    pub fn set_workload_status(workload: &Workload, new: &WorkloadStatus) -> Option<Self> {
+        let (meta, old) = (&workload.metadata, &workload.status);
+        let needs_ownership = (new.admission.is_some() && new.admission != old.admission)
+            || (new.cluster_name.is_some() && new.cluster_name != old.cluster_name)
+            || (new.nominated_cluster_names.iter().any(|name| !old.nominated_cluster_names.contains(name)));
+        if !needs_ownership {
+            return Self::set_status(Resource::WORKLOAD, meta, old, new);
+        }
+        let mut body = json!({
+            "apiVersion": Resource::WORKLOAD.api_version,
+            "kind": Resource::WORKLOAD.kind,
+            "metadata": {"name": meta.name, "namespace": meta.namespace},
+            "status": new,
+        });
+        // Leaving a list out would not clear it if another writer owns it.
+        if new.nominated_cluster_names.is_empty() && !old.nominated_cluster_names.is_empty() {
+            body.put("/status/nominatedClusterNames", json!([]));
+        }
+        Some(Self::new(Resource::WORKLOAD, meta.key(), Operation::ApplyStatus(pinned(meta, body))))
+    }
+
+    /// Adds or removes Kueue's finalizer; nothing, if it is as wanted already.
+    pub fn set_in_use(resource: Resource, meta: &Meta, in_use: bool) -> Option<Self> {
+        (meta.has_finalizer(keys::IN_USE) != in_use).then(|| {
+            let others = meta.finalizers.iter().map(String::as_str).filter(|name| *name != keys::IN_USE);
+            let finalizers: Vec<_> = others.chain(in_use.then_some(keys::IN_USE)).collect();
+            Self::patch(resource, meta, json!({"metadata": {"finalizers": finalizers}}))
+        })
+    }
+
+    pub fn delete(resource: Resource, meta: &Meta) -> Self {
+        Self::new(
+            resource,
+            meta.key(),
+            Operation::Delete { uid: meta.uid.clone(), version: None, foreground: false },
+        )
+    }
+
+    pub fn on_worker(mut self, name: &Arc<str>) -> Self {
+        self.target.site = Site::Worker(name.clone());
+        self
+    }
+
+    pub fn noting(mut self, notes: impl IntoIterator<Item = Note>) -> Self {
+        self.notes.extend(notes);
+        self
+    }
+}
+
+fn pinned(meta: &Meta, mut body: Value) -> Value {
+    body.put("/metadata/uid", meta.uid.as_str());
+    body.put("/metadata/resourceVersion", meta.resource_version.as_str());
+    body
+}
+
+impl Operation {
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Create(_) => "create",
+            Self::Patch(_) => "update",
+            Self::PatchStatus(_) | Self::ApplyStatus(_) => "update the status of",
+            Self::Delete { .. } => "delete",
+        }
+    }
+}
+
+impl Note {
+    pub fn normal(
+        resource: Resource,
+        meta: &Meta,
+        reason: impl Into<String>,
+        message: impl Into<String>,
+    ) -> Self {
+        let (key, uid) = (meta.key(), meta.uid.clone());
+        Self { resource, key, uid, is_warning: false, reason: reason.into(), message: message.into() }
+    }
+
+    pub fn warning(
+        resource: Resource,
+        meta: &Meta,
+        reason: impl Into<String>,
+        message: impl Into<String>,
+    ) -> Self {
+        Self { is_warning: true, ..Self::normal(resource, meta, reason, message) }
+    }
+}
+
+impl Target {
+    pub fn local(resource: Resource, key: Key) -> Self {
+        Self { site: Site::Local, resource, key }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.resource.kind, self.key)?;
+        match &self.site {
+            Site::Local => Ok(()),
+            Site::Worker(name) => write!(f, " on {name}"),
+        }
+    }
+}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,62 @@
+//! The kinds of object that mkhub reads or writes.
+
+use std::fmt;
+
+/// Enough about a kind to address it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Resource {
+    pub kind: &'static str,
+    pub api_version: &'static str,
+    pub plural: &'static str,
+}
+
+impl Resource {
+    pub const WORKLOAD: Self = Self::kueue("Workload", "workloads");
+    pub const CLUSTER_QUEUE: Self = Self::kueue("ClusterQueue", "clusterqueues");
+    pub const LOCAL_QUEUE: Self = Self::kueue("LocalQueue", "localqueues");
+    pub const COHORT: Self = Self::kueue("Cohort", "cohorts");
+    pub const FLAVOR: Self = Self::kueue("ResourceFlavor", "resourceflavors");
+    pub const CHECK: Self = Self::kueue("AdmissionCheck", "admissionchecks");
+    pub const WORKER: Self = Self::kueue("MultiKueueCluster", "multikueueclusters");
+    pub const WORKER_LIST: Self = Self::kueue("MultiKueueConfig", "multikueueconfigs");
+    pub const WORKLOAD_PRIORITY: Self = Self::kueue("WorkloadPriorityClass", "workloadpriorityclasses");
+
+    pub const NAMESPACE: Self = Self::new("v1", "Namespace", "namespaces");
+    pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
+    pub const EVENT: Self = Self::new("v1", "Event", "events");
+    pub const LIMIT_RANGE: Self = Self::new("v1", "LimitRange", "limitranges");
+    pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease", "leases");
+    pub const POD_PRIORITY: Self = Self::new("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses");
+    pub const POD_GROUP: Self = Self::new("scheduling.k8s.io/v1alpha2", "PodGroup", "podgroups");
+    pub const RUNTIME_CLASS: Self = Self::new("node.k8s.io/v1", "RuntimeClass", "runtimeclasses");
+    pub const DEVICE_CLASS: Self = Self::new("resource.k8s.io/v1", "DeviceClass", "deviceclasses");
+    pub const CLAIM_TEMPLATE: Self =
+        Self::new("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates");
+
+    pub const fn new(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
+        Self { kind, api_version, plural }
+    }
+
+    const fn kueue(kind: &'static str, plural: &'static str) -> Self {
+        Self::new("kueue.x-k8s.io/v1beta2", kind, plural)
+    }
+
+    pub fn group(&self) -> &'static str {
+        group_of(self.api_version)
+    }
+
+    pub fn version(&self) -> &'static str {
+        self.api_version.split_once('/').map_or(self.api_version, |(_, version)| version)
+    }
+}
+
+/// The group of an `apiVersion`; empty for the core group.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+impl fmt::Debug for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.kind)
+    }
+}

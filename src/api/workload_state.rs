@@ -1,0 +1,80 @@
+//! Questions that both controller sets ask of a Workload.
+
+use super::keys::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
+use super::{AdmissionCheckState, CheckState, Condition, Key, Time, Workload, WorkloadStatus};
+
+/// The longest text taken from another program into a message.
+const QUOTE_LIMIT: usize = 1000;
+
+impl Workload {
+    pub fn local_queue(&self) -> Key {
+        Key::new(&self.metadata.namespace, self.spec.queue_name.as_deref().unwrap_or_default())
+    }
+
+    pub fn priority(&self) -> i32 {
+        self.spec.priority.unwrap_or(0)
+    }
+}
+
+impl WorkloadStatus {
+    pub fn has_quota(&self) -> bool {
+        self.admission.is_some() && self.conditions.is_true(QUOTA_RESERVED)
+    }
+
+    pub fn is_admitted(&self) -> bool {
+        self.has_quota() && self.conditions.is_true(ADMITTED)
+    }
+
+    pub fn is_evicted(&self) -> bool {
+        self.conditions.is_true(EVICTED)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.conditions.is_true(FINISHED)
+    }
+
+    /// The condition, if it is true.
+    pub fn holding(&self, type_: &str) -> Option<&Condition> {
+        self.conditions.get(type_).filter(|_| self.conditions.is_true(type_))
+    }
+
+    pub fn cluster_queue(&self) -> Option<&str> {
+        self.admission.as_ref()?.cluster_queue.as_deref()
+    }
+
+    /// Counts evictions, and so tells one run of a job from the next.
+    pub fn attempt(&self) -> i64 {
+        self.scheduling_stats
+            .iter()
+            .flat_map(|stats| &stats.evictions)
+            .map(|entry| i64::from(entry.count))
+            .sum()
+    }
+
+    pub fn check(&self, name: &str) -> Option<&AdmissionCheckState> {
+        self.admission_checks.iter().find(|check| check.name == name)
+    }
+
+    pub fn check_mut(&mut self, name: &str) -> Option<&mut AdmissionCheckState> {
+        self.admission_checks.iter_mut().find(|check| check.name == name)
+    }
+
+    pub fn checks_in(&self, state: CheckState) -> impl Iterator<Item = &AdmissionCheckState> {
+        self.admission_checks.iter().filter(move |check| check.state == state)
+    }
+}
+
+impl AdmissionCheckState {
+    pub fn set(&mut self, state: CheckState, message: impl Into<String>, now: Time) {
+        if self.state != state {
+            self.last_transition_time = now.whole_seconds();
+        }
+        self.state = state;
+        self.message = message.into();
+    }
+}
+
+/// Cuts another program's text so that many such fit one message.
+pub fn quoted(text: &str) -> &str {
+    text.get(..text.floor_char_boundary(QUOTE_LIMIT)).unwrap_or_default()
+}

@@ -1,0 +1,96 @@
+//! `mkhub run`.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::ValueEnum;
+use http::Uri;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::config::Config;
+use crate::runtime::{self, Options};
+
+/// Decisions run on the main thread; these carry the I/O and the webhooks.
+const IO_THREADS: usize = 2;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Kueue's Configuration file [default: Kueue's defaults]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The cluster to run for [default: $KUBECONFIG, ~/.kube/config, or the pod's own]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Where the API server reaches the webhooks, when mkhub runs outside the cluster
+    #[arg(long, value_name = "https://HOST:PORT", value_parser = parse_webhook_url)]
+    webhook_url: Option<Uri>,
+    /// Change no job, Workload or copy; list the copies that the manager cannot match
+    #[arg(long)]
+    paused: bool,
+    /// The least severe messages to log: error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: LevelFilter,
+    #[arg(long, value_enum, default_value = "json")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Json,
+    Text,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let config = match &args.config {
+        Some(path) => Config::load(path).with_context(|| path.display().to_string())?,
+        None => Config::load_defaults(),
+    };
+    start_logging(args.log_level, args.log_format);
+    tokio::runtime::Builder::new_multi_thread().worker_threads(IO_THREADS).enable_all().build()?.block_on(
+        async {
+            let cluster = own_cluster(args.kubeconfig).await.context("cannot load the kubeconfig")?;
+            runtime::run(Options { config, cluster, webhook_url: args.webhook_url, is_paused: args.paused })
+                .await
+        },
+    )
+}
+
+/// This kubeconfig is the administrator's own, so unlike a worker's it may name files and programs.
+async fn own_cluster(path: Option<PathBuf>) -> anyhow::Result<kube::Config> {
+    let mut config = match path {
+        Some(path) => {
+            kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default())
+                .await?
+        }
+        None => kube::Config::infer().await?,
+    };
+    // kubectl never sends these through the environment's proxy either.
+    if let Some("127.0.0.1" | "localhost" | "[::1]") = config.cluster_url.host() {
+        config.proxy_url = None;
+    }
+    Ok(config)
+}
+
+fn start_logging(level: LevelFilter, format: LogFormat) {
+    // Libraries' detailed logs can hold request headers.
+    let filter = Targets::new()
+        .with_target(env!("CARGO_CRATE_NAME"), level)
+        .with_default(level.min(LevelFilter::WARN));
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).with_ansi(false);
+    let lines = match format {
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+        LogFormat::Text => lines.boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(filter).init();
+}
+
+fn parse_webhook_url(text: &str) -> Result<Uri, String> {
+    let is_plain = |url: &Uri| {
+        url.scheme_str() == Some("https") && url.path() == "/" && url.query().is_none() && !text.contains('@')
+    };
+    text.parse().ok().filter(is_plain).ok_or_else(|| "expected https://HOST:PORT".to_owned())
+}

@@ -1,0 +1,235 @@
+//! Single calls to an API server, each with a deadline and a limit on the reply.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, StatusCode, header};
+use http_body_util::{BodyExt, Limited};
+use kube::client::Body;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use crate::api::patch::JsonPath;
+use crate::api::{Key, Operation, Resource, quoted};
+
+/// mkhub's own, and the one it shares with stock Kueue.
+pub const FIELD_MANAGERS: [&str; 2] = ["mkhub", "kueue-admission"];
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// Told to the server, so that a request which the hub gave up on cannot land much later.
+const SERVER_TIMEOUT: &str = "25s";
+pub const OBJECT_LIMIT: usize = 8 << 20;
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
+const UNSAFE_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+
+/// Each message starts with words that name the class of fault, up to a colon.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot reach the API server: {0}")]
+    Transport(String),
+    #[error("the API server answered {}: {message}", .code.as_u16())]
+    Status { code: StatusCode, message: String, is_missing_object: bool },
+    #[error("the API server's reply is unusable: {0}")]
+    Reply(String),
+}
+
+#[derive(Clone)]
+pub struct Client {
+    inner: kube::Client,
+    /// Until when the server has asked to be left alone.
+    quiet_until: Arc<watch::Sender<Instant>>,
+}
+
+impl Error {
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Status { code, .. } => Some(code.as_u16()),
+            _ => None,
+        }
+    }
+
+    pub(super) fn transport(error: &(dyn std::error::Error + 'static)) -> Self {
+        let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+        Self::Transport(root.to_string())
+    }
+
+    pub(super) fn timed_out(limit: Duration) -> Self {
+        Self::Transport(format!("no answer within {} s", limit.as_secs()))
+    }
+
+    pub(super) fn status(code: StatusCode, status: &Value) -> Self {
+        let message = status.text("/message").or(code.canonical_reason()).unwrap_or_default();
+        // A missing route is a 404 too, but names no object.
+        let is_missing_object = code == StatusCode::NOT_FOUND && status.text("/details/name").is_some();
+        Self::Status { code, message: quoted(message).to_owned(), is_missing_object }
+    }
+}
+
+impl Client {
+    pub fn new(config: kube::Config) -> Result<Self, Error> {
+        let inner = super::connector::connect(config).map_err(|error| Error::transport(&*error))?;
+        Ok(Self { inner, quiet_until: Arc::new(watch::Sender::new(Instant::now())) })
+    }
+
+    /// `None` if there is no such object.
+    pub async fn get(&self, resource: Resource, key: &Key) -> Result<Option<Value>, Error> {
+        match self.perform(resource, key, &Operation::Read).await {
+            Err(Error::Status { is_missing_object: true, .. }) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    pub async fn perform(
+        &self,
+        resource: Resource,
+        key: &Key,
+        operation: &Operation,
+    ) -> Result<Value, Error> {
+        self.call(Self::prepare(resource, key, operation)?).await
+    }
+
+    /// Makes the object what `body` says, whoever wrote it before.
+    pub async fn apply(&self, resource: Resource, key: &Key, body: &Value) -> Result<Value, Error> {
+        let url = format!("{}?force=true&fieldManager={}", path(resource, key), FIELD_MANAGERS[0]);
+        self.call(request(Method::PATCH, &url, "application/apply-patch+yaml", Some(body))?).await
+    }
+
+    /// A creation that goes through admission and is then dropped.
+    pub async fn rehearse_creation(
+        &self,
+        resource: Resource,
+        namespace: &str,
+        body: &Value,
+    ) -> Result<Value, Error> {
+        let url = format!("{}?dryRun=All", path(resource, &Key::new(namespace, "")));
+        self.call(request(Method::POST, &url, "application/json", Some(body))?).await
+    }
+
+    pub(super) fn prepare(
+        resource: Resource,
+        key: &Key,
+        operation: &Operation,
+    ) -> Result<http::Request<Body>, Error> {
+        const JSON: &str = "application/json";
+        const MERGE: &str = "application/merge-patch+json";
+        let [own, shared] = FIELD_MANAGERS;
+        let url = |key: &Key, rest: &str| format!("{}{rest}timeout={SERVER_TIMEOUT}", path(resource, key));
+        let as_own = format!("?fieldManager={own}&");
+        match operation {
+            Operation::Read => request(Method::GET, &url(key, "?"), JSON, None),
+            Operation::Create(body) => {
+                request(Method::POST, &url(&Key::new(&key.namespace, ""), &as_own), JSON, Some(body))
+            }
+            Operation::Patch(body) => request(Method::PATCH, &url(key, &as_own), MERGE, Some(body)),
+            Operation::PatchStatus(body) => {
+                request(Method::PATCH, &url(key, &format!("/status{as_own}")), MERGE, Some(body))
+            }
+            Operation::ApplyStatus(body) => {
+                let url = url(key, &format!("/status?force=true&fieldManager={shared}&"));
+                request(Method::PATCH, &url, "application/apply-patch+yaml", Some(body))
+            }
+            Operation::Delete { uid, version, foreground } => {
+                let mut options =
+                    json!({"propagationPolicy": if *foreground { "Foreground" } else { "Background" }});
+                options.put("/preconditions/uid", uid.as_str());
+                options.put("/preconditions/resourceVersion", version.as_deref());
+                request(Method::DELETE, &url(key, "?"), JSON, Some(&options))
+            }
+        }
+    }
+
+    pub(super) async fn call(&self, request: http::Request<Body>) -> Result<Value, Error> {
+        let bytes = self.fetch(request, OBJECT_LIMIT, CALL_TIMEOUT).await?;
+        serde_json::from_slice(&bytes).map_err(|error| Error::Reply(error.to_string()))
+    }
+
+    pub(super) async fn fetch(
+        &self,
+        request: http::Request<Body>,
+        limit: usize,
+        deadline: Duration,
+    ) -> Result<Bytes, Error> {
+        let whole = async { read(self.open(request).await?, limit).await };
+        timeout(deadline, whole).await.map_err(|_| Error::timed_out(deadline))?
+    }
+
+    /// The body of a successful reply, unread.
+    pub(super) async fn open(&self, request: http::Request<Body>) -> Result<Body, Error> {
+        let (head, body) =
+            self.inner.send(request).await.map_err(|error| Error::transport(&error))?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        if head.status == StatusCode::TOO_MANY_REQUESTS {
+            let seconds =
+                head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            self.quiet_until.send_replace(
+                Instant::now() + Duration::from_secs(seconds.unwrap_or(1)).min(LONGEST_RETRY_AFTER),
+            );
+        }
+        Err(Error::status(
+            head.status,
+            &serde_json::from_slice(&read(body, OBJECT_LIMIT).await?).unwrap_or_default(),
+        ))
+    }
+
+    /// Waits out the server's last `Retry-After`.
+    pub(super) async fn await_welcome(&self) {
+        let until = *self.quiet_until.borrow();
+        if until > Instant::now() {
+            sleep_until(until).await;
+        }
+    }
+}
+
+/// The path of an object, or with an empty name, of its collection.
+pub fn path(resource: Resource, key: &Key) -> String {
+    let mut path =
+        format!("/{}/{}", if resource.group().is_empty() { "api" } else { "apis" }, resource.api_version);
+    if !key.namespace.is_empty() {
+        path += &format!("/namespaces/{}", utf8_percent_encode(&key.namespace, UNSAFE_IN_PATH));
+    }
+    path += &format!("/{}", resource.plural);
+    if !key.name.is_empty() {
+        path += &format!("/{}", utf8_percent_encode(&key.name, UNSAFE_IN_PATH));
+    }
+    path
+}
+
+pub(super) fn request(
+    method: Method,
+    url: &str,
+    content_type: &str,
+    body: Option<&Value>,
+) -> Result<http::Request<Body>, Error> {
+    http::Request::builder()
+        .method(method)
+        .uri(url)
+        .header(header::USER_AGENT, concat!("mkhub/", env!("CARGO_PKG_VERSION")))
+        .header(header::ACCEPT, "application/json")
+        .header(header::CONTENT_TYPE, content_type)
+        .body(body.map_or_else(Body::empty, |body| Body::from(body.to_string().into_bytes())))
+        .map_err(|error| Error::transport(&error))
+}
+
+async fn read(body: Body, limit: usize) -> Result<Bytes, Error> {
+    Limited::new(body, limit).collect().await.map(|whole| whole.to_bytes()).map_err(|error| {
+        match error.is::<http_body_util::LengthLimitError>() {
+            true => Error::Reply(format!("it is larger than {} MiB", limit >> 20)),
+            false => Error::transport(&*error),
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_change_the_path() {
+        let path = path(Resource::SECRET, &Key::new("a/b", "../x?y"));
+        assert_eq!(path, "/api/v1/namespaces/a%2Fb/secrets/..%2Fx%3Fy");
+    }
+}

@@ -1,0 +1,51 @@
+//! A MultiKueue AdmissionCheck: the workers it lists, and its `Active` condition.
+
+use crate::api::{
+    AdmissionCheck, AdmissionCheckStatus, MultiKueueCluster, MultiKueueConfig, Resource, Time, keys,
+};
+use crate::store::Store;
+
+pub fn worker_list<'a>(store: &'a Store, check: &AdmissionCheck) -> Result<&'a MultiKueueConfig, String> {
+    let reference = check.spec.parameters.as_ref().ok_or("missing parameters reference")?;
+    let wanted = Resource::WORKER_LIST;
+    if reference.api_group != wanted.group() || reference.kind != wanted.kind {
+        return Err(format!("the parameters must name a {}.{}", wanted.kind, wanted.group()));
+    }
+    store
+        .named(&reference.name)
+        .ok_or_else(|| format!("{}.{} {:?} not found", wanted.kind, wanted.group(), reference.name))
+}
+
+pub fn check_status(store: &Store, check: &AdmissionCheck, now: Time) -> AdmissionCheckStatus {
+    let (is_active, reason, message) = match worker_list(store, check) {
+        Ok(config) => judge(store, &config.spec.clusters),
+        Err(why) => (false, "BadConfig", format!("Cannot load the AdmissionChecks parameters: {why}")),
+    };
+    let mut status = check.status.clone();
+    status.conditions.set(keys::ACTIVE, is_active, reason, &message, check.metadata.generation, now);
+    status
+}
+
+fn judge(store: &Store, clusters: &[String]) -> (bool, &'static str, String) {
+    let with_state = |wanted: Option<bool>| {
+        let state = |name: &str| {
+            store
+                .named::<MultiKueueCluster>(name)
+                .map(|cluster| cluster.status.conditions.is_true(keys::ACTIVE))
+        };
+        clusters.iter().map(String::as_str).filter(|name| state(name) == wanted).collect::<Vec<_>>()
+    };
+    let faults = [("Missing", with_state(None)), ("Inactive", with_state(Some(false)))];
+    let faults = faults.iter().filter(|(_, names)| !names.is_empty());
+    let message = faults
+        .map(|(fault, names)| format!("{fault} clusters: [{}]", names.join(" ")))
+        .collect::<Vec<_>>()
+        .join(", ");
+    if with_state(Some(true)).is_empty() {
+        (false, "NoUsableClusters", message)
+    } else if message.is_empty() {
+        (true, "Active", "The admission check is active".into())
+    } else {
+        (true, "SomeActiveClusters", message)
+    }
+}

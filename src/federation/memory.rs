@@ -1,0 +1,138 @@
+//! What the hub remembers of one Workload between decisions. Losing it costs a retry, never a job.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::api::{Operation, Plan, Request, Target, Time, backoff, quoted};
+use crate::jobs::Job;
+
+const FIRST_SHUN: Duration = Duration::from_secs(2);
+const LONGEST_SHUN: Duration = Duration::from_secs(300);
+
+#[derive(Default)]
+pub struct Memory {
+    /// Creations that a worker turned down; `None` for a name that is taken.
+    rejections: BTreeMap<Target, Option<String>>,
+    /// Copies that a direct read did not find. A watch may only be behind.
+    absent: BTreeSet<Target>,
+    shunned: BTreeMap<Arc<str>, Shun>,
+    /// The last state of a finished job copy that someone deleted, and its worker.
+    pub(super) farewell: Option<(Arc<str>, Job)>,
+    /// A finished copy whose result counts, until the manager holds it.
+    pub(super) result: Option<Job>,
+    /// The attempt whose job copy has been seen, and so must not be created again.
+    pub(super) started_attempt: Option<i64>,
+    /// Whether the manager's Workload was seen. If so, its absence is a deletion.
+    pub(super) has_seen_workload: bool,
+    pub(super) orphaned_at: Option<Time>,
+}
+
+/// A worker that failed this Workload, and is passed over for a while.
+pub struct Shun {
+    pub why: String,
+    pub until: Time,
+    /// The worker deactivated the copy, so it would do the same again.
+    pub is_final: bool,
+    count: u32,
+}
+
+impl Memory {
+    pub fn of_seen_workload() -> Self {
+        Self { has_seen_workload: true, ..Self::default() }
+    }
+
+    /// Whether nothing in it matters once the Workload has no copies.
+    pub fn is_blank(&self) -> bool {
+        self.rejections.is_empty()
+            && self.absent.is_empty()
+            && self.shunned.is_empty()
+            && self.result.is_none()
+    }
+
+    pub fn saw_refusal(&mut self, target: Target, why: &str) {
+        self.absent.remove(&target);
+        self.rejections.insert(target, Some(quoted(why).to_owned()));
+    }
+
+    pub fn saw_name_clash(&mut self, target: Target) {
+        self.absent.remove(&target);
+        self.rejections.insert(target, None);
+    }
+
+    /// A read found nothing, or `is_taken`, someone else's object.
+    pub fn saw_absence(&mut self, target: Target, is_taken: bool) {
+        if !is_taken && self.rejections.get(&target) == Some(&None) {
+            self.rejections.remove(&target);
+        }
+        self.absent.insert(target);
+    }
+
+    pub fn saw_copy(&mut self, target: &Target) {
+        self.rejections.remove(target);
+        self.absent.remove(target);
+    }
+
+    pub fn saw_finished_job_go(&mut self, worker: &Arc<str>, job: &Job) {
+        self.farewell = Some((worker.clone(), job.clone()));
+    }
+
+    /// Something changed that may make every worker worth another try.
+    pub fn forgive(&mut self) {
+        self.shunned.clear();
+    }
+
+    /// Whether a read has confirmed that there is no copy. If not, asks for one.
+    pub(super) fn is_absent(&self, target: &Target, plan: &mut Plan) -> bool {
+        let is_absent = self.absent.contains(target);
+        if !is_absent {
+            plan.send(Request { target: target.clone(), operation: Operation::Read, notes: Vec::new() });
+        }
+        is_absent
+    }
+
+    /// Absence holds only for as long as nothing that could create the copy is left.
+    pub(super) fn forget_absence(&mut self) {
+        self.absent.clear();
+    }
+
+    pub(super) fn forget_rejections(&mut self) {
+        self.rejections.clear();
+    }
+
+    /// Sends `creation`, or returns why the worker will not take it. A refusal counts only once a
+    /// read has shown that no earlier try got through.
+    pub(super) fn create(&mut self, creation: Request, plan: &mut Plan) -> Result<(), String> {
+        let target = &creation.target;
+        let Some(rejection) = self.rejections.get(target) else {
+            self.absent.remove(target);
+            plan.send(creation);
+            return Ok(());
+        };
+        if !self.is_absent(target, plan) {
+            return Ok(());
+        }
+        let kind = target.resource.kind;
+        Err(match rejection {
+            Some(why) => format!("refused the {kind}: {why}"),
+            None => format!("has a {kind} named {} that is not this hub's", target.key),
+        })
+    }
+
+    /// Repeating this while the worker is shunned changes nothing, so decisions can be repeated.
+    pub(super) fn shun(&mut self, worker: &Arc<str>, why: String, is_final: bool, now: Time) {
+        if self.shun_of(worker, now).is_none() {
+            let count = self.shunned.get(worker).map_or(0, |earlier| earlier.count.saturating_add(1));
+            let until = now + if is_final { LONGEST_SHUN } else { backoff(FIRST_SHUN, LONGEST_SHUN, count) };
+            self.shunned.insert(worker.clone(), Shun { why, until, is_final, count });
+        }
+    }
+
+    pub(super) fn shun_of(&self, worker: &str, now: Time) -> Option<&Shun> {
+        self.shunned.get(worker).filter(|shun| now < shun.until)
+    }
+
+    pub(super) fn forget_rejection(&mut self, target: &Target) {
+        self.rejections.remove(target);
+    }
+}

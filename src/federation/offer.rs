@@ -1,0 +1,233 @@
+//! Offering a Workload to the nominated workers, and choosing the winner.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::copy::{forward_priority, workload_copy};
+use super::dispatch::Step;
+use super::garbage::remove;
+use super::placement::{Placement, State};
+use super::run::{is_admitted, why_deactivated};
+use super::view::{ADMITTED_ON, Held, Standing, View};
+use crate::api::patch::JsonPath;
+use crate::api::{
+    CheckState, DelayedTopologyRequestState, Note, Resource, Site, Target, Workload, keys, quoted,
+};
+use crate::jobs::Job;
+use crate::store::Owner;
+
+/// How long a prebuilt Workload may hold quota before a job adopts it.
+const ADOPTION_PERIOD: Duration = Duration::from_secs(30);
+
+impl<'a> View<'a> {
+    /// The nominated workers that are on the list.
+    fn offered(&self) -> impl Iterator<Item = &'a Arc<str>> {
+        let (stored, fleet) = (&self.workload.status, self.fleet);
+        let nominated =
+            self.listed(stored).iter().filter(|name| stored.nominated_cluster_names.contains(name));
+        nominated.filter_map(move |name| Some(fleet.get_key_value(name.as_str())?.0))
+    }
+
+    /// A superseded job copy that may still have pods. No new run starts beside it.
+    pub(super) fn lingering(&self) -> Option<&Held<'a>> {
+        let listed = self.listed(&self.workload.status);
+        self.copies.iter().find(|copy| {
+            copy.is_reachable
+                && copy.standing == Standing::Superseded
+                && copy.job().is_some_and(|job| !job.is_finished())
+                && listed.iter().any(|name| **name == **copy.worker)
+        })
+    }
+
+    /// Whether the job's name is taken there by this hub's copy of an earlier job.
+    pub(super) fn is_blocked(&self, worker: &Arc<str>) -> bool {
+        let is_ours = [Standing::Candidate, Standing::Placed]
+            .iter()
+            .any(|standing| self.copy::<Job>(worker, *standing).is_some());
+        !is_ours && self.job_target(worker).is_some_and(|target| self.holds(&target))
+    }
+}
+
+impl Step<'_> {
+    pub(super) fn offer(&mut self) {
+        let view = self.view;
+        if !self.is_dispatchable() {
+            return;
+        }
+        self.show_stopped();
+        if let Some((placement, host)) = self.returned() {
+            return self.take_back(&placement, &host);
+        }
+        let offered: Vec<_> = view.offered().filter(|worker| view.is_up(worker)).collect();
+        let contenders: Vec<_> =
+            offered.iter().filter_map(|worker| Some((*worker, self.tend(worker)?))).collect();
+        let is_unwanted = |copy: &Held| match copy.standing {
+            Standing::Candidate => {
+                !offered.contains(&copy.worker) || self.memory.shun_of(copy.worker, view.scene.now).is_some()
+            }
+            standing => standing == Standing::Superseded,
+        };
+        remove(&view.copies, is_unwanted, self.plan);
+
+        // Stock Kueue creates the job before it stores the winner, so one may be running already.
+        let rank = |(worker, copy): &(&Arc<str>, &Workload)| {
+            let admitted_at =
+                copy.status.holding(keys::ADMITTED).map(|admitted| admitted.last_transition_time);
+            (view.copy::<Job>(worker, Standing::Candidate).is_none(), admitted_at)
+        };
+        let has_other_job = |winner: &Arc<str>| {
+            view.copies.iter().any(|copy| {
+                copy.is_reachable
+                    && copy.standing == Standing::Candidate
+                    && copy.job().is_some()
+                    && copy.worker != winner
+            }) && view.copy::<Job>(winner, Standing::Candidate).is_none()
+        };
+        match contenders.into_iter().min_by_key(rank) {
+            Some((winner, _)) if view.lingering().is_none() && !has_other_job(winner) => {
+                let attempt = view.workload.status.attempt();
+                self.assign(&Placement { cluster: winner.to_string(), attempt, state: State::Assigned });
+            }
+            _ => self.give_up_if_all_refuse(),
+        }
+    }
+
+    fn is_dispatchable(&mut self) -> bool {
+        let (view, stored) = (self.view, &self.view.workload.status);
+        let no_adapter = "No multikueue adapter found";
+        let (state, why) = match view.owner {
+            _ if view.check(stored).is_some_and(|check| check.state == CheckState::Ready) => (
+                CheckState::Retry,
+                "Admission check is Ready but no admitting cluster is recorded; this is unexpected, please report it".to_owned(),
+            ),
+            Owner::Job(job) if job.is_federated => return true,
+            Owner::Job(job) => {
+                let (path, json) = (job.kind.managed_by_path(), job.to_value());
+                let (field, value) = (path.trim_start_matches('/').replace('/', "."), json.text(path).unwrap_or_default());
+                (CheckState::Rejected, format!("The owner is not managed by Kueue: Expecting {field} to be {:?} not {value:?}", keys::MULTIKUEUE))
+            }
+            Owner::Foreign(owner) => (CheckState::Rejected, format!("{no_adapter} for owner kind \"{}, Kind={}\"", owner.api_version, owner.kind)),
+            Owner::Nobody | Owner::Unseen | Owner::Gone => {
+                let reserved = stored.holding(keys::QUOTA_RESERVED).map(|held| held.last_transition_time).unwrap_or_default();
+                if !self.plan.has_elapsed(reserved, ADOPTION_PERIOD, view.scene.now) {
+                    return false;
+                }
+                (CheckState::Rejected, no_adapter.to_owned())
+            }
+        };
+        self.fail_check(state, &why);
+        false
+    }
+
+    /// Keeps one worker's offer up to date. Returns its copy if that could win.
+    fn tend<'v>(&mut self, worker: &Arc<str>) -> Option<&'v Workload>
+    where
+        Self: 'v,
+    {
+        let (view, now) = (self.view, self.view.scene.now);
+        if self.memory.shun_of(worker, now).is_some() {
+            return None;
+        }
+        let Some(copy) = view.copy::<Workload>(worker, Standing::Candidate) else {
+            self.send_offer(worker);
+            return None;
+        };
+        if let Some(why) = why_deactivated(copy) {
+            self.memory.shun(worker, format!("deactivated the Workload: {why}"), true, now);
+        } else if let Some(end) = copy
+            .status
+            .holding(keys::FINISHED)
+            .filter(|_| view.copy::<Job>(worker, Standing::Candidate).is_none())
+        {
+            self.memory.shun(
+                worker,
+                format!("ended the Workload as {}: {}", end.reason, quoted(&end.message)),
+                false,
+                now,
+            );
+        } else if !copy.metadata.is_deleting() {
+            self.plan
+                .requests
+                .extend(forward_priority(view.workload, copy).map(|request| request.on_worker(worker)));
+            return Some(copy).filter(|copy| is_admitted(copy) && !view.is_blocked(worker));
+        }
+        None
+    }
+
+    fn send_offer(&mut self, worker: &Arc<str>) {
+        let (view, workload) = (self.view, self.view.workload);
+        let target = Target {
+            site: Site::Worker(worker.clone()),
+            resource: Resource::WORKLOAD,
+            key: workload.metadata.key(),
+        };
+        if view.holds(&target) || view.is_blocked(worker) {
+            return;
+        }
+        let creation =
+            workload_copy(workload, view.stamp(worker, workload.status.attempt()), view.scene.config);
+        if let Err(why) = self.memory.create(creation.on_worker(worker), self.plan) {
+            self.memory.forget_rejection(&target);
+            self.memory.shun(worker, why, false, view.scene.now);
+        }
+    }
+
+    fn give_up_if_all_refuse(&mut self) {
+        let verdict = |name: &String| {
+            let shun = self.memory.shun_of(name, self.view.scene.now).filter(|shun| shun.is_final)?;
+            Some(format!("{name:?} {}", shun.why))
+        };
+        let verdicts: Option<Vec<_>> = self.view.listed(self.status).iter().map(verdict).collect();
+        if let Some(verdicts) = verdicts.filter(|verdicts| !verdicts.is_empty()) {
+            self.fail_check(
+                CheckState::Rejected,
+                &format!("No worker cluster takes the workload: {}", verdicts.join("; ")),
+            );
+        }
+    }
+
+    /// A lost worker is back before anyone else has won. Its run goes on if it is intact.
+    fn take_back(&mut self, placement: &Placement, host: &str) {
+        let view = self.view;
+        let is_intact = view.copy::<Workload>(host, Standing::Placed).is_some_and(is_admitted)
+            && view.copy::<Job>(host, Standing::Placed).is_some_and(|job| !job.metadata.is_deleting());
+        if !is_intact {
+            placement.record(State::Assigned, self.status, view.scene.now);
+        } else if view.workload.status.nominated_cluster_names.contains(&placement.cluster) {
+            self.assign(placement);
+        } else {
+            self.status.nominated_cluster_names = vec![placement.cluster.clone()];
+        }
+    }
+
+    fn assign(&mut self, placement: &Placement) {
+        placement.record(State::Assigned, self.status, self.view.scene.now);
+        self.status.cluster_name = Some(placement.cluster.clone());
+        self.status.nominated_cluster_names.clear();
+        self.memory.forget_absence();
+        self.memory.forget_rejections();
+        self.mark_ready(placement);
+    }
+
+    pub(super) fn mark_ready(&mut self, placement: &Placement) {
+        let Some(check) = self.view.check_mut(self.status).filter(|check| check.state == CheckState::Pending)
+        else {
+            return;
+        };
+        let message = format!("{ADMITTED_ON} {:?}", placement.cluster);
+        check.set(CheckState::Ready, &message, self.view.scene.now);
+        self.notes.push(Note::normal(
+            Resource::WORKLOAD,
+            &self.view.workload.metadata,
+            "MultiKueue",
+            message,
+        ));
+        // The winner has placed the pods; its topology assignment means nothing on the manager.
+        for assignment in
+            self.status.admission.iter_mut().flat_map(|admission| &mut admission.pod_set_assignments)
+        {
+            assignment.delayed_topology_request =
+                assignment.delayed_topology_request.map(|_| DelayedTopologyRequestState::Ready);
+        }
+    }
+}

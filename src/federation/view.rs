@@ -1,0 +1,210 @@
+//! One Workload and its copies, each judged by its stamp.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::check::worker_list;
+use super::copy::Stamp;
+use super::health::Health;
+use super::placement::{Placement, State};
+use crate::api::{
+    AdmissionCheck, AdmissionCheckState, Meta, Resource, Site, Target, Workload, WorkloadStatus, keys,
+};
+use crate::jobs::Job;
+use crate::store::{Object, Owner, Scene, Store, typed};
+
+pub const ADMITTED_ON: &str = "The workload was admitted on";
+
+pub type Fleet = BTreeMap<Arc<str>, Remote>;
+
+/// A worker: its connection's health, and this hub's copies on it.
+#[derive(Default)]
+pub struct Remote {
+    pub health: Health,
+    pub store: Store,
+}
+
+pub struct View<'a> {
+    pub(super) scene: Scene<'a>,
+    pub(super) fleet: &'a Fleet,
+    pub(super) workload: &'a Workload,
+    pub(super) owner: Owner<'a>,
+    pub(super) placement: Option<Placement>,
+    /// The worker through which the placed copies are watched.
+    pub(super) host: Option<&'a Arc<str>>,
+    pub(super) copies: Vec<Held<'a>>,
+}
+
+/// A copy, as last seen on a worker.
+pub struct Held<'a> {
+    pub worker: &'a Arc<str>,
+    pub resource: Resource,
+    pub object: &'a Arc<dyn Object>,
+    pub standing: Standing,
+    /// Otherwise this is only the last that was heard of it.
+    pub is_reachable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Standing {
+    /// Belongs to the stored placement. Only these report status.
+    Placed,
+    /// Offered in the current attempt.
+    Candidate,
+    /// A live copy, seen through a second name for the same worker.
+    Aliased,
+    Superseded,
+}
+
+impl<'a> View<'a> {
+    pub fn new(
+        scene: Scene<'a>,
+        fleet: &'a Fleet,
+        workload: &'a Workload,
+        owner: Owner<'a>,
+        copies: &[Target],
+    ) -> Self {
+        let placement = Placement::of(&workload.status);
+        let mut view =
+            Self { scene, fleet, workload, owner, placement, host: None, copies: held(fleet, copies) };
+        view.host = view.find_host();
+        let standings: Vec<_> =
+            view.copies.iter().map(|copy| view.standing(copy.worker, copy.meta())).collect();
+        view.copies.iter_mut().zip(standings).for_each(|(copy, standing)| copy.standing = standing);
+        view
+    }
+
+    /// Whether a copy may be running that only this Workload's record leads to.
+    pub fn may_run_elsewhere(&self) -> bool {
+        self.placement.as_ref().is_some_and(Placement::is_live)
+    }
+
+    /// The copies that dispatch would remove although they may be running.
+    pub fn unmatched(&self) -> impl Iterator<Item = &Held<'a>> {
+        self.copies.iter().filter(|copy| match copy.standing {
+            Standing::Superseded => true,
+            Standing::Candidate => copy.job().is_some() && !self.is_offering(&self.workload.status),
+            Standing::Placed | Standing::Aliased => false,
+        })
+    }
+
+    pub(super) fn standing(&self, worker: &Arc<str>, copy: &Meta) -> Standing {
+        let status = &self.workload.status;
+        let open = self.placement.as_ref().filter(|placement| placement.state != State::Stopped);
+        let is_on_host = open.is_some() && self.host == Some(worker);
+        let Some(stamp) = Stamp::of(copy) else {
+            let is_nominated = status.nominated_cluster_names.iter().any(|name| **name == **worker);
+            return match (is_on_host, is_nominated) {
+                (true, _) => Standing::Placed,
+                (false, true) => Standing::Candidate,
+                (false, false) => Standing::Superseded,
+            };
+        };
+        let is_placed =
+            open.is_some_and(|placement| stamp == self.stamp(&placement.cluster, placement.attempt));
+        let is_current = stamp.uid == self.workload.metadata.uid && stamp.attempt == status.attempt();
+        if is_placed {
+            if is_on_host { Standing::Placed } else { Standing::Aliased }
+        } else if is_current && *stamp.cluster == **worker {
+            Standing::Candidate
+        } else if is_current && self.is_up(stamp.cluster) && !self.may_run_elsewhere() {
+            Standing::Aliased
+        } else {
+            Standing::Superseded
+        }
+    }
+
+    pub(super) fn stamp<'s>(&'s self, cluster: &'s str, attempt: i64) -> Stamp<'s> {
+        Stamp { uid: &self.workload.metadata.uid, attempt, cluster }
+    }
+
+    pub(super) fn copy<T: Object>(&self, worker: &str, standing: Standing) -> Option<&'a T> {
+        let mut matching =
+            self.copies.iter().filter(|copy| **copy.worker == *worker && copy.standing == standing);
+        matching.find_map(|copy| typed(copy.object))
+    }
+
+    /// The manager's job, if MultiKueue manages it.
+    pub(super) fn job(&self) -> Option<&'a Job> {
+        self.owner.job().filter(|job| job.is_federated)
+    }
+
+    pub(super) fn job_target(&self, worker: &Arc<str>) -> Option<Target> {
+        let (resource, key) = self.scene.job_key(self.workload)?;
+        Some(Target { site: Site::Worker(worker.clone()), resource, key })
+    }
+
+    pub(super) fn holds(&self, target: &Target) -> bool {
+        let Site::Worker(name) = &target.site else { return false };
+        self.fleet.get(name).is_some_and(|remote| remote.store.find(target.resource, &target.key).is_some())
+    }
+
+    /// Why the worker does not show jobs of this kind, if it does not.
+    pub(super) fn why_unserved(&self, worker: &str) -> Option<&'a str> {
+        self.fleet.get(worker)?.store.why_unserved(self.scene.job_key(self.workload)?.0)
+    }
+
+    pub(super) fn is_up(&self, worker: &str) -> bool {
+        self.fleet.get(worker).is_some_and(|remote| remote.health.is_up())
+            && self.why_unserved(worker).is_none()
+    }
+
+    /// The Workload's MultiKueue check. If its AdmissionCheck was deleted, the message gives it away.
+    pub(super) fn check<'s>(&self, status: &'s WorkloadStatus) -> Option<&'s AdmissionCheckState> {
+        status.admission_checks.iter().find(|check| match self.scene.controller_of(&check.name) {
+            Some(controller) => controller == keys::MULTIKUEUE,
+            None => check.message.starts_with(ADMITTED_ON),
+        })
+    }
+
+    pub(super) fn check_mut<'s>(
+        &self,
+        status: &'s mut WorkloadStatus,
+    ) -> Option<&'s mut AdmissionCheckState> {
+        let name = self.check(status)?.name.clone();
+        status.check_mut(&name)
+    }
+
+    /// The workers that may get new work, in order.
+    pub(super) fn listed(&self, status: &WorkloadStatus) -> &'a [String] {
+        let store = self.scene.store;
+        let check = self.check(status).and_then(|check| store.named::<AdmissionCheck>(&check.name));
+        check.and_then(|check| worker_list(store, check).ok()).map_or(&[], |config| &config.spec.clusters)
+    }
+
+    /// If the placement's MultiKueueCluster was deleted, the same worker may go by another name.
+    fn find_host(&self) -> Option<&'a Arc<str>> {
+        let placement = self.placement.as_ref()?;
+        let stamp = Some(self.stamp(&placement.cluster, placement.attempt));
+        let renamed =
+            || self.copies.iter().find(|copy| Stamp::of(copy.meta()) == stamp).map(|copy| copy.worker);
+        self.fleet.get_key_value(placement.cluster.as_str()).map(|(name, _)| name).or_else(renamed)
+    }
+}
+
+impl<'a> Held<'a> {
+    pub fn meta(&self) -> &'a Meta {
+        self.object.meta()
+    }
+
+    pub fn job(&self) -> Option<&'a Job> {
+        typed(self.object)
+    }
+}
+
+/// The copies at `targets`, all counted as superseded.
+pub fn held<'a>(fleet: &'a Fleet, targets: &[Target]) -> Vec<Held<'a>> {
+    let find = |target: &Target| {
+        let Site::Worker(name) = &target.site else { return None };
+        let (worker, remote) = fleet.get_key_value(name)?;
+        let (resource, object) = (target.resource, remote.store.find(target.resource, &target.key)?);
+        Some(Held {
+            worker,
+            resource,
+            object,
+            standing: Standing::Superseded,
+            is_reachable: remote.health.is_up(),
+        })
+    };
+    targets.iter().filter_map(find).collect()
+}

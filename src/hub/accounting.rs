@@ -1,0 +1,152 @@
+//! Keeps the scheduler and the queues' totals in step with the stored Workloads, and holds the
+//! scheduler's rulings until they are stored.
+
+use super::Hub;
+use super::agenda::Task;
+use super::flights::Cause;
+use crate::api::{Key, Resource, Time, Workload, keys};
+use crate::queueing::scheduler::Verdict;
+use crate::queueing::{self, Entry, Hindrance, Ruling};
+use crate::store::Owner;
+
+/// Reservations made between two looks at how many requests are under way.
+const RESERVATION_BATCH: usize = 32;
+
+#[derive(Default)]
+pub struct Account {
+    uid: String,
+    local_queue: Key,
+    entry: Entry,
+    /// For while the Workload has no stored quota.
+    pub ruling: Option<Ruling>,
+    /// The version that a reservation was made for. While it is the stored one, the write may land.
+    reserved_on: String,
+    /// For once it has.
+    pub preemption: Option<Ruling>,
+    pub hindrance: Option<Hindrance>,
+    /// The job was seen or read, so if the store lacks it, it is gone.
+    pub is_owner_certain: bool,
+}
+
+impl Hub {
+    pub(super) fn account(&mut self, now: Time) {
+        for key in std::mem::take(&mut self.unaccounted) {
+            self.agenda.now(Task::workload(&key));
+            let uid = self.basis.store.find(Resource::WORKLOAD, &key).map(|object| &object.meta().uid);
+            if self.accounts.get(&key).is_some_and(|account| Some(&account.uid) != uid) {
+                self.close_account(&key, now);
+            }
+            self.update_account(&key, now);
+        }
+    }
+
+    /// Returns whether the scheduler ruled anything.
+    pub(super) fn schedule(&mut self, now: Time) -> bool {
+        let limit = match self
+            .basis
+            .config
+            .wait_for_pods_ready
+            .as_ref()
+            .is_some_and(|settings| settings.block_admission)
+        {
+            true if self.starting.is_empty() => 1,
+            true => return false,
+            false => RESERVATION_BATCH,
+        };
+        let verdicts = self.scheduler.schedule(now, limit);
+        let has_ruled = !verdicts.is_empty();
+        for verdict in verdicts {
+            let (key, ruling) = match verdict {
+                Verdict::Reserve { key, admission } => (key, Ruling::Reserve(admission)),
+                Verdict::Wait { key, message } => (key, Ruling::Wait(message)),
+                Verdict::Preempt { victim, preemptor, reason } => {
+                    (victim, Ruling::preempt(self.basis.store.get(&preemptor), reason))
+                }
+            };
+            let (Some(account), Some(workload)) =
+                (self.accounts.get_mut(&key), self.basis.store.get::<Workload>(&key))
+            else {
+                continue;
+            };
+            match ruling {
+                Ruling::Preempt { .. } => account.preemption = Some(ruling),
+                Ruling::Wait(_) => account.ruling = Some(ruling),
+                Ruling::Reserve(_) => {
+                    (account.ruling, account.reserved_on) =
+                        (Some(ruling), workload.metadata.resource_version.clone());
+                    self.starting.insert(key.clone());
+                }
+            }
+            self.agenda.now(Task::workload(&key));
+        }
+        has_ruled
+    }
+
+    pub(super) fn is_admission_blocked(&self) -> bool {
+        !self.starting.is_empty()
+            && self.basis.config.wait_for_pods_ready.as_ref().is_some_and(|settings| settings.block_admission)
+    }
+
+    fn close_account(&mut self, key: &Key, now: Time) {
+        if let Some(account) = self.accounts.remove(key) {
+            self.queues.book(&mut self.agenda, key, Some((&account.local_queue, &account.entry)), None, now);
+        }
+        self.scheduler.remove(key);
+        self.starting.remove(key);
+        self.dispatched.remove(key);
+        if let Some(memory) = self.memories.get_mut(key) {
+            *memory = crate::federation::Memory::of_seen_workload();
+        }
+    }
+
+    fn update_account(&mut self, key: &Key, now: Time) {
+        let scene = self.basis.scene(now);
+        let Some(workload) = scene.store.get::<Workload>(key) else { return };
+        let account = self.accounts.entry(key.clone()).or_default();
+        let (local_queue, entry) = (workload.local_queue(), Entry::of(workload));
+        if account.uid.is_empty() || (&account.local_queue, &account.entry) != (&local_queue, &entry) {
+            let old = Some((&account.local_queue, &account.entry)).filter(|_| !account.uid.is_empty());
+            self.queues.book(&mut self.agenda, key, old, Some((&local_queue, &entry)), now);
+            (account.uid, account.local_queue, account.entry) =
+                (workload.metadata.uid.clone(), local_queue, entry);
+        }
+        let owner = scene.owner(workload, account.is_owner_certain);
+        account.is_owner_certain |= matches!(owner, Owner::Job(_));
+
+        if let Some(mut reserved) = queueing::reservation(scene, workload) {
+            (account.ruling, account.hindrance) = (None, None);
+            account.preemption.take_if(|_| reserved.evicted);
+            reserved.evicted |= account.preemption.is_some();
+            self.scheduler.set_reserved(reserved);
+            match workload.status.conditions.is_true(keys::PODS_READY) {
+                true => self.starting.remove(key),
+                false => self.starting.insert(key.clone()),
+            };
+            return;
+        }
+        // A Workload whose writes are refused must not sit on quota that others could use.
+        let is_barred = self
+            .flights
+            .pause(&Task::workload(key).target(), now)
+            .is_some_and(|setback| setback.cause == Cause::Refusal);
+        if matches!(account.ruling, Some(Ruling::Reserve(_))) {
+            if account.reserved_on == workload.metadata.resource_version && !is_barred {
+                return;
+            }
+            account.ruling = None;
+        }
+        account.preemption = None;
+        self.starting.remove(key);
+        let place = queueing::place_in_line(scene, workload, owner, |name| self.queues.standing(name));
+        match place.and_then(|pending| if is_barred { Err(Hindrance::Resting) } else { Ok(pending) }) {
+            Ok(pending) => {
+                account.hindrance = None;
+                self.scheduler.set_pending(pending);
+            }
+            Err(hindrance) => {
+                (account.ruling, account.hindrance) = (None, Some(hindrance));
+                self.scheduler.remove(key);
+            }
+        }
+    }
+}

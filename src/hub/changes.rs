@@ -1,0 +1,211 @@
+//! Which decisions a change in a cluster calls for.
+
+use std::sync::Arc;
+
+use super::Hub;
+use super::agenda::Task;
+use crate::api::{Cohort, Key, Resource, ResourceFlavor, Site, Target, Time, Workload};
+use crate::federation::{self, Remote};
+use crate::jobs::Job;
+use crate::store::{Change, Delta, Link, Object, Store, typed};
+
+impl Hub {
+    pub fn observe(&mut self, site: &Site, resource: Resource, change: Change, now: Time) {
+        let Some(store) = self.store_at(site) else { return };
+        let was_served = store.why_unserved(resource).is_none();
+        let deltas = store.table(resource).observe(change);
+        if *site != Site::Local && was_served != store.why_unserved(resource).is_none() {
+            self.review_dispatched();
+        }
+        for delta in deltas {
+            self.absorb(site, resource, &delta, now);
+        }
+    }
+
+    pub fn observe_link(&mut self, worker: &str, link: Link, now: Time) {
+        let Some(Remote { health, .. }) = self.fleet.get_mut(worker) else { return };
+        let (before, has_new_credentials) = ((health.is_up(), health.is_lost()), link == Link::Connecting);
+        health.observe(link, now);
+        if before != (health.is_up(), health.is_lost()) {
+            self.review_dispatched();
+        }
+        if has_new_credentials {
+            self.forgive_workers();
+        }
+        self.agenda.now(Task::new(Resource::WORKER, &Key::global(worker)));
+    }
+
+    /// Nothing is decided while the local cluster cannot be reached, since the view of it is stale.
+    pub fn observe_local_link(&mut self, is_up: bool) {
+        if is_up && self.is_cut_off {
+            self.fleet.values_mut().for_each(|remote| remote.health.distrust_failures());
+        }
+        self.is_cut_off = !is_up;
+    }
+
+    pub(super) fn store_at(&mut self, site: &Site) -> Option<&mut Store> {
+        match site {
+            Site::Local => Some(&mut self.basis.store),
+            Site::Worker(name) => self.fleet.get_mut(name).map(|remote| &mut remote.store),
+        }
+    }
+
+    pub(super) fn absorb(&mut self, site: &Site, resource: Resource, delta: &Delta, now: Time) {
+        let target = Target { site: site.clone(), resource, key: delta.key.clone() };
+        self.flights.saw_change(&target);
+        match site {
+            Site::Worker(worker) => self.absorb_copy(worker, &target, delta),
+            Site::Local if resource == Resource::WORKLOAD => self.absorb_workload(delta, now),
+            Site::Local if self.basis.is_job(resource) => {
+                self.absorb_job(Task::new(resource, &delta.key), delta)
+            }
+            Site::Local => self.absorb_setting(resource, delta, now),
+        }
+    }
+
+    pub(super) fn review_dispatched(&mut self) {
+        for key in self.dispatched.iter().chain(self.copies.keys()) {
+            self.agenda.now(Task::workload(key));
+        }
+    }
+
+    fn forgive_workers(&mut self) {
+        self.memories.values_mut().for_each(federation::Memory::forgive);
+        self.review_dispatched();
+    }
+
+    fn absorb_copy(&mut self, worker: &Arc<str>, target: &Target, delta: &Delta) {
+        let key_of =
+            |copy: &Option<Arc<dyn Object>>| federation::workload_key_of(target.resource, copy.as_ref()?);
+        let (old, new) = (key_of(&delta.old), key_of(&delta.new));
+        self.copies.relink(target, old.clone(), new.clone());
+        if let Some(memory) = new.as_ref().and_then(|key| self.memories.get_mut(key)) {
+            memory.saw_copy(target);
+        }
+        if delta.new.is_none() {
+            let finished = delta.old.as_ref().and_then(typed::<Job>).filter(|job| job.is_finished());
+            if let (Some(job), Some(memory)) =
+                (finished, old.as_ref().and_then(|key| self.memories.get_mut(key)))
+            {
+                memory.saw_finished_job_go(worker, job);
+            }
+            // A later job of the same name may have waited for the place.
+            self.owned
+                .get(&Task::new(target.resource, &target.key))
+                .for_each(|key| self.agenda.now(Task::workload(key)));
+        }
+        old.iter().chain(&new).for_each(|key| self.agenda.now(Task::workload(key)));
+    }
+
+    fn absorb_workload(&mut self, delta: &Delta, now: Time) {
+        let scene = self.basis.scene(now);
+        let job_of = |object: &Option<Arc<dyn Object>>| {
+            let (resource, key) = scene.job_key(typed::<Workload>(object.as_ref()?)?)?;
+            Some(Task { resource, key })
+        };
+        let (old, new) = (job_of(&delta.old), job_of(&delta.new));
+        self.owned.relink(&delta.key, old.clone(), new.clone());
+        self.unaccounted.insert(delta.key.clone());
+        for job in old.into_iter().chain(new).chain(self.adopters.get(&delta.key).cloned()) {
+            self.agenda.now(job);
+        }
+    }
+
+    fn absorb_job(&mut self, task: Task, delta: &Delta) {
+        let prebuilt = |object: &Option<Arc<dyn Object>>| {
+            Some(Key::new(&delta.key.namespace, typed::<Job>(object.as_ref()?)?.prebuilt_workload()?))
+        };
+        self.adopters.relink(&task, prebuilt(&delta.old), prebuilt(&delta.new));
+        self.unaccounted.extend(self.owned.get(&task).cloned());
+        self.agenda.now(task);
+    }
+
+    /// These are few and change seldom, so they may cost a pass over all that they could affect.
+    fn absorb_setting(&mut self, resource: Resource, delta: &Delta, now: Time) {
+        let (name, task) = (&*delta.key.name, Task::new(resource, &delta.key));
+        match resource {
+            Resource::CLUSTER_QUEUE | Resource::LOCAL_QUEUE => self.absorb_queue(task, delta, now),
+            Resource::COHORT if delta.is_beyond_status() => {
+                match delta.new.as_ref().and_then(typed::<Cohort>) {
+                    Some(cohort) => self.scheduler.set_cohort(cohort),
+                    None => self.scheduler.remove_cohort(name),
+                }
+                [Resource::COHORT, Resource::CLUSTER_QUEUE, Resource::LOCAL_QUEUE]
+                    .into_iter()
+                    .for_each(|kind| self.queues.touch_all(kind));
+            }
+            Resource::FLAVOR => {
+                match delta.new.as_ref().and_then(typed::<ResourceFlavor>) {
+                    Some(flavor) => self.scheduler.set_flavor(flavor),
+                    None => self.scheduler.remove_flavor(name),
+                }
+                self.queues.doubt_all();
+                self.agenda.now(task);
+            }
+            Resource::CHECK => {
+                self.queues.doubt_all();
+                self.agenda.now(task);
+                if delta.is_beyond_status() {
+                    self.forgive_workers();
+                }
+            }
+            Resource::WORKER_LIST => {
+                self.review_all(Resource::CHECK, None);
+                self.forgive_workers();
+            }
+            Resource::WORKER => self.absorb_worker(task, delta, now),
+            Resource::NAMESPACE => {
+                self.review_jobs(Some(name));
+                self.unaccounted.extend(self.basis.store.keys(Resource::WORKLOAD, Some(name)));
+            }
+            Resource::WORKLOAD_PRIORITY | Resource::POD_PRIORITY => self.review_jobs(None),
+            Resource::LIMIT_RANGE
+            | Resource::CLAIM_TEMPLATE
+            | Resource::POD_GROUP
+            | Resource::RUNTIME_CLASS
+            | Resource::DEVICE_CLASS
+                if delta.is_beyond_status() =>
+            {
+                let namespace = Some(&*delta.key.namespace).filter(|namespace| !namespace.is_empty());
+                self.unaccounted.extend(self.basis.store.keys(Resource::WORKLOAD, namespace));
+            }
+            _ => {}
+        }
+    }
+
+    fn absorb_worker(&mut self, task: Task, delta: &Delta, now: Time) {
+        let name = &delta.key.name;
+        let [old_uid, new_uid] =
+            [&delta.old, &delta.new].map(|cluster| cluster.as_ref().map(|cluster| &cluster.meta().uid));
+        if old_uid != new_uid {
+            let site = Site::Worker(name.clone());
+            for watch in self.worker_watches() {
+                self.observe(
+                    &site,
+                    watch.resource,
+                    Change::Listed { objects: Vec::new(), version: String::new() },
+                    now,
+                );
+            }
+            match new_uid {
+                Some(_) => self.fleet.insert(name.clone(), Remote::default()),
+                None => self.fleet.remove(name),
+            };
+        }
+        self.agenda.now(task);
+        self.review_all(Resource::CHECK, None);
+        self.review_dispatched();
+    }
+
+    pub(super) fn review_all(&mut self, resource: Resource, namespace: Option<&str>) {
+        for key in self.basis.store.keys(resource, namespace) {
+            self.agenda.now(Task { resource, key });
+        }
+    }
+
+    fn review_jobs(&mut self, namespace: Option<&str>) {
+        for kind in self.basis.kinds.clone() {
+            self.review_all(kind.resource(), namespace);
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The synchronous core: takes in what watches and replies say, runs the decisions that this
+//! affects, and hands back requests. It has no clock and no client, so the simulator runs it as is.
+
+mod accounting;
+mod agenda;
+mod changes;
+mod flights;
+mod index;
+mod queues;
+mod replies;
+mod review;
+mod watches;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use dashmap::DashMap;
+
+use self::accounting::Account;
+use self::agenda::{Agenda, Task};
+use self::flights::Flights;
+use self::index::Index;
+use self::queues::Queues;
+use crate::api::{Key, Note, Request, Resource, Target, Time};
+use crate::config::Config;
+use crate::federation::{Fleet, Memory};
+use crate::jobs::{self, JobKind};
+use crate::queueing::scheduler::Scheduler;
+use crate::store::{Scene, Store, Watch};
+
+/// For the webhook: whether each LocalQueue leads to a MultiKueue check, if that is known yet.
+pub type Routes = Arc<DashMap<Key, Option<bool>>>;
+
+pub struct Hub {
+    basis: Basis,
+    fleet: Fleet,
+    scheduler: Scheduler,
+    queues: Queues,
+    agenda: Agenda,
+    flights: Flights,
+    accounts: HashMap<Key, Account>,
+    /// Workloads whose account may be out of date.
+    unaccounted: BTreeSet<Key>,
+    memories: HashMap<Key, Memory>,
+    /// Workloads that a change in any worker may concern.
+    dispatched: BTreeSet<Key>,
+    /// Workloads that hold quota and whose pods are not ready.
+    starting: BTreeSet<Key>,
+    /// From a job to the Workloads that name it as their controller.
+    owned: Index<Task, Key>,
+    /// From a Workload to the jobs that name it as prebuilt.
+    adopters: Index<Key, Task>,
+    /// From a Workload to its copies.
+    copies: Index<Key, Target>,
+    is_leading: bool,
+    is_cut_off: bool,
+    output: Output,
+}
+
+/// What a [`Scene`] borrows, apart so that the rest can change meanwhile.
+struct Basis {
+    config: Arc<Config>,
+    kinds: Vec<&'static dyn JobKind>,
+    watches: Vec<Watch>,
+    store: Store,
+}
+
+#[derive(Default)]
+pub struct Output {
+    /// Each must be answered through [`Hub::finish`].
+    pub requests: Vec<Request>,
+    pub notes: Vec<Note>,
+}
+
+impl Hub {
+    pub fn new(config: Arc<Config>, routes: Routes) -> Self {
+        let kinds = jobs::enabled(&config.frameworks);
+        Self {
+            scheduler: Scheduler::new(&config),
+            basis: Basis { watches: watches::local(&config, &kinds), config, kinds, store: Store::default() },
+            fleet: Fleet::default(),
+            queues: Queues::new(routes),
+            agenda: Agenda::default(),
+            flights: Flights::default(),
+            accounts: HashMap::new(),
+            unaccounted: BTreeSet::new(),
+            memories: HashMap::new(),
+            dispatched: BTreeSet::new(),
+            starting: BTreeSet::new(),
+            owned: Index::default(),
+            adopters: Index::default(),
+            copies: Index::default(),
+            is_leading: false,
+            is_cut_off: false,
+            output: Output::default(),
+        }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.basis.store
+    }
+
+    pub fn local_watches(&self) -> &[Watch] {
+        &self.basis.watches
+    }
+
+    pub fn worker_watches(&self) -> Vec<Watch> {
+        watches::on_worker(&self.basis.config, &self.basis.kinds)
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.basis.watches.iter().all(|watch| self.basis.store.is_listed(watch.resource))
+    }
+
+    /// Starts deciding. A standby's watches may be behind the last leader's writes, so nothing is
+    /// decided until each of `relisted` has been listed again.
+    pub fn lead(&mut self, relisted: &[Resource]) {
+        self.is_leading = true;
+        for resource in relisted {
+            self.basis.store.table(*resource).expect_list();
+        }
+        for watch in &self.basis.watches {
+            for key in self.basis.store.keys(watch.resource, None) {
+                self.agenda.now(Task { resource: watch.resource, key });
+            }
+        }
+        self.copies.keys().for_each(|key| self.agenda.now(Task::workload(key)));
+    }
+
+    /// Decides all that is due. Call it after every batch of input, and at [`Hub::deadline`].
+    pub fn poll(&mut self, now: Time) -> Output {
+        if self.is_synced() && !self.is_cut_off {
+            self.flights.expire(now);
+            for task in
+                self.agenda.release(now).into_iter().filter(|task| task.resource == Resource::WORKLOAD)
+            {
+                self.unaccounted.insert(task.key);
+            }
+            self.refresh_queues(now);
+            self.account(now);
+            if self.is_leading {
+                self.decide(now);
+            } else {
+                self.agenda = Agenda::default();
+            }
+        }
+        std::mem::take(&mut self.output)
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        self.agenda.deadline().filter(|_| self.is_synced() && !self.is_cut_off)
+    }
+
+    fn decide(&mut self, now: Time) {
+        // Scheduling first lets a new Workload's first write be its reservation.
+        while !self.flights.is_saturated() {
+            let has_ruled = self.schedule(now);
+            let mut has_reviewed = false;
+            while !self.flights.is_saturated()
+                && let Some(task) = self.agenda.next()
+            {
+                self.review(&task, now);
+                has_reviewed = true;
+            }
+            if !has_ruled && !has_reviewed {
+                break;
+            }
+        }
+    }
+}
+
+impl Basis {
+    fn scene(&self, now: Time) -> Scene<'_> {
+        Scene { store: &self.store, config: &self.config, kinds: &self.kinds, now }
+    }
+
+    fn is_job(&self, resource: Resource) -> bool {
+        self.kinds.iter().any(|kind| kind.resource() == resource)
+    }
+}

@@ -1,0 +1,268 @@
+//! What follows from the queues' specs, and the totals of their Workloads.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::agenda::{Agenda, Task};
+use super::index::Index;
+use super::{Hub, Routes};
+use crate::api::{
+    AdmissionCheck, ClusterQueue, Cohort, FairSharingStatus, Key, LocalQueue, Plan, Request, Resource, Time,
+    keys,
+};
+use crate::federation;
+use crate::queueing::scheduler::QueueMode;
+use crate::queueing::{self, Entry, Standing, Tally};
+use crate::store::Delta;
+
+/// Counts are gathered for this long, as they are on no job's path.
+const COALESCING: Duration = Duration::from_secs(1);
+/// One Workload can move every share in its tree, so shares are gathered for longer.
+const SHARE_COALESCING: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Queues {
+    routes: Routes,
+    standings: BTreeMap<String, Standing>,
+    /// Queues whose spec has changed.
+    edited: BTreeSet<Task>,
+    /// A flavor or check has changed, which any standing may depend on.
+    are_all_doubted: bool,
+    /// Kinds whose every status may have changed.
+    touched: BTreeSet<Resource>,
+    /// From a ClusterQueue to its LocalQueues, and back.
+    children: Index<Key, Key>,
+    parents: BTreeMap<Key, Key>,
+    /// From a queue of either kind to its Workloads.
+    members: Index<Key, Key>,
+    tallies: BTreeMap<Key, Tally>,
+    has_usage_changed: bool,
+}
+
+impl Queues {
+    pub fn new(routes: Routes) -> Self {
+        routes.clear();
+        Self { routes, ..Self::default() }
+    }
+
+    pub fn standing(&self, name: &str) -> Option<&Standing> {
+        self.standings.get(name)
+    }
+
+    pub fn doubt_all(&mut self) {
+        self.are_all_doubted = true;
+    }
+
+    pub fn touch_all(&mut self, resource: Resource) {
+        self.touched.insert(resource);
+    }
+
+    /// Replaces a Workload's entry, given with its LocalQueue, in the totals.
+    pub fn book(
+        &mut self,
+        agenda: &mut Agenda,
+        workload: &Key,
+        old: Option<(&Key, &Entry)>,
+        new: Option<(&Key, &Entry)>,
+        now: Time,
+    ) {
+        for (booking, times) in [(old, -1), (new, 1)] {
+            let Some((local_queue, entry)) = booking else { continue };
+            let cluster_queue = entry.cluster_queue().map(Key::global);
+            self.has_usage_changed |= cluster_queue.is_some();
+            for queue in cluster_queue.iter().chain([local_queue]) {
+                let tally = self.tallies.entry(queue.clone()).or_default();
+                tally.add(entry, times);
+                if tally.is_empty() {
+                    self.tallies.remove(queue);
+                }
+                self.members.relink(
+                    workload,
+                    (times < 0).then(|| queue.clone()),
+                    (times > 0).then(|| queue.clone()),
+                );
+            }
+            agenda.at(Task::new(Resource::LOCAL_QUEUE, local_queue), now + COALESCING);
+            if let Some(queue) = cluster_queue.as_ref().or(self.parents.get(local_queue)) {
+                agenda.at(Task::new(Resource::CLUSTER_QUEUE, queue), now + COALESCING);
+            }
+        }
+    }
+}
+
+impl Hub {
+    pub(super) fn absorb_queue(&mut self, task: Task, delta: &Delta, now: Time) {
+        if delta.is_beyond_status() {
+            self.queues.edited.insert(task);
+        } else {
+            self.agenda.at(task, now + COALESCING);
+        }
+    }
+
+    pub(super) fn refresh_queues(&mut self, now: Time) {
+        let (mut cluster_queues, mut local_queues) = (BTreeMap::new(), BTreeSet::new());
+        if std::mem::take(&mut self.queues.are_all_doubted) {
+            cluster_queues.extend(
+                self.basis.store.keys(Resource::CLUSTER_QUEUE, None).into_iter().map(|key| (key, false)),
+            );
+        }
+        for Task { resource, key } in std::mem::take(&mut self.queues.edited) {
+            if resource == Resource::CLUSTER_QUEUE {
+                cluster_queues.insert(key, true);
+                self.queues.touched.extend([Resource::FLAVOR, Resource::CHECK]);
+            } else {
+                local_queues.insert(key);
+            }
+        }
+        for (key, is_edited) in cluster_queues {
+            if self.refresh_cluster_queue(&key, is_edited, now) {
+                local_queues.extend(self.queues.children.get(&key).cloned());
+            }
+        }
+        local_queues.iter().for_each(|key| self.refresh_local_queue(key));
+        for resource in std::mem::take(&mut self.queues.touched) {
+            self.review_all(resource, None);
+        }
+    }
+
+    /// Returns whether its Workloads are affected.
+    fn refresh_cluster_queue(&mut self, key: &Key, is_edited: bool, now: Time) -> bool {
+        let queue = self.basis.store.get::<ClusterQueue>(key);
+        let standing = queue.map(|queue| Standing::of(self.basis.scene(now), queue));
+        if !is_edited && standing.as_ref() == self.queues.standing(&key.name) {
+            return false;
+        }
+        match queue.zip(standing) {
+            Some((queue, standing)) => {
+                self.scheduler.set_cluster_queue(
+                    queue,
+                    QueueMode { active: standing.fault.is_none(), federated: standing.is_federated },
+                );
+                self.queues.standings.insert(key.name.to_string(), standing);
+            }
+            None => {
+                self.scheduler.remove_cluster_queue(&key.name);
+                self.queues.standings.remove(&*key.name);
+            }
+        }
+        self.queues.has_usage_changed = true;
+        self.unaccounted.extend(self.queues.members.get(key).cloned());
+        self.agenda.now(Task::new(Resource::CLUSTER_QUEUE, key));
+        true
+    }
+
+    fn refresh_local_queue(&mut self, key: &Key) {
+        let queues = &mut self.queues;
+        let parent = self
+            .basis
+            .store
+            .get::<LocalQueue>(key)
+            .map(|queue| Key::global(queue.spec.cluster_queue.as_deref().unwrap_or_default()));
+        let earlier = match &parent {
+            Some(parent) => {
+                let standing = queues.standing(&parent.name).filter(|standing| standing.knows_its_checks);
+                queues.routes.insert(key.clone(), standing.map(|standing| standing.is_federated));
+                queues.parents.insert(key.clone(), parent.clone())
+            }
+            None => {
+                queues.routes.remove(key);
+                queues.parents.remove(key)
+            }
+        };
+        earlier
+            .iter()
+            .chain(&parent)
+            .for_each(|queue| self.agenda.now(Task::new(Resource::CLUSTER_QUEUE, queue)));
+        queues.children.relink(key, earlier, parent);
+        self.unaccounted.extend(queues.members.get(key).cloned());
+        self.agenda.now(Task::new(Resource::LOCAL_QUEUE, key));
+    }
+
+    pub(super) fn plan_shares(&mut self, now: Time) {
+        if std::mem::take(&mut self.queues.has_usage_changed) && self.basis.config.fair_sharing.is_some() {
+            self.agenda.at(Task::new(Resource::COHORT, &Key::default()), now + SHARE_COALESCING);
+        }
+    }
+
+    pub(super) fn review_cluster_queue(&self, key: &Key, now: Time) -> Option<Request> {
+        let (queue, standing) = self.shown_standing(key)?;
+        let nothing = Tally::default();
+        let tally = self.queues.tallies.get(key).unwrap_or(&nothing);
+        let in_use = !queue.metadata.is_deleting()
+            || (tally.reserving > 0 && queue.metadata.has_finalizer(keys::IN_USE));
+        Request::set_in_use(Resource::CLUSTER_QUEUE, &queue.metadata, in_use).or_else(|| {
+            let pending = self
+                .queues
+                .children
+                .get(key)
+                .filter_map(|child| self.queues.tallies.get(child))
+                .map(|tally| tally.pending)
+                .sum();
+            let status = queueing::cluster_queue_status(
+                queue,
+                &standing,
+                tally,
+                pending,
+                self.scheduler.queue_share(&key.name),
+                now,
+            );
+            Request::set_status(Resource::CLUSTER_QUEUE, &queue.metadata, &queue.status, &status)
+        })
+    }
+
+    pub(super) fn review_local_queue(&self, key: &Key, now: Time) -> Option<Request> {
+        let queue = self.basis.store.get::<LocalQueue>(key)?;
+        let parent = self.queues.parents.get(key).and_then(|parent| self.shown_standing(parent));
+        let parent = parent.as_ref().map(|(queue, standing)| (*queue, standing));
+        let status = queueing::local_queue_status(
+            queue,
+            parent,
+            self.queues.tallies.get(key).unwrap_or(&Tally::default()),
+            now,
+        );
+        Request::set_status(Resource::LOCAL_QUEUE, &queue.metadata, &queue.status, &status)
+    }
+
+    /// The task without a name stands for all shares.
+    pub(super) fn review_cohort(&mut self, key: &Key) -> Option<Request> {
+        if key.name.is_empty() {
+            self.review_all(Resource::COHORT, None);
+            self.review_all(Resource::CLUSTER_QUEUE, None);
+        }
+        let cohort = self.basis.store.get::<Cohort>(key)?;
+        let mut status = cohort.status.clone();
+        status.fair_sharing =
+            self.scheduler.cohort_share(&key.name).map(|weighted_share| FairSharingStatus { weighted_share });
+        Request::set_status(Resource::COHORT, &cohort.metadata, &cohort.status, &status)
+    }
+
+    /// A flavor or a check stays for as long as a ClusterQueue names it.
+    pub(super) fn review_ingredient(&self, task: &Task, now: Time, plan: &mut Plan) {
+        let (store, name) = (&self.basis.store, &*task.key.name);
+        let Some(meta) = store.find(task.resource, &task.key).map(|object| object.meta()) else { return };
+        let names_it = |queue: &ClusterQueue| match task.resource {
+            Resource::FLAVOR => queue.flavors().any(|flavor| flavor.name == name),
+            _ => queue.check_rules().iter().any(|rule| rule.name == name),
+        };
+        let in_use = !meta.is_deleting() || (meta.has_finalizer(keys::IN_USE) && store.all().any(names_it));
+        plan.requests.extend(Request::set_in_use(task.resource, meta, in_use));
+        if let Some(check) =
+            store.get::<AdmissionCheck>(&task.key).filter(|_| task.resource == Resource::CHECK)
+            && check.spec.controller_name == keys::MULTIKUEUE
+            && self.basis.config.gates.multi_kueue
+        {
+            plan.requests.extend(Request::set_status(
+                task.resource,
+                meta,
+                &check.status,
+                &federation::check_status(store, check, now),
+            ));
+        }
+    }
+
+    fn shown_standing(&self, key: &Key) -> Option<(&ClusterQueue, Standing)> {
+        let standing =
+            self.queues.standing(&key.name)?.clone().with_cycle(self.scheduler.cohort_cycle(&key.name));
+        Some((self.basis.store.get(key)?, standing))
+    }
+}

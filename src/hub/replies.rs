@@ -1,0 +1,177 @@
+//! Sending what a decision asked for, and taking in how each request ended.
+
+use serde_json::Value;
+
+use super::Hub;
+use super::agenda::Task;
+use super::flights::{Cause, Flight, Intent};
+use crate::api::{Note, Outcome, Plan, Resource, Site, Target, Time, keys};
+use crate::federation::Memory;
+use crate::store;
+
+/// After this many failures in a row, a worker is taken not to want a copy.
+const FAILURES_AS_REFUSAL: u32 = 6;
+
+impl Hub {
+    pub(super) fn carry_out(&mut self, task: &Task, plan: Plan, now: Time) {
+        self.output.notes.extend(plan.notes);
+        if let Some(time) = plan.deadline {
+            self.agenda.at(task.clone(), time);
+        }
+        for mut request in plan.requests {
+            let basis = self.held_version(&request.target);
+            match self.flights.launch(task, &mut request, basis, now) {
+                Ok(()) => self.output.requests.push(request),
+                Err(Some(time)) => self.agenda.at(task.clone(), time),
+                Err(None) => {}
+            }
+        }
+    }
+
+    pub fn finish(&mut self, target: &Target, outcome: Outcome, now: Time) {
+        let Some(flight) = self.flights.land(target) else { return };
+        let is_copy_creation = target.site != Site::Local && flight.intent == Intent::Create;
+        let cause = match outcome {
+            Outcome::Stored(json) => self.store_reply(target, &flight, json, now),
+            Outcome::Gone => {
+                self.bury(target, &flight, now);
+                None
+            }
+            Outcome::Conflict => {
+                if is_copy_creation {
+                    self.memory_of(&flight)
+                        .into_iter()
+                        .for_each(|memory| memory.saw_name_clash(target.clone()));
+                }
+                Some(Cause::Stale)
+            }
+            Outcome::Refused(why) if is_copy_creation => {
+                self.memory_of(&flight)
+                    .into_iter()
+                    .for_each(|memory| memory.saw_refusal(target.clone(), &why));
+                Some(Cause::Refusal)
+            }
+            Outcome::Refused(why) => {
+                self.warn_of_refusal(target, &flight, &why);
+                Some(Cause::Refusal)
+            }
+            Outcome::Failed(why) => {
+                if self.flights.fail(target, flight.intent, Cause::Doubt, now).count >= FAILURES_AS_REFUSAL
+                    && is_copy_creation
+                {
+                    self.memory_of(&flight)
+                        .into_iter()
+                        .for_each(|memory| memory.saw_refusal(target.clone(), &why));
+                }
+                return self.resume(target, flight.tasks);
+            }
+        };
+        match cause {
+            // The watch has brought the newer version already.
+            Some(Cause::Stale) if self.held_version(target) != flight.basis => {}
+            Some(cause) => drop(self.flights.fail(target, flight.intent, cause, now)),
+            None => {
+                self.flights.succeed(target, flight.intent);
+                self.output.notes.extend(flight.notes);
+                if let Some(remote) =
+                    self.fleet.get_mut(&target.key.name).filter(|_| target.resource == Resource::WORKER)
+                {
+                    remote.health.count_report(now);
+                }
+            }
+        }
+        self.resume(target, flight.tasks);
+    }
+
+    /// A job's Workloads wait for writes to the job too, before they release quota.
+    fn resume(&mut self, target: &Target, tasks: Vec<Task>) {
+        if target.site == Site::Local {
+            self.owned
+                .get(&Task::new(target.resource, &target.key))
+                .for_each(|key| self.agenda.now(Task::workload(key)));
+            if target.resource == Resource::WORKLOAD {
+                self.unaccounted.insert(target.key.clone());
+            }
+        }
+        tasks.into_iter().for_each(|task| self.agenda.now(task));
+    }
+
+    /// Returns a cause if the request must not simply be repeated.
+    fn store_reply(&mut self, target: &Target, flight: &Flight, json: Value, now: Time) -> Option<Cause> {
+        // A worker's reply may be about anything.
+        let decoded = store::decode(target.resource, json)
+            .ok()
+            .filter(|decoded| decoded.object.meta().key() == target.key);
+        let Some(object) = decoded.map(|decoded| decoded.object) else { return Some(Cause::Doubt) };
+        let meta = object.meta();
+        if meta.is_deleting() && meta.finalizers.is_empty() {
+            self.bury(target, flight, now);
+            return None;
+        }
+        if target.site != Site::Local {
+            let is_ours = meta.label(keys::ORIGIN) == Some(&self.basis.config.multi_kueue.origin);
+            match (self.memory_of(flight), flight.intent) {
+                (Some(memory), _) if is_ours => memory.saw_copy(target),
+                (Some(memory), Intent::Create) => {
+                    memory.saw_refusal(target.clone(), "the origin label was removed")
+                }
+                (Some(memory), _) => memory.saw_absence(target.clone(), true),
+                (None, _) => {}
+            }
+            if !is_ours {
+                return (flight.intent != Intent::Read).then_some(Cause::Refusal);
+            }
+        }
+        self.confirm_owner(target, flight);
+        let changed_nothing =
+            flight.basis.as_ref().is_some_and(|(_, version)| *version == meta.resource_version);
+        let delta = self.store_at(&target.site).and_then(|store| store.table(target.resource).reply(object));
+        delta.iter().for_each(|delta| self.absorb(&target.site, target.resource, delta, now));
+        // Something strips the change, or the reply was old news; repeating either at once would spin.
+        (changed_nothing || (delta.is_none() && flight.intent == Intent::Read)).then_some(Cause::Stale)
+    }
+
+    fn bury(&mut self, target: &Target, flight: &Flight, now: Time) {
+        if let Some((uid, _)) = &flight.basis
+            && let Some(delta) = self
+                .store_at(&target.site)
+                .and_then(|store| store.table(target.resource).bury(&target.key, uid))
+        {
+            self.absorb(&target.site, target.resource, &delta, now);
+        }
+        self.confirm_owner(target, flight);
+        if target.site != Site::Local && flight.intent == Intent::Read {
+            self.memory_of(flight).into_iter().for_each(|memory| memory.saw_absence(target.clone(), false));
+        }
+    }
+
+    /// After a read of a Workload's job, the store's word on that job is final.
+    fn confirm_owner(&mut self, target: &Target, flight: &Flight) {
+        if let Some(task) =
+            flight.tasks.first().filter(|_| target.site == Site::Local && flight.intent == Intent::Read)
+            && let Some(account) = self.accounts.get_mut(&task.key)
+        {
+            account.is_owner_certain = true;
+            self.unaccounted.insert(task.key.clone());
+        }
+    }
+
+    fn warn_of_refusal(&mut self, target: &Target, flight: &Flight, why: &str) {
+        if let Some(task) = flight.tasks.first()
+            && let Some(object) = self.basis.store.find(task.resource, &task.key)
+        {
+            let message = format!("Cannot {} {target}: {why}", flight.verb);
+            self.output.notes.push(Note::warning(task.resource, object.meta(), "RequestRefused", message));
+        }
+    }
+
+    fn memory_of(&mut self, flight: &Flight) -> Option<&mut Memory> {
+        let task = flight.tasks.first()?;
+        Some(self.memories.entry(task.key.clone()).or_insert_with(Memory::of_seen_workload))
+    }
+
+    fn held_version(&mut self, target: &Target) -> Option<(String, String)> {
+        let meta = self.store_at(&target.site)?.find(target.resource, &target.key)?.meta();
+        Some((meta.uid.clone(), meta.resource_version.clone()))
+    }
+}

@@ -1,0 +1,245 @@
+//! `batch/v1` Jobs. The API server validates their status, so a copy's cannot simply be copied.
+
+use serde_json::{Value, json};
+
+use super::{JobKind, JobResult, Progress, Slot, template};
+use crate::api::patch::{JsonPath, annotation_path};
+use crate::api::{ReclaimablePod, Resource, Time, keys};
+
+const POD_SET: &str = "main";
+const GENERATED_LABELS: &[&str] = &["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"];
+/// Each is permanent and forbids the opposite result, so it is mirrored only with the result.
+const FOREBODINGS: [&str; 2] = ["FailureTarget", "SuccessCriteriaMet"];
+
+pub struct BatchJob;
+
+impl JobKind for BatchJob {
+    fn framework(&self) -> &'static str {
+        "batch/job"
+    }
+
+    fn resource(&self) -> Resource {
+        Resource::new("batch/v1", "Job", "jobs")
+    }
+
+    fn native_controller(&self) -> &'static str {
+        "kubernetes.io/job-controller"
+    }
+
+    fn slots(&self, job: &Value) -> Vec<Slot> {
+        vec![Slot {
+            name: POD_SET.into(),
+            template: "/spec/template".into(),
+            size: "/spec/parallelism".into(),
+            count: pod_count(job),
+            min_count: job.text(&annotation_path(keys::MIN_PARALLELISM)).and_then(|text| text.parse().ok()),
+            index_label: Some("batch.kubernetes.io/job-completion-index"),
+        }]
+    }
+
+    fn progress(&self, job: &Value) -> Progress {
+        let status = job.at("/status");
+        let result = |(type_, succeeded)| {
+            let message = holding(status, type_)?.text("/message").unwrap_or_default().to_owned();
+            Some(JobResult { succeeded, message })
+        };
+        let ready = status.count("/ready").unwrap_or(0).saturating_add(ended(status, "succeeded"));
+        Progress {
+            result: [("Complete", true), ("Failed", false)].into_iter().find_map(result),
+            has_active_pods: status.count("/active").unwrap_or(0) > 0,
+            has_all_pods_ready: ready >= pod_count(job),
+            reclaimable: reclaimable(job)
+                .map(|count| ReclaimablePod { name: POD_SET.into(), count })
+                .into_iter()
+                .collect(),
+        }
+    }
+
+    fn validate(&self, job: &Value) -> Result<(), String> {
+        let Some(text) = job.text(&annotation_path(keys::MIN_PARALLELISM)) else { return Ok(()) };
+        match text.parse::<i32>() {
+            Ok(minimum) if (1..=pod_count(job)).contains(&minimum) => Ok(()),
+            _ => Err(format!(
+                "annotation {}: must be a number from 1 to {}",
+                keys::MIN_PARALLELISM,
+                pod_count(job)
+            )),
+        }
+    }
+
+    fn generated_labels(&self, job: &Value) -> &'static [&'static str] {
+        if has_manual_selector(job) { &[] } else { GENERATED_LABELS }
+    }
+
+    fn unlock_templates(&self, job: &Value) -> Option<Value> {
+        job.text("/status/startTime").map(|_| json!({"startTime": null}))
+    }
+
+    fn clean_copy(&self, copy: &mut Value) {
+        if !has_manual_selector(copy) {
+            copy.put("/spec/selector", Value::Null);
+            // A Job without labels of its own is given its template's.
+            template::drop_labels(copy, GENERATED_LABELS);
+            if let Some(template) = copy.pointer_mut("/spec/template") {
+                template::drop_labels(template, GENERATED_LABELS);
+            }
+        }
+        // The copy must outlive its result until the manager has stored it.
+        copy.put("/spec/ttlSecondsAfterFinished", Value::Null);
+    }
+
+    fn mirrored_status(&self, job: &Value, copy: &Value, now: Time) -> Value {
+        let (held, theirs) = (job.at("/status"), copy.at("/status"));
+        let mut status = if theirs.is_object() { theirs.clone() } else { json!({}) };
+        // A copy after a move starts from zero, but these may never fall.
+        for counter in ["succeeded", "failed"] {
+            let total = ended(theirs, counter).max(ended(held, counter));
+            status.put(&format!("/{counter}"), Some(total).filter(|total| *total > 0));
+        }
+        status.put("/uncountedTerminatedPods", Value::Null);
+        status.put("/startTime", held.text("/startTime").or(theirs.text("/startTime")));
+        match self.progress(copy).result {
+            Some(result) => conclude(status, &result, now),
+            None => {
+                retain_conditions(&mut status, |type_| !FOREBODINGS.contains(&type_));
+                status
+            }
+        }
+    }
+
+    fn stopped_status(&self, job: &Value, now: Time) -> Value {
+        let mut status = job.at("/status").clone();
+        clear_pods(&mut status);
+        // Kubernetes 1.36 lets a template be restored only under this condition.
+        if job.at(&annotation_path(keys::STOPPING)) == "true" {
+            ensure_condition(&mut status, "Suspended", "JobSuspended", "Job suspended", now);
+        }
+        status
+    }
+
+    fn finished_status(&self, job: &Value, result: &JobResult, now: Time) -> Value {
+        conclude(job.at("/status").clone(), result, now)
+    }
+}
+
+/// Makes `status` one that the API server accepts as final.
+fn conclude(mut status: Value, result: &JobResult, now: Time) -> Value {
+    let (wanted, opposite, reason) = match result.succeeded {
+        true => (["SuccessCriteriaMet", "Complete"], ["FailureTarget", "Failed"], "CompletionsReached"),
+        false => (["FailureTarget", "Failed"], ["SuccessCriteriaMet", "Complete"], "FailedOnWorker"),
+    };
+    retain_conditions(&mut status, |type_| !opposite.contains(&type_));
+    for type_ in wanted {
+        ensure_condition(&mut status, type_, reason, &result.message, now);
+    }
+    clear_pods(&mut status);
+    let time = |path| status.text(path).and_then(|text| text.parse::<Time>().ok()).unwrap_or(now);
+    let (start, end) = (time("/startTime"), time("/completionTime"));
+    status.put("/startTime", start.to_string());
+    status.put("/completionTime", result.succeeded.then(|| end.max(start).to_string()));
+    status
+}
+
+fn clear_pods(status: &mut Value) {
+    status.put("/active", Value::Null);
+    status.put("/uncountedTerminatedPods", Value::Null);
+    for path in ["/ready", "/terminating"] {
+        status.put(path, status.count(path).map(|_| 0));
+    }
+}
+
+fn ensure_condition(status: &mut Value, type_: &str, reason: &str, message: &str, now: Time) {
+    if holding(status, type_).is_none() {
+        retain_conditions(status, |other| other != type_);
+        let condition = json!({"type": type_, "status": "True", "reason": reason, "message": message,
+            "lastProbeTime": now, "lastTransitionTime": now});
+        status.put("/conditions", [status.items("/conditions"), &[condition]].concat());
+    }
+}
+
+fn retain_conditions(status: &mut Value, keep: impl Fn(&str) -> bool) {
+    let conditions = status.items("/conditions").iter();
+    let kept: Vec<_> = conditions.filter(|entry| entry.text("/type").is_some_and(&keep)).cloned().collect();
+    status.put("/conditions", Some(kept).filter(|kept| !kept.is_empty()));
+}
+
+fn holding<'a>(status: &'a Value, type_: &str) -> Option<&'a Value> {
+    status
+        .items("/conditions")
+        .iter()
+        .find(|entry| entry.at("/type") == type_ && entry.at("/status") == "True")
+}
+
+/// Pods that `succeeded` or `failed`, with those that the Job controller has yet to count.
+fn ended(status: &Value, counter: &str) -> i32 {
+    let uncounted = status.items(&format!("/uncountedTerminatedPods/{counter}")).len();
+    status.count(&format!("/{counter}")).unwrap_or(0).saturating_add(i32::try_from(uncounted).unwrap_or(0))
+}
+
+fn pod_count(job: &Value) -> i32 {
+    let parallelism = job.count("/spec/parallelism").unwrap_or(1);
+    job.count("/spec/completions").map_or(parallelism, |completions| completions.min(parallelism))
+}
+
+fn reclaimable(job: &Value) -> Option<i32> {
+    let failed_indexes = job.text("/status/failedIndexes").map_or(0, count_indexes);
+    let done = job.count("/status/succeeded").unwrap_or(0).saturating_add(failed_indexes);
+    let pods = pod_count(job);
+    let remaining = job.count("/spec/completions").unwrap_or(pods).saturating_sub(done).max(0);
+    Some(pods.saturating_sub(remaining)).filter(|idle| pods > 1 && done > 0 && *idle > 0)
+}
+
+/// Counts a list such as `1,3-5`.
+fn count_indexes(list: &str) -> i32 {
+    let length = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        last.parse::<i32>().ok()?.checked_sub(first.parse().ok()?)?.checked_add(1)
+    };
+    list.split(',').filter_map(length).fold(0, i32::saturating_add)
+}
+
+fn has_manual_selector(job: &Value) -> bool {
+    job.at("/spec/manualSelector") == true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: &str = "2026-01-01T00:00:30Z";
+
+    fn mirrored(held: Value, theirs: Value) -> Value {
+        BatchJob.mirrored_status(&json!({"status": held}), &json!({"status": theirs}), NOW.parse().unwrap())
+    }
+
+    fn conditions(types: &[&str]) -> Value {
+        types.iter().map(|type_| json!({"type": type_, "status": "True"})).collect()
+    }
+
+    #[test]
+    fn a_fresh_copy_lowers_no_counter_and_moves_no_start_time() {
+        let held = json!({"succeeded": 3, "failed": 1, "startTime": "2026-01-01T00:00:00Z"});
+        let theirs = json!({"active": 2, "startTime": NOW, "conditions": conditions(&["FailureTarget"])});
+        let expected = json!({"active": 2, "succeeded": 3, "failed": 1, "startTime": "2026-01-01T00:00:00Z"});
+        assert_eq!(mirrored(held, theirs), expected);
+    }
+
+    #[test]
+    fn a_result_is_made_acceptable_whatever_the_workers_clock_says() {
+        let theirs = json!({"active": 1, "ready": 1, "uncountedTerminatedPods": {"succeeded": ["pod"]},
+            "completionTime": "2025-01-01T00:00:00Z", "conditions": conditions(&["Complete"])});
+        let status = mirrored(json!({"startTime": NOW}), theirs);
+        assert_eq!((status.at("/active"), status.count("/ready")), (&Value::Null, Some(0)));
+        assert_eq!((status.count("/succeeded"), status.text("/completionTime")), (Some(1), Some(NOW)));
+        assert!(holding(&status, "SuccessCriteriaMet").is_some() && holding(&status, "Complete").is_some());
+    }
+
+    #[test]
+    fn pods_beyond_the_remaining_completions_are_reclaimable() {
+        let with =
+            |status| reclaimable(&json!({"spec": {"parallelism": 4, "completions": 6}, "status": status}));
+        assert_eq!(with(json!({"succeeded": 2})), None);
+        assert_eq!(with(json!({"succeeded": 3})), Some(1));
+        assert_eq!(with(json!({"succeeded": 1, "failedIndexes": "0,2-4"})), Some(3));
+    }
+}

@@ -1,0 +1,133 @@
+//! What admission adds to a pod template, and taking it out again.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::api::Toleration;
+use crate::api::patch::{JsonPath, child, to_json};
+
+const LABELS: &str = "/metadata/labels";
+const ANNOTATIONS: &str = "/metadata/annotations";
+const NODE_SELECTOR: &str = "/spec/nodeSelector";
+pub(super) const TOLERATIONS: &str = "/spec/tolerations";
+/// The parts of a template that admission may change.
+pub(super) const INJECTED: [&str; 5] =
+    [LABELS, ANNOTATIONS, NODE_SELECTOR, TOLERATIONS, "/spec/schedulingGates"];
+
+/// One source's additions to a pod template.
+#[derive(Default)]
+pub struct Injection {
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub node_selector: BTreeMap<String, String>,
+    pub tolerations: Vec<Toleration>,
+}
+
+impl Injection {
+    /// Fails if the template holds another value for one of the keys.
+    pub fn apply(&self, template: &mut Value) -> Result<(), String> {
+        for (parent, entries) in
+            [(LABELS, &self.labels), (ANNOTATIONS, &self.annotations), (NODE_SELECTOR, &self.node_selector)]
+        {
+            for (key, value) in entries {
+                let path = child(parent, key);
+                if let Some(held) = template.text(&path).filter(|held| held != value) {
+                    let part = parent.rsplit('/').next().unwrap_or(parent);
+                    return Err(format!("conflict in {part} for key={key}, value1={held}, value2={value}"));
+                }
+                template.put(&path, value.as_str());
+            }
+        }
+        for toleration in self.tolerations.iter().map(to_json) {
+            let held = template.items(TOLERATIONS);
+            if !held.contains(&toleration) {
+                template.put(TOLERATIONS, [held, &[toleration]].concat());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Resets the injected parts of `template` to `original`'s, sparing the labels in `generated` and
+/// those that Kubernetes reserves.
+pub(super) fn restore(template: &mut Value, original: &Value, generated: &[&str]) {
+    let labels = template.at(LABELS).as_object().into_iter().flatten();
+    let spared: Vec<_> = labels
+        .filter(|(name, _)| generated.contains(&name.as_str()) || name.starts_with("batch.kubernetes.io/"))
+        .map(|(name, value)| (value.clone(), child(LABELS, name)))
+        .collect();
+    for path in INJECTED {
+        template.put(path, original.at(path).clone());
+    }
+    for (value, path) in spared {
+        template.put(&path, value);
+    }
+}
+
+pub(super) fn drop_labels(template: &mut Value, names: &[&str]) {
+    for name in names {
+        template.put(&child(LABELS, name), Value::Null);
+    }
+}
+
+/// Of several variables with one name the last counts, and a Workload's schema refuses the rest.
+pub(super) fn drop_shadowed_env(template: &mut Value) {
+    for list in ["/spec/containers", "/spec/initContainers"] {
+        let containers = template.pointer_mut(list).and_then(Value::as_array_mut);
+        for container in containers.into_iter().flatten() {
+            let Some(Value::Array(variables)) = container.get_mut("env") else { continue };
+            let mut positions = BTreeMap::new();
+            for variable in std::mem::take(variables) {
+                let name = variable.text("/name").unwrap_or_default().to_owned();
+                match variables.len() {
+                    end if *positions.entry(name.clone()).or_insert(end) == end => variables.push(variable),
+                    _ => variables[positions[&name]] = variable,
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn selecting(pool: &str) -> Injection {
+        let toleration = Toleration { key: Some("gpu".into()), ..Toleration::default() };
+        let node_selector = [("pool".to_owned(), pool.to_owned())].into();
+        Injection { node_selector, tolerations: vec![toleration], ..Injection::default() }
+    }
+
+    #[test]
+    fn injecting_twice_changes_nothing_and_restoring_undoes_it() {
+        let original = json!({"metadata": {"labels": {"app": "x"}}, "spec": {"containers": []}});
+        let mut template = original.clone();
+        template.put("/metadata/labels/job-name", "train");
+        let before = template.clone();
+        selecting("a").apply(&mut template).unwrap();
+        selecting("a").apply(&mut template).unwrap();
+        assert_eq!(
+            template["spec"],
+            json!({"containers": [], "nodeSelector": {"pool": "a"}, "tolerations": [{"key": "gpu"}]})
+        );
+        restore(&mut template, &original, &["job-name"]);
+        assert_eq!(template, before);
+    }
+
+    #[test]
+    fn two_values_for_one_key_conflict() {
+        let error = selecting("a").apply(&mut json!({"spec": {"nodeSelector": {"pool": "b"}}})).unwrap_err();
+        assert_eq!(error, "conflict in nodeSelector for key=pool, value1=b, value2=a");
+    }
+
+    #[test]
+    fn the_last_value_of_a_variable_survives() {
+        let variable = |name: &str, value: &str| json!({"name": name, "value": value});
+        let mut template = json!({"spec": {"containers": [{"env": [variable("A", "1"), variable("B", "2"), variable("A", "3")]}]}});
+        drop_shadowed_env(&mut template);
+        assert_eq!(template.items("/spec/containers/0/env"), [variable("A", "3"), variable("B", "2")]);
+    }
+}

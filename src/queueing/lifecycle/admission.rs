@@ -1,0 +1,146 @@
+//! From waiting, through a reservation and its checks, to admitted.
+
+use super::{Draft, Ruling};
+use crate::api::{
+    AdmissionCheckState, AdmissionCheckStrategyRule, CheckState, ClusterQueue, DelayedTopologyRequestState,
+    LocalQueue, keys,
+};
+use crate::queueing::Hindrance;
+
+const INADMISSIBLE: &str = "Inadmissible";
+
+impl<'a> Draft<'a> {
+    pub(super) fn reserve(&mut self) {
+        let Some(Ruling::Reserve(admission)) = self.case.ruling.filter(|_| !self.status.has_quota()) else {
+            return;
+        };
+        let queue = admission.cluster_queue.as_deref().unwrap_or_default();
+        self.status.admission = Some(admission.clone());
+        self.status.resource_requests.clear();
+        self.set(
+            keys::QUOTA_RESERVED,
+            true,
+            keys::QUOTA_RESERVED,
+            &format!("Quota reserved in ClusterQueue {queue}"),
+        );
+        for type_ in [keys::EVICTED, keys::PREEMPTED] {
+            if let Some(message) =
+                self.status.holding(type_).map(|held| format!("Previously: {}", held.message))
+            {
+                self.set(type_, false, keys::QUOTA_RESERVED, &message);
+            }
+        }
+    }
+
+    pub(super) fn explain_waiting(&mut self) {
+        let has_bad_devices = matches!(self.case.hindrance, Some(Hindrance::Devices(_)));
+        if !has_bad_devices && self.status.conditions.reason(keys::REQUEUED) == Some(INADMISSIBLE) {
+            self.status.conditions.remove(keys::REQUEUED);
+        }
+        if self.status.has_quota() || self.case.workload.status.has_quota() {
+            return;
+        }
+        let (reason, message) = match (self.case.hindrance, self.case.ruling) {
+            (Some(Hindrance::Queue(message) | Hindrance::Devices(message)), _) => (INADMISSIBLE, message),
+            (Some(Hindrance::Gated(message)), _) => ("AdmissionGated", message),
+            (Some(Hindrance::Unfit(message)), _) | (None, Some(Ruling::Wait(message))) => {
+                ("Pending", message)
+            }
+            (Some(Hindrance::OthersStarting), _)
+                if self.status.conditions.get(keys::QUOTA_RESERVED).is_none() =>
+            {
+                ("Waiting", &"waiting for all admitted workloads to be in PodsReady condition".to_owned())
+            }
+            _ => return,
+        };
+        self.set(keys::QUOTA_RESERVED, false, reason, message);
+        if has_bad_devices {
+            self.set(keys::REQUEUED, false, INADMISSIBLE, message);
+        }
+        if let Ok(demand) = crate::queueing::demand(self.case.scene, self.case.workload) {
+            self.status.resource_requests = demand.resource_requests();
+        }
+    }
+
+    /// An admitted Workload keeps the checks it was admitted under, so editing a queue stops no job.
+    pub(super) fn list_checks(&mut self) {
+        let is_untouched = *self.status == Default::default();
+        let Some(queue) = self.cluster_queue().filter(|_| !self.status.is_admitted() && !is_untouched) else {
+            return;
+        };
+        let assignments = self.status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
+        let assigned: Vec<_> = assignments.flat_map(|assignment| assignment.flavors.values()).collect();
+        let applies = |rule: &&AdmissionCheckStrategyRule| {
+            queue.applies_everywhere(rule) || assigned.iter().any(|flavor| rule.on_flavors.contains(flavor))
+        };
+        let wanted: Vec<_> = queue.check_rules().iter().filter(applies).map(|rule| &rule.name).collect();
+        // A check that is not listed while the Workload waits keeps its count of retries.
+        let is_waiting = !self.status.has_quota();
+        let is_kept = |check: &AdmissionCheckState| {
+            wanted.contains(&&check.name)
+                || (is_waiting
+                    && check.retry_count.is_some()
+                    && queue.check_rules().iter().any(|rule| rule.name == check.name))
+        };
+        self.status.admission_checks.retain(is_kept);
+        for name in wanted {
+            if self.status.check(name).is_none() {
+                let (name, last_transition_time) = (name.clone(), self.case.scene.now.whole_seconds());
+                let state = CheckState::Pending;
+                self.status.admission_checks.push(AdmissionCheckState {
+                    name,
+                    state,
+                    last_transition_time,
+                    ..Default::default()
+                });
+            }
+        }
+    }
+
+    pub(super) fn admit(&mut self) {
+        if self.has_lost_its_hub() {
+            return self.evict(
+                "AdmissionCheck",
+                "",
+                "The ClusterQueue no longer has a MultiKueue admission check",
+            );
+        }
+        let mut assignments =
+            self.status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
+        if self.status.has_quota()
+            && !self.status.is_evicted()
+            && self.status.holding(keys::DEACTIVATION_TARGET).is_none()
+            && self.cluster_queue().is_some()
+            && self.status.admission_checks.iter().all(|check| check.state == CheckState::Ready)
+            && assignments.all(|assignment| {
+                assignment.delayed_topology_request != Some(DelayedTopologyRequestState::Pending)
+            })
+        {
+            self.set(keys::ADMITTED, true, keys::ADMITTED, "The workload is admitted");
+        }
+    }
+
+    /// Admitted like this, a federated job would hold quota and run nowhere.
+    fn has_lost_its_hub(&self) -> bool {
+        let (scene, status) = (self.case.scene, &self.status);
+        scene.config.gates.multi_kueue
+            && status.has_quota()
+            && !status.is_admitted()
+            && !status.is_evicted()
+            && self.case.owner.job().is_some_and(|job| job.is_federated)
+            && !status
+                .admission_checks
+                .iter()
+                .any(|check| scene.controller_of(&check.name).is_none_or(|name| name == keys::MULTIKUEUE))
+    }
+
+    pub(super) fn local_queue(&self) -> Option<&'a LocalQueue> {
+        self.case.scene.store.get(&self.case.workload.local_queue())
+    }
+
+    pub(super) fn cluster_queue(&self) -> Option<&'a ClusterQueue> {
+        let name =
+            self.status.cluster_queue().or_else(|| self.local_queue()?.spec.cluster_queue.as_deref())?;
+        self.case.scene.store.named(name)
+    }
+}

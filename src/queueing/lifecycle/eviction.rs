@@ -1,0 +1,224 @@
+//! Eviction in two phases, and the way back into the queue.
+
+use std::time::Duration;
+
+use super::{Draft, Ruling};
+use crate::api::{AdmissionCheckState, CheckState, StopPolicy, Time, WorkloadSchedulingStatsEviction, keys};
+use crate::store::Owner;
+
+pub const DEACTIVATED: &str = "Deactivated";
+const BY_CHECK: &str = "AdmissionCheck";
+const CLUSTER_QUEUE_STOPPED: &str = "ClusterQueueStopped";
+const LOCAL_QUEUE_STOPPED: &str = "LocalQueueStopped";
+const OUT_OF_TIME: &str = "MaximumExecutionTimeExceeded";
+
+impl Draft<'_> {
+    /// The mark keeps the cause until `spec.active` is false, which takes a write of its own.
+    pub(super) fn mark_for_deactivation(&mut self) {
+        if !self.case.workload.spec.active || self.status.conditions.is_true(keys::DEACTIVATION_TARGET) {
+            return;
+        }
+        if let Some(message) = self.describe_checks(CheckState::Rejected) {
+            self.set(keys::DEACTIVATION_TARGET, true, BY_CHECK, &message);
+        } else if let (Some(limit), Some(admitted)) =
+            (self.case.workload.spec.maximum_execution_time_seconds, self.status.holding(keys::ADMITTED))
+        {
+            let left = limit.saturating_sub(self.status.accumulated_past_execution_time_seconds.unwrap_or(0));
+            if self.plan.has_elapsed(admitted.last_transition_time, seconds(left), self.case.scene.now) {
+                self.set(
+                    keys::DEACTIVATION_TARGET,
+                    true,
+                    OUT_OF_TIME,
+                    "exceeding the maximum execution time",
+                );
+            }
+        }
+    }
+
+    pub(super) fn evict_if_due(&mut self) {
+        if !self.case.workload.spec.active {
+            return self.deactivate();
+        }
+        if self.status.conditions.is_true(keys::DEACTIVATION_TARGET) {
+            return;
+        }
+        if let Some(message) = self.describe_checks(CheckState::Retry) {
+            return self.retry(&message);
+        }
+        if !self.status.has_quota() || self.status.is_evicted() {
+            return;
+        }
+        let is_admitted = self.status.is_admitted();
+        let stops =
+            |policy| policy == StopPolicy::HoldAndDrain || (policy == StopPolicy::Hold && !is_admitted);
+        let is_gone_or_stops = |policy: Option<StopPolicy>| policy.map_or(!is_admitted, stops);
+        let cluster_queue = self.cluster_queue().filter(|queue| is_admitted || !queue.metadata.is_deleting());
+        if let Some(Ruling::Preempt { reason, message }) = self.case.ruling {
+            self.set(keys::PREEMPTED, true, reason, message);
+            self.evict(keys::PREEMPTED, "", message);
+        } else if is_gone_or_stops(self.local_queue().map(|queue| queue.spec.stop_policy)) {
+            self.evict(LOCAL_QUEUE_STOPPED, "", "The LocalQueue is stopped");
+        } else if is_gone_or_stops(cluster_queue.map(|queue| queue.spec.stop_policy)) {
+            self.evict(CLUSTER_QUEUE_STOPPED, "", "The ClusterQueue is stopped");
+        }
+    }
+
+    /// Phase one. The quota stays held until the job has stopped.
+    pub(super) fn evict(&mut self, reason: &str, cause: &str, message: &str) {
+        if !self.status.is_evicted() {
+            let evictions = &mut self.status.scheduling_stats.get_or_insert_default().evictions;
+            match evictions.iter_mut().find(|entry| entry.reason == reason && entry.underlying_cause == cause)
+            {
+                Some(entry) => entry.count = entry.count.saturating_add(1),
+                None => evictions.push(WorkloadSchedulingStatsEviction {
+                    reason: reason.into(),
+                    underlying_cause: cause.into(),
+                    count: 1,
+                }),
+            }
+        }
+        let shown = if reason == DEACTIVATED && !cause.is_empty() {
+            &format!("{reason}DueTo{cause}")
+        } else {
+            reason
+        };
+        self.set(keys::EVICTED, true, shown, message);
+        if !self.status.has_quota() {
+            self.set(keys::REQUEUED, false, shown, message);
+        }
+        self.status.cluster_name = None;
+        self.status.nominated_cluster_names.clear();
+        self.reset_checks();
+    }
+
+    /// Phase two.
+    pub(super) fn release(&mut self) {
+        let stored = &self.case.workload.status;
+        let has_stopped = match self.case.owner {
+            // Once the eviction is stored no start can follow, so a stopped job stays stopped.
+            Owner::Job(job) => {
+                job.is_stopped() && self.case.is_job_settled && (stored.is_evicted() || !stored.is_admitted())
+            }
+            Owner::Nobody => stored.is_evicted() || !stored.is_admitted(),
+            Owner::Foreign(_) | Owner::Unseen | Owner::Gone => false,
+        };
+        let Some(eviction) =
+            self.status.holding(keys::EVICTED).filter(|_| has_stopped && self.status.has_quota()).cloned()
+        else {
+            return;
+        };
+        self.status.admission = None;
+        self.set(keys::QUOTA_RESERVED, false, "Pending", &eviction.message);
+        self.set(keys::REQUEUED, eviction.reason == keys::PREEMPTED, &eviction.reason, &eviction.message);
+        if let Some(admitted) = self.status.holding(keys::ADMITTED) {
+            let run = i32::try_from(self.case.scene.now.since(admitted.last_transition_time).as_secs())
+                .unwrap_or(i32::MAX);
+            let total = self.status.accumulated_past_execution_time_seconds.get_or_insert(0);
+            *total = total.saturating_add(run);
+            self.set(keys::ADMITTED, false, "NoReservation", "The workload has no reservation");
+        }
+    }
+
+    pub(super) fn requeue(&mut self) {
+        let status = &self.status;
+        if status.has_quota()
+            || !self.case.workload.spec.active
+            || !status.conditions.is_false(keys::REQUEUED)
+        {
+            return;
+        }
+        let is_open = |policy: Option<StopPolicy>| policy == Some(StopPolicy::None);
+        let requeue_at = status.requeue_state.as_ref().and_then(|state| state.requeue_at);
+        if requeue_at.is_some_and(|time| !self.plan.has_elapsed(time, Duration::ZERO, self.case.scene.now)) {
+            return;
+        }
+        let (reason, message) = match status.conditions.reason(keys::REQUEUED).unwrap_or_default() {
+            "Inadmissible" => return,
+            CLUSTER_QUEUE_STOPPED if !is_open(self.cluster_queue().map(|queue| queue.spec.stop_policy)) => {
+                return;
+            }
+            CLUSTER_QUEUE_STOPPED => {
+                ("ClusterQueueRestarted", "The ClusterQueue was restarted after being stopped")
+            }
+            LOCAL_QUEUE_STOPPED if !is_open(self.local_queue().map(|queue| queue.spec.stop_policy)) => return,
+            LOCAL_QUEUE_STOPPED => {
+                ("LocalQueueRestarted", "The LocalQueue was restarted after being stopped")
+            }
+            reason if reason.starts_with(DEACTIVATED) => {
+                if reason.ends_with(OUT_OF_TIME) {
+                    self.status.accumulated_past_execution_time_seconds = None;
+                }
+                ("Reactivated", "The workload was reactivated")
+            }
+            _ => ("BackoffFinished", "The workload backoff was finished"),
+        };
+        self.set(keys::REQUEUED, true, reason, message);
+        self.set_requeue_time(None);
+    }
+
+    pub(super) fn set_requeue_time(&mut self, time: Option<Time>) {
+        let mut state = self.status.requeue_state.take().unwrap_or_default();
+        state.requeue_at = time.map(Time::whole_seconds);
+        self.status.requeue_state = Some(state).filter(|state| *state != Default::default());
+    }
+
+    fn deactivate(&mut self) {
+        let status = &self.status;
+        let is_shown =
+            status.holding(keys::EVICTED).is_some_and(|eviction| eviction.reason.starts_with(DEACTIVATED))
+                && (status.has_quota() || status.conditions.is_false(keys::REQUEUED));
+        match status.holding(keys::DEACTIVATION_TARGET).cloned() {
+            Some(mark) => self.evict(
+                DEACTIVATED,
+                &mark.reason,
+                &format!("The workload is deactivated due to {}", mark.message),
+            ),
+            None if is_shown => return,
+            None => self.evict(DEACTIVATED, "", "The workload is deactivated"),
+        }
+        self.status.conditions.remove(keys::DEACTIVATION_TARGET);
+        self.status.requeue_state = None;
+        self.status.admission_checks.iter_mut().for_each(|check| check.retry_count = None);
+    }
+
+    fn retry(&mut self, message: &str) {
+        let due = |check: &AdmissionCheckState| {
+            Some(check.last_transition_time + seconds(check.requeue_after_seconds?))
+        };
+        if let Some(time) = self.status.checks_in(CheckState::Retry).filter_map(due).max() {
+            self.set_requeue_time(Some(time));
+        }
+        if self.status.has_quota() && self.status.is_evicted() {
+            self.reset_checks();
+        } else {
+            self.evict(BY_CHECK, "", &format!("Evicted due to {message}"));
+        }
+    }
+
+    fn reset_checks(&mut self) {
+        for check in
+            self.status.admission_checks.iter_mut().filter(|check| check.state != CheckState::Pending)
+        {
+            check.retry_count =
+                (check.state == CheckState::Retry).then(|| check.retry_count.unwrap_or(0).saturating_add(1));
+            check.requeue_after_seconds = None;
+            check.pod_set_updates.clear();
+            let message = format!("Reset to Pending after eviction. Previously: {:?}", check.state);
+            check.set(CheckState::Pending, message, self.case.scene.now);
+        }
+    }
+
+    fn describe_checks(&self, state: CheckState) -> Option<String> {
+        let describe = |check: &AdmissionCheckState| match check.message.as_str() {
+            "" => format!("{:?}", check.name),
+            message => format!("{:?} ({message})", check.name),
+        };
+        let checks: Vec<_> = self.status.checks_in(state).map(describe).collect();
+        let noun = if checks.len() == 1 { "AdmissionCheck" } else { "AdmissionChecks" };
+        (!checks.is_empty()).then(|| format!("{noun} in {state:?} state: {}", checks.join("; ")))
+    }
+}
+
+fn seconds(count: i32) -> Duration {
+    Duration::from_secs(u64::try_from(count).unwrap_or(0))
+}

@@ -1,0 +1,70 @@
+//! The writes to a Workload that are not to its status.
+
+use serde_json::json;
+
+use super::Case;
+use super::eviction::DEACTIVATED;
+use crate::api::{Meta, Note, Plan, Request, Resource, keys};
+use crate::store::Owner;
+
+/// `may_run_elsewhere` holds the finalizer, since the Workload is the only record of where.
+pub fn tidy(case: &Case, may_run_elsewhere: bool, plan: &mut Plan) {
+    let (meta, status) = (&case.workload.metadata, &case.workload.status);
+    let is_idle = match case.owner {
+        Owner::Job(job) => {
+            job.is_finished()
+                || job.metadata.is_deleting()
+                || (job.is_stopped() && case.is_job_settled && !may_run_elsewhere)
+        }
+        Owner::Nobody | Owner::Gone => true,
+        Owner::Foreign(_) | Owner::Unseen => false,
+    };
+    if (status.is_finished() || (meta.is_deleting() && is_idle))
+        && let Some(request) = Request::set_in_use(Resource::WORKLOAD, meta, false)
+    {
+        plan.send(request);
+    } else if meta.is_deleting() {
+    } else if case.workload.spec.active
+        && !status.is_finished()
+        && status.conditions.is_true(keys::DEACTIVATION_TARGET)
+    {
+        plan.send(Request::patch(Resource::WORKLOAD, meta, json!({"spec": {"active": false}})));
+    } else {
+        expire(case, plan);
+    }
+}
+
+fn expire(case: &Case, plan: &mut Plan) {
+    let (workload, retention, now) = (case.workload, &case.scene.config.retention, case.scene.now);
+    let deletion = |resource, meta: &Meta, what: &str| {
+        let note =
+            Note::normal(resource, meta, "Deleted", format!("Deleted {what} due to elapsed retention"));
+        Request::delete(resource, meta).noting([note])
+    };
+    if let Some(finished) = workload.status.holding(keys::FINISHED) {
+        // An unfinished job would be given a new Workload, only to fail the same way.
+        if case.owner.job().is_none_or(|job| job.is_finished())
+            && retention
+                .after_finished
+                .is_some_and(|period| plan.has_elapsed(finished.last_transition_time, period, now))
+        {
+            plan.send(deletion(Resource::WORKLOAD, &workload.metadata, "finished workload"));
+        }
+    } else if let Some(eviction) = workload.status.holding(keys::EVICTED)
+        && !workload.spec.active
+        && eviction.reason.strip_prefix(DEACTIVATED).is_some_and(|cause| !cause.is_empty())
+        && retention
+            .after_deactivated
+            .is_some_and(|period| plan.has_elapsed(eviction.last_transition_time, period, now))
+    {
+        match case.owner {
+            Owner::Job(job) if !job.metadata.is_deleting() => {
+                plan.send(deletion(job.resource(), &job.metadata, "job of deactivated workload"))
+            }
+            Owner::Nobody => {
+                plan.send(deletion(Resource::WORKLOAD, &workload.metadata, "deactivated workload"))
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! The Events that a change of status deserves.
+
+use super::Case;
+use crate::api::{CheckState, Note, Resource, WorkloadStatus, keys};
+
+pub fn notes(case: &Case, new: &WorkloadStatus) -> Vec<Note> {
+    let (meta, old, now) = (&case.workload.metadata, &case.workload.status, case.scene.now);
+    let normal = |reason: &str, message: &str| Note::normal(Resource::WORKLOAD, meta, reason, message);
+    let warning = |reason: &str, message: &str| Note::warning(Resource::WORKLOAD, meta, reason, message);
+    let turned_true = |type_| new.holding(type_).filter(|_| !old.conditions.is_true(type_));
+    let queue = new.cluster_queue().unwrap_or_default();
+    let mut notes = Vec::new();
+    if turned_true(keys::QUOTA_RESERVED).is_some() {
+        let queued =
+            new.holding(keys::REQUEUED).map(|held| held.last_transition_time).or(meta.creation_timestamp);
+        let waited = now.since(queued.unwrap_or(now)).as_secs();
+        notes.push(normal(
+            keys::QUOTA_RESERVED,
+            &format!("Quota reserved in ClusterQueue {queue}, wait time since queued was {waited}s"),
+        ));
+    }
+    if turned_true(keys::ADMITTED).is_some() {
+        let waited = new
+            .holding(keys::QUOTA_RESERVED)
+            .map_or(0, |held| now.since(held.last_transition_time).as_secs());
+        notes.push(normal(
+            keys::ADMITTED,
+            &format!("Admitted by ClusterQueue {queue}, wait time since reservation was {waited}s"),
+        ));
+    }
+    if let Some(waiting) =
+        new.conditions.get(keys::QUOTA_RESERVED).filter(|_| !old.has_quota() && !new.has_quota())
+        && old.conditions.get(keys::QUOTA_RESERVED).is_none_or(|earlier| earlier.message != waiting.message)
+    {
+        notes.push(warning(&waiting.reason, &waiting.message));
+    }
+    if let Some(preemption) = turned_true(keys::PREEMPTED) {
+        notes.push(normal(keys::PREEMPTED, &preemption.message));
+    }
+    if let Some(eviction) = turned_true(keys::EVICTED) {
+        notes.push(normal(&format!("EvictedDueTo{}", eviction.reason), &eviction.message));
+    }
+    if let Some(mark) = turned_true(keys::DEACTIVATION_TARGET) {
+        let is_rejected = new.checks_in(CheckState::Rejected).next().is_some();
+        let reason = if is_rejected { "AdmissionCheckRejected" } else { &mark.reason };
+        notes.push(warning(reason, &format!("Deactivated due to {}", mark.message)));
+    }
+    if let (Some(_), Some(job)) = (turned_true(keys::FINISHED), case.owner.job()) {
+        notes.push(job.note("FinishedWorkload", format!("Workload '{}' is declared finished", meta.key())));
+    }
+    notes
+}

@@ -1,0 +1,93 @@
+//! What a running job's pods are doing: `waitForPodsReady`, and quota that is no longer needed.
+
+use super::Draft;
+use crate::api::keys;
+use crate::config::WaitForPodsReady;
+use crate::store::Owner;
+
+const STARTING: &str = "WaitForStart";
+const RECOVERING: &str = "WaitForRecovery";
+const NOT_READY: &str = "Not all pods are ready or succeeded";
+
+impl Draft<'_> {
+    pub(super) fn track_pods(&mut self) {
+        self.reclaim();
+        let Some(settings) = &self.case.scene.config.wait_for_pods_ready else { return };
+        if !self.status.is_admitted() {
+            if self.status.conditions.get(keys::PODS_READY).is_some() {
+                self.set(keys::PODS_READY, false, STARTING, NOT_READY);
+            }
+        } else if !self.status.is_evicted() && !self.status.conditions.is_true(keys::DEACTIVATION_TARGET) {
+            self.show_readiness();
+            self.enforce_timeouts(settings);
+        }
+    }
+
+    fn reclaim(&mut self) {
+        let Owner::Job(job) = self.case.owner else { return };
+        if !self.case.scene.config.gates.reclaimable_pods {
+            return;
+        }
+        for idle in &job.progress.reclaimable {
+            match self.status.reclaimable_pods.iter_mut().find(|held| held.name == idle.name) {
+                // Quota that was given back may be in use elsewhere.
+                Some(held) => held.count = held.count.max(idle.count),
+                None => self.status.reclaimable_pods.push(idle.clone()),
+            }
+        }
+    }
+
+    fn show_readiness(&mut self) {
+        let is_ready = match self.case.owner {
+            Owner::Job(job) => !job.is_suspended && job.progress.has_all_pods_ready,
+            Owner::Nobody => false,
+            Owner::Foreign(_) | Owner::Unseen | Owner::Gone => return,
+        };
+        let is_recovering = self.status.conditions.reason(keys::PODS_READY) == Some(RECOVERING);
+        match (is_ready, self.status.conditions.is_true(keys::PODS_READY)) {
+            (true, true) => {}
+            (true, false) => {
+                let reason = if is_recovering { "Recovered" } else { "Started" };
+                self.set(
+                    keys::PODS_READY,
+                    true,
+                    reason,
+                    "All pods reached readiness and the workload is running",
+                );
+            }
+            (false, was_ready) if was_ready || is_recovering => {
+                self.set(
+                    keys::PODS_READY,
+                    false,
+                    RECOVERING,
+                    "At least one pod has failed, waiting for recovery",
+                );
+            }
+            (false, _) => self.set(keys::PODS_READY, false, STARTING, NOT_READY),
+        }
+    }
+
+    fn enforce_timeouts(&mut self, settings: &WaitForPodsReady) {
+        let (cause, since, timeout) = match self.status.conditions.get(keys::PODS_READY) {
+            _ if self.status.conditions.is_true(keys::PODS_READY) => return,
+            Some(held) if held.reason == RECOVERING => (RECOVERING, Some(held), settings.recovery_timeout),
+            _ => (STARTING, self.status.conditions.get(keys::ADMITTED), Some(settings.timeout)),
+        };
+        let (Some(since), Some(timeout)) = (since, timeout) else { return };
+        let now = self.case.scene.now;
+        if !self.plan.has_elapsed(since.last_transition_time, timeout, now) {
+            return;
+        }
+        let earlier = self.status.requeue_state.as_ref().and_then(|state| state.count).unwrap_or(0);
+        let count = earlier.saturating_add(1);
+        if settings.backoff_limit_count.is_some_and(|limit| count > limit) {
+            let message = "exceeding the maximum number of re-queuing retries";
+            return self.set(keys::DEACTIVATION_TARGET, true, "RequeuingLimitExceeded", message);
+        }
+        self.status.requeue_state.get_or_insert_default().count = Some(count);
+        let delay = crate::api::backoff(settings.backoff_base, settings.backoff_max, earlier.unsigned_abs());
+        self.set_requeue_time(Some(now + delay));
+        let message = format!("Exceeded the PodsReady timeout {}", self.case.workload.metadata.key());
+        self.evict("PodsReadyTimeout", cause, &message);
+    }
+}

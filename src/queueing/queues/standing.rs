@@ -1,0 +1,114 @@
+//! Whether a ClusterQueue may admit Workloads, and if not, why.
+
+use crate::api::{AdmissionCheck, AdmissionMode, ClusterQueue, ResourceFlavor, StopPolicy, keys};
+use crate::store::Scene;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Standing {
+    /// The reason and message of a false `Active` condition.
+    pub fault: Option<(&'static str, String)>,
+    pub is_federated: bool,
+    /// Every check exists, so `is_federated` will not change by one appearing.
+    pub knows_its_checks: bool,
+}
+
+impl Standing {
+    pub fn of(scene: Scene, queue: &ClusterQueue) -> Self {
+        let store = scene.store;
+        let flavors = |keep: &dyn Fn(Option<&ResourceFlavor>) -> bool| {
+            let names = queue.flavors().map(|flavor| flavor.name.as_str());
+            names.filter(|name| keep(store.named(name))).collect::<Vec<_>>()
+        };
+        let checks = |keep: &dyn Fn(Option<&AdmissionCheck>) -> bool| {
+            let names = queue.check_rules().iter().map(|rule| rule.name.as_str());
+            names.filter(|name| keep(store.named(name))).collect::<Vec<_>>()
+        };
+        let run_by = |controller: &str| {
+            checks(&|check| check.is_some_and(|check| check.spec.controller_name == controller))
+        };
+        let (federating, missing_checks) = (run_by(keys::MULTIKUEUE), checks(&|check| check.is_none()));
+        let is_federated = !federating.is_empty();
+        let per_flavor = queue.check_rules().iter().filter(|rule| !queue.applies_everywhere(rule));
+        let per_flavor =
+            per_flavor.map(|rule| rule.name.as_str()).filter(|name| federating.contains(name)).collect();
+        let when = |applies: bool, names| if applies { names } else { Vec::new() };
+        let inactive =
+            checks(&|check| check.is_some_and(|check| !check.status.conditions.is_true(keys::ACTIVE)));
+        let with_topology =
+            flavors(&|flavor| flavor.is_some_and(|flavor| flavor.spec.topology_name.is_some()));
+
+        let listing = [
+            ("FlavorNotFound", "references missing ResourceFlavor(s)", flavors(&|flavor| flavor.is_none())),
+            ("AdmissionCheckNotFound", "references missing AdmissionCheck(s)", missing_checks.clone()),
+            ("AdmissionCheckInactive", "references inactive AdmissionCheck(s)", inactive),
+            (
+                "MultipleMultiKueueAdmissionChecks",
+                "Cannot use multiple MultiKueue AdmissionChecks on the same ClusterQueue, found",
+                when(federating.len() > 1, federating.clone()),
+            ),
+            (
+                "MultiKueueAdmissionCheckAppliedPerFlavor",
+                "Cannot specify MultiKueue AdmissionCheck per flavor, found",
+                per_flavor,
+            ),
+            (
+                "MultiKueueWithProvisioningRequest",
+                "Cannot use both MultiKueue and ProvisioningRequest AdmissionChecks together, found",
+                when(is_federated, run_by(keys::PROVISIONING)),
+            ),
+            (
+                UNSUPPORTED,
+                "mkhub does not implement topology-aware scheduling, used by ResourceFlavor(s)",
+                when(!is_federated, with_topology),
+            ),
+        ];
+        let uses_fair_admission = queue
+            .spec
+            .admission_scope
+            .as_ref()
+            .is_some_and(|scope| scope.admission_mode == AdmissionMode::UsageBasedAdmissionFairSharing);
+        let plain = |reason, text: &str, applies: bool| applies.then(|| (reason, text.to_owned()));
+        let listed = listing.into_iter().filter(|(_, _, names)| !names.is_empty());
+        let faults: Vec<_> = [
+            plain("Terminating", "is terminating", queue.metadata.is_deleting()),
+            plain("Stopped", "is stopped", queue.spec.stop_policy != StopPolicy::None),
+        ]
+        .into_iter()
+        .flatten()
+        .chain(listed.map(|(reason, text, names)| (reason, format!("{text}: {}", names.join(",")))))
+        .chain(plain(
+            UNSUPPORTED,
+            "mkhub does not implement admission fair sharing (spec.admissionScope)",
+            uses_fair_admission,
+        ))
+        .chain(plain(
+            UNSUPPORTED,
+            "mkhub does not implement concurrent admission (spec.concurrentAdmissionPolicy)",
+            queue.spec.concurrent_admission_policy.is_some(),
+        ))
+        .collect();
+
+        let texts: Vec<_> = faults.iter().map(|(_, text)| text.as_str()).collect();
+        Self {
+            fault: faults
+                .first()
+                .map(|(reason, _)| (*reason, format!("Can't admit new workloads: {}.", texts.join(", ")))),
+            is_federated,
+            knows_its_checks: missing_checks.is_empty(),
+        }
+    }
+
+    /// Adds that the queue's cohorts form a loop.
+    pub fn with_cycle(mut self, cycle: Option<Vec<String>>) -> Self {
+        let describe = |names: Vec<String>| {
+            (
+                "CohortCycle",
+                format!("Can't admit new workloads: its cohorts form a cycle: {}.", names.join(" -> ")),
+            )
+        };
+        self.fault = self.fault.or(cycle.map(describe));
+        self
+    }
+}
+
+const UNSUPPORTED: &str = "UnsupportedFeature";

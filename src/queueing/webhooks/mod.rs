@@ -1,0 +1,13 @@
+//! What the admission webhooks default and refuse. Errors are messages for the user.
+
+mod job;
+mod queues;
+mod workload;
+
+pub use job::{default_job, validate_job_update, validate_new_job};
+pub use queues::{validate_cluster_queue, validate_cohort, validate_flavor};
+pub use workload::validate_workload;
+
+fn require(holds: bool, message: impl FnOnce() -> String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(message()) }
+}

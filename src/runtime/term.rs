@@ -1,0 +1,219 @@
+//! The event loop: one hub, from its start as a standby until it stops leading.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::Shared;
+use super::events::Publisher;
+use super::leader::{Election, Mandate};
+use super::workers::Workers;
+use crate::api::{Outcome, Request, Resource, Site, Target};
+use crate::cluster::{self, Feed, News, Source, Writer, now};
+use crate::hub::Hub;
+use crate::jobs;
+use crate::store::{Link, Watch};
+
+/// Watches wait when this much news is unread, which bounds memory.
+const BACKLOG: usize = 1024;
+/// How often kubeconfig files are read again.
+const TICK: Duration = Duration::from_secs(2);
+/// How long requests under way may delay a handover.
+const DRAIN: Duration = Duration::from_millis(750);
+
+pub(super) struct Term {
+    shared: Arc<Shared>,
+    hub: Hub,
+    feed: Feed,
+    news: mpsc::Receiver<(Source, News)>,
+    writer: Writer,
+    workers: Workers,
+    publisher: Publisher,
+    mandate: Mandate,
+    watches: Vec<(Watch, AbortHandle)>,
+    tasks: JoinSet<()>,
+    requests: JoinSet<(Target, Outcome)>,
+    is_leading: bool,
+    is_cut_off: bool,
+}
+
+impl Term {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        shared.status.set_synced(false);
+        let hub = Hub::new(shared.config.clone(), shared.routes.clone());
+        let (channel, news) = mpsc::channel(BACKLOG);
+        let feed = Feed { source: Source::Local, channel };
+        let mut tasks = JoinSet::new();
+        let watch = |watch: &Watch| {
+            (
+                watch.clone(),
+                tasks.spawn(cluster::watch_forever(shared.client.clone(), watch.clone(), feed.clone())),
+            )
+        };
+        let watches = hub.local_watches().iter().map(watch).collect();
+        tasks.spawn(cluster::monitor(shared.client.clone(), feed.clone()));
+        Self {
+            writer: Writer::new(shared.client.clone(), CancellationToken::new()),
+            workers: Workers::new(shared.clone(), feed.channel.clone(), hub.worker_watches()),
+            publisher: Publisher::start(shared.client.clone()),
+            mandate: Mandate::default(),
+            requests: JoinSet::new(),
+            is_leading: false,
+            is_cut_off: false,
+            shared,
+            hub,
+            feed,
+            news,
+            watches,
+            tasks,
+        }
+    }
+
+    pub async fn run(mut self, election: &Election) {
+        let (shared, mandate) = (self.shared.clone(), self.mandate.clone());
+        // Renewals run beside the loop, so a long decision cannot cost the Lease.
+        let (campaign, mut won) = election.campaign(mandate.clone(), !shared.is_paused);
+        let campaign = self.tasks.spawn(campaign);
+        let mut tick = interval(TICK);
+        tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            let pause = self.hub.deadline().map_or(TICK, |deadline| deadline.since(now()).min(TICK));
+            tokio::select! {
+                biased;
+                () = shared.shutdown.cancelled() => break,
+                victory = won.recv() => match victory {
+                    Some(was_standby) => self.lead(was_standby),
+                    None => return tracing::error!("could not renew the Lease in time; standing by"),
+                },
+                _ = tick.tick() => self.tick(),
+                Some(Ok((target, outcome))) = self.requests.join_next() => self.finish(&target, outcome),
+                Some((source, news)) = self.news.recv() => self.take_in(source, news),
+                () = sleep(pause) => {}
+            }
+            self.take_in_what_is_ready();
+            self.decide();
+        }
+        shared.status.set_stopping();
+        timeout(DRAIN, async { while self.requests.join_next().await.is_some() {} }).await.ok();
+        mandate.revoke();
+        campaign.abort();
+        tokio::join!(election.resign(), self.publisher.flush());
+    }
+
+    fn lead(&mut self, was_standby: bool) {
+        tracing::info!("leading");
+        let is_job = |resource| jobs::KINDS.iter().any(|kind| kind.resource() == resource);
+        let mut relisted = Vec::new();
+        for (watch, task) in &mut self.watches {
+            if was_standby && (watch.resource == Resource::WORKLOAD || is_job(watch.resource)) {
+                task.abort();
+                *task = self.tasks.spawn(cluster::watch_forever(
+                    self.shared.client.clone(),
+                    watch.clone(),
+                    self.feed.clone(),
+                ));
+                relisted.push(watch.resource);
+            }
+        }
+        self.hub.lead(&relisted);
+        self.is_leading = true;
+        self.connect_workers();
+    }
+
+    fn tick(&mut self) {
+        while self.tasks.try_join_next().is_some() {}
+        self.connect_workers();
+        if self.shared.is_paused && self.hub.is_synced() {
+            self.shared.status.set_pause_report(self.hub.unmatched_copies(now()), self.workers.unreached());
+        }
+    }
+
+    /// A standby leaves the workers alone, so that what a new leader knows of them is fresh.
+    fn connect_workers(&mut self) {
+        if (self.is_leading || self.shared.is_paused) && self.hub.store().is_listed(Resource::SECRET) {
+            for (name, link) in self.workers.sync(self.hub.store()) {
+                self.hub.observe_link(&name, link, now());
+            }
+        }
+    }
+
+    fn take_in_what_is_ready(&mut self) {
+        while let Some(Ok((target, outcome))) = self.requests.try_join_next() {
+            self.finish(&target, outcome);
+        }
+        for _ in 0..BACKLOG {
+            let Ok((source, news)) = self.news.try_recv() else { break };
+            self.take_in(source, news);
+        }
+    }
+
+    fn take_in(&mut self, source: Source, news: News) {
+        match (source, news) {
+            (Source::Local, News::Change(resource, change)) => {
+                self.hub.observe(&Site::Local, resource, change, now());
+                if let Resource::SECRET | Resource::WORKER = resource {
+                    self.connect_workers();
+                }
+            }
+            (Source::Local, News::Link(link)) => {
+                match (&link, self.is_cut_off) {
+                    (Link::Failed { message, .. }, false) => {
+                        tracing::error!(error = message, "cut off from the local cluster")
+                    }
+                    (Link::Up, true) => tracing::info!("the local cluster answers again"),
+                    _ => {}
+                }
+                self.is_cut_off = link != Link::Up;
+                self.hub.observe_local_link(!self.is_cut_off);
+            }
+            (Source::Worker { name, epoch }, _) if !self.workers.is_current(&name, epoch) => {}
+            (Source::Worker { name, .. }, News::Change(resource, change)) => {
+                self.hub.observe(&Site::Worker(name), resource, change, now())
+            }
+            (Source::Worker { name, .. }, News::Link(link)) => {
+                self.workers.note_link(&name, &link);
+                self.hub.observe_link(&name, link, now());
+            }
+        }
+    }
+
+    fn finish(&mut self, target: &Target, outcome: Outcome) {
+        match &outcome {
+            Outcome::Refused(error) => tracing::warn!(%target, error, "request refused"),
+            Outcome::Failed(error) => tracing::warn!(%target, error, "request failed"),
+            Outcome::Conflict => tracing::debug!(%target, "request conflicted"),
+            Outcome::Stored(_) | Outcome::Gone => {}
+        }
+        self.hub.finish(target, outcome, now());
+    }
+
+    fn decide(&mut self) {
+        let output = self.hub.poll(now());
+        if self.hub.is_synced() {
+            self.shared.status.set_synced(true);
+        }
+        output.requests.into_iter().for_each(|request| self.send(request));
+        output.notes.into_iter().for_each(|note| self.publisher.publish(note));
+    }
+
+    fn send(&mut self, request: Request) {
+        tracing::debug!(target = %request.target, verb = request.operation.verb(), "request");
+        let writer = match &request.target.site {
+            Site::Local => Some(self.writer.clone()),
+            Site::Worker(name) => self.workers.writer(name),
+        };
+        let mandate = self.mandate.clone();
+        let outcome = writer.map(|writer| writer.send(&request, move || mandate.holds()));
+        let target = request.target;
+        self.requests.spawn(async move {
+            match outcome {
+                Some(outcome) => (target, outcome.await),
+                None => (target, Outcome::Failed("not connected".into())),
+            }
+        });
+    }
+}

@@ -1,0 +1,186 @@
+//! The webhooks' certificate. Replicas share an authority through a Secret, and each signs its own
+//! short-lived serving certificate with it, so renewal needs no coordination.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Context;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use http::Uri;
+use rcgen::{
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    KeyUsagePurpose,
+};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use serde_json::{Value, json};
+use tokio_rustls::TlsAcceptor;
+
+use crate::api::patch::{JsonPath, child};
+use crate::api::{Key, Operation, Request, Resource, Time};
+use crate::cluster;
+use crate::config::Webhook;
+use crate::runtime::Shared;
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+const AUTHORITY_DAYS: u32 = 3650;
+const SERVING_DAYS: u32 = 30;
+/// Apart from stock Kueue's keys in the same Secret, which stay usable.
+const CERTIFICATE: &str = "mkhub-ca.crt";
+const KEY: &str = "mkhub-ca.key";
+const RENEW_AT: &str = "mkhub-ca.renew-at";
+
+pub struct Identity {
+    pub acceptor: TlsAcceptor,
+    /// What the API server should trust, in base64. Unset if someone else tells it.
+    pub authority: Option<String>,
+}
+
+struct Authority {
+    certificate: String,
+    key: KeyPair,
+    renew_at: Time,
+}
+
+pub async fn obtain(shared: &Shared, url: Option<&Uri>) -> anyhow::Result<Identity> {
+    let settings = &shared.config.webhook;
+    if !settings.manage_certificate {
+        return from_files(settings)
+            .with_context(|| format!("cannot read the certificate in {}", settings.cert_dir.display()));
+    }
+    let key = Key::new(&shared.config.namespace, &settings.secret_name);
+    let authority = shared_authority(shared, &key)
+        .await
+        .with_context(|| format!("cannot keep the certificate in Secret {key}"))?;
+    let host = match url.and_then(Uri::host) {
+        Some(host) => host.trim_matches(['[', ']']).to_owned(),
+        None => format!("{}.{}.svc", settings.service_name, shared.config.namespace),
+    };
+    let (certificate, key) = authority.issue(host)?;
+    Ok(Identity {
+        acceptor: acceptor(settings, vec![certificate], key)?,
+        authority: Some(STANDARD.encode(authority.certificate)),
+    })
+}
+
+fn from_files(settings: &Webhook) -> anyhow::Result<Identity> {
+    let file = |name| settings.cert_dir.join(name);
+    let chain = CertificateDer::pem_file_iter(file("tls.crt"))?.collect::<Result<_, _>>()?;
+    let acceptor = acceptor(settings, chain, PrivateKeyDer::from_pem_file(file("tls.key"))?)?;
+    Ok(Identity { acceptor, authority: std::fs::read(file("ca.crt")).ok().map(|pem| STANDARD.encode(pem)) })
+}
+
+fn acceptor(
+    settings: &Webhook,
+    chain: Vec<CertificateDer<'static>>,
+    key: PrivateKeyDer<'static>,
+) -> anyhow::Result<TlsAcceptor> {
+    let versions = if settings.tls13_only { &[&rustls::version::TLS13] } else { rustls::ALL_VERSIONS };
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake to build")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let config = rustls::ServerConfig::builder_with_provider(provider)
+        .with_protocol_versions(versions)?
+        .with_no_client_auth()
+        .with_single_cert(chain, key)?;
+    Ok(Arc::new(config).into())
+}
+
+/// Of two replicas that write at once, one gets a conflict and reads the other's on its next try.
+async fn shared_authority(shared: &Shared, key: &Key) -> anyhow::Result<Authority> {
+    let secret = shared.client.get(Resource::SECRET, key).await?;
+    let (authority, is_new) = Authority::renewed(secret.as_ref().and_then(Authority::read), cluster::now())?;
+    if is_new {
+        let operation = match secret {
+            Some(secret) => Operation::Patch(
+                json!({"metadata": {"resourceVersion": secret.at("/metadata/resourceVersion")}, "data": authority.data()}),
+            ),
+            None => {
+                Request::create(Resource::SECRET, key.clone(), json!({"data": authority.data()})).operation
+            }
+        };
+        shared.client.perform(Resource::SECRET, key, &operation).await?;
+    }
+    Ok(authority)
+}
+
+impl Authority {
+    /// Renewal keeps the key, so serving certificates stay valid across it.
+    fn renewed(stored: Option<Self>, now: Time) -> Result<(Self, bool), rcgen::Error> {
+        let key = match stored {
+            Some(stored) if now < stored.renew_at => return Ok((stored, false)),
+            Some(stored) => stored.key,
+            None => KeyPair::generate()?,
+        };
+        let certificate = Self::parameters().self_signed(&key)?.pem();
+        Ok((Self { certificate, key, renew_at: now + DAY * (AUTHORITY_DAYS / 2) }, true))
+    }
+
+    fn read(secret: &Value) -> Option<Self> {
+        let entry = |name| String::from_utf8(STANDARD.decode(secret.text(&child("/data", name))?).ok()?).ok();
+        Some(Self {
+            certificate: entry(CERTIFICATE)?,
+            key: KeyPair::from_pem(&entry(KEY)?).ok()?,
+            renew_at: entry(RENEW_AT)?.parse().ok()?,
+        })
+    }
+
+    fn data(&self) -> Value {
+        let entries = [
+            (CERTIFICATE, self.certificate.clone()),
+            (KEY, self.key.serialize_pem()),
+            (RENEW_AT, self.renew_at.to_string()),
+        ];
+        entries.into_iter().map(|(name, text)| (name, STANDARD.encode(text))).collect()
+    }
+
+    fn issue(&self, host: String) -> Result<(CertificateDer<'static>, PrivateKeyDer<'static>), rcgen::Error> {
+        let mut parameters = valid_for(SERVING_DAYS, CertificateParams::new([host])?);
+        parameters.distinguished_name.push(DnType::CommonName, "mkhub webhook");
+        parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        let key = KeyPair::generate()?;
+        let certificate = parameters.signed_by(&key, &Issuer::new(Self::parameters(), &self.key))?;
+        Ok((certificate.into(), PrivateKeyDer::Pkcs8(key.serialize_der().into())))
+    }
+
+    fn parameters() -> CertificateParams {
+        let mut parameters = valid_for(AUTHORITY_DAYS, CertificateParams::default());
+        parameters.distinguished_name.push(DnType::CommonName, "mkhub webhook authority");
+        parameters.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        parameters.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        parameters
+    }
+}
+
+/// Starts a day early, for an API server whose clock is behind.
+fn valid_for(days: u32, mut parameters: CertificateParams) -> CertificateParams {
+    let now = SystemTime::now();
+    (parameters.not_before, parameters.not_after) = ((now - DAY).into(), (now + DAY * days).into());
+    parameters
+}
+
+#[cfg(test)]
+mod tests {
+    use rustls::client::WebPkiServerVerifier;
+    use rustls::client::danger::ServerCertVerifier;
+    use rustls::pki_types::UnixTime;
+
+    use super::*;
+
+    #[test]
+    fn a_renewed_authority_still_vouches_for_earlier_certificates() {
+        let stored = |authority: &Authority| Authority::read(&json!({"data": authority.data()}));
+        let (first, _) = Authority::renewed(None, cluster::now()).unwrap();
+        let (serving, _) = first.issue("127.0.0.1".into()).unwrap();
+        assert!(!Authority::renewed(stored(&first), cluster::now()).unwrap().1);
+        let (second, is_new) = Authority::renewed(stored(&first), first.renew_at).unwrap();
+        assert!(is_new && second.renew_at > first.renew_at);
+
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_slice(second.certificate.as_bytes()).unwrap()).unwrap();
+        let verifier = WebPkiServerVerifier::builder(roots.into()).build().unwrap();
+        verifier
+            .verify_server_cert(&serving, &[], &"127.0.0.1".try_into().unwrap(), &[], UnixTime::now())
+            .unwrap();
+    }
+}

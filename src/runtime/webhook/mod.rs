@@ -1,0 +1,95 @@
+//! The admission webhooks: their server, certificate and registration.
+
+mod certificate;
+mod registration;
+mod review;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Uri;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+
+use self::registration::{CONFIGURATIONS, NAME, Registration};
+use super::Shared;
+use crate::api::{Resource, backoff};
+use crate::cluster;
+use crate::store::Watch;
+
+/// How often the serving certificate is made anew.
+const RENEWAL: Duration = Duration::from_secs(24 * 3600);
+/// How often a certificate that someone else manages is read again.
+const RELOAD: Duration = Duration::from_secs(60);
+const FIRST_RETRY: Duration = Duration::from_millis(20);
+const LONGEST_RETRY: Duration = Duration::from_secs(5);
+/// The API server needs a moment to take up a registration, so the first failures are no news.
+const QUIET_FAILURES: u32 = 5;
+
+pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>, url: Option<Uri>) {
+    let (sender, acceptor) = watch::channel(None::<TlsAcceptor>);
+    let open = |socket| {
+        let acceptor = acceptor.borrow().clone();
+        async move { acceptor?.accept(socket).await.ok() }
+    };
+    let answering = {
+        let shared = shared.clone();
+        move |request| review::answer(shared.clone(), request)
+    };
+    tokio::join!(super::http::serve(listener, open, answering), maintain(&shared, url.as_ref(), &sender));
+}
+
+/// Keeps the certificate and the registration valid, also after someone deletes either.
+async fn maintain(shared: &Shared, url: Option<&Uri>, acceptor: &watch::Sender<Option<TlsAcceptor>>) {
+    let settings = &shared.config.webhook;
+    let named = |resource, name: &str| Watch { name: Some(name.into()), ..Watch::required(resource) };
+    let mut watches = Vec::from(CONFIGURATIONS.map(|resource| named(resource, NAME)));
+    watches.push(Watch {
+        namespace: Some(shared.config.namespace.clone()),
+        ..named(Resource::SECRET, &settings.secret_name)
+    });
+    let (mut changes, watching) = cluster::changes_to(&shared.client, watches);
+    let maintaining = async {
+        let (mut failures, mut is_registered) = (0, false);
+        loop {
+            while changes.try_recv().is_ok() {}
+            match establish(shared, url, acceptor, &mut is_registered).await {
+                Ok(()) => {
+                    failures = 0;
+                    shared.status.set_webhook_ready();
+                    timeout(if settings.manage_certificate { RENEWAL } else { RELOAD }, changes.recv())
+                        .await
+                        .ok();
+                }
+                Err(error) => {
+                    if failures >= QUIET_FAILURES {
+                        tracing::warn!(error = format!("{error:#}"), "the webhooks are not ready");
+                    }
+                    sleep(backoff(FIRST_RETRY, LONGEST_RETRY, failures)).await;
+                    failures = failures.saturating_add(1);
+                }
+            }
+        }
+    };
+    tokio::join!(watching, maintaining);
+}
+
+async fn establish(
+    shared: &Shared,
+    url: Option<&Uri>,
+    acceptor: &watch::Sender<Option<TlsAcceptor>>,
+    is_registered: &mut bool,
+) -> anyhow::Result<()> {
+    let identity = certificate::obtain(shared, url).await?;
+    acceptor.send_replace(Some(identity.acceptor));
+    let registration = Registration { shared, url, authority: identity.authority };
+    // Replicas of two releases must not overwrite each other's rules for ever.
+    if !*is_registered || !registration.is_in_place().await? {
+        *is_registered = false;
+        registration.register().await?;
+        *is_registered = true;
+    }
+    Ok(())
+}

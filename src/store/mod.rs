@@ -1,0 +1,80 @@
+//! What is known of one cluster, from its watches and from the replies to mkhub's own requests.
+
+mod object;
+mod scene;
+mod table;
+mod watch;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use object::{Kind, Object, decode, decode_text};
+pub use scene::{Owner, Scene};
+pub use table::{Change, Delta, Table};
+pub use watch::{Link, Watch};
+
+use crate::api::{Key, Resource};
+use crate::jobs::Job;
+
+#[derive(Default)]
+pub struct Store {
+    tables: BTreeMap<Resource, Table>,
+}
+
+impl Store {
+    pub fn table(&mut self, resource: Resource) -> &mut Table {
+        self.tables.entry(resource).or_default()
+    }
+
+    /// Finds objects that could not be decoded too, which must never be taken for absent.
+    pub fn find(&self, resource: Resource, key: &Key) -> Option<&Arc<dyn Object>> {
+        self.tables.get(&resource)?.get(key)
+    }
+
+    pub fn get<T: Kind>(&self, key: &Key) -> Option<&T> {
+        typed(self.find(T::RESOURCE, key)?)
+    }
+
+    pub fn named<T: Kind>(&self, name: &str) -> Option<&T> {
+        self.get(&Key::global(name))
+    }
+
+    pub fn job(&self, resource: Resource, key: &Key) -> Option<&Job> {
+        typed(self.find(resource, key)?)
+    }
+
+    pub fn all<T: Kind>(&self) -> impl Iterator<Item = &T> {
+        self.entries(T::RESOURCE, None).filter_map(|(_, object)| typed(object))
+    }
+
+    pub fn within<'a, T: Kind>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a T> {
+        self.entries(T::RESOURCE, Some(namespace)).filter_map(|(_, object)| typed(object))
+    }
+
+    /// The keys in one namespace, or in all.
+    pub fn keys(&self, resource: Resource, namespace: Option<&str>) -> Vec<Key> {
+        self.entries(resource, namespace).map(|(key, _)| key.clone()).collect()
+    }
+
+    pub fn is_listed(&self, resource: Resource) -> bool {
+        self.tables.get(&resource).is_some_and(Table::is_listed)
+    }
+
+    /// Why the cluster does not let mkhub watch this kind, if it does not.
+    pub fn why_unserved(&self, resource: Resource) -> Option<&str> {
+        self.tables.get(&resource)?.why_unserved()
+    }
+
+    fn entries<'a>(
+        &'a self,
+        resource: Resource,
+        namespace: Option<&'a str>,
+    ) -> impl Iterator<Item = (&'a Key, &'a Arc<dyn Object>)> {
+        self.tables.get(&resource).into_iter().flat_map(move |table| table.entries(namespace))
+    }
+}
+
+pub fn typed<T: Any>(object: &Arc<dyn Object>) -> Option<&T> {
+    (object.as_ref() as &dyn Any).downcast_ref()
+}

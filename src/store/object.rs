@@ -1,0 +1,113 @@
+//! Turning what an API server sent into the type that decisions read.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::api::patch::JsonPath;
+use crate::api::{self, Meta, Resource};
+use crate::jobs::{Job, KINDS};
+
+pub trait Object: Any + Send + Sync {
+    fn meta(&self) -> &Meta;
+}
+
+/// An object type that belongs to exactly one resource.
+pub trait Kind: Object {
+    const RESOURCE: Resource;
+}
+
+pub struct Decoded {
+    pub object: Arc<dyn Object>,
+    /// Set if only the metadata could be read. Decisions leave such an object alone.
+    pub error: Option<String>,
+}
+
+/// Fails only if not even the metadata can be read.
+pub fn decode(resource: Resource, mut json: Value) -> Result<Decoded, String> {
+    json.put("/metadata/managedFields", Value::Null);
+    match decode_whole(resource, &json) {
+        Ok(object) => Ok(Decoded { object, error: None }),
+        Err(error) => {
+            // The parser's message quotes values.
+            let error =
+                if resource == Resource::SECRET { "malformed data".to_owned() } else { error.to_string() };
+            let meta = Meta::deserialize(json.at("/metadata")).map_err(|error| error.to_string())?;
+            Ok(Decoded { object: Arc::new(meta), error: Some(error) })
+        }
+    }
+}
+
+pub fn decode_text(resource: Resource, text: &str) -> Result<Decoded, String> {
+    #[derive(Deserialize)]
+    struct Outline {
+        metadata: Meta,
+    }
+    match serde_json::from_str(text) {
+        Ok(json) => decode(resource, json),
+        // Skipping has no limit on nesting, so an object that is too deep still has a name.
+        Err(error) => serde_json::from_str::<Outline>(text)
+            .map(|outline| Decoded { object: Arc::new(outline.metadata), error: Some(error.to_string()) })
+            .map_err(|error| error.to_string()),
+    }
+}
+
+impl Object for Meta {
+    fn meta(&self) -> &Meta {
+        self
+    }
+}
+
+impl Object for Job {
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}
+
+macro_rules! kinds {
+    ($($type:ident: $resource:ident,)*) => {
+        $(
+            impl Object for api::$type {
+                fn meta(&self) -> &Meta {
+                    &self.metadata
+                }
+            }
+
+            impl Kind for api::$type {
+                const RESOURCE: Resource = Resource::$resource;
+            }
+        )*
+
+        fn decode_whole(resource: Resource, json: &Value) -> serde_json::Result<Arc<dyn Object>> {
+            Ok(match resource {
+                $(Resource::$resource => Arc::new(api::$type::deserialize(json)?),)*
+                _ => match KINDS.iter().find(|kind| kind.resource() == resource) {
+                    Some(kind) => Arc::new(Job::decode(*kind, json)?),
+                    None => Arc::new(Meta::deserialize(json.at("/metadata"))?),
+                },
+            })
+        }
+    };
+}
+
+kinds! {
+    Workload: WORKLOAD,
+    ClusterQueue: CLUSTER_QUEUE,
+    LocalQueue: LOCAL_QUEUE,
+    Cohort: COHORT,
+    ResourceFlavor: FLAVOR,
+    AdmissionCheck: CHECK,
+    MultiKueueCluster: WORKER,
+    MultiKueueConfig: WORKER_LIST,
+    WorkloadPriorityClass: WORKLOAD_PRIORITY,
+    Namespace: NAMESPACE,
+    Secret: SECRET,
+    PriorityClass: POD_PRIORITY,
+    LimitRange: LIMIT_RANGE,
+    RuntimeClass: RUNTIME_CLASS,
+    DeviceClass: DEVICE_CLASS,
+    ResourceClaimTemplate: CLAIM_TEMPLATE,
+    PodGroup: POD_GROUP,
+}

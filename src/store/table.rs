@@ -1,0 +1,227 @@
+//! The objects of one kind. Replies overtake the watch, so neither may undo the other's news.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Object;
+use crate::api::Key;
+
+/// What a watch reports.
+pub enum Change {
+    /// Everything that exists at `version`. What is not in it has vanished.
+    Listed {
+        objects: Vec<Arc<dyn Object>>,
+        version: String,
+    },
+    /// The kind is absent or forbidden, for this reason.
+    Unserved(String),
+    Updated(Arc<dyn Object>),
+    Deleted(Arc<dyn Object>),
+}
+
+pub struct Delta {
+    pub key: Key,
+    /// For a deletion, the object's last known state.
+    pub old: Option<Arc<dyn Object>>,
+    pub new: Option<Arc<dyn Object>>,
+}
+
+#[derive(Default)]
+pub struct Table {
+    objects: BTreeMap<Key, Arc<dyn Object>>,
+    /// The version up to which the watch has told everything.
+    watched: u64,
+    /// UIDs that a reply showed to be gone before the watch did.
+    buried: BTreeMap<Key, String>,
+    is_listed: bool,
+    why_unserved: Option<String>,
+}
+
+impl Table {
+    pub fn get(&self, key: &Key) -> Option<&Arc<dyn Object>> {
+        self.objects.get(key)
+    }
+
+    pub fn entries<'a>(
+        &'a self,
+        namespace: Option<&'a str>,
+    ) -> impl Iterator<Item = (&'a Key, &'a Arc<dyn Object>)> {
+        let from_first = self.objects.range(Key::new(namespace.unwrap_or_default(), "")..);
+        from_first.take_while(move |(key, _)| namespace.is_none_or(|wanted| *key.namespace == *wanted))
+    }
+
+    pub fn is_listed(&self) -> bool {
+        self.is_listed
+    }
+
+    pub fn why_unserved(&self) -> Option<&str> {
+        self.why_unserved.as_deref()
+    }
+
+    /// Keeps the objects, but counts as unsynced until the next list.
+    pub fn expect_list(&mut self) {
+        self.is_listed = false;
+    }
+
+    pub fn observe(&mut self, change: Change) -> Vec<Delta> {
+        match change {
+            Change::Listed { objects, version } => {
+                self.why_unserved = None;
+                self.replace(objects, number(&version))
+            }
+            Change::Unserved(why) => {
+                self.why_unserved = Some(why);
+                self.replace(Vec::new(), 0)
+            }
+            Change::Updated(object) => {
+                self.watched = version(&object);
+                self.insert(object).into_iter().collect()
+            }
+            Change::Deleted(object) => {
+                let (key, uid) = (object.meta().key(), &object.meta().uid);
+                self.watched = version(&object);
+                if self.buried.get(&key) == Some(uid) {
+                    self.buried.remove(&key);
+                }
+                let is_held = self.objects.get(&key).is_some_and(|held| held.meta().uid == *uid);
+                let removed = if is_held { self.objects.remove(&key) } else { None };
+                removed.map(|_| Delta { key, old: Some(object), new: None }).into_iter().collect()
+            }
+        }
+    }
+
+    /// Takes in a reply, unless the watch is past it: the object may have been deleted since.
+    pub fn reply(&mut self, object: Arc<dyn Object>) -> Option<Delta> {
+        if version(&object) > self.watched { self.insert(object) } else { None }
+    }
+
+    /// Takes in a reply that the object with this UID is gone.
+    pub fn bury(&mut self, key: &Key, uid: &str) -> Option<Delta> {
+        self.objects.get(key).filter(|held| held.meta().uid == uid)?;
+        self.buried.insert(key.clone(), uid.to_owned());
+        Some(Delta { key: key.clone(), old: self.objects.remove(key), new: None })
+    }
+
+    fn insert(&mut self, object: Arc<dyn Object>) -> Option<Delta> {
+        let key = object.meta().key();
+        let is_old_news =
+            self.objects.get(&key).is_some_and(|held| (1..=version(held)).contains(&version(&object)))
+                || self.buried.get(&key) == Some(&object.meta().uid);
+        (!is_old_news).then(|| Delta {
+            old: self.objects.insert(key.clone(), object.clone()),
+            new: Some(object),
+            key,
+        })
+    }
+
+    fn replace(&mut self, objects: Vec<Arc<dyn Object>>, listed: u64) -> Vec<Delta> {
+        // Versions fall only if the cluster was restored or replaced; then nothing held counts.
+        let is_rewound = listed < self.watched;
+        let mut buried = if is_rewound { BTreeMap::new() } else { std::mem::take(&mut self.buried) };
+        let mut earlier = std::mem::take(&mut self.objects);
+        let is_ahead = |held: &Arc<dyn Object>| !is_rewound && listed > 0 && version(held) > listed;
+        let mut deltas = Vec::new();
+        self.buried.clear();
+        for object in objects {
+            let key = object.meta().key();
+            if let Some(uid) = buried.remove(&key).filter(|uid| *uid == object.meta().uid) {
+                self.buried.insert(key, uid);
+                continue;
+            }
+            let is_same = |held: &Arc<dyn Object>| {
+                version(held) == version(&object) && held.meta().uid == object.meta().uid
+            };
+            let kept = match earlier.remove(&key) {
+                Some(held) if is_ahead(&held) || is_same(&held) => held,
+                old => {
+                    deltas.push(Delta { key: key.clone(), old, new: Some(object.clone()) });
+                    object
+                }
+            };
+            self.objects.insert(key, kept);
+        }
+        for (key, held) in earlier {
+            if is_ahead(&held) {
+                self.objects.insert(key, held);
+            } else {
+                deltas.push(Delta { key, old: Some(held), new: None });
+            }
+        }
+        (self.watched, self.is_listed) = (listed, true);
+        deltas
+    }
+}
+
+impl Delta {
+    /// Whether anything but the status may have changed.
+    pub fn is_beyond_status(&self) -> bool {
+        let (Some(old), Some(new)) = (&self.old, &self.new) else { return true };
+        let (old, new) = (old.meta(), new.meta());
+        new.generation == 0
+            || (&old.uid, old.generation, old.deletion_timestamp)
+                != (&new.uid, new.generation, new.deletion_timestamp)
+            || (&old.labels, &old.annotations) != (&new.labels, &new.annotations)
+    }
+}
+
+fn version(object: &Arc<dyn Object>) -> u64 {
+    number(&object.meta().resource_version)
+}
+
+/// Within one resource, Kubernetes' versions are growing integers.
+fn number(version: &str) -> u64 {
+    version.parse().unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::Meta;
+
+    fn object(uid: &str, version: u64) -> Arc<dyn Object> {
+        Arc::new(Meta {
+            name: "a".into(),
+            uid: uid.into(),
+            resource_version: version.to_string(),
+            ..Meta::default()
+        })
+    }
+
+    fn held(table: &Table) -> Option<u64> {
+        table.get(&Key::global("a")).map(version)
+    }
+
+    fn list(table: &mut Table, objects: Vec<Arc<dyn Object>>, version: u64) -> usize {
+        table.observe(Change::Listed { objects, version: version.to_string() }).len()
+    }
+
+    #[test]
+    fn a_lagging_watch_or_list_does_not_undo_a_reply() {
+        let mut table = Table::default();
+        table.reply(object("x", 5));
+        table.observe(Change::Updated(object("x", 3)));
+        list(&mut table, vec![], 4);
+        assert_eq!(held(&table), Some(5));
+        table.bury(&Key::global("a"), "x");
+        table.observe(Change::Updated(object("x", 6)));
+        list(&mut table, vec![object("x", 6)], 6);
+        assert_eq!(held(&table), None);
+    }
+
+    #[test]
+    fn a_late_reply_does_not_revive_a_deleted_object() {
+        let mut table = Table::default();
+        table.observe(Change::Updated(object("x", 5)));
+        table.observe(Change::Deleted(object("x", 6)));
+        assert!(table.reply(object("x", 5)).is_none());
+    }
+
+    #[test]
+    fn a_list_reports_what_vanished_and_follows_a_restore() {
+        let mut table = Table::default();
+        list(&mut table, vec![object("x", 8)], 9);
+        assert_eq!(list(&mut table, vec![object("x", 8)], 10), 0);
+        assert_eq!((list(&mut table, vec![object("x", 2)], 3), held(&table)), (1, Some(2)));
+        assert_eq!((list(&mut table, vec![], 4), held(&table)), (1, None));
+    }
+}

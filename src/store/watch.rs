@@ -1,0 +1,37 @@
+//! What is asked of a connection, and what it says about itself.
+
+use crate::api::{Resource, Time};
+
+#[derive(Clone, Debug)]
+pub struct Watch {
+    pub resource: Resource,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    pub label_selector: Option<String>,
+    /// Whether the hub carries on without the kind where it is absent or forbidden.
+    pub is_optional: bool,
+}
+
+impl Watch {
+    pub fn required(resource: Resource) -> Self {
+        Self { resource, namespace: None, name: None, label_selector: None, is_optional: false }
+    }
+
+    pub fn optional(resource: Resource) -> Self {
+        Self { is_optional: true, ..Self::required(resource) }
+    }
+}
+
+/// What the connection to a cluster reports.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Link {
+    /// These credentials have not been tried yet.
+    #[default]
+    Connecting,
+    /// Every watch has listed and is open.
+    Up,
+    /// The attempt that began at `tried_at` failed.
+    Failed { message: String, tried_at: Time },
+    /// There is nothing to try.
+    Unusable { reason: &'static str, message: String },
+}
