@@ -11,6 +11,7 @@ pub const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 pub const ELASTIC_JOB: &str = "kueue.x-k8s.io/elastic-job";
 pub const IN_USE: &str = "kueue.x-k8s.io/resource-in-use";
 pub const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";
+pub const MANAGED: &str = "kueue.x-k8s.io/managed";
 pub const PROVISIONING_PREFIX: &str = "provreq.kueue.x-k8s.io/";
 
 pub const POD_SET: &str = "kueue.x-k8s.io/podset";
@@ -28,7 +29,7 @@ pub const DEFAULT_QUEUE: &str = "default";
 pub const CLASS_VALUE: &str = "mkhub.dev/priority-class-value";
 /// On a copy: the UID of the manager's Workload.
 pub const STAMP_UID: &str = "mkhub.dev/origin-uid";
-/// On a copy: how many evictions the manager's Workload had seen.
+/// On a copy or a ProvisioningRequest: how many evictions its Workload had seen.
 pub const STAMP_ATTEMPT: &str = "mkhub.dev/attempt";
 /// On a copy: the MultiKueueCluster it was sent to.
 pub const STAMP_CLUSTER: &str = "mkhub.dev/cluster";

@@ -19,12 +19,17 @@ impl Resource {
     pub const CHECK: Self = Self::kueue("AdmissionCheck", "admissionchecks");
     pub const WORKER: Self = Self::kueue("MultiKueueCluster", "multikueueclusters");
     pub const WORKER_LIST: Self = Self::kueue("MultiKueueConfig", "multikueueconfigs");
+    pub const PROVISIONING_CONFIG: Self =
+        Self::kueue("ProvisioningRequestConfig", "provisioningrequestconfigs");
     pub const WORKLOAD_PRIORITY: Self = Self::kueue("WorkloadPriorityClass", "workloadpriorityclasses");
 
     pub const NAMESPACE: Self = Self::new("v1", "Namespace", "namespaces");
     pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
     pub const EVENT: Self = Self::new("v1", "Event", "events");
     pub const LIMIT_RANGE: Self = Self::new("v1", "LimitRange", "limitranges");
+    pub const POD_TEMPLATE: Self = Self::new("v1", "PodTemplate", "podtemplates");
+    pub const PROVISIONING_REQUEST: Self =
+        Self::new("autoscaling.x-k8s.io/v1", "ProvisioningRequest", "provisioningrequests");
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease", "leases");
     pub const POD_PRIORITY: Self = Self::new("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses");
     pub const POD_GROUP: Self = Self::new("scheduling.k8s.io/v1alpha2", "PodGroup", "podgroups");

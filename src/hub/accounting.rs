@@ -94,6 +94,7 @@ impl Hub {
         self.scheduler.remove(key);
         self.starting.remove(key);
         self.dispatched.remove(key);
+        self.provisions.forget(key);
         if let Some(memory) = self.memories.get_mut(key) {
             *memory = crate::federation::Memory::of_seen_workload();
         }

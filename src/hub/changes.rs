@@ -14,8 +14,11 @@ impl Hub {
         let Some(store) = self.store_at(site) else { return };
         let was_served = store.why_unserved(resource).is_none();
         let deltas = store.table(resource).observe(change);
-        if *site != Site::Local && was_served != store.why_unserved(resource).is_none() {
-            self.review_dispatched();
+        if was_served != store.why_unserved(resource).is_none() {
+            match site {
+                Site::Local => self.review_provisioning(),
+                Site::Worker(_) => self.review_dispatched(),
+            }
         }
         for delta in deltas {
             self.absorb(site, resource, &delta, now);
@@ -154,6 +157,9 @@ impl Hub {
                 self.forgive_workers();
             }
             Resource::WORKER => self.absorb_worker(task, delta, now),
+            Resource::PROVISIONING_CONFIG | Resource::PROVISIONING_REQUEST | Resource::POD_TEMPLATE => {
+                self.absorb_provision(resource, delta)
+            }
             Resource::NAMESPACE => {
                 self.review_jobs(Some(name));
                 self.unaccounted.extend(self.basis.store.keys(Resource::WORKLOAD, Some(name)));

@@ -6,6 +6,7 @@ mod agenda;
 mod changes;
 mod flights;
 mod index;
+mod provisioning;
 mod queues;
 mod replies;
 mod review;
@@ -20,6 +21,7 @@ use self::accounting::Account;
 use self::agenda::{Agenda, Task};
 use self::flights::Flights;
 use self::index::Index;
+use self::provisioning::Provisions;
 use self::queues::Queues;
 use crate::api::{Key, Note, Request, Resource, Target, Time};
 use crate::config::Config;
@@ -36,6 +38,7 @@ pub struct Hub {
     fleet: Fleet,
     scheduler: Scheduler,
     queues: Queues,
+    provisions: Provisions,
     agenda: Agenda,
     flights: Flights,
     accounts: HashMap<Key, Account>,
@@ -80,6 +83,7 @@ impl Hub {
             basis: Basis { watches: watches::local(&config, &kinds), config, kinds, store: Store::default() },
             fleet: Fleet::default(),
             queues: Queues::new(routes),
+            provisions: Provisions::default(),
             agenda: Agenda::default(),
             flights: Flights::default(),
             accounts: HashMap::new(),

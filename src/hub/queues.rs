@@ -246,18 +246,16 @@ impl Hub {
         };
         let in_use = !meta.is_deleting() || (meta.has_finalizer(keys::IN_USE) && store.all().any(names_it));
         plan.requests.extend(Request::set_in_use(task.resource, meta, in_use));
-        if let Some(check) =
-            store.get::<AdmissionCheck>(&task.key).filter(|_| task.resource == Resource::CHECK)
-            && check.spec.controller_name == keys::MULTIKUEUE
-            && self.basis.config.gates.multi_kueue
-        {
-            plan.requests.extend(Request::set_status(
-                task.resource,
-                meta,
-                &check.status,
-                &federation::check_status(store, check, now),
-            ));
-        }
+        let check = store.get::<AdmissionCheck>(&task.key).filter(|_| task.resource == Resource::CHECK);
+        let Some(check) = check else { return };
+        let status = match check.spec.controller_name.as_str() {
+            keys::MULTIKUEUE if self.basis.config.gates.multi_kueue => {
+                federation::check_status(store, check, now)
+            }
+            keys::PROVISIONING => queueing::provisioning::check_status(store, check, now),
+            _ => return,
+        };
+        plan.requests.extend(Request::set_status(task.resource, meta, &check.status, &status));
     }
 
     fn shown_standing(&self, key: &Key) -> Option<(&ClusterQueue, Standing)> {

@@ -30,6 +30,7 @@ impl Hub {
 
     pub fn finish(&mut self, target: &Target, outcome: Outcome, now: Time) {
         let Some(flight) = self.flights.land(target) else { return };
+        self.provisions.record(target, &flight, &outcome);
         let is_copy_creation = target.site != Site::Local && flight.intent == Intent::Create;
         let cause = match outcome {
             Outcome::Stored(json) => self.store_reply(target, &flight, json, now),

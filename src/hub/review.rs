@@ -125,6 +125,7 @@ impl Hub {
             .as_ref()
             .map(|view| federation::dispatch(view, memory, &mut status, plan))
             .unwrap_or_default();
+        notes.extend(self.provisions.advance(scene, workload, key, &mut status, plan));
         queueing::advance(&case, &mut status, plan);
         view.iter().for_each(|view| federation::nominate(view, memory, &mut status, plan));
 

@@ -22,6 +22,7 @@ pub fn local(config: &Config, kinds: &[&dyn JobKind]) -> Vec<Watch> {
     let optional = [Resource::DEVICE_CLASS, Resource::CLAIM_TEMPLATE, Resource::POD_GROUP];
     let mut watches = Vec::from(required.map(Watch::required));
     watches.extend(optional.into_iter().chain(kinds.iter().map(|kind| kind.resource())).map(Watch::optional));
+    watches.extend(super::provisioning::watches());
     if config.gates.multi_kueue {
         watches.extend([Resource::WORKER, Resource::WORKER_LIST].map(Watch::required));
         watches

@@ -3,6 +3,7 @@
 mod eligibility;
 mod job;
 mod lifecycle;
+pub mod provisioning;
 mod queues;
 pub mod scheduler;
 pub mod webhooks;

@@ -101,6 +101,8 @@ kinds! {
     AdmissionCheck: CHECK,
     MultiKueueCluster: WORKER,
     MultiKueueConfig: WORKER_LIST,
+    ProvisioningRequestConfig: PROVISIONING_CONFIG,
+    ProvisioningRequest: PROVISIONING_REQUEST,
     WorkloadPriorityClass: WORKLOAD_PRIORITY,
     Namespace: NAMESPACE,
     Secret: SECRET,

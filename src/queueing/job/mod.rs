@@ -6,6 +6,7 @@ mod workload;
 
 use serde_json::{Value, json};
 
+pub(super) use self::control::flavor_injections;
 use crate::api::patch::{JsonPath, label_path};
 use crate::api::{Key, Namespace, Note, Plan, Request, Resource, Workload, keys};
 use crate::jobs::{Fit, Job};

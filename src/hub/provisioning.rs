@@ -1,0 +1,94 @@
+//! Leads from ProvisioningRequests and PodTemplates back to the Workload that they are for.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::Hub;
+use super::agenda::Task;
+use super::flights::{Flight, Intent};
+use super::index::Index;
+use crate::api::{Key, Meta, Note, Outcome, Plan, Resource, Site, Target, Workload, WorkloadStatus, keys};
+use crate::queueing::provisioning::{self, Inventory};
+use crate::store::{Delta, Object, Scene, Watch};
+
+#[derive(Default)]
+pub struct Provisions {
+    /// From a Workload to the objects that name it as their controller.
+    owned: Index<Key, Target>,
+    refusals: HashMap<Key, BTreeMap<Target, String>>,
+}
+
+pub fn watches() -> [Watch; 3] {
+    provisioning::RESOURCES.map(|resource| Watch {
+        label_selector: (resource != Resource::PROVISIONING_CONFIG)
+            .then(|| format!("{}=true", keys::MANAGED)),
+        ..Watch::optional(resource)
+    })
+}
+
+impl Provisions {
+    pub fn advance(
+        &self,
+        scene: Scene,
+        workload: &Workload,
+        key: &Key,
+        status: &mut WorkloadStatus,
+        plan: &mut Plan,
+    ) -> Vec<Note> {
+        let owned: Vec<_> = self.owned.get(key).cloned().collect();
+        let inventory = Inventory { owned: &owned, refusals: self.refusals.get(key) };
+        provisioning::provision(scene, workload, &inventory, status, plan)
+    }
+
+    /// Keeps why a creation failed, for the check's message.
+    pub fn record(&mut self, target: &Target, flight: &Flight, outcome: &Outcome) {
+        let is_ours = target.site == Site::Local
+            && flight.intent == Intent::Create
+            && provisioning::RESOURCES.contains(&target.resource);
+        let Some(task) = flight.tasks.first().filter(|_| is_ours) else { return };
+        let why = match outcome {
+            Outcome::Refused(why) => why.clone(),
+            Outcome::Conflict => "the name is taken".to_owned(),
+            Outcome::Stored(_) => {
+                self.refusals.get_mut(&task.key).map(|refusals| refusals.remove(target));
+                return;
+            }
+            Outcome::Gone | Outcome::Failed(_) => return,
+        };
+        self.refusals.entry(task.key.clone()).or_default().insert(target.clone(), why);
+    }
+
+    pub fn forget(&mut self, workload: &Key) {
+        self.refusals.remove(workload);
+    }
+}
+
+impl Hub {
+    pub(super) fn absorb_provision(&mut self, resource: Resource, delta: &Delta) {
+        if resource == Resource::PROVISIONING_CONFIG {
+            return self.review_provisioning();
+        }
+        let workload_of =
+            |object: &Option<Arc<dyn Object>>| controller(object.as_ref()?.meta(), Resource::WORKLOAD);
+        let (old, new) = (workload_of(&delta.old), workload_of(&delta.new));
+        self.provisions.owned.relink(&Target::local(resource, delta.key.clone()), old.clone(), new.clone());
+        let through_request = delta.old.as_ref().and_then(|template| {
+            let key = controller(template.meta(), Resource::PROVISIONING_REQUEST)?;
+            controller(
+                self.basis.store.find(Resource::PROVISIONING_REQUEST, &key)?.meta(),
+                Resource::WORKLOAD,
+            )
+        });
+        [old, new, through_request].iter().flatten().for_each(|key| self.agenda.now(Task::workload(key)));
+    }
+
+    pub(super) fn review_provisioning(&mut self) {
+        self.review_all(Resource::CHECK, None);
+        self.review_dispatched();
+    }
+}
+
+fn controller(meta: &Meta, resource: Resource) -> Option<Key> {
+    let owner = meta.controller().filter(|owner| owner.kind == resource.kind)?;
+    Some(Key::new(&meta.namespace, &owner.name))
+}
