@@ -10,7 +10,7 @@ use crate::queueing::{self, Entry, Hindrance, Ruling};
 use crate::store::Owner;
 
 /// Reservations made between two looks at how many requests are under way.
-const RESERVATION_BATCH: usize = 32;
+const RESERVATION_BATCH: usize = 1024;
 
 #[derive(Default)]
 pub struct Account {
