@@ -51,6 +51,11 @@ impl WorkloadStatus {
             .sum()
     }
 
+    /// How often its pods have failed to become ready.
+    pub fn requeue_count(&self) -> i32 {
+        self.requeue_state.as_ref().and_then(|state| state.count).unwrap_or(0)
+    }
+
     pub fn check(&self, name: &str) -> Option<&AdmissionCheckState> {
         self.admission_checks.iter().find(|check| check.name == name)
     }

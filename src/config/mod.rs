@@ -25,6 +25,8 @@ pub use self::gates::Gates;
 pub use self::leader_election::LeaderElection;
 pub use self::multi_kueue::{Dispatcher, MultiKueue};
 pub use self::queueing::{FairSharing, PreemptionStrategy, Retention, WaitForPodsReady};
+#[cfg(test)]
+pub use self::resources::Transformation;
 pub use self::resources::{DeviceClassMapping, Resources};
 pub use self::servers::{Health, Webhook};
 use self::yaml::YamlError;

@@ -81,8 +81,21 @@ pub fn job_copy(
     Request::create(job.resource(), job.metadata.key(), copy)
 }
 
+/// The next write that brings a Workload copy up to date.
+pub fn refresh(workload: &Workload, copy: &Workload) -> Option<Request> {
+    forward_priority(workload, copy).or_else(|| forward_requeue_count(workload, copy))
+}
+
+/// Each attempt has a new copy, so without this a worker's `backoffLimitCount` would never be reached.
+fn forward_requeue_count(workload: &Workload, copy: &Workload) -> Option<Request> {
+    let count = workload.status.requeue_count();
+    (count > copy.status.requeue_count()).then(|| {
+        Request::patch_status(Resource::WORKLOAD, &copy.metadata, json!({"requeueState": {"count": count}}))
+    })
+}
+
 /// Compares with what was last sent, so a worker that rewrites priorities is not fought with.
-pub fn forward_priority(workload: &Workload, copy: &Workload) -> Option<Request> {
+fn forward_priority(workload: &Workload, copy: &Workload) -> Option<Request> {
     let sent = copy
         .metadata
         .annotation(keys::STAMP_PRIORITY)

@@ -9,6 +9,7 @@ use crate::jobs::Job;
 
 const FIRST_SHUN: Duration = Duration::from_secs(2);
 const LONGEST_SHUN: Duration = Duration::from_secs(300);
+const LONGEST_WORKER_BACKOFF: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
 pub struct Memory {
@@ -125,6 +126,12 @@ impl Memory {
             let count = self.shunned.get(worker).map_or(0, |earlier| earlier.count.saturating_add(1));
             let until = now + if is_final { LONGEST_SHUN } else { backoff(FIRST_SHUN, LONGEST_SHUN, count) };
             self.shunned.insert(worker.clone(), Shun { why, until, is_final, count });
+        }
+    }
+
+    pub(super) fn prolong_shun(&mut self, worker: &str, wanted: Duration, now: Time) {
+        if let Some(shun) = self.shunned.get_mut(worker) {
+            shun.until = shun.until.max(now + wanted.min(LONGEST_WORKER_BACKOFF));
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::copy::{forward_priority, workload_copy};
+use super::copy::{refresh, workload_copy};
 use super::dispatch::Step;
 use super::garbage::remove;
 use super::placement::{Placement, State};
@@ -146,9 +146,7 @@ impl Step<'_> {
                 now,
             );
         } else if !copy.metadata.is_deleting() {
-            self.plan
-                .requests
-                .extend(forward_priority(view.workload, copy).map(|request| request.on_worker(worker)));
+            self.plan.requests.extend(refresh(view.workload, copy).map(|request| request.on_worker(worker)));
             return Some(copy).filter(|copy| is_admitted(copy) && !view.is_blocked(worker));
         }
         None

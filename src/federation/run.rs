@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::copy::{forward_priority, job_copy};
+use super::copy::{job_copy, refresh};
 use super::dispatch::Step;
 use super::placement::{Placement, State};
 use super::view::Standing;
@@ -67,9 +67,7 @@ impl Step<'_> {
         if !is_admitted(copy) || copy.status.is_finished() {
             return self.answer_setback(host, copy);
         }
-        self.plan
-            .requests
-            .extend(forward_priority(view.workload, copy).map(|request| request.on_worker(host)));
+        self.plan.requests.extend(refresh(view.workload, copy).map(|request| request.on_worker(host)));
         match job {
             // A start time on a suspended job would keep the manager from starting it.
             Some(job) if !job.is_suspended && view.job().is_some_and(|own| !own.is_suspended) => {
@@ -130,6 +128,17 @@ impl Step<'_> {
                     false,
                     now,
                 );
+                // The worker's own backoff would be lost with its copy.
+                let requeue_at = copy.status.requeue_state.as_ref().and_then(|state| state.requeue_at);
+                self.memory.prolong_shun(
+                    host,
+                    requeue_at.unwrap_or_default().since(eviction.last_transition_time),
+                    now,
+                );
+                if eviction.reason == "PodsReadyTimeout" {
+                    let count = self.status.requeue_count().saturating_add(1);
+                    self.status.requeue_state.get_or_insert_default().count = Some(count);
+                }
             }
             self.fail_check(
                 CheckState::Retry,

@@ -10,6 +10,8 @@ mod provisioning;
 mod queues;
 mod replies;
 mod review;
+#[cfg(test)]
+mod simulator;
 mod watches;
 
 use std::collections::{BTreeSet, HashMap};

@@ -98,9 +98,9 @@ impl Hub {
     }
 
     /// Returns a cause if the request must not simply be repeated.
-    fn store_reply(&mut self, target: &Target, flight: &Flight, json: Value, now: Time) -> Option<Cause> {
+    fn store_reply(&mut self, target: &Target, flight: &Flight, mut json: Value, now: Time) -> Option<Cause> {
         // A worker's reply may be about anything.
-        let decoded = store::decode(target.resource, json)
+        let decoded = store::decode(target.resource, &mut json)
             .ok()
             .filter(|decoded| decoded.object.meta().key() == target.key);
         let Some(object) = decoded.map(|decoded| decoded.object) else { return Some(Cause::Doubt) };

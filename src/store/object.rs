@@ -26,9 +26,9 @@ pub struct Decoded {
 }
 
 /// Fails only if not even the metadata can be read.
-pub fn decode(resource: Resource, mut json: Value) -> Result<Decoded, String> {
+pub fn decode(resource: Resource, json: &mut Value) -> Result<Decoded, String> {
     json.put("/metadata/managedFields", Value::Null);
-    match decode_whole(resource, &json) {
+    match decode_whole(resource, json) {
         Ok(object) => Ok(Decoded { object, error: None }),
         Err(error) => {
             // The parser's message quotes values.
@@ -46,7 +46,7 @@ pub fn decode_text(resource: Resource, text: &str) -> Result<Decoded, String> {
         metadata: Meta,
     }
     match serde_json::from_str(text) {
-        Ok(json) => decode(resource, json),
+        Ok(mut json) => decode(resource, &mut json),
         // Skipping has no limit on nesting, so an object that is too deep still has a name.
         Err(error) => serde_json::from_str::<Outline>(text)
             .map(|outline| Decoded { object: Arc::new(outline.metadata), error: Some(error.to_string()) })

@@ -18,6 +18,11 @@ impl Draft<'_> {
         if !self.case.workload.spec.active || self.status.conditions.is_true(keys::DEACTIVATION_TARGET) {
             return;
         }
+        // A worker's timeouts are counted on the manager too.
+        let count = self.status.requeue_count();
+        if count > self.case.workload.status.requeue_count() && self.mark_if_over_limit(count) {
+            return;
+        }
         if let Some(message) = self.describe_checks(CheckState::Rejected) {
             self.set(keys::DEACTIVATION_TARGET, true, BY_CHECK, &message);
         } else if let (Some(limit), Some(admitted)) =

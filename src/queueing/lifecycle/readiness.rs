@@ -23,6 +23,23 @@ impl Draft<'_> {
         }
     }
 
+    /// Marks the Workload for deactivation if `count` requeues are more than allowed.
+    pub(super) fn mark_if_over_limit(&mut self, count: i32) -> bool {
+        let limit = self
+            .case
+            .scene
+            .config
+            .wait_for_pods_ready
+            .as_ref()
+            .and_then(|settings| settings.backoff_limit_count);
+        let is_over = limit.is_some_and(|limit| count > limit);
+        if is_over {
+            let message = "exceeding the maximum number of re-queuing retries";
+            self.set(keys::DEACTIVATION_TARGET, true, "RequeuingLimitExceeded", message);
+        }
+        is_over
+    }
+
     fn reclaim(&mut self) {
         let Owner::Job(job) = self.case.owner else { return };
         if !self.case.scene.config.gates.reclaimable_pods {
@@ -78,11 +95,10 @@ impl Draft<'_> {
         if !self.plan.has_elapsed(since.last_transition_time, timeout, now) {
             return;
         }
-        let earlier = self.status.requeue_state.as_ref().and_then(|state| state.count).unwrap_or(0);
+        let earlier = self.status.requeue_count();
         let count = earlier.saturating_add(1);
-        if settings.backoff_limit_count.is_some_and(|limit| count > limit) {
-            let message = "exceeding the maximum number of re-queuing retries";
-            return self.set(keys::DEACTIVATION_TARGET, true, "RequeuingLimitExceeded", message);
+        if self.mark_if_over_limit(count) {
+            return;
         }
         self.status.requeue_state.get_or_insert_default().count = Some(count);
         let delay = crate::api::backoff(settings.backoff_base, settings.backoff_max, earlier.unsigned_abs());

@@ -77,13 +77,16 @@ fn acceptor(
     key: PrivateKeyDer<'static>,
 ) -> anyhow::Result<TlsAcceptor> {
     let versions = if settings.tls13_only { &[&rustls::version::TLS13] } else { rustls::ALL_VERSIONS };
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake to build")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let config = rustls::ServerConfig::builder_with_provider(provider)
+    let config = rustls::ServerConfig::builder_with_provider(provider())
         .with_protocol_versions(versions)?
         .with_no_client_auth()
         .with_single_cert(chain, key)?;
     Ok(Arc::new(config).into())
+}
+
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but kube is built with it too")]
+fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// Of two replicas that write at once, one gets a conflict and reads the other's on its next try.
@@ -178,7 +181,7 @@ mod tests {
 
         let mut roots = rustls::RootCertStore::empty();
         roots.add(CertificateDer::from_pem_slice(second.certificate.as_bytes()).unwrap()).unwrap();
-        let verifier = WebPkiServerVerifier::builder(roots.into()).build().unwrap();
+        let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build().unwrap();
         verifier
             .verify_server_cert(&serving, &[], &"127.0.0.1".try_into().unwrap(), &[], UnixTime::now())
             .unwrap();

@@ -1,0 +1,69 @@
+//! Runs the production [`Hub`](super::Hub), on a manager and on each worker, against a model of their
+//! API servers. Each seed injects its own faults, checks the guarantees after every write, then stops
+//! the faults and demands that every job finishes and every copy goes.
+//!
+//! `MKHUB_SEEDS=FIRST..END` chooses the seeds. A failure prints its seed and every step.
+
+mod controllers;
+mod faults;
+mod network;
+mod objects;
+mod referee;
+mod rules;
+mod server;
+mod world;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::panic::catch_unwind;
+use std::sync::Mutex;
+
+use self::world::World;
+
+const DEFAULT_SEEDS: Range<u64> = 0..40;
+/// Seeds are dealt out in turn, and a thread stops at its first failure.
+const MOST_THREADS: usize = 16;
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("MKHUB_SEEDS") else { return DEFAULT_SEEDS };
+    let (first, end) = text.split_once("..").expect("MKHUB_SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn the_guarantees_hold_under_random_faults() {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let (failures, tally) = (Mutex::new(BTreeMap::new()), Mutex::new(BTreeMap::<&str, u64>::new()));
+    std::thread::scope(|scope| {
+        for first in 0..threads {
+            let (failures, tally) = (&failures, &tally);
+            scope.spawn(move || {
+                for seed in seeds().skip(first).step_by(threads) {
+                    match catch_unwind(|| World::new(seed, false).run()).unwrap_or(Err("a panic".into())) {
+                        Ok(seen) => seen.into_iter().for_each(|(what, count)| {
+                            *tally.lock().unwrap().entry(what).or_default() += count
+                        }),
+                        Err(violation) => return drop(failures.lock().unwrap().insert(seed, violation)),
+                    }
+                }
+            });
+        }
+    });
+    if let Some((seed, violation)) = failures.into_inner().unwrap().pop_first() {
+        World::new(seed, true).run().ok();
+        panic!("seed {seed}: {violation}");
+    }
+    let tally = tally.into_inner().unwrap();
+    println!("seeds {:?}: {tally:?}", seeds());
+    if seeds().count() >= DEFAULT_SEEDS.count() {
+        for what in ["start", "result", "eviction", "loss", "kill"] {
+            assert!(tally.contains_key(what), "no seed reached a {what}");
+        }
+    }
+}
+
+#[test]
+fn a_seed_always_takes_the_same_course() {
+    let course = || World::new(7, false).run();
+    assert_eq!(course(), course());
+}

@@ -1,0 +1,376 @@
+//! A model of the shell around each hub: lagging watches, connections, and requests that go astray.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::server::{Commit, Stored};
+use super::world::{Actor, LOST_AFTER, MANAGER, NAMES, Verdict, World};
+use crate::api::{MultiKueueCluster, Outcome, Request, Resource, Site, Target, Time, keys};
+use crate::config::{Config, Dispatcher};
+use crate::hub::{Hub, Routes};
+use crate::store::{Change, Link, Watch};
+
+/// An API server gives up on a request after this long, so none lands later.
+const LATEST_LANDING: u64 = 25_000;
+
+#[derive(Default)]
+pub struct Node {
+    hub: Option<Hub>,
+    /// Grows with each start, so that a dead hub's replies go nowhere.
+    life: u64,
+    connections: BTreeMap<Site, Connection>,
+    /// Sites that cannot be reached, and by how many faults.
+    outages: BTreeMap<usize, u32>,
+    /// The hub dies once it has sent this many more requests.
+    pub fuse: Option<u32>,
+    pub is_unreliable: bool,
+    epochs: u64,
+}
+
+struct Connection {
+    server: usize,
+    uid: String,
+    epoch: u64,
+    /// For each kind that has been listed, when its last event arrives.
+    watches: BTreeMap<Resource, u64>,
+    is_open: bool,
+}
+
+impl Node {
+    pub fn deadline(&self) -> Option<Time> {
+        self.hub.as_ref()?.deadline()
+    }
+
+    fn reaches(&self, server: usize) -> bool {
+        self.outages.get(&server).is_none_or(|faults| *faults == 0)
+    }
+}
+
+impl World {
+    pub fn start_hub(&mut self, node: usize) {
+        if self.nodes[node].hub.is_some() {
+            return;
+        }
+        self.trace(|| format!("hub {node} starts"));
+        let mut config = Config::default();
+        (config.multi_kueue.worker_lost_timeout, config.multi_kueue.gc_interval) =
+            (LOST_AFTER, Some(LOST_AFTER / 3));
+        config.gates.multi_kueue = node == MANAGER;
+        if self.one_in(8) {
+            config.multi_kueue.dispatcher = Dispatcher::Incremental { step: 1 };
+        }
+        let mut hub = Hub::new(Arc::new(config), Routes::default());
+        hub.lead(&[]);
+        self.nodes[node].hub = Some(hub);
+        self.open(node, Site::Local, node, String::new());
+    }
+
+    pub fn kill_hub(&mut self, node: usize) {
+        self.trace(|| format!("hub {node} is killed"));
+        self.referee.count("kill");
+        let state = &mut self.nodes[node];
+        (state.hub, state.fuse, state.life) = (None, None, state.life + 1);
+        state.connections.clear();
+        let downtime = if self.one_in(3) { 10_000..30_000 } else { 0..2_000 };
+        self.after(downtime, move |world| {
+            world.start_hub(node);
+            Ok(())
+        });
+    }
+
+    /// Cuts `node` off from `server`, which it learns after `notice` milliseconds.
+    pub fn cut(&mut self, node: usize, server: usize, notice: u64, lasting: u64) {
+        self.trace(|| format!("hub {node} is cut off from [{server}] for {lasting} ms"));
+        *self.nodes[node].outages.entry(server).or_default() += 1;
+        self.after(lasting..lasting + 1, move |world| {
+            *world.nodes[node].outages.entry(server).or_default() -= 1;
+            Ok(())
+        });
+        let sites: Vec<_> = self.nodes[node]
+            .connections
+            .iter()
+            .filter(|(_, open)| open.server == server)
+            .map(|(site, _)| site.clone())
+            .collect();
+        for site in sites {
+            let epoch = self.renew(node, &site);
+            let tried_at = self.now();
+            self.after(notice..notice + 1, move |world| world.fail(node, site, epoch, tried_at));
+        }
+    }
+
+    /// Takes a worker's credentials away for a while.
+    pub fn remove_secret(&mut self, name: &'static str, lasting: u64) {
+        let site = Site::Worker(name.into());
+        if self.nodes[MANAGER].connections.contains_key(&site) {
+            self.trace(|| format!("the Secret of {name} is deleted for {lasting} ms"));
+            let epoch = self.renew(MANAGER, &site);
+            self.tell(
+                MANAGER,
+                &site,
+                Link::Unusable { reason: "BadKubeConfig", message: "no Secret".into() },
+            );
+            self.after(lasting..lasting + 1, move |world| {
+                if world.is_current(MANAGER, &site, epoch) {
+                    world.tell(MANAGER, &site, Link::Connecting);
+                }
+                world.connect(MANAGER, site, epoch)
+            });
+        }
+    }
+
+    /// As after a 410: events are dropped, and the kind is listed again.
+    pub fn expire_watch(&mut self, node: usize, site: Site, resource: Resource) {
+        if let Some(connection) =
+            self.nodes[node].connections.get_mut(&site).filter(|connection| connection.is_open)
+            && let Some(last_event) = connection.watches.remove(&resource)
+        {
+            let (epoch, time) =
+                (connection.epoch, last_event.max(self.elapsed()) + self.random.u64(1..3_000));
+            self.trace(|| format!("hub {node}'s watch of {resource:?} at {site:?} expires"));
+            self.at(time, move |world| {
+                world.list(node, &site, epoch, resource);
+                world.poll(node);
+                Ok(())
+            });
+        }
+    }
+
+    pub fn announce(&mut self, server: usize, commit: &Commit) {
+        for node in [server, MANAGER].into_iter().take(if server == MANAGER { 1 } else { 2 }) {
+            let lag = if self.nodes[node].is_unreliable && self.is_stormy() && self.one_in(12) {
+                0..4_000
+            } else {
+                0..20
+            };
+            let arrival = self.elapsed() + self.random.u64(lag);
+            let mut deliveries = Vec::new();
+            for (site, connection) in &mut self.nodes[node].connections {
+                if let Some(last) =
+                    connection.watches.get_mut(&commit.resource).filter(|_| connection.server == server)
+                    && is_selected(site, &commit.new)
+                {
+                    *last = arrival.max(*last);
+                    deliveries.push((site.clone(), connection.epoch, *last));
+                }
+            }
+            for (site, epoch, time) in deliveries {
+                let (resource, object) = (commit.resource, commit.new.object.clone());
+                let change =
+                    if commit.is_deletion { Change::Deleted(object) } else { Change::Updated(object) };
+                self.at(time, move |world| {
+                    world.deliver(node, &site, epoch, resource, change);
+                    world.poll(node);
+                    Ok(())
+                });
+            }
+        }
+    }
+
+    pub fn poll(&mut self, node: usize) {
+        let now = self.now();
+        let Some(hub) = &mut self.nodes[node].hub else { return };
+        for request in hub.poll(now).requests {
+            self.send(node, request);
+            match &mut self.nodes[node].fuse {
+                Some(0) => return self.kill_hub(node),
+                Some(left) => *left -= 1,
+                None => {}
+            }
+        }
+    }
+
+    fn send(&mut self, node: usize, request: Request) {
+        let (life, target) = (self.nodes[node].life, request.target.clone());
+        let connection = self.nodes[node].connections.get(&target.site);
+        let Some((server, is_open)) = connection.map(|connection| (connection.server, connection.is_open))
+        else {
+            return self.answer(node, life, target, failure("not connected"), 0);
+        };
+        let fate = if self.nodes[node].is_unreliable && self.is_stormy() {
+            self.random.u32(0..40)
+        } else {
+            u32::MAX
+        };
+        let is_reachable = is_open && self.nodes[node].reaches(server);
+        if fate == 0 || (!is_reachable && self.random.bool()) {
+            let delay = self.random.u64(0..2_000);
+            return self.answer(node, life, target, failure("503, 429 or a reset"), delay);
+        }
+        let is_late = fate == 1 || !is_reachable;
+        if is_late {
+            self.referee.count("late write");
+            let delay = self.random.u64(0..5_000);
+            self.answer(node, life, target.clone(), failure("timed out"), delay);
+        }
+        self.after(
+            if is_late {
+                0..LATEST_LANDING
+            } else if fate == 2 {
+                0..4_000
+            } else {
+                1..20
+            },
+            move |world| {
+                let actor =
+                    if world.nodes[node].life == life { Actor::Hub(node) } else { Actor::Ghost(node) };
+                let outcome = world.perform(actor, server, request)?;
+                if !is_late {
+                    let delay = world.random.u64(if fate == 3 { 0..4_000 } else { 0..10 });
+                    world.answer(
+                        node,
+                        life,
+                        target,
+                        if fate == 4 { failure("the reply was lost") } else { outcome },
+                        delay,
+                    );
+                }
+                Ok(())
+            },
+        );
+    }
+
+    fn answer(&mut self, node: usize, life: u64, target: Target, outcome: Outcome, delay: u64) {
+        self.at(self.elapsed() + delay, move |world| {
+            if let Outcome::Failed(why) = &outcome {
+                world.trace(|| format!("hub {node} hears of {target}: {why}"));
+            }
+            let (now, state) = (world.now(), &mut world.nodes[node]);
+            if let Some(hub) = state.hub.as_mut().filter(|_| state.life == life) {
+                hub.finish(&target, outcome, now);
+                world.poll(node);
+            }
+            Ok(())
+        });
+    }
+
+    fn open(&mut self, node: usize, site: Site, server: usize, uid: String) {
+        self.nodes[node].connections.insert(
+            site.clone(),
+            Connection { server, uid, epoch: 0, watches: BTreeMap::new(), is_open: false },
+        );
+        let epoch = self.renew(node, &site);
+        self.after(0..50, move |world| world.connect(node, site, epoch));
+    }
+
+    /// Drops all that is on its way over the connection.
+    fn renew(&mut self, node: usize, site: &Site) -> u64 {
+        let state = &mut self.nodes[node];
+        state.epochs += 1;
+        if let Some(connection) = state.connections.get_mut(site) {
+            (connection.epoch, connection.is_open) = (state.epochs, false);
+            connection.watches.clear();
+        }
+        state.epochs
+    }
+
+    fn connect(&mut self, node: usize, site: Site, epoch: u64) -> Verdict {
+        let state = &self.nodes[node];
+        let (Some(hub), Some(connection)) =
+            (&state.hub, state.connections.get(&site).filter(|open| open.epoch == epoch))
+        else {
+            return Ok(());
+        };
+        if !state.reaches(connection.server) {
+            return self.fail(node, site, epoch, self.now());
+        }
+        let watches: Vec<Watch> =
+            if site == Site::Local { hub.local_watches().to_vec() } else { hub.worker_watches() };
+        // Jobs and Workloads are listed at different moments, in either order.
+        let later = if self.random.bool() { Resource::WORKLOAD } else { super::objects::JOB };
+        self.nodes[node].connections.entry(site.clone()).and_modify(|connection| connection.is_open = true);
+        watches
+            .iter()
+            .filter(|watch| watch.resource != later)
+            .for_each(|watch| self.list(node, &site, epoch, watch.resource));
+        self.after(0..200, move |world| {
+            if world.is_current(node, &site, epoch) {
+                world.list(node, &site, epoch, later);
+                world.tell(node, &site, Link::Up);
+            }
+            Ok(())
+        });
+        Ok(())
+    }
+
+    fn fail(&mut self, node: usize, site: Site, epoch: u64, tried_at: Time) -> Verdict {
+        if self.is_current(node, &site, epoch) {
+            self.tell(node, &site, Link::Failed { message: "cannot reach it".into(), tried_at });
+            self.after(100..5_000, move |world| world.connect(node, site, epoch));
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, node: usize, site: &Site, epoch: u64, resource: Resource) {
+        let elapsed = self.elapsed();
+        let Some(connection) = self.nodes[node].connections.get_mut(site).filter(|open| open.epoch == epoch)
+        else {
+            return;
+        };
+        connection.watches.insert(resource, elapsed);
+        let server = &self.servers[connection.server];
+        let objects = server
+            .all(resource)
+            .filter(|stored| is_selected(site, stored))
+            .map(|stored| stored.object.clone())
+            .collect();
+        self.deliver(
+            node,
+            site,
+            epoch,
+            resource,
+            Change::Listed { objects, version: server.version.to_string() },
+        );
+    }
+
+    fn deliver(&mut self, node: usize, site: &Site, epoch: u64, resource: Resource, change: Change) {
+        let (now, is_current) = (self.now(), self.is_current(node, site, epoch));
+        if let Some(hub) = self.nodes[node].hub.as_mut().filter(|_| is_current) {
+            hub.observe(site, resource, change, now);
+            if resource == Resource::WORKER {
+                self.follow_registrations(node);
+            }
+        }
+    }
+
+    fn follow_registrations(&mut self, node: usize) {
+        for (name, server) in NAMES {
+            let (site, state) = (Site::Worker(name.into()), &mut self.nodes[node]);
+            let uid = state
+                .hub
+                .as_ref()
+                .and_then(|hub| hub.store().named::<MultiKueueCluster>(name))
+                .map(|cluster| cluster.metadata.uid.clone());
+            if state.connections.get(&site).map(|connection| &connection.uid) != uid.as_ref() {
+                state.connections.remove(&site);
+                uid.into_iter().for_each(|uid| self.open(node, site.clone(), server, uid));
+            }
+        }
+    }
+
+    fn tell(&mut self, node: usize, site: &Site, link: Link) {
+        self.trace(|| format!("hub {node} finds {site:?} {link:?}"));
+        let now = self.now();
+        match (&mut self.nodes[node].hub, site) {
+            (Some(hub), Site::Local) => hub.observe_local_link(link == Link::Up),
+            (Some(hub), Site::Worker(name)) => {
+                self.referee.record_link(name, link == Link::Up, now);
+                hub.observe_link(name, link, now);
+            }
+            (None, _) => {}
+        }
+        self.poll(node);
+    }
+
+    fn is_current(&self, node: usize, site: &Site, epoch: u64) -> bool {
+        self.nodes[node].connections.get(site).is_some_and(|connection| connection.epoch == epoch)
+    }
+}
+
+fn is_selected(site: &Site, stored: &Stored) -> bool {
+    *site == Site::Local || stored.meta().label(keys::ORIGIN) == Some("multikueue")
+}
+
+fn failure(why: &str) -> Outcome {
+    Outcome::Failed(why.into())
+}
