@@ -1,10 +1,14 @@
 //! The command line, one file per subcommand.
 
+mod admin;
 mod check_config;
 mod crds;
 #[cfg(feature = "demo")]
 mod demo;
+mod join;
+mod leave;
 mod run;
+mod terminal;
 
 use std::process::ExitCode;
 
@@ -26,6 +30,10 @@ enum Command {
     /// Run some jobs across a manager and two workers on this machine, with simulated nodes
     #[cfg(feature = "demo")]
     Demo(demo::Args),
+    /// Register a worker on the manager, with an account and a token for the hub
+    Join(join::Args),
+    /// Undo `join`, once no job depends on the worker
+    Leave(leave::Args),
     /// Run the controllers
     Run(run::Args),
 }
@@ -45,6 +53,8 @@ fn execute(command: Command) -> anyhow::Result<()> {
     match command {
         Command::CheckConfig(args) => check_config::run(args),
         Command::Crds => crds::run(),
+        Command::Join(args) => join::run(args),
+        Command::Leave(args) => leave::run(args),
         Command::Run(args) => run::run(args),
         #[cfg(feature = "demo")]
         Command::Demo(args) => demo::run(args),

@@ -21,6 +21,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// Told to the server, so that a request which the hub gave up on cannot land much later.
 const SERVER_TIMEOUT: &str = "25s";
 pub const OBJECT_LIMIT: usize = 8 << 20;
+pub const PAGE_LIMIT: usize = 128 << 20;
+const MOST_PAGES: usize = 4000;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 const UNSAFE_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
@@ -94,6 +96,44 @@ impl Client {
     pub async fn apply(&self, resource: Resource, key: &Key, body: &Value) -> Result<Value, Error> {
         let url = format!("{}?force=true&fieldManager={}", path(resource, key), FIELD_MANAGERS[0]);
         self.call(request(Method::PATCH, &url, "application/apply-patch+yaml", Some(body))?).await
+    }
+
+    /// Every object that matches a label selector. An empty namespace means all of them.
+    pub async fn list(
+        &self,
+        resource: Resource,
+        namespace: &str,
+        selector: &str,
+    ) -> Result<Vec<Value>, Error> {
+        let (mut objects, mut position) = (Vec::new(), String::new());
+        for _ in 0..MOST_PAGES {
+            let query = form_urlencoded::Serializer::new(String::new())
+                .extend_pairs([("limit", "250"), ("labelSelector", selector), ("continue", &position)])
+                .finish();
+            let url = format!("{}?{query}", path(resource, &Key::new(namespace, "")));
+            let bytes = self
+                .fetch(request(Method::GET, &url, "application/json", None)?, PAGE_LIMIT, CALL_TIMEOUT)
+                .await?;
+            let page: Value =
+                serde_json::from_slice(&bytes).map_err(|error| Error::Reply(error.to_string()))?;
+            objects.extend_from_slice(page.items("/items"));
+            match page.text("/metadata/continue") {
+                None | Some("") => return Ok(objects),
+                Some(next) => next.clone_into(&mut position),
+            }
+        }
+        Err(Error::Reply(format!("the list of {} does not end", resource.plural)))
+    }
+
+    pub async fn create_subresource(
+        &self,
+        resource: Resource,
+        key: &Key,
+        subresource: &str,
+        body: &Value,
+    ) -> Result<Value, Error> {
+        let url = format!("{}/{subresource}", path(resource, key));
+        self.call(request(Method::POST, &url, "application/json", Some(body))?).await
     }
 
     /// A creation that goes through admission and is then dropped.

@@ -13,8 +13,10 @@ mod tests;
 use std::collections::HashMap;
 
 use kube::config::AuthInfo;
+use serde_json::{Value, json};
 
 pub use self::file::read_path;
+pub use self::pem::authority_data;
 use crate::config::field::{Field, FieldError};
 use crate::config::yaml::{self, YamlError};
 
@@ -64,6 +66,23 @@ pub fn vet(bytes: &[u8]) -> Result<kube::Config, KubeconfigError> {
         config.default_namespace = namespace.to_owned();
     }
     Ok(config)
+}
+
+/// A kubeconfig whose only context joins these two entries.
+pub fn compose(cluster: &Value, user: &Value) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "worker",
+        "contexts": [{"name": "worker", "context": {"cluster": "worker", "user": "hub"}}],
+        "clusters": [{"name": "worker", "cluster": cluster}],
+        "users": [{"name": "hub", "user": user}],
+    })
+}
+
+/// Holds entries from elsewhere to the same rules as a kubeconfig's.
+pub fn vet_parts(cluster: &Value, user: &Value) -> Result<kube::Config, KubeconfigError> {
+    vet(compose(cluster, user).to_string().as_bytes())
 }
 
 /// One of the lists `clusters`, `users` and `contexts`, by name.

@@ -4,6 +4,7 @@ mod client;
 mod connector;
 pub mod kubeconfig;
 mod session;
+pub mod token;
 mod watch;
 mod writer;
 

@@ -15,14 +15,13 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::io::StreamReader;
 
-use super::client::{OBJECT_LIMIT, path, request};
+use super::client::{OBJECT_LIMIT, PAGE_LIMIT, path, request};
 use super::{Client, Error, Feed, News, Source};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, backoff};
 use crate::store::{self, Change, Object, Watch};
 
 const PAGE_SIZE: &str = "250";
-const PAGE_LIMIT: usize = 128 << 20;
 const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 /// How many objects of one kind a worker may claim to hold for this hub.
 const WORKER_OBJECT_LIMIT: usize = 250_000;

@@ -2,7 +2,7 @@
 //!
 //! Every key is honoured, documented as having no effect, warned about by name, or refused.
 
-mod duration;
+pub mod duration;
 pub mod field;
 mod gates;
 mod inactive;

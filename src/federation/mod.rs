@@ -19,4 +19,5 @@ pub use dispatch::dispatch;
 pub use garbage::collect_orphans;
 pub use memory::Memory;
 pub use nominate::nominate;
+pub use placement::Placement;
 pub use view::{Fleet, Remote, View};

@@ -26,6 +26,11 @@ pub fn authorities(field: &Field) -> Result<Option<Vec<Vec<u8>>>, FieldError> {
     Ok(Some(certificates.iter().map(|der| der.to_vec()).collect()))
 }
 
+/// The reverse of [`authorities`].
+pub fn authority_data(certificates: &[Vec<u8>]) -> String {
+    encode("CERTIFICATE", certificates.iter().map(Vec::as_slice))
+}
+
 /// Both parts are written afresh. kube joins them and fails on anything else between them, and it
 /// prints the certificate in `Debug`, where a key bundled with it must not appear.
 pub fn identity(certificate: &Field, key: &Field) -> Result<Option<Identity>, FieldError> {

@@ -1,0 +1,93 @@
+//! An administrator's way into a cluster, for the commands that are run from a terminal.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use serde_json::Value;
+
+use super::terminal::printable;
+use crate::api::names::is_dns_label;
+use crate::api::patch::JsonPath;
+use crate::api::{Key, Operation, Resource};
+use crate::cluster::{Client, Error};
+
+/// The flags that choose the cluster which mkhub runs for.
+#[derive(clap::Args)]
+pub struct Selection {
+    /// The administrator's kubeconfig [default: $KUBECONFIG or ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The context of the cluster that mkhub runs for [default: the current one]
+    #[arg(long)]
+    pub context: Option<String>,
+    /// mkhub's namespace in that cluster
+    #[arg(long, short, default_value = "kueue-system", value_parser = dns_label)]
+    pub namespace: String,
+}
+
+pub struct Admin {
+    pub client: Client,
+    pub config: kube::Config,
+}
+
+impl Selection {
+    pub async fn connect(&self) -> Result<Admin> {
+        Admin::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await
+    }
+}
+
+impl Admin {
+    /// This kubeconfig is the administrator's own, so unlike a worker's it may name files and programs.
+    pub async fn connect(path: Option<&Path>, context: Option<&str>) -> Result<Self> {
+        let file =
+            path.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(|error| match error {
+                // The parser quotes lines, and one may hold a token.
+                KubeconfigError::Parse(_) => anyhow!("the kubeconfig is malformed"),
+                other => anyhow!("{other}"),
+            })?;
+        let options = KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
+        let mut config = kube::Config::from_custom_kubeconfig(file, &options).await.with_context(|| {
+            context.map_or("cannot use the current context".into(), |name| {
+                format!("cannot use context {name:?}")
+            })
+        })?;
+        // kubectl never sends these through the environment's proxy either.
+        if let Some("127.0.0.1" | "localhost" | "[::1]") = config.cluster_url.host() {
+            config.proxy_url = None;
+        }
+        Ok(Self { client: Client::new(config.clone())?, config })
+    }
+
+    /// The UID of `kube-system`, which is the same under every address of a cluster.
+    pub async fn cluster_id(&self) -> Result<String> {
+        let namespace = self.client.get(Resource::NAMESPACE, &Key::global("kube-system")).await?;
+        let uid = namespace.as_ref().and_then(|namespace| namespace.text("/metadata/uid"));
+        uid.filter(|uid| is_dns_label(uid)).map(str::to_owned).context("it has no namespace kube-system")
+    }
+
+    /// Deletes the object that was read, and never a later one of the same name.
+    pub async fn delete(&self, resource: Resource, object: &Value) -> Result<()> {
+        let uid = object.text("/metadata/uid").unwrap_or_default().to_owned();
+        let deletion = Operation::Delete { uid, version: None, foreground: false };
+        match self.client.perform(resource, &key_of(object), &deletion).await {
+            Ok(_) | Err(Error::Status { is_missing_object: true, .. }) => Ok(()),
+            Err(error) => Err(error).context(format!("cannot delete {} {}", resource.kind, key_of(object))),
+        }
+    }
+}
+
+pub fn key_of(object: &Value) -> Key {
+    let part = |pointer| object.text(pointer).unwrap_or_default();
+    Key::new(part("/metadata/namespace"), part("/metadata/name"))
+}
+
+/// Runs a command to its end. Its error may quote a cluster, so it is made safe to print.
+pub fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(command).map_err(|error| anyhow!(printable(&format!("{error:#}"))))
+}
+
+pub fn dns_label(text: &str) -> Result<String, &'static str> {
+    is_dns_label(text).then(|| text.to_owned()).ok_or("expected up to 63 of a-z, 0-9 and inner hyphens")
+}

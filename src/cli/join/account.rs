@@ -1,0 +1,103 @@
+//! The hub's ServiceAccount on a worker, with its roles and the Secret that its tokens depend on.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::marks::{self, Wanted};
+use super::rules::{self, Rule};
+use crate::api::{Key, Resource};
+use crate::cli::admin::Admin;
+use crate::cluster::token::SERVICE_ACCOUNT;
+
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+const CLUSTER_ROLE: Resource = Resource::new(RBAC, "ClusterRole", "clusterroles");
+const CLUSTER_BINDING: Resource = Resource::new(RBAC, "ClusterRoleBinding", "clusterrolebindings");
+const ROLE: Resource = Resource::new(RBAC, "Role", "roles");
+const BINDING: Resource = Resource::new(RBAC, "RoleBinding", "rolebindings");
+/// A label: the UID of the manager's `kube-system`. One worker may serve several managers.
+const MANAGER: &str = "mkhub.dev/manager";
+/// On the ServiceAccount, so that a repeated `join` need not repeat these flags.
+pub const CHOSEN_NAMESPACES: &str = "mkhub.dev/namespaces";
+pub const CHOSEN_SERVER: &str = "mkhub.dev/chosen-server";
+
+pub struct Account {
+    pub key: Key,
+    pub worker: String,
+    pub manager_id: String,
+    /// Where the hub may create and delete; everywhere if empty.
+    pub namespaces: Vec<String>,
+    pub chosen_server: Option<String>,
+    pub is_long_lived: bool,
+}
+
+impl Account {
+    pub fn name_for(manager_id: &str) -> String {
+        format!("mkhub-hub-{}", manager_id.chars().filter(|c| *c != '-').take(8).collect::<String>())
+    }
+
+    pub fn objects(&self) -> Vec<Wanted> {
+        let name = &*self.key.name;
+        let (read, dispatch) = (format!("{name}-read"), format!("{name}-dispatch"));
+        let namespaces = Some(self.namespaces.join(",")).filter(|list| !list.is_empty());
+        let mut objects = vec![
+            Wanted::new(SERVICE_ACCOUNT, self.key.clone(), json!({"automountServiceAccountToken": false}))
+                .annotated(CHOSEN_NAMESPACES, namespaces.as_deref())
+                .annotated(CHOSEN_SERVER, self.chosen_server.as_deref()),
+            Wanted::new(Resource::SECRET, self.key.clone(), json!({"type": self.secret_type()}))
+                .annotated("kubernetes.io/service-account.name", self.is_long_lived.then_some(name)),
+            cluster_role(&read, rules::reading()),
+            self.binding(CLUSTER_ROLE, &read, ""),
+            cluster_role(&dispatch, rules::dispatching().into_iter().chain(rules::stock_dispatching())),
+        ];
+        if self.namespaces.is_empty() {
+            objects.push(self.binding(CLUSTER_ROLE, &dispatch, ""));
+        }
+        objects.extend(self.namespaces.iter().map(|scope| self.binding(CLUSTER_ROLE, &dispatch, scope)));
+        if !self.is_long_lived {
+            let (renew, namespace) = (format!("{name}-renew"), &self.key.namespace);
+            let rule = json!({"apiGroups": [""], "resources": ["serviceaccounts/token"],
+                "resourceNames": [name], "verbs": ["create"]});
+            objects.push(Wanted::new(ROLE, Key::new(namespace, &renew), json!({"rules": [rule]})));
+            objects.push(self.binding(ROLE, &renew, namespace));
+        }
+        let mark =
+            |object: Wanted| object.labelled(marks::WORKER, &self.worker).labelled(MANAGER, &self.manager_id);
+        objects.into_iter().map(mark).collect()
+    }
+
+    pub fn secret_type(&self) -> &'static str {
+        if self.is_long_lived { "kubernetes.io/service-account-token" } else { "Opaque" }
+    }
+
+    fn binding(&self, role: Resource, name: &str, namespace: &str) -> Wanted {
+        let body = json!({
+            "roleRef": {"apiGroup": role.group(), "kind": role.kind, "name": name},
+            "subjects": [{"kind": SERVICE_ACCOUNT.kind, "namespace": self.key.namespace, "name": self.key.name}],
+        });
+        Wanted::new(
+            if namespace.is_empty() { CLUSTER_BINDING } else { BINDING },
+            Key::new(namespace, name),
+            body,
+        )
+    }
+}
+
+/// What earlier runs of `join` made on the worker for this manager, under this name.
+pub async fn existing(worker: &Admin, name: &str, manager_id: &str) -> Result<Vec<(Resource, Value)>> {
+    let (selector, mut found) = (selector(name, manager_id), Vec::new());
+    for resource in [Resource::SECRET, SERVICE_ACCOUNT, CLUSTER_BINDING, BINDING, CLUSTER_ROLE, ROLE] {
+        let objects = worker.client.list(resource, "", &selector).await;
+        let objects = objects.with_context(|| format!("cannot list the worker's {}", resource.plural))?;
+        found.extend(objects.into_iter().map(|object| (resource, object)));
+    }
+    Ok(found)
+}
+
+fn selector(name: &str, manager_id: &str) -> String {
+    format!("{},{MANAGER}={manager_id}", marks::selector(name))
+}
+
+fn cluster_role(name: &str, rules: impl IntoIterator<Item = Rule>) -> Wanted {
+    let rules: Vec<_> = rules.into_iter().map(|rule| rule.to_json()).collect();
+    Wanted::new(CLUSTER_ROLE, Key::global(name), json!({"rules": rules}))
+}

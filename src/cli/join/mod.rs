@@ -1,0 +1,187 @@
+//! `mkhub join`: gives the hub an account on a worker, and registers the worker on the manager.
+
+pub(super) mod account;
+mod endpoint;
+pub(super) mod marks;
+mod plan;
+pub(super) mod registry;
+pub(super) mod rules;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tokio::time::{Instant, sleep};
+
+use self::marks::Wanted;
+use self::plan::Plan;
+use super::admin::{Admin, Selection, block_on, dns_label, key_of};
+use super::terminal::say;
+use crate::api::patch::JsonPath;
+use crate::api::{Key, MultiKueueCluster, Resource, keys};
+use crate::cluster::token::{Grant, SHORTEST_LIFETIME, Terms};
+use crate::config::duration;
+
+const POLL: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The worker's name on the manager
+    #[arg(value_parser = dns_label)]
+    name: String,
+    /// The context in which you administer the worker
+    #[arg(long, value_name = "CONTEXT")]
+    worker_context: String,
+    /// The file with that context, if it is not the manager's
+    #[arg(long, value_name = "FILE")]
+    worker_kubeconfig: Option<PathBuf>,
+    /// The worker's namespace for the hub's ServiceAccount [default: as before, else kueue-system]
+    #[arg(long, value_name = "NAMESPACE", value_parser = dns_label)]
+    worker_namespace: Option<String>,
+    /// The worker's address as the hub reaches it [default: as before, else the context's]
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+    /// Let the hub create and delete only in these namespaces [default: as before, else all]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = dns_label)]
+    namespaces: Vec<String>,
+    /// Undo an earlier --namespaces
+    #[arg(long, conflicts_with = "namespaces")]
+    all_namespaces: bool,
+    /// The AdmissionCheck whose MultiKueueConfig is to list the worker; both are made if need be
+    #[arg(long, value_name = "NAME", default_value = "multikueue", value_parser = dns_label)]
+    check: String,
+    /// The lifetime to ask for; the hub renews after a third of what the worker grants
+    #[arg(long, value_name = "DURATION", default_value = "168h", value_parser = parse_lifetime)]
+    token_lifetime: u32,
+    /// Use a token that never expires
+    #[arg(long, conflicts_with = "token_lifetime")]
+    long_lived_token: bool,
+    /// How long to wait for the worker to be Active; 0s does not wait
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration::parse)]
+    timeout: Duration,
+    /// Change nothing; print the objects as YAML, without credentials
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    manager: Selection,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    block_on(async {
+        let manager = args.manager.connect().await?;
+        let file = args.worker_kubeconfig.as_deref().or(args.manager.kubeconfig.as_deref());
+        let worker = Admin::connect(file, Some(&args.worker_context)).await?;
+        let plan = Plan::make(&args, &manager, &worker).await?;
+        if args.dry_run {
+            return plan.print(&args);
+        }
+        carry_out(&args, plan, &manager, &worker).await?;
+        if !args.timeout.is_zero() {
+            await_active(&manager, &args.name, args.timeout).await?;
+            say(format!(
+                "{} is Active. ClusterQueues with the admission check {} use it.",
+                args.name, args.check
+            ));
+        }
+        Ok(())
+    })
+}
+
+async fn carry_out(args: &Args, plan: Plan, manager: &Admin, worker: &Admin) -> Result<()> {
+    let name = &args.name;
+    for (resource, object) in &plan.obsolete {
+        worker.delete(*resource, object).await?;
+        say(format!("{name}: deleted {} {}", resource.kind, key_of(object)));
+    }
+    for object in plan.account.objects() {
+        apply(worker, name, &object).await?;
+    }
+    let (anchor_uid, token, grant) = obtain_token(args, worker, &plan.account.key).await?;
+    let [secret, cluster] = plan.registration(args).objects(&anchor_uid, &token, grant.as_ref());
+    for object in [&secret, &cluster] {
+        apply(manager, "manager", object).await?;
+    }
+    for earlier in
+        manager.client.list(Resource::SECRET, &secret.key.namespace, &marks::selector(name)).await?
+    {
+        if key_of(&earlier) != secret.key {
+            manager.delete(Resource::SECRET, &earlier).await?;
+        }
+    }
+    registry::edit_list(manager, &plan.list, |stored| registry::enlisting(&plan.list, stored, name)).await?;
+    say(format!("manager: MultiKueueConfig {} lists {name}", plan.list));
+    if let Some(check) = &plan.new_check {
+        apply(manager, "manager", check).await?;
+    }
+    say(match grant {
+        Some(grant) => format!(
+            "The token lasts until {}; the hub renews it at {}.",
+            grant.expires_at,
+            grant.issued_at + grant.lifetime() / 3
+        ),
+        None => "The token does not expire.".into(),
+    });
+    Ok(())
+}
+
+async fn apply(cluster: &Admin, place: &str, object: &Wanted) -> Result<()> {
+    let what = format!("{} {}", object.resource.kind, object.key);
+    let applied = cluster.client.apply(object.resource, &object.key, &object.body).await;
+    applied.with_context(|| format!("{place}: cannot write {what}"))?;
+    say(format!("{place}: applied {what}"));
+    Ok(())
+}
+
+/// The UID of the Secret that the token depends on, the token, and how to renew it.
+async fn obtain_token(args: &Args, worker: &Admin, account: &Key) -> Result<(String, String, Option<Grant>)> {
+    let began = Instant::now();
+    loop {
+        let anchor = worker.client.get(Resource::SECRET, account).await?.context("the Secret was deleted")?;
+        let uid = anchor.text("/metadata/uid").unwrap_or_default().to_owned();
+        if !args.long_lived_token {
+            let terms = Terms {
+                namespace: account.namespace.to_string(),
+                account: account.name.to_string(),
+                secret_uid: uid.clone(),
+                seconds: args.token_lifetime,
+            };
+            let (token, grant) = terms.mint(&worker.client).await.context("the worker grants no token")?;
+            return Ok((uid, token, Some(grant)));
+        }
+        if let Some(encoded) = anchor.text("/data/token") {
+            let token = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            return Ok((uid, token.context("the worker's token is malformed")?, None));
+        }
+        if began.elapsed() > args.timeout.max(Duration::from_secs(10)) {
+            bail!("the worker's token controller has put no token in Secret {account}");
+        }
+        sleep(POLL).await;
+    }
+}
+
+async fn await_active(manager: &Admin, name: &str, timeout: Duration) -> Result<()> {
+    let began = Instant::now();
+    loop {
+        let stored = manager.client.get(Resource::WORKER, &Key::global(name)).await?;
+        let cluster: MultiKueueCluster = serde_json::from_value(stored.context("the worker was removed")?)?;
+        let verdict = cluster.status.conditions.get(keys::ACTIVE);
+        match verdict.filter(|verdict| verdict.observed_generation == Some(cluster.metadata.generation)) {
+            Some(_) if cluster.status.conditions.is_true(keys::ACTIVE) => return Ok(()),
+            _ if began.elapsed() < timeout => sleep(POLL).await,
+            Some(verdict) => bail!(
+                "{name} is registered but not Active ({}: {}). If the hub reaches it by another address, \
+                 repeat this with --server",
+                verdict.reason,
+                verdict.message
+            ),
+            None => bail!("{name} is registered, but no hub has tried it. Is mkhub running on the manager?"),
+        }
+    }
+}
+
+fn parse_lifetime(text: &str) -> Result<u32, String> {
+    let lifetime = duration::parse(text).map_err(|error| error.to_string())?;
+    let seconds = u32::try_from(lifetime.as_secs()).ok().filter(|_| lifetime >= SHORTEST_LIFETIME);
+    seconds.ok_or_else(|| "an API server grants from 10m to 136 years".into())
+}

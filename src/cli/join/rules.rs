@@ -1,0 +1,45 @@
+//! What a manager's hub may do on a worker. `mkhub join` grants it and `mkhub doctor` checks it.
+
+use serde_json::{Value, json};
+
+use crate::api::Resource;
+use crate::jobs::KINDS;
+
+const READ: &[&str] = &["get", "list", "watch"];
+const WORKLOAD_STATUS: Resource = Resource { plural: "workloads/status", ..Resource::WORKLOAD };
+
+pub struct Rule {
+    pub resource: Resource,
+    pub verbs: &'static [&'static str],
+}
+
+/// Needed in every namespace, because each kind has one watch.
+pub fn reading() -> Vec<Rule> {
+    let kueue = [Resource::WORKLOAD, Resource::CLUSTER_QUEUE, Resource::LOCAL_QUEUE];
+    kueue.into_iter().chain(job_kinds()).map(|resource| Rule { resource, verbs: READ }).collect()
+}
+
+/// Needed in the namespaces that jobs are sent to.
+pub fn dispatching() -> Vec<Rule> {
+    let workloads = Rule { resource: Resource::WORKLOAD, verbs: &["create", "delete", "patch"] };
+    let jobs = job_kinds().map(|resource| Rule { resource, verbs: &["create", "delete"] });
+    std::iter::once(workloads).chain(jobs).collect()
+}
+
+/// Stock Kueue needs these besides, should it take the manager back.
+pub fn stock_dispatching() -> Vec<Rule> {
+    vec![
+        Rule { resource: Resource::WORKLOAD, verbs: &["update"] },
+        Rule { resource: WORKLOAD_STATUS, verbs: &["get", "patch", "update"] },
+    ]
+}
+
+pub fn job_kinds() -> impl Iterator<Item = Resource> {
+    KINDS.iter().map(|kind| kind.resource())
+}
+
+impl Rule {
+    pub fn to_json(&self) -> Value {
+        json!({"apiGroups": [self.resource.group()], "resources": [self.resource.plural], "verbs": self.verbs})
+    }
+}
