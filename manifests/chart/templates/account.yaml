@@ -1,0 +1,112 @@
+# What queueing needs, on a manager and on a worker.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: mkhub
+  namespace: {{ .Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: mkhub
+rules:
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [get, list, watch, create, patch, delete]
+  # Patched for their finalizer.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [admissionchecks, clusterqueues, resourceflavors]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [cohorts, localqueues, provisioningrequestconfigs, workloadpriorityclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [admissionchecks/status, clusterqueues/status, cohorts/status, localqueues/status, workloads/status]
+    verbs: [patch]
+  # Deleted only under objectRetentionPolicies.workloads.afterDeactivatedByKueue.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [batch]
+    resources: [jobs/status]
+    verbs: [patch]
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [provisioningrequests]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [get, list, watch, create, patch, delete]
+  # Owner references with blockOwnerDeletion need these, where the API server enforces it.
+  - apiGroups: [batch]
+    resources: [jobs/finalizers]
+    verbs: [update]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads/finalizers]
+    verbs: [update]
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [provisioningrequests/finalizers]
+    verbs: [update]
+  # What a job's requests and priority depend on.
+  - apiGroups: [""]
+    resources: [limitranges, namespaces]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups, priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaimtemplates]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get]
+  # A server-side apply names its object, so even `create` can be confined.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [mkhub]
+    verbs: [get, list, watch, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: mkhub
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: mkhub}
+subjects:
+  - kind: ServiceAccount
+    name: mkhub
+    namespace: {{ .Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: mkhub
+  namespace: {{ .Release.Namespace }}
+rules:
+  # Stock Kueue's Lease, so that the two never lead together.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ (.Values.config.leaderElection).resourceName | default "c1f6bfd2.kueue.x-k8s.io" | quote }}]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [mkhub-webhook-cert]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: mkhub
+  namespace: {{ .Release.Namespace }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: mkhub}
+subjects:
+  - kind: ServiceAccount
+    name: mkhub
+    namespace: {{ .Release.Namespace }}

@@ -1,0 +1,21 @@
+# manager or worker. A worker has the gate MultiKueue off, and may read no Secret but its certificate's.
+role: manager
+# On a worker that is registered by hand: an account for the manager. `mkhub join` makes its own.
+hubAccount: false
+
+image:
+  # Where you pushed the image.
+  repository: mkhub
+  # The chart's appVersion, if empty.
+  tag: ""
+imagePullSecrets: []
+
+replicas: 2
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+
+# Kueue's Configuration, as in docs/configuration.md. The chart fixes the namespaces, ports and certificate.
+config: {}

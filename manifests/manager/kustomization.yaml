@@ -1,0 +1,9 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../base
+  - account.yaml
+configMapGenerator:
+  - name: mkhub-config
+    namespace: kueue-system
+    files: [config.yaml]
