@@ -5,7 +5,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
 use libtest_mimic::Trial;
-use multikueue_hub::sandbox::Programs;
+use multikueue_hub::sandbox::{Programs, START_UP_PATIENCE, within};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 
@@ -80,7 +80,6 @@ async fn no_signal_during_start_up_leaves_anything_behind() -> Result<()> {
 async fn own_jobs_run_and_ctrl_c_leaves_nothing_behind() -> Result<()> {
     Programs::locate().await?;
     let mut demo = Demo::start(&["-f", "jobs.yaml", "--keep"], OWN_JOBS)?;
-    demo.await_output("Submitting 2 jobs").await?;
     let output = demo.await_output("Press Ctrl-C").await?;
     for expected in ["simulated", "8 nvidia.com/gpu", "research/finetune", "Verified", "export KUBECONFIG="] {
         assert!(output.contains(expected), "{expected:?} is not in:\n{output}");
@@ -124,13 +123,15 @@ impl Demo {
         Ok(std::fs::read_to_string(self.directory.path().join("output"))?)
     }
 
-    async fn await_output(&self, wanted: &str) -> Result<String> {
-        eventually(&format!("the demo prints {wanted:?}"), async || {
-            let output = self.output()?;
-            ensure!(output.contains(wanted), "it has printed:\n{output}");
+    async fn await_output(&mut self, wanted: &str) -> Result<String> {
+        let output = within(START_UP_PATIENCE, &format!("the demo prints {wanted:?}"), async || {
+            let (has_ended, output) = (self.process.try_wait()?.is_some(), self.output()?);
+            ensure!(has_ended || output.contains(wanted), "it has printed:\n{output}");
             Ok(output)
         })
-        .await
+        .await?;
+        ensure!(output.contains(wanted), "the demo ended after printing:\n{output}");
+        Ok(output)
     }
 
     /// To its whole process group, as a terminal sends it.

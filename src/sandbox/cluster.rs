@@ -16,7 +16,7 @@ use super::ports::free_port;
 use super::process::{Process, isolated};
 use super::programs::Programs;
 use super::relay::Relay;
-use super::wait::eventually;
+use super::wait::{START_UP_PATIENCE, within};
 use super::workspace::Workspace;
 
 /// The group that a manager's hub belongs to on a worker.
@@ -102,7 +102,7 @@ impl Cluster {
     pub(super) async fn install(&self, crds: &[Value]) -> Result<()> {
         let ready = format!("the API server of {} is ready", self.name);
         let setup = async {
-            eventually(&ready, async || self.api.is_ready().await).await?;
+            within(START_UP_PATIENCE, &ready, async || self.api.is_ready().await).await?;
             let basics = [objects::namespace(SYSTEM_NAMESPACE), hub_role(), hub_role_binding()];
             try_join_all(crds.iter().chain(&basics).map(|object| self.api.create(object))).await?;
             for crd in crds {

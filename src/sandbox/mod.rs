@@ -27,7 +27,7 @@ pub use hubs::Hubs;
 pub use nodes::{Nodes, PodStart, RUN_SECONDS_ANNOTATION};
 pub use programs::Programs;
 pub use relay::Relay;
-pub use wait::eventually;
+pub use wait::{START_UP_PATIENCE, eventually, within};
 
 use certificates::Certificates;
 use etcd::Etcd;
