@@ -5,6 +5,9 @@ use crate::harness::prelude::*;
 tests![
     failover_after_progress_reaches_the_true_success,
     failover_after_progress_reaches_the_true_failure,
+    a_lost_workers_run_is_taken_back_and_its_result_counts,
+    a_workers_resource_quota_sends_the_job_elsewhere,
+    a_job_that_no_worker_takes_gives_its_quota_to_the_next,
     a_missing_namespace_is_named_on_the_check,
     a_missing_local_queue_is_named_on_the_check,
 ];
@@ -68,4 +71,59 @@ async fn runs_once_the_obstacle_goes(t: &Case<'_>, obstacle: &str) -> Result<()>
     t.queue(t.b, Queue::of(1)).await?;
     t.complete("train", t.b).await?;
     t.await_no_copies().await
+}
+
+async fn a_lost_workers_run_is_taken_back_and_its_result_counts(t: &Case<'_>) -> Result<()> {
+    t.reconfigure_manager(json!({"multiKueue": {"workerLostTimeout": "2s"}})).await?;
+    t.queues(Queue::federated(4), 4, 0).await?;
+    for job in ["goes-on", "ends"] {
+        t.submit(job, 1).await?;
+        t.await_running(job, t.a).await?;
+    }
+    t.a.link.cut();
+    for job in ["goes-on", "ends"] {
+        t.await_condition(job, "mkhub.dev/Placed", false, "Lost").await?;
+        t.await_condition(job, "Evicted", false, "QuotaReserved").await?;
+    }
+    t.end_pods("ends", t.a, 1, "Succeeded").await?;
+    t.a.api.await_true("Job", &t.namespace, "ends", "Complete").await?;
+    t.a.link.heal();
+
+    t.await_complete("ends").await?;
+    t.complete("goes-on", t.a).await?;
+    assert_eq!(["goes-on", "ends"].map(|job| t.pod_starts(job)), [1, 1]);
+    t.await_no_copies().await
+}
+
+async fn a_workers_resource_quota_sends_the_job_elsewhere(t: &Case<'_>) -> Result<()> {
+    t.queues(Queue::federated(4), 4, 0).await?;
+    let no_jobs = json!({"count/jobs.batch": "0"});
+    let quota = objects::object("ResourceQuota", &t.namespace, "no-jobs", json!({"spec": {"hard": no_jobs}}));
+    let quota = t.a.api.create(&quota).await?;
+    t.a.api.patch("ResourceQuota", &quota, &json!({"status": {"hard": no_jobs, "used": no_jobs}})).await?;
+    t.submit("train", 1).await?;
+    t.await_workload("train", "names the quota", |workload| {
+        text(workload, "/status/admissionChecks/0/message").contains("exceeded quota: no-jobs")
+    })
+    .await?;
+    t.queue(t.b, Queue::of(1)).await?;
+    t.complete("train", t.b).await?;
+    t.await_no_copies().await
+}
+
+async fn a_job_that_no_worker_takes_gives_its_quota_to_the_next(t: &Case<'_>) -> Result<()> {
+    t.queues(Queue::federated(1), 1, 0).await?;
+    t.manager.api.apply(&objects::local_queue(&t.namespace, "only-here", &t.own(QUEUE))).await?;
+    t.submit_with("stranded", 1, json!({"metadata": {"labels": {objects::QUEUE_LABEL: "only-here"}}}))
+        .await?;
+    t.await_condition("stranded", "QuotaReserved", true, "QuotaReserved").await?;
+
+    t.submit("next", 1).await?;
+    t.await_running("next", t.a).await?;
+    let why = t.await_condition("stranded", "Evicted", true, "AdmissionCheck").await?;
+    assert!(why.contains("LocalQueue only-here doesn't exist"), "{why}");
+
+    t.a.api.apply(&objects::local_queue(&t.namespace, "only-here", &t.own(QUEUE))).await?;
+    t.complete("next", t.a).await?;
+    t.complete("stranded", t.a).await
 }

@@ -9,6 +9,7 @@ mod dispatch;
 mod dispatchers;
 mod faults;
 mod harness;
+mod mishaps;
 mod queueing;
 mod replicas;
 mod soak;
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
         admission_checks::TESTS,
         webhooks::TESTS,
         faults::TESTS,
+        mishaps::TESTS,
         replicas::TESTS,
     ];
     // The demo brings its own clusters, so it goes first, before the shared ones start.

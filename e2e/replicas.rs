@@ -11,6 +11,8 @@ tests![
     sigterm_is_a_clean_exit_that_leaves_jobs_running,
     a_leader_killed_in_a_burst_starts_every_job_once,
     sigterm_hands_the_lease_over,
+    a_leader_that_could_not_renew_becomes_a_standby,
+    a_paused_hub_lists_unmatched_copies_and_changes_nothing,
 ];
 
 async fn sigterm_is_a_clean_exit_that_leaves_jobs_running(t: &Case<'_>) -> Result<()> {
@@ -75,4 +77,70 @@ async fn sigterm_hands_the_lease_over(t: &Case<'_>) -> Result<()> {
         assert_eq!(t.pod_starts(job), 1);
     }
     Ok(())
+}
+
+async fn a_leader_that_could_not_renew_becomes_a_standby(t: &Case<'_>) -> Result<()> {
+    let election = json!({"leaseDuration": "8s", "renewDeadline": "6s", "retryPeriod": "1s"});
+    let pair = Pair::start(t, json!({"leaderElection": election})).await?;
+    t.queues(Queue::federated(4), 4, 0).await?;
+    t.submit("train", 1).await?;
+    t.await_running("train", t.a).await?;
+    let (hubs, first) = (&t.manager.hubs, pair.holder().await?);
+    let holder_is_first = async |wanted| {
+        eventually("the Lease changes hands", async || {
+            let holder = pair.holder().await?;
+            ensure!(!holder.is_empty() && (holder == first) == wanted, "{holder:?} holds it");
+            Ok(())
+        })
+        .await
+    };
+
+    hubs.freeze(pair.leader(), true)?;
+    holder_is_first(false).await?;
+    hubs.freeze(pair.leader(), false)?;
+    hubs.terminate(hubs.ids()[1]).await?;
+    holder_is_first(true).await?;
+    t.complete("train", t.a).await?;
+    assert_eq!(t.pod_starts("train"), 1);
+    Ok(())
+}
+
+async fn a_paused_hub_lists_unmatched_copies_and_changes_nothing(t: &Case<'_>) -> Result<()> {
+    t.queues(Queue::federated(4), 4, 0).await?;
+    for job in ["known", "forgotten"] {
+        t.submit(job, 1).await?;
+        t.await_running(job, t.a).await?;
+    }
+    // To the hub, a backup from before a job was submitted looks like this.
+    let (api, hubs) = (&t.manager.api, &t.manager.hubs);
+    hubs.kill_all();
+    let workload = t.workload("forgotten").await?;
+    api.delete("Job", &t.namespace, "forgotten").await?;
+    eventually("the Workload is removed", async || {
+        api.patch("Workload", &workload, &json!({"metadata": {"finalizers": null}})).await
+    })
+    .await?;
+
+    let eager = json!({"multiKueue": {"gcInterval": "1ms"}});
+    hubs.start_with(&eager, &["--paused"]).await?;
+    t.submit("new", 1).await?;
+    let report = eventually("the report names the copy", async || {
+        let report = hubs.ask("/paused").await?;
+        ensure!(
+            report.contains(&format!("unmatched: Job {}/forgotten on worker1", t.namespace)),
+            "it says {report}"
+        );
+        Ok(report)
+    })
+    .await?;
+    assert!(!report.contains("known"), "{report}");
+    assert_eq!(t.job(t.a, "forgotten").await?["metadata"]["deletionTimestamp"], Value::Null);
+    assert!(t.workload("new").await.is_err(), "a paused hub made a Workload");
+
+    t.reconfigure_manager(eager).await?;
+    for job in ["known", "new"] {
+        t.complete(job, t.a).await?;
+        assert_eq!(t.pod_starts(job), 1);
+    }
+    t.await_no_copies().await
 }

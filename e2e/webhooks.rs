@@ -1,8 +1,14 @@
 //! What the API server lets through, with a hub and without one.
 
+use tokio::io::AsyncReadExt;
+
 use crate::harness::prelude::*;
 
-tests![queued_jobs_are_suspended_and_others_left_alone, without_a_hub_only_system_namespaces_take_jobs];
+tests![
+    queued_jobs_are_suspended_and_others_left_alone,
+    without_a_hub_only_system_namespaces_take_jobs,
+    oversized_deep_and_silent_requests_are_turned_away
+];
 
 async fn queued_jobs_are_suspended_and_others_left_alone(t: &Case<'_>) -> Result<()> {
     t.queues(Queue::federated(4), 4, 0).await?;
@@ -36,4 +42,23 @@ async fn without_a_hub_only_system_namespaces_take_jobs(t: &Case<'_>) -> Result<
     t.manager.hubs.start(&json!({})).await?;
     t.submit("train", 1).await?;
     t.complete("train", t.a).await
+}
+
+async fn oversized_deep_and_silent_requests_are_turned_away(t: &Case<'_>) -> Result<()> {
+    let port = t.manager.hubs.webhook_port();
+    let mut silent = tokio::net::TcpStream::connect(("127.0.0.1", port)).await?;
+    let mut config = kube::Config::new(format!("https://127.0.0.1:{port}").parse()?);
+    config.accept_invalid_certs = true;
+    let client = kube::Client::try_from(config)?;
+
+    let deep = http::Request::post("/validate").body("[".repeat(100_000).into_bytes().into())?;
+    assert_eq!(client.send(deep).await?.status(), 400);
+    let announced =
+        http::Request::post("/validate").header("content-length", 9 << 20).body(Vec::new().into())?;
+    assert_eq!(client.send(announced).await?.status(), 413);
+
+    t.submit("train", 1).await.context("beside a silent client")?;
+    let closed = tokio::time::timeout(std::time::Duration::from_secs(60), silent.read(&mut [0])).await;
+    assert_eq!(closed.context("the silent client was never dropped")?.unwrap_or(0), 0);
+    Ok(())
 }

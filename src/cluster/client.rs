@@ -35,6 +35,8 @@ pub enum Error {
     Status { code: StatusCode, message: String, is_missing_object: bool },
     #[error("the API server's reply is unusable: {0}")]
     Reply(String),
+    #[error("the cluster does not serve kueue.x-k8s.io/v1beta2: install the CRDs that `mkhub crds` prints")]
+    NoKueueApi,
 }
 
 #[derive(Clone)]

@@ -2,8 +2,11 @@
 
 mod client;
 mod connector;
+mod holdings;
 pub mod kubeconfig;
 mod session;
+#[cfg(test)]
+mod tests;
 pub mod token;
 mod watch;
 mod writer;

@@ -96,6 +96,7 @@ async fn probe(client: &Client) -> Result<(), Error> {
     let key = Key::new("default", "mkhub-probe");
     match timeout(PROBE_TIMEOUT, client.get(Resource::WORKLOAD, &key)).await {
         Err(_) => Err(Error::timed_out(PROBE_TIMEOUT)),
+        Ok(Err(error)) if error.code() == Some(404) => Err(Error::NoKueueApi),
         Ok(Err(error)) if !matches!(error.code(), Some(403 | 429)) => Err(error),
         Ok(_) => Ok(()),
     }

@@ -16,15 +16,15 @@ use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::io::StreamReader;
 
 use super::client::{OBJECT_LIMIT, PAGE_LIMIT, path, request};
+use super::holdings::Holdings;
 use super::{Client, Error, Feed, News, Source};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, backoff};
 use crate::store::{self, Change, Object, Watch};
 
 const PAGE_SIZE: &str = "250";
+const MOST_PAGES: usize = 20_000;
 const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
-/// How many objects of one kind a worker may claim to hold for this hub.
-const WORKER_OBJECT_LIMIT: usize = 250_000;
 const OPEN_TIMEOUT: Duration = Duration::from_secs(15);
 /// Servers send a bookmark every minute, so a watch silent for this long is opened again.
 const SILENCE_LIMIT: Duration = Duration::from_secs(150);
@@ -61,7 +61,7 @@ struct Run<'a> {
     watch: &'a Watch,
     feed: &'a Feed,
     version: String,
-    count: usize,
+    holdings: Option<Holdings>,
 }
 
 /// For the local cluster, where there is nothing to do about an error but try again.
@@ -95,8 +95,9 @@ pub(super) async fn watch_until_error(
     let mut refusals = 0;
     loop {
         let began = Instant::now();
+        let holdings = matches!(feed.source, Source::Worker { .. }).then(Holdings::default);
         let Err(error) =
-            Run { client, watch, feed, version: String::new(), count: 0 }.follow(&mut opened).await;
+            Run { client, watch, feed, version: String::new(), holdings }.follow(&mut opened).await;
         match error.code() {
             Some(410) => sleep_until(began + REOPEN_GAP).await,
             Some(403 | 404) if watch.is_optional => {
@@ -135,7 +136,7 @@ impl Run<'_> {
 
     async fn list(&mut self) -> Result<(), Error> {
         let (mut objects, mut position) = (Vec::new(), Position::default());
-        for pages in 0.. {
+        for _ in 0..MOST_PAGES {
             let query = [("limit", PAGE_SIZE), ("continue", &position.r#continue)];
             let bytes = self
                 .patiently(|| async {
@@ -144,16 +145,17 @@ impl Run<'_> {
                 .await?;
             let page: Page =
                 serde_json::from_slice(&bytes).map_err(|error| Error::Reply(error.to_string()))?;
-            objects.extend(page.items.into_iter().flatten().filter_map(|item| self.decode(item)));
-            self.set_count(objects.len().max(pages))?;
+            for item in page.items.into_iter().flatten() {
+                objects.extend(self.take_in(item, false)?);
+            }
             position = page.metadata;
             if position.r#continue.is_empty() {
-                break;
+                self.version = position.resource_version;
+                self.send(Change::Listed { objects, version: self.version.clone() }).await;
+                return Ok(());
             }
         }
-        self.version = position.resource_version;
-        self.send(Change::Listed { objects, version: self.version.clone() }).await;
-        Ok(())
+        Err(Error::Reply(format!("a list has more than {MOST_PAGES} pages")))
     }
 
     /// Passes on a watch's events until it ends in the ordinary way.
@@ -169,6 +171,7 @@ impl Run<'_> {
             })?;
             let event: Event =
                 serde_json::from_str(&line).map_err(|error| Error::Reply(error.to_string()))?;
+            let is_deleted = event.r#type == "DELETED";
             if let "ERROR" | "BOOKMARK" = event.r#type {
                 let object: serde_json::Value = serde_json::from_str(event.object.get()).unwrap_or_default();
                 match object.text("/metadata/resourceVersion").filter(|_| event.r#type == "BOOKMARK") {
@@ -183,13 +186,9 @@ impl Run<'_> {
                         ));
                     }
                 }
-            } else if let Some(object) = self.decode(event.object) {
+            } else if let Some(object) = self.take_in(event.object, is_deleted)? {
                 self.version.clone_from(&object.meta().resource_version);
-                let is_deleted = event.r#type == "DELETED";
-                self.set_count(
-                    (self.count + usize::from(event.r#type == "ADDED"))
-                        .saturating_sub(usize::from(is_deleted)),
-                )?;
+
                 self.send(if is_deleted { Change::Deleted(object) } else { Change::Updated(object) }).await;
             }
         }
@@ -233,15 +232,12 @@ impl Run<'_> {
         Some(decoded.object)
     }
 
-    fn set_count(&mut self, count: usize) -> Result<(), Error> {
-        self.count = count;
-        match self.feed.source {
-            Source::Worker { .. } if count > WORKER_OBJECT_LIMIT => Err(Error::Reply(format!(
-                "it lists more than {WORKER_OBJECT_LIMIT} {}",
-                self.watch.resource.plural
-            ))),
-            _ => Ok(()),
+    fn take_in(&mut self, json: &RawValue, is_deleted: bool) -> Result<Option<Arc<dyn Object>>, Error> {
+        let object = self.decode(json);
+        if let (Some(object), Some(holdings)) = (&object, &mut self.holdings) {
+            holdings.update(object.meta().key(), (!is_deleted).then_some(json.get().len()))?;
         }
+        Ok(object)
     }
 
     async fn send(&self, change: Change) {

@@ -11,6 +11,7 @@ mod offer;
 mod placement;
 mod run;
 mod stop;
+mod stranded;
 mod view;
 
 pub use check::check_status;
@@ -20,4 +21,5 @@ pub use garbage::collect_orphans;
 pub use memory::Memory;
 pub use nominate::nominate;
 pub use placement::Placement;
+pub use stranded::{give_way, is_stranded};
 pub use view::{Fleet, Remote, View};

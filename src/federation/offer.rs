@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::copy::{refresh, workload_copy};
+use super::copy::{Stamp, refresh, workload_copy};
 use super::dispatch::Step;
 use super::garbage::remove;
 use super::placement::{Placement, State};
@@ -30,12 +30,16 @@ impl<'a> View<'a> {
 
     /// A superseded job copy that may still have pods. No new run starts beside it.
     pub(super) fn lingering(&self) -> Option<&Held<'a>> {
-        let listed = self.listed(&self.workload.status);
+        // Only a worker that has been sent the Workload may hold it up.
+        let was_sent = |copy: &Held| {
+            Stamp::of(copy.meta()).is_some_and(|stamp| stamp.uid == self.workload.metadata.uid)
+                || self.offered().any(|worker| worker == copy.worker)
+        };
         self.copies.iter().find(|copy| {
             copy.is_reachable
                 && copy.standing == Standing::Superseded
                 && copy.job().is_some_and(|job| !job.is_finished())
-                && listed.iter().any(|name| **name == **copy.worker)
+                && was_sent(copy)
         })
     }
 

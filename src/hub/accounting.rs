@@ -4,7 +4,7 @@
 use super::Hub;
 use super::agenda::Task;
 use super::flights::Cause;
-use crate::api::{Key, Resource, Time, Workload, keys};
+use crate::api::{ClusterQueue, Key, Resource, Time, WithinClusterQueuePolicy, Workload, keys};
 use crate::queueing::scheduler::Verdict;
 use crate::queueing::{self, Entry, Hindrance, Ruling};
 use crate::store::Owner;
@@ -55,6 +55,9 @@ impl Hub {
         };
         let verdicts = self.scheduler.schedule(now, limit);
         let has_ruled = !verdicts.is_empty();
+        if verdicts.iter().any(|verdict| matches!(verdict, Verdict::Wait { .. })) {
+            self.stranded.iter().for_each(|key| self.agenda.now(Task::workload(key)));
+        }
         for verdict in verdicts {
             let (key, ruling) = match verdict {
                 Verdict::Reserve { key, admission } => (key, Ruling::Reserve(admission)),
@@ -87,6 +90,24 @@ impl Hub {
             && self.basis.config.wait_for_pods_ready.as_ref().is_some_and(|settings| settings.block_admission)
     }
 
+    /// Whether another Workload waits for quota in the same ClusterQueue. One that `holder` could
+    /// preempt does not count, as it would be stopped again at each of `holder`'s retries.
+    pub(super) fn is_in_the_way(&self, holder: &Workload) -> bool {
+        let store = &self.basis.store;
+        let Some(queue) = holder.status.cluster_queue().and_then(|name| store.named::<ClusterQueue>(name))
+        else {
+            return false;
+        };
+        let never_preempts = queue.spec.preemption.within_cluster_queue == WithinClusterQueuePolicy::Never;
+        self.queues.workloads_of(&queue.metadata.key()).any(|key| {
+            self.accounts.get(key).is_some_and(|account| matches!(account.ruling, Some(Ruling::Wait(_))))
+                && (never_preempts
+                    || store
+                        .get::<Workload>(key)
+                        .is_some_and(|waiting| waiting.priority() >= holder.priority()))
+        })
+    }
+
     fn close_account(&mut self, key: &Key, now: Time) {
         if let Some(account) = self.accounts.remove(key) {
             self.queues.book(&mut self.agenda, key, Some((&account.local_queue, &account.entry)), None, now);
@@ -94,6 +115,7 @@ impl Hub {
         self.scheduler.remove(key);
         self.starting.remove(key);
         self.dispatched.remove(key);
+        self.stranded.remove(key);
         self.provisions.forget(key);
         if let Some(memory) = self.memories.get_mut(key) {
             *memory = crate::federation::Memory::of_seen_workload();

@@ -49,6 +49,8 @@ pub struct Hub {
     memories: HashMap<Key, Memory>,
     /// Workloads that a change in any worker may concern.
     dispatched: BTreeSet<Key>,
+    /// Workloads that hold quota although every worker turns them away.
+    stranded: BTreeSet<Key>,
     /// Workloads that hold quota and whose pods are not ready.
     starting: BTreeSet<Key>,
     /// From a job to the Workloads that name it as their controller.
@@ -92,6 +94,7 @@ impl Hub {
             unaccounted: BTreeSet::new(),
             memories: HashMap::new(),
             dispatched: BTreeSet::new(),
+            stranded: BTreeSet::new(),
             starting: BTreeSet::new(),
             owned: Index::default(),
             adopters: Index::default(),

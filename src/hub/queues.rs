@@ -49,6 +49,11 @@ impl Queues {
         self.standings.get(name)
     }
 
+    /// The Workloads of all LocalQueues that lead to the ClusterQueue.
+    pub fn workloads_of(&self, cluster_queue: &Key) -> impl Iterator<Item = &Key> + use<'_> {
+        self.children.get(cluster_queue).flat_map(|child| self.members.get(child))
+    }
+
     pub fn doubt_all(&mut self) {
         self.are_all_doubted = true;
     }

@@ -129,6 +129,12 @@ impl Hub {
         queueing::advance(&case, &mut status, plan);
         view.iter().for_each(|view| federation::nominate(view, memory, &mut status, plan));
 
+        match view.as_ref().filter(|view| federation::is_stranded(view, memory, &status)) {
+            Some(view) if self.is_in_the_way(workload) => federation::give_way(view, &mut status),
+            Some(_) => drop(self.stranded.insert(key.clone())),
+            None => drop(self.stranded.remove(key)),
+        }
+
         let may_run_elsewhere = view.is_some_and(|view| view.may_run_elsewhere());
         match Request::set_workload_status(workload, &status) {
             Some(request) => {

@@ -193,7 +193,7 @@ impl Term {
 
     fn decide(&mut self) {
         let output = self.hub.poll(now());
-        if self.hub.is_synced() {
+        if self.hub.is_synced() && !self.is_cut_off {
             self.shared.status.set_synced(true);
         }
         output.requests.into_iter().for_each(|request| self.send(request));

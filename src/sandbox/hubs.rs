@@ -29,6 +29,7 @@ pub struct Hubs {
 
 struct Replica {
     process: Arc<Process>,
+    health_port: u16,
     webhook_port: u16,
 }
 
@@ -51,6 +52,11 @@ impl Hubs {
 
     /// Adds a replica, with `config` merged into its configuration, and returns its process id once it is ready.
     pub async fn start(&self, config: &Value) -> Result<u32> {
+        self.start_with(config, &[]).await
+    }
+
+    /// The same, with more flags for `mkhub run`.
+    pub async fn start_with(&self, config: &Value, flags: &[&str]) -> Result<u32> {
         let (health_port, webhook_port) = (free_port()?, free_port()?);
         let name = format!("{}-mkhub-{}", self.cluster, jiff::Timestamp::now().strftime("%H%M%S%.6f"));
         let base = json!({
@@ -65,13 +71,15 @@ impl Hubs {
         });
         let config = self.workspace.write(&format!("{name}.json"), &format!("{:#}", merged(base, config)))?;
         let mut command = isolated(&self.binary);
-        command.arg("run").arg("--config").arg(config).arg("--kubeconfig").arg(&self.kubeconfig);
+        command.arg("run").args(flags).arg("--config").arg(config).arg("--kubeconfig").arg(&self.kubeconfig);
         command.arg(format!("--webhook-url=https://127.0.0.1:{}", self.service.port()));
         let process = Arc::new(self.workspace.spawn(&name, &mut command)?);
-        self.change(|replicas| replicas.push(Replica { process: process.clone(), webhook_port }));
+        self.change(|replicas| {
+            replicas.push(Replica { process: process.clone(), health_port, webhook_port })
+        });
 
         let ready = format!("mkhub is ready on {}", self.cluster);
-        process.while_alive(eventually(&ready, async || probe_readiness(health_port).await)).await?;
+        process.while_alive(eventually(&ready, async || ask(health_port, "/readyz").await)).await?;
         Ok(process.id())
     }
 
@@ -83,6 +91,25 @@ impl Hubs {
     /// Ends a replica with SIGKILL.
     pub fn kill(&self, id: u32) -> Result<()> {
         self.remove(id)?.signal(Signal::KILL)
+    }
+
+    /// Stops a replica in its tracks, or lets it go on, as a paused machine would.
+    pub fn freeze(&self, id: u32, is_frozen: bool) -> Result<()> {
+        let replicas = self.replicas();
+        let replica =
+            replicas.iter().find(|replica| replica.process.id() == id).context("no such replica")?;
+        replica.process.signal(if is_frozen { Signal::STOP } else { Signal::CONT })
+    }
+
+    /// The port on which the API server reaches the webhooks.
+    pub fn webhook_port(&self) -> u16 {
+        self.service.port()
+    }
+
+    /// What the oldest replica serves at `path` of its health address.
+    pub async fn ask(&self, path: &str) -> Result<String> {
+        let port = self.replicas().first().context("no replica runs")?.health_port;
+        ask(port, path).await
     }
 
     pub fn kill_all(&self) {
@@ -129,11 +156,14 @@ pub(super) async fn crds(binary: &Path) -> Result<Vec<Value>> {
         .context("cannot read what `mkhub crds` printed")
 }
 
-async fn probe_readiness(port: u16) -> Result<()> {
+async fn ask(port: u16, path: &str) -> Result<String> {
     let mut stream = TcpStream::connect(("127.0.0.1", port)).await?;
-    stream.write_all(b"GET /readyz HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n\r\n").await?;
+    stream
+        .write_all(format!("GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n\r\n").as_bytes())
+        .await?;
     let mut reply = String::new();
     stream.read_to_string(&mut reply).await?;
-    ensure!(reply.starts_with("HTTP/1.1 200"), "/readyz says: {}", reply.lines().last().unwrap_or_default());
-    Ok(())
+    let (_, body) = reply.split_once("\r\n\r\n").unwrap_or_default();
+    ensure!(reply.starts_with("HTTP/1.1 200"), "{path} says: {body}");
+    Ok(body.to_owned())
 }

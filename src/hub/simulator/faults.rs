@@ -16,10 +16,11 @@ struct Occasion {
     lasting: u64,
 }
 
-const FAULTS: [Fault; 24] = [
+const FAULTS: [Fault; 25] = [
     |world, it| world.cut_worker(it, 0),
     |world, it| world.cut_worker(it, 0),
     |world, it| world.cut_worker(it, 15_000),
+    World::lose_the_only_worker,
     World::flap,
     World::isolate_manager,
     |world, _| world.light_fuse(MANAGER),
@@ -68,6 +69,14 @@ impl World {
         let notice = self.random.u64(0..=longest_notice);
         self.cut(MANAGER, it.worker, notice, it.lasting);
         Ok(())
+    }
+
+    /// With nowhere else to go, a job is still there to be taken back.
+    fn lose_the_only_worker(&mut self, it: Occasion) -> Verdict {
+        let other = WORKERS[usize::from(it.worker == WORKERS[0])];
+        self.refuse(Occasion { worker: other, lasting: 30_000, ..it }, vec![Resource::WORKLOAD])?;
+        let lasting = self.random.u64(10_000..20_000);
+        self.cut_worker(Occasion { lasting, ..it }, 0)
     }
 
     fn flap(&mut self, it: Occasion) -> Verdict {
