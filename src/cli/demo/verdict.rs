@@ -49,6 +49,8 @@ async fn obstacle(sandbox: &Sandbox, report: &Report) -> Result<String> {
     let mut reasons: Vec<_> =
         conditions.chain(checks).map(|entry| text(entry, "/message").to_owned()).collect();
     reasons.retain(|reason| !reason.is_empty());
+    // An eviction's message is repeated on the quota's condition, and quotes the check's.
+    reasons.dedup_by(|later, earlier| earlier.contains(later.as_str()));
     if reasons.is_empty() {
         for cluster in sandbox.clusters() {
             let events = cluster.api.list("Event", text(&report.job, "/metadata/namespace")).await?;
