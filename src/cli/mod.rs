@@ -9,6 +9,7 @@ mod join;
 mod leave;
 mod run;
 mod terminal;
+mod uninstall;
 
 use std::process::ExitCode;
 
@@ -36,6 +37,8 @@ enum Command {
     Leave(leave::Args),
     /// Run the controllers
     Run(run::Args),
+    /// Remove the webhooks and finalizers that mkhub leaves behind once it is stopped
+    Uninstall(uninstall::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -56,6 +59,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
         Command::Join(args) => join::run(args),
         Command::Leave(args) => leave::run(args),
         Command::Run(args) => run::run(args),
+        Command::Uninstall(args) => uninstall::run(args),
         #[cfg(feature = "demo")]
         Command::Demo(args) => demo::run(args),
     }

@@ -15,9 +15,11 @@ pub struct LeaderElection {
 }
 
 impl LeaderElection {
+    pub const DEFAULT_LEASE: &str = "c1f6bfd2.kueue.x-k8s.io";
+
     pub(super) fn defaults_in(namespace: &str) -> Self {
         Self {
-            lease_name: "c1f6bfd2.kueue.x-k8s.io".into(),
+            lease_name: Self::DEFAULT_LEASE.into(),
             lease_namespace: namespace.to_owned(),
             lease_duration: Duration::from_secs(15),
             renew_deadline: Duration::from_secs(10),

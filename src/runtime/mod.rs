@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use self::leader::Election;
 use self::probes::Status;
 use self::term::Term;
+pub use self::webhook::{CONFIGURATIONS as WEBHOOK_CONFIGURATIONS, NAME as WEBHOOK_NAME};
 use crate::cluster::Client;
 use crate::config::Config;
 use crate::hub::Routes;

@@ -13,7 +13,8 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
-use self::registration::{CONFIGURATIONS, NAME, Registration};
+use self::registration::Registration;
+pub use self::registration::{CONFIGURATIONS, NAME};
 use super::Shared;
 use crate::api::{Resource, backoff};
 use crate::cluster;
