@@ -27,7 +27,6 @@ spec:
       containers:
         - name: mkhub
           image: mkhub
-          args: [run, --config=/etc/mkhub/config.yaml]
           ports:
             - {name: health, containerPort: 8081}
             - {name: webhook, containerPort: 9443}

@@ -15,10 +15,12 @@ use crate::runtime::{self, Options};
 
 /// Decisions run on the main thread; these carry the I/O and the webhooks.
 const IO_THREADS: usize = 2;
+/// Where the manifests mount the configuration.
+const MOUNTED_CONFIG: &str = "/etc/mkhub/config.yaml";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Kueue's Configuration file [default: Kueue's defaults]
+    /// Kueue's Configuration file [default: /etc/mkhub/config.yaml if it exists, else Kueue's defaults]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The cluster to run for [default: $KUBECONFIG, ~/.kube/config, or the pod's own]
@@ -44,7 +46,8 @@ enum LogFormat {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let config = match &args.config {
+    let mounted = Some(PathBuf::from(MOUNTED_CONFIG)).filter(|path| path.exists());
+    let config = match &args.config.or(mounted) {
         Some(path) => Config::load(path).with_context(|| path.display().to_string())?,
         None => Config::load_defaults(),
     };

@@ -35,7 +35,6 @@ spec:
       containers:
         - name: mkhub
           image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          args: [run, --config=/etc/mkhub/config.yaml]
           ports:
             - {name: health, containerPort: 8081}
             - {name: webhook, containerPort: 9443}
