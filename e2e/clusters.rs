@@ -11,6 +11,7 @@ tests![
 const CLUSTER: &str = "MultiKueueCluster";
 
 async fn a_kubeconfig_file_is_read_once_it_appears(t: &Case<'_>) -> Result<()> {
+    t.sandbox.require_local("shares its files with the hub")?;
     let path = t.sandbox.write_file(&t.own("kubeconfig"), "")?;
     std::fs::remove_file(&path)?;
     t.manager.api.apply(&objects::multikueue_cluster("worker2", "Path", &path.to_string_lossy())).await?;

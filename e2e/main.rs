@@ -1,4 +1,5 @@
-//! End-to-end tests: the `mkhub` binary against real API servers on loopback.
+//! End-to-end tests: the `mkhub` binary against real API servers on loopback, or with
+//! `MKHUB_SANDBOX=kind`, its image and manifests on kind clusters.
 //!
 //! To add one, write an `async fn(&Case) -> Result<()>` and list it in its module's `TESTS`.
 
@@ -9,6 +10,7 @@ mod dispatch;
 mod dispatchers;
 mod faults;
 mod harness;
+mod install;
 mod mishaps;
 mod queueing;
 mod replicas;
@@ -18,7 +20,7 @@ mod webhooks;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use harness::Runner;
+use harness::{Runner, is_on_kind};
 use libtest_mimic::Arguments;
 
 fn main() -> ExitCode {
@@ -35,9 +37,17 @@ fn main() -> ExitCode {
         faults::TESTS,
         mishaps::TESTS,
         replicas::TESTS,
+        install::TESTS,
     ];
     // The demo brings its own clusters, so it goes first, before the shared ones start.
     let mut trials = demo::trials(&runner);
+    if is_on_kind() && !arguments.list {
+        trials = trials.into_iter().map(|trial| trial.with_ignored_flag(true)).collect();
+        if let Err(error) = runner.set_up() {
+            eprintln!("error: the set-up failed, and no test has run: {error:#}");
+            return ExitCode::from(2);
+        }
+    }
     trials.extend(tests.into_iter().flatten().map(|test| runner.trial(test)));
     trials.extend(soak::TESTS.iter().map(|test| runner.trial(test).with_ignored_flag(true)));
     libtest_mimic::run(&arguments, trials).exit_code()

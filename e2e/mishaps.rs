@@ -77,10 +77,16 @@ async fn a_worker_registered_twice_runs_each_job_once(t: &Case<'_>) -> Result<()
 
 async fn two_hubs_share_a_worker(t: &Case<'_>) -> Result<()> {
     let (second, name) = (&t.b.api, t.own("shared"));
+    second.apply(&objects::kubeconfig_secret(&name, &t.a.hub_kubeconfig()?)).await?;
+    let manager_roles: Vec<Value> =
+        serde_saphyr::from_multiple(include_str!("../manifests/manager/account.yaml"))?;
+    for object in &manager_roles {
+        second.apply(object).await?;
+    }
     t.reconfigure_manager(json!({"multiKueue": {"gcInterval": "1ms"}})).await?;
     t.b.hubs.kill_all();
-    t.b.hubs.start(&json!({"multiKueue": {"origin": "second", "gcInterval": "1ms"}})).await?;
-    second.apply(&objects::kubeconfig_secret(&name, &t.a.hub_kubeconfig()?)).await?;
+    let federating = json!({"origin": "second", "gcInterval": "1ms"});
+    t.b.hubs.start(&json!({"multiKueue": federating, "featureGates": {"MultiKueue": true}})).await?;
     second.apply(&objects::multikueue_cluster(&name, "Secret", &name)).await?;
     second.apply(&objects::multikueue_config(&name, &[&name])).await?;
     second.apply(&objects::multikueue_check(&name, &name)).await?;
@@ -99,6 +105,15 @@ async fn two_hubs_share_a_worker(t: &Case<'_>) -> Result<()> {
     second.await_true("Job", &t.namespace, "theirs", "Complete").await?;
     eventually("no copy is left", async || t.a.ensure_no_jobs(&t.namespace).await).await?;
     assert_eq!(["ours", "theirs"].map(|job| t.pod_starts(job)), [1, 1]);
+    for object in &manager_roles {
+        second
+            .delete(
+                text(object, "/kind"),
+                text(object, "/metadata/namespace"),
+                text(object, "/metadata/name"),
+            )
+            .await?;
+    }
     second.delete("MultiKueueCluster", "", &name).await
 }
 

@@ -45,7 +45,7 @@ async fn without_a_hub_only_system_namespaces_take_jobs(t: &Case<'_>) -> Result<
 }
 
 async fn oversized_deep_and_silent_requests_are_turned_away(t: &Case<'_>) -> Result<()> {
-    let port = t.manager.hubs.webhook_port();
+    let port = t.manager.hubs.webhook_port()?;
     let mut silent = tokio::net::TcpStream::connect(("127.0.0.1", port)).await?;
     let mut config = kube::Config::new(format!("https://127.0.0.1:{port}").parse()?);
     config.accept_invalid_certs = true;

@@ -86,6 +86,13 @@ impl<'a> Case<'a> {
             cluster.link.heal();
             if cluster.hubs.ids() != *original || cluster.ensure_running().is_err() {
                 cluster.hubs.kill_all();
+                // Or the next leader would wait for a killed one's Lease to run out.
+                for lease in cluster.api.list("Lease", objects::SYSTEM_NAMESPACE).await? {
+                    cluster
+                        .api
+                        .delete("Lease", objects::SYSTEM_NAMESPACE, text(&lease, "/metadata/name"))
+                        .await?;
+                }
                 cluster.hubs.start(&json!({})).await?;
             }
         }

@@ -9,7 +9,7 @@ mod runner;
 pub use case::Case;
 pub use pair::Pair;
 pub use queues::{QUEUE, Queue};
-pub use runner::{MKHUB, Runner, Test};
+pub use runner::{MKHUB, Runner, Test, is_on_kind};
 
 /// What most test modules need.
 pub mod prelude {

@@ -2,6 +2,9 @@
 
 use super::prelude::*;
 
+/// The only one that the manifests let mkhub hold.
+const LEASE: &str = "c1f6bfd2.kueue.x-k8s.io";
+
 /// The older replica always leads: a standby is started only once the Lease is taken.
 pub struct Pair<'a> {
     case: &'a Case<'a>,
@@ -11,7 +14,8 @@ pub struct Pair<'a> {
 impl<'a> Pair<'a> {
     /// Replaces the manager's hub, until the test ends.
     pub async fn start(case: &'a Case<'a>, config: Value) -> Result<Self> {
-        let election = json!({"leaderElection": {"leaderElect": true, "resourceName": case.own("leader")}});
+        case.sandbox.require_local("runs replicas one by one")?;
+        let election = json!({"leaderElection": {"leaderElect": true}});
         let pair = Self { case, config: merged(config, &election) };
         case.reconfigure_manager(pair.config.clone()).await?;
         pair.await_holder_other_than("").await?;
@@ -24,8 +28,7 @@ impl<'a> Pair<'a> {
     }
 
     pub async fn holder(&self) -> Result<String> {
-        let lease =
-            self.case.manager.api.get("Lease", objects::SYSTEM_NAMESPACE, &self.case.own("leader")).await?;
+        let lease = self.case.manager.api.get("Lease", objects::SYSTEM_NAMESPACE, LEASE).await?;
         Ok(text(&lease, "/spec/holderIdentity").to_owned())
     }
 

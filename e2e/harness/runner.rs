@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
-use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use libtest_mimic::{Failed, Trial};
-use multikueue_hub::sandbox::{Programs, Sandbox};
+use futures::{FutureExt, TryFutureExt};
+use libtest_mimic::{Completion, Failed, Trial};
+use multikueue_hub::sandbox::{NeedsLocalSandbox, Programs, Sandbox};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
@@ -40,19 +40,26 @@ impl Runner {
 
     pub fn trial(self: &Arc<Self>, test: &'static Test) -> Trial {
         let (runner, name) = (self.clone(), test.path.trim_start_matches("e2e::"));
-        Trial::test(name, move || {
+        Trial::ignorable_test(name, move || {
             let mut shared = runner.shared.lock()?;
             runner.block_on(shared.run(name, test))
         })
     }
 
-    pub fn block_on(&self, test: impl Future<Output = Result<()>>) -> Result<(), Failed> {
+    /// Starts the federation now, so that a failure is not taken for a test's.
+    pub fn set_up(&self) -> Result<()> {
+        let sandbox = self.runtime.block_on(start())?;
+        self.shared.lock().map_err(|_| anyhow!("a test has panicked"))?.sandbox = Some(Ok(sandbox));
+        Ok(())
+    }
+
+    pub fn block_on<T>(&self, test: impl Future<Output = Result<T>>) -> Result<T, Failed> {
         self.runtime.block_on(test).map_err(|error| format!("{error:#}").into())
     }
 }
 
 impl Shared {
-    async fn run(&mut self, name: &str, test: &Test) -> Result<()> {
+    async fn run(&mut self, name: &str, test: &Test) -> Result<Completion> {
         let sandbox = match self.sandbox.take() {
             Some(sandbox) => sandbox,
             None => start().await,
@@ -64,6 +71,11 @@ impl Shared {
 
         let outcome = AssertUnwindSafe((test.body)(&case)).catch_unwind().await;
         let outcome = outcome.unwrap_or_else(|panic| Err(anyhow!(panic_message(&*panic))));
+        let outcome = match outcome.map_err(anyhow::Error::downcast::<NeedsLocalSandbox>) {
+            Ok(()) => Ok(Completion::Completed),
+            Err(Ok(lack)) => Ok(Completion::ignored_with(lack)),
+            Err(Err(error)) => Err(error),
+        };
         let outcome = sandbox.clusters().try_for_each(|cluster| cluster.ensure_running()).and(outcome);
         let evidence = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name.replace("::", "-"));
         let _ = std::fs::remove_dir_all(&evidence);
@@ -74,14 +86,27 @@ impl Shared {
         if tidied.is_err() {
             self.sandbox = None;
         }
-        outcome.map_err(|error| anyhow!("{error:#}\nlogs and objects: {}", evidence.display())).and(tidied)
+        let completion =
+            outcome.map_err(|error| anyhow!("{error:#}\nlogs and objects: {}", evidence.display()))?;
+        tidied.map(|()| completion)
     }
 }
 
+/// Whether `MKHUB_SANDBOX=kind` has asked for real nodes.
+pub fn is_on_kind() -> bool {
+    std::env::var_os("MKHUB_SANDBOX").is_some_and(|name| name == "kind")
+}
+
 async fn start() -> Result<Sandbox> {
-    let sandbox = Sandbox::start(&Programs::locate().await?, Path::new(MKHUB), 2).await?;
-    sandbox.start_hubs(&json!({})).await?;
-    sandbox.connect().await?;
+    let sandbox = match is_on_kind() {
+        true => Sandbox::start_on_kind(Path::new(MKHUB), 2).await?,
+        false => Sandbox::start(&Programs::locate().await?, Path::new(MKHUB), 2).await?,
+    };
+    if let Err(error) = sandbox.start_hubs(&json!({})).and_then(|()| sandbox.connect()).await {
+        let evidence = Path::new(env!("CARGO_TARGET_TMPDIR")).join("set-up");
+        sandbox.save_logs(&evidence).unwrap_or_else(|error| eprintln!("no evidence: {error:#}"));
+        return Err(anyhow!("{error:#}\nlogs: {}", evidence.display()));
+    }
     Ok(sandbox)
 }
 

@@ -1,7 +1,8 @@
 //! A MultiKueue AdmissionCheck: the workers it lists, and its `Active` condition.
 
 use crate::api::{
-    AdmissionCheck, AdmissionCheckStatus, MultiKueueCluster, MultiKueueConfig, MultiKueueConfigQuotaManagementMode, Resource, Time, keys,
+    AdmissionCheck, AdmissionCheckStatus, MultiKueueCluster, MultiKueueConfig,
+    MultiKueueConfigQuotaManagementMode, Resource, Time, keys,
 };
 use crate::store::Store;
 

@@ -3,15 +3,21 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::future::try_join_all;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
 use super::api::Api;
 use super::certificates::{Certificates, random_token};
+use super::controls::{Hubs, Link};
 use super::etcd::Etcd;
-use super::hubs::Hubs;
-use super::objects::{self, SYSTEM_NAMESPACE, object, text};
+use super::hubs::Replicas;
+use super::kind::{Deployment, NeedsLocalSandbox, Node, Route};
+use super::manifests::{HUB_USER, OWN_USER, Role};
+use super::objects::{self, SYSTEM_NAMESPACE, text};
 use super::ports::free_port;
 use super::process::{Process, isolated};
 use super::programs::Programs;
@@ -19,17 +25,24 @@ use super::relay::Relay;
 use super::wait::{START_UP_PATIENCE, within};
 use super::workspace::Workspace;
 
-/// The group that a manager's hub belongs to on a worker.
-const HUB_GROUP: &str = "hubs";
-
 pub struct Cluster {
     pub name: String,
     /// An administrator's client, which no fault of `link` affects.
     pub api: Api,
     /// The way by which a manager reaches this cluster.
-    pub link: Relay,
+    pub link: Link,
     pub hubs: Hubs,
     admin: Access,
+    host: Host,
+}
+
+enum Host {
+    Local(ControlPlane),
+    Kind(Node),
+}
+
+struct ControlPlane {
+    role: Role,
     hub_token: String,
     controller_manager: OnceLock<Process>,
     api_server: Process,
@@ -42,6 +55,7 @@ impl Cluster {
     /// Starts the API server and returns at once; [`Self::install`] waits for it.
     pub(super) fn launch(
         name: &str,
+        role: Role,
         workspace: &Arc<Workspace>,
         programs: &Programs,
         certificates: &Certificates,
@@ -49,7 +63,11 @@ impl Cluster {
         mkhub: &Path,
     ) -> Result<Self> {
         let (port, token, hub_token) = (free_port()?, random_token()?, random_token()?);
-        let users = format!("{token},admin,admin,system:masters\n{hub_token},hub,hub,{HUB_GROUP}\n");
+        let own_token = random_token()?;
+        // RBAC goes by name, so these are the manifests' ServiceAccounts, with tokens that do not expire.
+        let users = format!(
+            "{token},admin,admin,system:masters\n{own_token},{OWN_USER},own\n{hub_token},{HUB_USER},hub\n"
+        );
         let mut command = isolated(&programs.api_server);
         command.args([
             &format!("--etcd-servers={}", etcd.url),
@@ -63,6 +81,7 @@ impl Cluster {
             "--authorization-mode=RBAC",
             // No controller makes service accounts here, and simulated pods need none.
             "--disable-admission-plugins=ServiceAccount",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
         ]);
         if !programs.etcd_reports_watch_progress {
             command.arg("--feature-gates=WatchList=false");
@@ -84,46 +103,80 @@ impl Cluster {
         let admin =
             Access { name: name.to_owned(), port, authority: certificates.authority_data.clone(), token };
         let admin_kubeconfig = workspace.write(&format!("{name}.kubeconfig"), &kubeconfig(&[&admin])?)?;
-        Ok(Self {
-            name: name.to_owned(),
-            api,
-            link: Relay::start(vec![port])?,
-            hubs: Hubs::new(name, mkhub, &admin_kubeconfig, workspace)?,
-            admin,
+        let own = Access { token: own_token, ..admin.clone() };
+        let own_kubeconfig = workspace.write(&format!("{name}-mkhub.kubeconfig"), &kubeconfig(&[&own])?)?;
+        let link = Link::Local(Relay::start(vec![port])?);
+        let hubs = Hubs::Local(Replicas::new(name, role, mkhub, &own_kubeconfig, workspace)?);
+        let plane = ControlPlane {
+            role,
             hub_token,
             controller_manager: OnceLock::new(),
             api_server: workspace.spawn(&format!("{name}-kube-apiserver"), &mut command)?,
             controller_manager_program: programs.controller_manager.clone(),
             admin_kubeconfig,
             workspace: workspace.clone(),
-        })
+        };
+        Ok(Self { name: name.to_owned(), api, link, hubs, admin, host: Host::Local(plane) })
+    }
+
+    /// `written` is the kubeconfig that kind wrote for the cluster.
+    pub(super) fn on_kind(
+        name: &str,
+        node: &Node,
+        written: &Value,
+        token: String,
+        hubs: Deployment,
+        route: Route,
+    ) -> Result<Self> {
+        let server: http::Uri = text(written, "/clusters/0/cluster/server").parse()?;
+        let port = server.port_u16().context("kind's kubeconfig names no port")?;
+        let authority = text(written, "/clusters/0/cluster/certificate-authority-data").to_owned();
+        let api =
+            Api::new(port, &CertificateDer::from_pem_slice(&BASE64_STANDARD.decode(&authority)?)?, &token)?;
+        let admin = Access { name: name.to_owned(), port, authority, token };
+        let (link, hubs, host) = (Link::Kind(route), Hubs::Kind(hubs), Host::Kind(node.clone()));
+        Ok(Self { name: name.to_owned(), api, link, hubs, admin, host })
+    }
+
+    /// Its real node, if it has one.
+    pub(super) fn node(&self) -> Option<&Node> {
+        match &self.host {
+            Host::Local(_) => None,
+            Host::Kind(node) => Some(node),
+        }
     }
 
     pub(super) async fn install(&self, crds: &[Value]) -> Result<()> {
+        let plane = self.plane()?;
         let ready = format!("the API server of {} is ready", self.name);
         let setup = async {
             within(START_UP_PATIENCE, &ready, async || self.api.is_ready().await).await?;
-            let basics = [objects::namespace(SYSTEM_NAMESPACE), hub_role(), hub_role_binding()];
+            self.api.create(&objects::namespace(SYSTEM_NAMESPACE)).await?;
+            let basics = plane.role.permissions()?;
             try_join_all(crds.iter().chain(&basics).map(|object| self.api.create(object))).await?;
             for crd in crds {
                 let name = text(crd, "/metadata/name");
                 self.api.await_true("CustomResourceDefinition", "", name, "Established").await?;
             }
             // Only now: the garbage collector would take half a minute to notice later CRDs.
-            self.start_controller_manager()
+            plane.start_controller_manager(&self.name)
         };
-        self.api_server.while_alive(setup).await
+        plane.api_server.while_alive(setup).await
     }
 
     /// What a manager's hub is given for this cluster: few permissions, and the way through `link`.
     pub fn hub_kubeconfig(&self) -> Result<String> {
-        kubeconfig(&[&Access { port: self.link.port(), token: self.hub_token.clone(), ..self.admin.clone() }])
+        let token = self.plane()?.hub_token.clone();
+        kubeconfig(&[&Access { port: self.link.port()?, token, ..self.admin.clone() }])
     }
 
     /// Fails, quoting its log, if a program has ended without being told to.
     pub fn ensure_running(&self) -> Result<()> {
-        self.api_server.ensure_running()?;
-        self.controller_manager.get().map_or(Ok(()), Process::ensure_running)?;
+        if let Host::Local(plane) = &self.host {
+            plane.api_server.ensure_running()?;
+            plane.controller_manager.get().map_or(Ok(()), Process::ensure_running)?;
+        }
+        self.link.ensure_obeyed()?;
         self.hubs.ensure_running()
     }
 
@@ -137,7 +190,16 @@ impl Cluster {
         Ok(())
     }
 
-    fn start_controller_manager(&self) -> Result<()> {
+    fn plane(&self) -> Result<&ControlPlane, NeedsLocalSandbox> {
+        match &self.host {
+            Host::Local(plane) => Ok(plane),
+            Host::Kind(_) => Err(NeedsLocalSandbox("registers workers without `mkhub join`")),
+        }
+    }
+}
+
+impl ControlPlane {
+    fn start_controller_manager(&self, cluster: &str) -> Result<()> {
         let mut command = isolated(&self.controller_manager_program);
         command.arg("--kubeconfig").arg(&self.admin_kubeconfig).args([
             "--controllers=job,garbagecollector,ttl-after-finished,namespace",
@@ -146,8 +208,7 @@ impl Cluster {
             "--kube-api-qps=200",
             "--kube-api-burst=400",
         ]);
-        let process =
-            self.workspace.spawn(&format!("{}-kube-controller-manager", self.name), &mut command)?;
+        let process = self.workspace.spawn(&format!("{cluster}-kube-controller-manager"), &mut command)?;
         self.controller_manager.get_or_init(|| process);
         Ok(())
     }
@@ -183,32 +244,4 @@ fn kubeconfig(accesses: &[&Access]) -> Result<String> {
         "users": users,
         "contexts": contexts,
     }))?)
-}
-
-/// What Kueue's set-up guide lets a manager do on a worker. Dispatch must need no more.
-fn hub_role() -> Value {
-    let kueue = ["kueue.x-k8s.io"];
-    let rules = json!([
-        {
-            "apiGroups": ["", "batch", "apps", "jobset.x-k8s.io", "kubeflow.org"],
-            "resources": ["jobs", "pods", "statefulsets", "jobsets", "pytorchjobs"],
-            "verbs": ["get", "list", "watch", "create", "delete"],
-        },
-        {
-            "apiGroups": kueue,
-            "resources": ["workloads"],
-            "verbs": ["get", "list", "watch", "create", "delete", "update", "patch"],
-        },
-        {"apiGroups": kueue, "resources": ["workloads/status"], "verbs": ["get", "update", "patch"]},
-        {"apiGroups": kueue, "resources": ["clusterqueues", "localqueues"], "verbs": ["get", "list", "watch"]},
-    ]);
-    object("ClusterRole", "", HUB_GROUP, json!({"rules": rules}))
-}
-
-fn hub_role_binding() -> Value {
-    let fields = json!({
-        "roleRef": {"kind": "ClusterRole", "name": HUB_GROUP},
-        "subjects": [{"kind": "Group", "name": HUB_GROUP}],
-    });
-    object("ClusterRoleBinding", "", HUB_GROUP, fields)
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
+use super::manifests::Role;
 use super::objects::{SYSTEM_NAMESPACE, merged};
 use super::ports::free_port;
 use super::process::{Process, isolated};
@@ -17,8 +18,9 @@ use super::relay::Relay;
 use super::wait::eventually;
 use super::workspace::Workspace;
 
-pub struct Hubs {
+pub struct Replicas {
     cluster: String,
+    role: Role,
     binary: PathBuf,
     kubeconfig: PathBuf,
     /// Stands in for a Service: one webhook address, whichever replica is alive.
@@ -33,15 +35,17 @@ struct Replica {
     webhook_port: u16,
 }
 
-impl Hubs {
+impl Replicas {
     pub(super) fn new(
         cluster: &str,
+        role: Role,
         binary: &Path,
         kubeconfig: &Path,
         workspace: &Arc<Workspace>,
     ) -> Result<Self> {
         Ok(Self {
             cluster: cluster.to_owned(),
+            role,
             binary: binary.to_owned(),
             kubeconfig: kubeconfig.to_owned(),
             service: Relay::start(Vec::new())?,
@@ -59,9 +63,7 @@ impl Hubs {
     pub async fn start_with(&self, config: &Value, flags: &[&str]) -> Result<u32> {
         let (health_port, webhook_port) = (free_port()?, free_port()?);
         let name = format!("{}-mkhub-{}", self.cluster, jiff::Timestamp::now().strftime("%H%M%S%.6f"));
-        let base = json!({
-            "apiVersion": "config.kueue.x-k8s.io/v1beta2",
-            "kind": "Configuration",
+        let on_loopback = json!({
             "namespace": SYSTEM_NAMESPACE,
             "leaderElection": {"leaderElect": false},
             "health": {"healthProbeBindAddress": format!("127.0.0.1:{health_port}")},
@@ -69,6 +71,7 @@ impl Hubs {
             "webhook": {"host": "127.0.0.1", "port": webhook_port},
             "integrations": {"frameworks": ["batch/job"]},
         });
+        let base = merged(self.role.config()?, &on_loopback);
         let config = self.workspace.write(&format!("{name}.json"), &format!("{:#}", merged(base, config)))?;
         let mut command = isolated(&self.binary);
         command.arg("run").args(flags).arg("--config").arg(config).arg("--kubeconfig").arg(&self.kubeconfig);

@@ -1,10 +1,13 @@
-//! Real Kubernetes control planes on loopback, for `mkhub demo` and the end-to-end tests.
+//! Real Kubernetes control planes on loopback or in kind, for `mkhub demo` and the end-to-end tests.
 
 mod api;
 mod certificates;
 mod cluster;
+mod controls;
 mod etcd;
 mod hubs;
+mod kind;
+mod manifests;
 mod nodes;
 pub mod objects;
 mod ports;
@@ -17,13 +20,14 @@ mod workspace;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use serde_json::Value;
 
 pub use api::{Api, Change};
 pub use cluster::Cluster;
-pub use hubs::Hubs;
+pub use controls::{Hubs, Link};
+pub use kind::NeedsLocalSandbox;
 pub use nodes::{Nodes, PodStart, RUN_SECONDS_ANNOTATION};
 pub use programs::Programs;
 pub use relay::Relay;
@@ -31,6 +35,8 @@ pub use wait::{START_UP_PATIENCE, eventually, within};
 
 use certificates::Certificates;
 use etcd::Etcd;
+use kind::Kind;
+use manifests::Role;
 use workspace::Workspace;
 
 /// A manager and its workers. Dropping it ends every process and removes every file.
@@ -38,7 +44,8 @@ pub struct Sandbox {
     pub nodes: Nodes,
     pub manager: Cluster,
     pub workers: Vec<Cluster>,
-    _etcd: Etcd,
+    _etcd: Option<Etcd>,
+    kind: Option<Kind>,
     workspace: Arc<Workspace>,
 }
 
@@ -48,15 +55,34 @@ impl Sandbox {
         let workspace = Arc::new(Workspace::create()?);
         let certificates = Certificates::write(&workspace)?;
         let etcd = Etcd::start(&workspace, programs, &certificates)?;
-        let launch = |name: &str| Cluster::launch(name, &workspace, programs, &certificates, &etcd, mkhub);
-        let manager = launch("manager")?;
-        let workers = (1..=worker_count).map(|n| launch(&format!("worker{n}"))).collect::<Result<_>>()?;
+        let launch =
+            |name: &str, role| Cluster::launch(name, role, &workspace, programs, &certificates, &etcd, mkhub);
+        let manager = launch("manager", Role::Manager)?;
+        let workers =
+            (1..=worker_count).map(|n| launch(&format!("worker{n}"), Role::Worker)).collect::<Result<_>>()?;
 
         let crds = hubs::crds(mkhub).await?;
         let clusters = || std::iter::once(&manager).chain::<&Vec<Cluster>>(&workers);
         etcd.process.while_alive(try_join_all(clusters().map(|cluster| cluster.install(&crds)))).await?;
         let nodes = Nodes::simulate(clusters());
-        Ok(Self { nodes, manager, workers, _etcd: etcd, workspace })
+        Ok(Self { nodes, manager, workers, _etcd: Some(etcd), kind: None, workspace })
+    }
+
+    /// Like [`Self::start`], on kind. The hubs will be pods, from an image of the binary `mkhub`.
+    pub async fn start_on_kind(mkhub: &Path, worker_count: usize) -> Result<Self> {
+        let workspace = Arc::new(Workspace::create()?);
+        let kind = Kind::new(mkhub, worker_count)?;
+        let clusters = kind.create_clusters(&workspace).await?;
+        let nodes = Nodes::simulate(clusters.iter());
+        let mut clusters = clusters.into_iter();
+        let manager = clusters.next().context("there is no manager")?;
+        Ok(Self { nodes, manager, workers: clusters.collect(), _etcd: None, kind: Some(kind), workspace })
+    }
+
+    /// Fails on kind, with an error that has the test skipped. `power` continues "only the local sandbox".
+    pub fn require_local(&self, power: &'static str) -> Result<()> {
+        ensure!(self.kind.is_none(), NeedsLocalSandbox(power));
+        Ok(())
     }
 
     /// The manager, then the workers.
@@ -70,8 +96,11 @@ impl Sandbox {
         Ok(())
     }
 
-    /// Registers every worker, through its relay, under the admission check [`objects::FEDERATION`].
+    /// Registers every worker, through its link, under the admission check [`objects::FEDERATION`].
     pub async fn connect(&self) -> Result<()> {
+        if let Some(kind) = &self.kind {
+            return kind.join_workers(&self.write_file("join.kubeconfig", &self.admin_kubeconfig()?)?).await;
+        }
         let api = &self.manager.api;
         let names: Vec<&str> = self.workers.iter().map(|worker| worker.name.as_str()).collect();
         for worker in &self.workers {
@@ -99,6 +128,7 @@ impl Sandbox {
 
     /// Copies every program's log to `destination`, since the sandbox's own files go with it.
     pub fn save_logs(&self, destination: &Path) -> Result<()> {
-        self.workspace.save_logs(destination)
+        self.workspace.save_logs(destination)?;
+        self.kind.as_ref().map_or(Ok(()), |kind| kind.save_evidence(destination))
     }
 }

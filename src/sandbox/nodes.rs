@@ -1,4 +1,5 @@
 //! Stands in for schedulers and kubelets: pods change phase, and no container runs.
+//! On kind they are real, and this only notes their starts and tells them when to exit.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,6 +11,7 @@ use tokio::task::JoinSet;
 
 use super::api::{Api, Change};
 use super::cluster::Cluster;
+use super::kind::Node;
 use super::objects::{items, now, owner, text};
 
 /// On a pod: the seconds after which it succeeds, whatever [`Nodes::finish_pods_after`] says.
@@ -39,7 +41,12 @@ impl Nodes {
     pub(super) fn simulate<'a>(clusters: impl Iterator<Item = &'a Cluster>) -> Self {
         let (ledger, mut watches) = (Arc::<Mutex<Ledger>>::default(), JoinSet::new());
         for cluster in clusters {
-            watches.spawn(run_pods(cluster.name.clone(), cluster.api.clone(), ledger.clone()));
+            watches.spawn(run_pods(
+                cluster.name.clone(),
+                cluster.api.clone(),
+                cluster.node().cloned(),
+                ledger.clone(),
+            ));
         }
         Self { ledger, _watches: watches }
     }
@@ -51,7 +58,10 @@ impl Nodes {
 
     /// Ends a pod in the phase `Succeeded` or `Failed`.
     pub async fn finish(&self, cluster: &Cluster, pod: &Value, phase: &str) -> Result<()> {
-        set_phase(&cluster.api, pod, phase).await
+        match cluster.node() {
+            Some(node) => node.end_pod(&cluster.api, pod, phase).await,
+            None => set_phase(&cluster.api, pod, phase).await,
+        }
     }
 
     /// Every pod that the job has ever started, on any cluster.
@@ -85,28 +95,36 @@ impl Ledger {
     }
 }
 
-async fn run_pods(cluster: String, api: Api, ledger: Arc<Mutex<Ledger>>) {
+async fn run_pods(cluster: String, api: Api, node: Option<Node>, ledger: Arc<Mutex<Ledger>>) {
     let mut pods = JoinSet::new();
     api.follow("Pod", |change| {
         while pods.try_join_next().is_some() {}
         let Change::Stored(pod) = change else { return };
-        let can_start =
-            text(&pod, "/status/phase") == "Pending" && items(&pod, "/spec/schedulingGates").is_empty();
+        let is_pending = text(&pod, "/status/phase") == "Pending";
+        let can_start = match node {
+            Some(_) => !is_pending,
+            None => is_pending && items(&pod, "/spec/schedulingGates").is_empty(),
+        };
         let mut ledger = lock(&ledger);
         if can_start && ledger.record(&cluster, &pod) {
             let run_time = requested_run_time(&pod).or(ledger.run_time);
-            pods.spawn(run_pod(api.clone(), pod, run_time));
+            pods.spawn(run_pod(api.clone(), node.clone(), pod, run_time));
         }
     })
     .await;
 }
 
 /// Fails when the pod is deleted meanwhile, which leaves nothing to do.
-async fn run_pod(api: Api, pod: Value, run_time: Option<Duration>) -> Result<()> {
-    set_phase(&api, &pod, "Running").await?;
+async fn run_pod(api: Api, node: Option<Node>, pod: Value, run_time: Option<Duration>) -> Result<()> {
+    if node.is_none() {
+        set_phase(&api, &pod, "Running").await?;
+    }
     let Some(run_time) = run_time else { return Ok(()) };
     tokio::time::sleep(run_time).await;
-    set_phase(&api, &pod, "Succeeded").await
+    match node {
+        Some(node) => node.order_exit(&pod, "Succeeded").await,
+        None => set_phase(&api, &pod, "Succeeded").await,
+    }
 }
 
 fn requested_run_time(pod: &Value) -> Option<Duration> {

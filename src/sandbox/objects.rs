@@ -9,16 +9,20 @@ pub const SYSTEM_NAMESPACE: &str = "kueue-system";
 pub const FEDERATION: &str = "federation";
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
+/// Built from `kind-configs/job.Dockerfile` where pods are real.
+pub const JOB_IMAGE: &str = "mkhub-job:1";
 const FLAVOR: &str = "simulated";
 
 pub(super) fn api_version(kind: &str) -> &'static str {
     match kind {
         "ConfigMap" | "Event" | "LimitRange" | "Namespace" | "Pod" | "ResourceQuota" | "Secret" => "v1",
+        "Service" | "ServiceAccount" => "v1",
         "Job" => "batch/v1",
         "Lease" => "coordination.k8s.io/v1",
         "PriorityClass" => "scheduling.k8s.io/v1",
         "RuntimeClass" => "node.k8s.io/v1",
-        "ClusterRole" | "ClusterRoleBinding" => "rbac.authorization.k8s.io/v1",
+        "MutatingWebhookConfiguration" => "admissionregistration.k8s.io/v1",
+        "ClusterRole" | "ClusterRoleBinding" | "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
         "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
         _ => "kueue.x-k8s.io/v1beta2",
     }
@@ -67,7 +71,7 @@ pub fn local_queue(namespace: &str, name: &str, cluster_queue: &str) -> Value {
 /// A Job of one pod that requests `cpus`.
 pub fn job(namespace: &str, name: &str, queue: &str, cpus: u32) -> Value {
     let container =
-        json!({"name": "main", "image": "busybox", "resources": {"requests": {"cpu": cpus.to_string()}}});
+        json!({"name": "main", "image": JOB_IMAGE, "resources": {"requests": {"cpu": cpus.to_string()}}});
     let fields = json!({
         "metadata": {"labels": {QUEUE_LABEL: queue}},
         "spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}},

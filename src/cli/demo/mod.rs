@@ -32,6 +32,9 @@ pub struct Args {
     /// Leave the clusters running until Ctrl-C, and print how to reach them with kubectl
     #[arg(long)]
     keep: bool,
+    /// Use kind clusters with real pods, installed from the manifests (needs Linux, Docker and kind)
+    #[arg(long, conflicts_with = "file")]
+    kind: bool,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -42,7 +45,7 @@ pub fn run(args: Args) -> Result<()> {
         let mut verdict = Err(anyhow!("interrupted"));
         let stop = stop_signal()?;
         tokio::select! {
-            finished = demonstrate(&jobs, args.keep, &mut verdict) => finished?,
+            finished = demonstrate(&jobs, &args, &mut verdict) => finished?,
             () = stop => say(""),
         }
         verdict
@@ -53,30 +56,43 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// Dropping this future stops the clusters.
-async fn demonstrate(jobs: &[Value], keep: bool, verdict: &mut Result<()>) -> Result<()> {
-    let programs = Programs::locate().await?;
+async fn demonstrate(jobs: &[Value], args: &Args, verdict: &mut Result<()>) -> Result<()> {
     let mkhub = std::env::current_exe().context("cannot find mkhub's own binary")?;
+    let (sandbox, kubectl) =
+        if args.kind { (start_on_kind(&mkhub).await?, None) } else { start_locally(&mkhub).await? };
+    sandbox.nodes.finish_pods_after(Some(POD_RUN_TIME));
+
+    *verdict = while_healthy(&sandbox, run_jobs(&sandbox, jobs)).await;
+    if let Err(error) = verdict {
+        offer_logs(&sandbox);
+        if args.keep {
+            say(format_args!("The demo failed: {error}"));
+        }
+    }
+    if args.keep {
+        explain_kubectl(&sandbox, kubectl.as_deref())?;
+        while_healthy(&sandbox, std::future::pending()).await?;
+    }
+    Ok(())
+}
+
+/// Also returns a kubectl, if the user has none.
+async fn start_locally(mkhub: &Path) -> Result<(Sandbox, Option<PathBuf>)> {
+    let programs = Programs::locate().await?;
     say(format_args!(
         "A manager and {WORKERS} workers will run on this machine, each a real Kubernetes API server."
     ));
     say("Their nodes are simulated: pods start and succeed, but no container runs.");
     say("");
     let starting = format!("Starting {} control planes (Kubernetes {})", WORKERS + 1, programs.version);
-    let sandbox = step(&starting, Sandbox::start(&programs, &mkhub, WORKERS)).await?;
-    sandbox.nodes.finish_pods_after(Some(POD_RUN_TIME));
+    Ok((step(&starting, Sandbox::start(&programs, mkhub, WORKERS)).await?, programs.kubectl_off_path()))
+}
 
-    *verdict = while_healthy(&sandbox, run_jobs(&sandbox, jobs)).await;
-    if let Err(error) = verdict {
-        offer_logs(&sandbox);
-        if keep {
-            say(format_args!("The demo failed: {error}"));
-        }
-    }
-    if keep {
-        explain_kubectl(&sandbox, &programs)?;
-        while_healthy(&sandbox, std::future::pending()).await?;
-    }
-    Ok(())
+async fn start_on_kind(mkhub: &Path) -> Result<Sandbox> {
+    say(format_args!("A manager and {WORKERS} workers will run on this machine, each a kind cluster."));
+    say("");
+    let starting = format!("Getting the images and creating {} clusters", WORKERS + 1);
+    step(&starting, Sandbox::start_on_kind(mkhub, WORKERS)).await
 }
 
 async fn run_jobs(sandbox: &Sandbox, jobs: &[Value]) -> Result<()> {
@@ -108,9 +124,9 @@ fn offer_logs(sandbox: &Sandbox) {
     }
 }
 
-fn explain_kubectl(sandbox: &Sandbox, programs: &Programs) -> Result<()> {
+fn explain_kubectl(sandbox: &Sandbox, kubectl: Option<&Path>) -> Result<()> {
     let kubeconfig = sandbox.write_file("kubeconfig", &sandbox.admin_kubeconfig()?)?;
-    let kubectl = shell_word(programs.kubectl_off_path().as_deref().unwrap_or(Path::new("kubectl")));
+    let kubectl = shell_word(kubectl.unwrap_or(Path::new("kubectl")));
     say("");
     say("The clusters are still running. In another terminal:");
     say("");
