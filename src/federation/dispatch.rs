@@ -30,7 +30,7 @@ enum Phase {
     /// Evicted, while the old copy may still have pods.
     Stopping(Placement),
     /// The copy has a result that the manager does not hold yet.
-    Reporting(Job),
+    Reporting(Box<Job>),
     /// The manager holds the result, or has no job any more.
     Done,
 }
@@ -101,7 +101,7 @@ impl Step<'_> {
             return Some(Phase::Done);
         }
         if let Some(copy) = self.finished_copy() {
-            return Some(Phase::Reporting(copy));
+            return Some(Phase::Reporting(Box::new(copy)));
         }
         Some(match view.placement.clone().filter(Placement::is_live) {
             Some(placement) if stored.cluster_name.is_some() && view.is_entitled(stored) => {

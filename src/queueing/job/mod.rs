@@ -130,6 +130,8 @@ fn prebuilt<'a>(
             None,
             "Missing Workload; unable to restore pod templates",
         ));
+        let why = format!("The prebuilt Workload {name} does not exist, or belongs to another job");
+        plan.notes.push(Note::warning(job.resource(), &job.metadata, "MissingWorkload", why));
         return None;
     };
     if workload.metadata.controller().is_none() {
