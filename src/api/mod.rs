@@ -5,6 +5,7 @@
 mod admission_check;
 mod backoff;
 mod builtin;
+mod cluster_profile;
 mod cluster_queue;
 mod cohort;
 mod condition;
@@ -46,6 +47,7 @@ pub use self::core::*;
 pub use admission_check::*;
 pub use backoff::*;
 pub use builtin::*;
+pub use cluster_profile::*;
 pub use cluster_queue::*;
 pub use cohort::*;
 pub use condition::*;

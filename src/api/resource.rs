@@ -37,6 +37,8 @@ impl Resource {
     pub const DEVICE_CLASS: Self = Self::new("resource.k8s.io/v1", "DeviceClass", "deviceclasses");
     pub const CLAIM_TEMPLATE: Self =
         Self::new("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates");
+    pub const CLUSTER_PROFILE: Self =
+        Self::new("multicluster.x-k8s.io/v1alpha1", "ClusterProfile", "clusterprofiles");
 
     pub const fn new(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
         Self { kind, api_version, plural }

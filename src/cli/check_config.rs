@@ -79,6 +79,10 @@ fn describe_config(config: &Config) -> Value {
             "origin": multi_kueue.origin,
             "gcInterval": multi_kueue.gc_interval.map(duration),
             "workerLostTimeout": duration(multi_kueue.worker_lost_timeout),
+            "clusterProfile": {"accessProviders": list(&multi_kueue.access_providers, |provider| json!({
+                "name": provider.name,
+                "command": provider.command,
+            }))},
             "dispatcherName": match multi_kueue.dispatcher {
                 Dispatcher::AllAtOnce => "all-at-once".to_owned(),
                 Dispatcher::Incremental { step } => format!("incremental, in steps of {step}"),
@@ -121,6 +125,7 @@ fn describe_config(config: &Config) -> Value {
             "AdmissionGatedBy": gates.admission_gated_by,
             "AssignQueueLabelsForPods": gates.assign_queue_labels_for_pods,
             "MultiKueue": gates.multi_kueue,
+            "MultiKueueClusterProfile": gates.cluster_profile,
             "MultiKueueKubeConfigPathValidation": gates.kubeconfig_path_validation,
             "PartialAdmission": gates.partial_admission,
             "ReclaimablePods": gates.reclaimable_pods,

@@ -37,11 +37,13 @@ pub enum Error {
     Reply(String),
     #[error("the cluster does not serve kueue.x-k8s.io/v1beta2: install the CRDs that `mkhub crds` prints")]
     NoKueueApi,
+    #[error("cannot get credentials: {0}")]
+    Credentials(String),
 }
 
 #[derive(Clone)]
 pub struct Client {
-    inner: kube::Client,
+    inner: Arc<watch::Sender<kube::Client>>,
     /// Until when the server has asked to be left alone.
     quiet_until: Arc<watch::Sender<Instant>>,
 }
@@ -73,8 +75,14 @@ impl Error {
 
 impl Client {
     pub fn new(config: kube::Config) -> Result<Self, Error> {
-        let inner = super::connector::connect(config).map_err(|error| Error::transport(&*error))?;
+        let inner = Arc::new(watch::Sender::new(connect(config)?));
         Ok(Self { inner, quiet_until: Arc::new(watch::Sender::new(Instant::now())) })
+    }
+
+    /// Later calls of every clone use `config`. Calls and watches under way carry on undisturbed.
+    pub(super) fn replace_credentials(&self, config: kube::Config) -> Result<(), Error> {
+        self.inner.send_replace(connect(config)?);
+        Ok(())
     }
 
     /// `None` if there is no such object.
@@ -199,8 +207,8 @@ impl Client {
 
     /// The body of a successful reply, unread.
     pub(super) async fn open(&self, request: http::Request<Body>) -> Result<Body, Error> {
-        let (head, body) =
-            self.inner.send(request).await.map_err(|error| Error::transport(&error))?.into_parts();
+        let inner = self.inner.borrow().clone();
+        let (head, body) = inner.send(request).await.map_err(|error| Error::transport(&error))?.into_parts();
         if head.status.is_success() {
             return Ok(body);
         }
@@ -224,6 +232,10 @@ impl Client {
             sleep_until(until).await;
         }
     }
+}
+
+fn connect(config: kube::Config) -> Result<kube::Client, Error> {
+    super::connector::connect(config).map_err(|error| Error::transport(&*error))
 }
 
 /// The path of an object, or with an empty name, of its collection.

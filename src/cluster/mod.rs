@@ -2,8 +2,10 @@
 
 mod client;
 mod connector;
+mod credentials;
 mod holdings;
 pub mod kubeconfig;
+mod login;
 mod session;
 #[cfg(test)]
 mod tests;
@@ -16,6 +18,8 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 
 pub use client::{Client, Error, FIELD_MANAGERS};
+pub use credentials::Credentials;
+pub use login::Login;
 pub use session::{monitor, run_session};
 pub use watch::{changes_to, watch_forever};
 pub use writer::Writer;

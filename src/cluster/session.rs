@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::watch::watch_until_error;
-use super::{Client, Error, Feed, News, Writer, now};
+use super::{Client, Credentials, Error, Feed, News, Writer, now};
 use crate::api::{Key, Resource, backoff};
 use crate::store::{Link, Watch};
 
@@ -23,7 +23,7 @@ const STEADY: Duration = Duration::from_secs(30);
 /// Connects to a worker again and again. Each connection has a client and lists of its own, so
 /// nothing from before an outage is taken for current.
 pub async fn run_session(
-    config: kube::Config,
+    mut credentials: Credentials,
     watches: Vec<Watch>,
     feed: Feed,
     writer: watch::Sender<Option<Writer>>,
@@ -31,16 +31,22 @@ pub async fn run_session(
     let mut failures = 0;
     loop {
         let (tried_at, began) = (now(), Instant::now());
-        let error = match Client::new(config.clone()) {
+        let error = match credentials.current().await.and_then(Client::new) {
             Ok(client) => {
                 let closed = CancellationToken::new();
                 writer.send_replace(Some(Writer::new(client.clone(), closed.clone())));
                 let _closes_on_exit = closed.drop_guard();
-                stay_connected(&client, &watches, &feed).await
+                tokio::select! {
+                    error = stay_connected(&client, &watches, &feed) => error,
+                    error = stay_authenticated(&client, &mut credentials) => error,
+                }
             }
             Err(error) => error,
         };
         writer.send_replace(None);
+        if error.code() == Some(401) {
+            credentials.discard();
+        }
         feed.send(News::Link(Link::Failed { message: error.to_string(), tried_at })).await;
         failures = if began.elapsed() > STEADY { 0 } else { failures };
         sleep(backoff(FIRST_RETRY, LONGEST_RETRY, failures)).await;
@@ -58,6 +64,14 @@ pub async fn monitor(client: Client, feed: Feed) {
         };
         feed.send(News::Link(link)).await;
         sleep(pause).await;
+    }
+}
+
+async fn stay_authenticated(client: &Client, credentials: &mut Credentials) -> Error {
+    loop {
+        if let Err(error) = credentials.next().await.and_then(|config| client.replace_credentials(config)) {
+            return error;
+        }
     }
 }
 

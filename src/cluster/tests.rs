@@ -55,7 +55,8 @@ async fn session(replies: impl IntoIterator<Item = (u16, String)>) -> mpsc::Rece
     let (channel, news) = mpsc::channel(8);
     let feed = Feed { source: Source::Worker { name: "a".into(), epoch: 0 }, channel };
     let watches = vec![Watch::required(Resource::WORKLOAD)];
-    tokio::spawn(run_session(scripted(replies).await, watches, feed, watch::channel(None).0));
+    let credentials = Credentials::Stored(watch::channel(scripted(replies).await).1);
+    tokio::spawn(run_session(credentials, watches, feed, watch::channel(None).0));
     news
 }
 

@@ -9,6 +9,7 @@ use super::field::{Field, FieldError};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Gates {
     pub multi_kueue: bool,
+    pub cluster_profile: bool,
     pub partial_admission: bool,
     pub reclaimable_pods: bool,
     pub admission_gated_by: bool,
@@ -40,6 +41,7 @@ impl GateValues {
     pub(super) fn honoured(&self) -> Gates {
         Gates {
             multi_kueue: self.is_on("MultiKueue"),
+            cluster_profile: self.is_on("MultiKueueClusterProfile"),
             partial_admission: self.is_on("PartialAdmission"),
             reclaimable_pods: self.is_on("ReclaimablePods"),
             admission_gated_by: self.is_on("AdmissionGatedBy"),
@@ -119,7 +121,7 @@ const GATES: &[(&str, bool, Change)] = &[
     ("MultiKueue", ON, Honoured),
     ("MultiKueueAdaptersForCustomJobs", ON, NoEffect),
     ("MultiKueueAllowInsecureKubeconfigs", OFF, Locked),
-    ("MultiKueueClusterProfile", OFF, Warned),
+    ("MultiKueueClusterProfile", OFF, Honoured),
     ("MultiKueueIncrementalDispatcherConfig", ON, Refused),
     ("MultiKueueIncrementalDispatcherRespectConfigOrder", ON, Refused),
     ("MultiKueueKubeConfigPathValidation", OFF, Honoured),

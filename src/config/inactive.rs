@@ -83,46 +83,6 @@ fn check_visibility_server(section: &Field, warnings: &mut Vec<String>) -> Resul
     Ok(())
 }
 
-pub(super) fn check_cluster_profile(section: &Field, warnings: &mut Vec<String>) -> Result<(), FieldError> {
-    let [current, deprecated] = section.members(["accessProviders", "credentialsProviders"])?;
-    let providers = [current.items()?, deprecated.items()?];
-    deprecated.require(providers.iter().any(Vec::is_empty), "cannot be combined with accessProviders")?;
-    for provider in providers.iter().flatten() {
-        let [name, exec] = provider.members(["name", "execConfig"])?;
-        name.required_text()?;
-        check_exec(&exec)?;
-    }
-    if section.is_set() {
-        warnings.push(not_implemented(section, "clusters that name a ClusterProfile stay inactive"));
-    }
-    Ok(())
-}
-
-fn check_exec(exec: &Field) -> Result<(), FieldError> {
-    let [api_version, command, args, env, hint, cluster_info, mode] = exec.members([
-        "apiVersion",
-        "command",
-        "args",
-        "env",
-        "installHint",
-        "provideClusterInfo",
-        "interactiveMode",
-    ])?;
-    api_version.required_text()?;
-    command.required_text()?;
-    args.items()?;
-    for variable in env.items()? {
-        let [name, value] = variable.members(["name", "value"])?;
-        name.required_text()?;
-        value.text()?;
-    }
-    hint.text()?;
-    cluster_info.boolean()?;
-    mode.required_text()?;
-    mode.choice(&["Never", "IfAvailable", "Always"].map(|mode| (mode, ())))?;
-    Ok(())
-}
-
 fn not_implemented(section: &Field, consequence: &str) -> String {
     format!("{}: not implemented yet; {consequence}", section.path())
 }

@@ -9,6 +9,7 @@ mod inactive;
 mod jobs;
 mod leader_election;
 mod multi_kueue;
+mod providers;
 mod queueing;
 mod resources;
 mod servers;
@@ -24,6 +25,7 @@ use self::field::{Field, FieldError};
 pub use self::gates::Gates;
 pub use self::leader_election::LeaderElection;
 pub use self::multi_kueue::{Dispatcher, MultiKueue};
+pub use self::providers::AccessProvider;
 pub use self::queueing::{FairSharing, PreemptionStrategy, Retention, WaitForPodsReady};
 #[cfg(test)]
 pub use self::resources::Transformation;

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::field::{Field, FieldError};
-use super::{inactive, jobs};
+use super::jobs;
+use super::providers::{self, AccessProvider};
 use crate::api::names::is_label_value;
 
 const ALL_AT_ONCE: &str = "kueue.x-k8s.io/multikueue-dispatcher-all-at-once";
@@ -19,6 +20,8 @@ pub struct MultiKueue {
     pub gc_interval: Option<Duration>,
     pub worker_lost_timeout: Duration,
     pub dispatcher: Dispatcher,
+    /// In order of preference.
+    pub access_providers: Vec<AccessProvider>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,6 +42,7 @@ impl Default for MultiKueue {
             gc_interval: Some(Duration::from_mins(1)),
             worker_lost_timeout: Duration::from_mins(15),
             dispatcher: Dispatcher::default(),
+            access_providers: Vec::new(),
         }
     }
 }
@@ -59,7 +63,6 @@ impl MultiKueue {
             let [name] = framework.members(["name"])?;
             warnings.push(jobs::external_kind_warning(&frameworks, &name)?);
         }
-        inactive::check_cluster_profile(&profile, warnings)?;
 
         let default = Self::default();
         Ok(Self {
@@ -67,6 +70,7 @@ impl MultiKueue {
             gc_interval: gc_interval.duration()?.or(default.gc_interval).filter(|time| !time.is_zero()),
             worker_lost_timeout: lost_timeout.duration()?.unwrap_or(default.worker_lost_timeout),
             dispatcher: read_dispatcher(&dispatcher, &incremental, warnings)?,
+            access_providers: providers::read(&profile)?,
         })
     }
 }

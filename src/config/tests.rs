@@ -171,14 +171,11 @@ admissionFairSharing: {usageHalfLifeTime: 168h, resourceWeights: {cpu: 0}}
 visibilityServer: {bindPort: 8082}
 multiKueue:
   dispatcherName: mkhub.dev/best-fit
-  externalFrameworks: [{name: Bar.v1.example.com}]
-  clusterProfile:
-    accessProviders: [{name: a, execConfig: {apiVersion: v1, command: login, interactiveMode: Never}}]",
+  externalFrameworks: [{name: Bar.v1.example.com}]",
     )
     .unwrap();
     assert_eq!(config.frameworks, ["batch/job"]);
-    let names =
-        ["pod", "Foo.", "metrics", "admissionFair", "visibility", "Bar.", "clusterProfile", "best-fit"];
+    let names = ["pod", "Foo.", "metrics", "admissionFair", "visibility", "Bar.", "best-fit"];
     assert_eq!(config.warnings.len(), names.len());
     for (warning, name) in config.warnings.iter().zip(names) {
         assert!(warning.contains(name), "{warning}");

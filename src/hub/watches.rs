@@ -27,6 +27,10 @@ pub fn local(config: &Config, kinds: &[&dyn JobKind]) -> Vec<Watch> {
         watches.extend([Resource::WORKER, Resource::WORKER_LIST].map(Watch::required));
         watches
             .push(Watch { namespace: Some(config.namespace.clone()), ..Watch::required(Resource::SECRET) });
+        if config.gates.cluster_profile {
+            let namespace = Some(config.namespace.clone());
+            watches.push(Watch { namespace, ..Watch::optional(Resource::CLUSTER_PROFILE) });
+        }
     }
     watches
 }

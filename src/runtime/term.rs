@@ -20,7 +20,7 @@ use crate::store::{Link, Watch};
 
 /// Watches wait when this much news is unread, which bounds memory.
 const BACKLOG: usize = 1024;
-/// How often kubeconfig files are read again.
+/// How often kubeconfig files are read again, and tokens' ages looked at.
 const TICK: Duration = Duration::from_secs(2);
 /// How long requests under way may delay a handover.
 const DRAIN: Duration = Duration::from_millis(750);
@@ -127,6 +127,10 @@ impl Term {
     fn tick(&mut self) {
         while self.tasks.try_join_next().is_some() {}
         self.connect_workers();
+        if self.mandate.holds() && !self.is_cut_off {
+            let failures = self.workers.renew_tokens(self.hub.store(), &self.mandate, now());
+            failures.into_iter().for_each(|note| self.publisher.publish(note));
+        }
         if self.shared.is_paused && self.hub.is_synced() {
             self.shared.status.set_pause_report(self.hub.unmatched_copies(now()), self.workers.unreached());
         }
@@ -134,7 +138,10 @@ impl Term {
 
     /// A standby leaves the workers alone, so that what a new leader knows of them is fresh.
     fn connect_workers(&mut self) {
-        if (self.is_leading || self.shared.is_paused) && self.hub.store().is_listed(Resource::SECRET) {
+        let store = self.hub.store();
+        let knows_credentials = store.is_listed(Resource::SECRET)
+            && (store.is_listed(Resource::CLUSTER_PROFILE) || !self.shared.config.gates.cluster_profile);
+        if (self.is_leading || self.shared.is_paused) && knows_credentials {
             for (name, link) in self.workers.sync(self.hub.store()) {
                 self.hub.observe_link(&name, link, now());
             }
@@ -155,7 +162,7 @@ impl Term {
         match (source, news) {
             (Source::Local, News::Change(resource, change)) => {
                 self.hub.observe(&Site::Local, resource, change, now());
-                if let Resource::SECRET | Resource::WORKER = resource {
+                if let Resource::SECRET | Resource::CLUSTER_PROFILE | Resource::WORKER = resource {
                     self.connect_workers();
                 }
             }

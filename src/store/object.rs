@@ -106,6 +106,7 @@ kinds! {
     WorkloadPriorityClass: WORKLOAD_PRIORITY,
     Namespace: NAMESPACE,
     Secret: SECRET,
+    ClusterProfile: CLUSTER_PROFILE,
     PriorityClass: POD_PRIORITY,
     LimitRange: LIMIT_RANGE,
     RuntimeClass: RUNTIME_CLASS,
