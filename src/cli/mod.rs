@@ -5,9 +5,11 @@ mod check_config;
 mod crds;
 #[cfg(feature = "demo")]
 mod demo;
+mod doctor;
 mod join;
 mod leave;
 mod run;
+mod takeover;
 mod terminal;
 mod uninstall;
 
@@ -31,12 +33,16 @@ enum Command {
     /// Run some jobs across a manager and two workers on this machine, with simulated nodes
     #[cfg(feature = "demo")]
     Demo(demo::Args),
+    /// Check the manager and each worker, and print the fix for each problem
+    Doctor(doctor::Args),
     /// Register a worker on the manager, with an account and a token for the hub
     Join(join::Args),
     /// Undo `join`, once no job depends on the worker
     Leave(leave::Args),
     /// Run the controllers
     Run(run::Args),
+    /// Clear away what stock Kueue leaves behind; run it before stopping Kueue, and after starting mkhub
+    Takeover(takeover::Args),
     /// Remove the webhooks and finalizers that mkhub leaves behind once it is stopped
     Uninstall(uninstall::Args),
 }
@@ -56,6 +62,8 @@ fn execute(command: Command) -> anyhow::Result<()> {
     match command {
         Command::CheckConfig(args) => check_config::run(args),
         Command::Crds => crds::run(),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Takeover(args) => takeover::run(args),
         Command::Join(args) => join::run(args),
         Command::Leave(args) => leave::run(args),
         Command::Run(args) => run::run(args),

@@ -1,0 +1,128 @@
+//! What stock Kueue leaves in a cluster that fails once it no longer runs.
+
+use std::fmt;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use crate::api::patch::{JsonPath, to_json};
+use crate::api::{self, Key, Operation, Resource};
+use crate::cli::admin::{Admin, key_of};
+
+pub const CRD: Resource =
+    Resource::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
+pub const CURRENT_VERSION: &str = "v1beta2";
+const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+/// Each with the first letter of the names of stock's hooks in it.
+const WEBHOOKS: [(Resource, char); 2] = [
+    (Resource::new(ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations"), 'm'),
+    (Resource::new(ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations"), 'v'),
+];
+const API_SERVICE: Resource = Resource::new("apiregistration.k8s.io/v1", "APIService", "apiservices");
+const DEPLOYMENT: Resource = Resource::new("apps/v1", "Deployment", "deployments");
+const STOCK_DEPLOYMENT: &str = "app.kubernetes.io/name=kueue,control-plane=controller-manager";
+
+#[derive(Default)]
+pub struct Survey {
+    /// CRDs that may have objects stored in an older version.
+    pub unmigrated: Vec<Value>,
+    pub leftovers: Vec<Leftover>,
+    /// The name of stock's Deployment, while it has or wants pods.
+    pub stock_deployment: Option<String>,
+    /// Whether mkhub's own webhooks stand ready to hold back new jobs.
+    pub is_mkhub_registered: bool,
+}
+
+pub enum Leftover {
+    Conversion(Value),
+    Webhooks(Resource, Value),
+    Visibility(Value),
+}
+
+impl Survey {
+    pub async fn take(cluster: &Admin, namespace: &str) -> Result<Self> {
+        let (client, mut survey) = (&cluster.client, Self::default());
+        for own in api::crds() {
+            let crd = client.get(CRD, &key_of(&to_json(&own))).await.context("cannot read the CRDs")?;
+            let Some(crd) = crd else { continue };
+            if crd.items("/status/storedVersions").iter().any(|version| version != CURRENT_VERSION) {
+                survey.unmigrated.push(crd.clone());
+            }
+            if crd.at("/spec/conversion/strategy") == "Webhook" {
+                survey.leftovers.push(Leftover::Conversion(crd));
+            }
+        }
+        for version in ["v1beta1", "v1beta2"] {
+            let service =
+                client.get(API_SERVICE, &Key::global(format!("{version}.visibility.kueue.x-k8s.io"))).await?;
+            survey.leftovers.extend(service.map(Leftover::Visibility));
+        }
+        survey.is_mkhub_registered = true;
+        for (resource, initial) in WEBHOOKS {
+            let all = client.list(resource, "", "").await?;
+            survey.is_mkhub_registered &= all.iter().any(|hooks| hooks.at("/metadata/name") == "mkhub");
+            let stock = all.into_iter().filter(|hooks| is_stocks(hooks, initial));
+            survey.leftovers.extend(stock.map(|hooks| Leftover::Webhooks(resource, hooks)));
+        }
+        let deployments = client.list(DEPLOYMENT, namespace, STOCK_DEPLOYMENT).await?;
+        let has_pods = |deployment: &&Value| {
+            ["/spec/replicas", "/status/replicas"].iter().any(|count| deployment.count(count) > Some(0))
+        };
+        survey.stock_deployment =
+            deployments.iter().find(has_pods).map(|found| key_of(found).name.to_string());
+        Ok(survey)
+    }
+}
+
+impl Leftover {
+    pub fn harm(&self) -> &'static str {
+        match self {
+            Self::Conversion(_) => "writes to objects last written as v1beta1 can fail",
+            Self::Webhooks(..) => "it rejects new Jobs and Workloads, and mkhub does not become ready",
+            Self::Visibility(_) => "no namespace can finish being deleted",
+        }
+    }
+
+    pub async fn remove(&self, cluster: &Admin) -> Result<()> {
+        match self {
+            Self::Conversion(crd) => {
+                let outcome = cluster.client.perform(CRD, &key_of(crd), &without_conversion(crd)).await;
+                outcome.map(drop).with_context(|| format!("cannot remove {self}"))
+            }
+            Self::Webhooks(resource, hooks) => cluster.delete(*resource, hooks).await,
+            Self::Visibility(service) => cluster.delete(API_SERVICE, service).await,
+        }
+    }
+}
+
+impl fmt::Display for Leftover {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Conversion(crd) => write!(f, "the conversion webhook of {}", key_of(crd)),
+            Self::Webhooks(resource, hooks) => write!(f, "{} {}", resource.kind, key_of(hooks)),
+            Self::Visibility(service) => write!(f, "{} {}", API_SERVICE.kind, key_of(service)),
+        }
+    }
+}
+
+/// A Helm release renames the configuration but not its hooks. Other operators' hooks are named in
+/// the same style, so one match proves nothing.
+fn is_stocks(configuration: &Value, initial: char) -> bool {
+    let has = |kind| {
+        let name = format!("{initial}{kind}.kb.io");
+        configuration.items("/webhooks").iter().any(|hook| hook.text("/name") == Some(&name))
+    };
+    ["workload", "clusterqueue", "resourceflavor"].into_iter().all(has)
+}
+
+/// Unconverted, an older version would show new fields under old names, so it stops being served.
+fn without_conversion(crd: &Value) -> Operation {
+    let mut versions = crd.items("/spec/versions").to_vec();
+    for version in versions.iter_mut().filter(|version| version.at("/name") != CURRENT_VERSION) {
+        version.put("/served", false);
+    }
+    Operation::Patch(json!({
+        "metadata": {"resourceVersion": crd.at("/metadata/resourceVersion")},
+        "spec": {"conversion": {"strategy": "None", "webhook": null}, "versions": versions},
+    }))
+}
