@@ -162,10 +162,14 @@ impl Departure<'_> {
 
     /// The manager's Workloads that may run on the worker, or whose copies the hub has yet to remove.
     async fn dependents(&self) -> Result<BTreeSet<Key>> {
-        let mut copies = BTreeSet::new();
-        if let Some(worker) = self.worker {
-            copies.extend(worker.client.list(Resource::WORKLOAD, "", keys::ORIGIN).await?.iter().map(key_of));
-        }
+        let copies: BTreeSet<Key> = match self.worker {
+            Some(worker) => match worker.client.list(Resource::WORKLOAD, "", keys::ORIGIN).await {
+                // Its CRDs have been removed already.
+                Err(error) if error.code() == Some(404) => BTreeSet::new(),
+                listed => listed.context("cannot list the worker's Workloads")?.iter().map(key_of).collect(),
+            },
+            None => BTreeSet::new(),
+        };
         let workloads = self.manager.client.list(Resource::WORKLOAD, "", "").await?;
         let depends =
             |workload: &&Value| copies.contains(&key_of(workload)) || may_run_on(workload, &self.args.name);

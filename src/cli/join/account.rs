@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use super::choices::Choices;
 use super::marks::{self, Wanted};
 use super::rules::{self, Rule};
 use crate::api::{Key, Resource};
@@ -16,33 +17,32 @@ const ROLE: Resource = Resource::new(RBAC, "Role", "roles");
 const BINDING: Resource = Resource::new(RBAC, "RoleBinding", "rolebindings");
 /// A label: the UID of the manager's `kube-system`. One worker may serve several managers.
 const MANAGER: &str = "mkhub.dev/manager";
-/// On the ServiceAccount, so that a repeated `join` need not repeat these flags.
-pub const CHOSEN_NAMESPACES: &str = "mkhub.dev/namespaces";
-pub const CHOSEN_SERVER: &str = "mkhub.dev/chosen-server";
 
 pub struct Account {
     pub key: Key,
-    pub worker: String,
-    pub manager_id: String,
-    /// Where the hub may create and delete; everywhere if empty.
-    pub namespaces: Vec<String>,
-    pub chosen_server: Option<String>,
-    pub is_long_lived: bool,
+    worker: String,
+    manager_id: String,
+    namespaces: Vec<String>,
+    is_long_lived: bool,
 }
 
 impl Account {
-    pub fn name_for(manager_id: &str) -> String {
-        format!("mkhub-hub-{}", manager_id.chars().filter(|c| *c != '-').take(8).collect::<String>())
+    pub fn new(worker: &str, manager_id: String, choices: &Choices) -> Self {
+        let short_id: String = manager_id.chars().filter(|c| *c != '-').take(8).collect();
+        Self {
+            key: Key::new(&choices.worker_namespace, format!("mkhub-hub-{short_id}")),
+            worker: worker.to_owned(),
+            manager_id,
+            namespaces: choices.namespaces.clone(),
+            is_long_lived: choices.token_seconds.is_none(),
+        }
     }
 
     pub fn objects(&self) -> Vec<Wanted> {
         let name = &*self.key.name;
         let (read, dispatch) = (format!("{name}-read"), format!("{name}-dispatch"));
-        let namespaces = Some(self.namespaces.join(",")).filter(|list| !list.is_empty());
         let mut objects = vec![
-            Wanted::new(SERVICE_ACCOUNT, self.key.clone(), json!({"automountServiceAccountToken": false}))
-                .annotated(CHOSEN_NAMESPACES, namespaces.as_deref())
-                .annotated(CHOSEN_SERVER, self.chosen_server.as_deref()),
+            Wanted::new(SERVICE_ACCOUNT, self.key.clone(), json!({"automountServiceAccountToken": false})),
             Wanted::new(Resource::SECRET, self.key.clone(), json!({"type": self.secret_type()}))
                 .annotated("kubernetes.io/service-account.name", self.is_long_lived.then_some(name)),
             cluster_role(&read, rules::reading()),

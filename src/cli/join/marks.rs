@@ -13,6 +13,8 @@ pub const WORKER: &str = "mkhub.dev/worker";
 pub const CLUSTER_ID: &str = "mkhub.dev/cluster-id";
 /// On a MultiKueueCluster: the address by which the hub reaches the worker.
 pub const SERVER: &str = "mkhub.dev/server";
+/// On a MultiKueueCluster: the flags that were given, as JSON.
+pub const CHOICES: &str = "mkhub.dev/join";
 
 /// An object that `join` wants to exist.
 pub struct Wanted {

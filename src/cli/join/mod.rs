@@ -1,6 +1,7 @@
 //! `mkhub join`: gives the hub an account on a worker, and registers the worker on the manager.
 
 pub(super) mod account;
+mod choices;
 mod endpoint;
 pub(super) mod marks;
 mod plan;
@@ -18,12 +19,14 @@ use self::marks::Wanted;
 use self::plan::Plan;
 use super::admin::{Admin, Selection, block_on, dns_label, key_of};
 use super::terminal::say;
+use crate::api::names::is_dns_subdomain;
 use crate::api::patch::JsonPath;
 use crate::api::{Key, MultiKueueCluster, Resource, keys};
 use crate::cluster::token::{Grant, SHORTEST_LIFETIME, Terms};
 use crate::config::duration;
 
 const POLL: Duration = Duration::from_millis(200);
+const TOKEN_CONTROLLER_TIMEOUT: Duration = Duration::from_mins(1);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,12 +52,14 @@ pub struct Args {
     #[arg(long, conflicts_with = "namespaces")]
     all_namespaces: bool,
     /// The AdmissionCheck whose MultiKueueConfig is to list the worker; both are made if need be
-    #[arg(long, value_name = "NAME", default_value = "multikueue", value_parser = dns_label)]
-    check: String,
+    /// [default: as before, else multikueue]
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    check: Option<String>,
     /// The lifetime to ask for; the hub renews after a third of what the worker grants
-    #[arg(long, value_name = "DURATION", default_value = "168h", value_parser = parse_lifetime)]
-    token_lifetime: u32,
-    /// Use a token that never expires
+    /// [default: as before, else 168h]
+    #[arg(long, value_name = "DURATION", value_parser = parse_lifetime)]
+    token_lifetime: Option<u32>,
+    /// Use a token that never expires, until --token-lifetime is given
     #[arg(long, conflicts_with = "token_lifetime")]
     long_lived_token: bool,
     /// How long to wait for the worker to be Active; 0s does not wait
@@ -76,19 +81,19 @@ pub fn run(args: Args) -> Result<()> {
         if args.dry_run {
             return plan.print(&args);
         }
-        carry_out(&args, plan, &manager, &worker).await?;
+        carry_out(&args, &plan, &manager, &worker).await?;
         if !args.timeout.is_zero() {
             await_active(&manager, &args.name, args.timeout).await?;
             say(format!(
                 "{} is Active. ClusterQueues with the admission check {} use it.",
-                args.name, args.check
+                args.name, plan.choices.check
             ));
         }
         Ok(())
     })
 }
 
-async fn carry_out(args: &Args, plan: Plan, manager: &Admin, worker: &Admin) -> Result<()> {
+async fn carry_out(args: &Args, plan: &Plan, manager: &Admin, worker: &Admin) -> Result<()> {
     let name = &args.name;
     for (resource, object) in &plan.obsolete {
         worker.delete(*resource, object).await?;
@@ -97,7 +102,7 @@ async fn carry_out(args: &Args, plan: Plan, manager: &Admin, worker: &Admin) -> 
     for object in plan.account.objects() {
         apply(worker, name, &object).await?;
     }
-    let (anchor_uid, token, grant) = obtain_token(args, worker, &plan.account.key).await?;
+    let (anchor_uid, token, grant) = obtain_token(plan, worker).await?;
     let [secret, cluster] = plan.registration(args).objects(&anchor_uid, &token, grant.as_ref());
     for object in [&secret, &cluster] {
         apply(manager, "manager", object).await?;
@@ -134,17 +139,17 @@ async fn apply(cluster: &Admin, place: &str, object: &Wanted) -> Result<()> {
 }
 
 /// The UID of the Secret that the token depends on, the token, and how to renew it.
-async fn obtain_token(args: &Args, worker: &Admin, account: &Key) -> Result<(String, String, Option<Grant>)> {
-    let began = Instant::now();
+async fn obtain_token(plan: &Plan, worker: &Admin) -> Result<(String, String, Option<Grant>)> {
+    let (account, began) = (&plan.account.key, Instant::now());
     loop {
         let anchor = worker.client.get(Resource::SECRET, account).await?.context("the Secret was deleted")?;
         let uid = anchor.text("/metadata/uid").unwrap_or_default().to_owned();
-        if !args.long_lived_token {
+        if let Some(seconds) = plan.choices.token_seconds {
             let terms = Terms {
                 namespace: account.namespace.to_string(),
                 account: account.name.to_string(),
                 secret_uid: uid.clone(),
-                seconds: args.token_lifetime,
+                seconds,
             };
             let (token, grant) = terms.mint(&worker.client).await.context("the worker grants no token")?;
             return Ok((uid, token, Some(grant)));
@@ -153,7 +158,7 @@ async fn obtain_token(args: &Args, worker: &Admin, account: &Key) -> Result<(Str
             let token = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
             return Ok((uid, token.context("the worker's token is malformed")?, None));
         }
-        if began.elapsed() > args.timeout.max(Duration::from_secs(10)) {
+        if began.elapsed() > TOKEN_CONTROLLER_TIMEOUT {
             bail!("the worker's token controller has put no token in Secret {account}");
         }
         sleep(POLL).await;
@@ -178,6 +183,10 @@ async fn await_active(manager: &Admin, name: &str, timeout: Duration) -> Result<
             None => bail!("{name} is registered, but no hub has tried it. Is mkhub running on the manager?"),
         }
     }
+}
+
+fn object_name(text: &str) -> Result<String, &'static str> {
+    is_dns_subdomain(text).then(|| text.to_owned()).ok_or("expected the name of a Kubernetes object")
 }
 
 fn parse_lifetime(text: &str) -> Result<u32, String> {

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::Args;
 use super::account::{self, Account};
+use super::choices::Choices;
 use super::endpoint::Endpoint;
 use super::marks::{self, Wanted};
 use super::registry::{self, Registration};
@@ -12,9 +13,9 @@ use crate::api::patch::JsonPath;
 use crate::api::{Key, Operation, Resource};
 use crate::cli::admin::{Admin, key_of};
 use crate::cli::terminal::say;
-use crate::cluster::token::SERVICE_ACCOUNT;
 
 pub struct Plan {
+    pub choices: Choices,
     pub account: Account,
     /// What an earlier `join` made on the worker and this one does not want.
     pub obsolete: Vec<(Resource, Value)>,
@@ -35,9 +36,12 @@ impl Plan {
             "context {} is the manager itself; choose the manager with --context",
             args.worker_context
         );
+        let earlier = manager.client.get(Resource::WORKER, &Key::global(&args.name)).await;
+        let earlier = earlier.context("cannot read the manager's MultiKueueClusters; is mkhub installed?")?;
+        let choices = Choices::new(args, earlier.as_ref())
+            .with_context(|| format!("the annotation {} of {} is malformed", marks::CHOICES, args.name))?;
         let mut obsolete = account::existing(worker, &args.name, &manager_id).await?;
-        let earlier = obsolete.iter().find(|(resource, _)| *resource == SERVICE_ACCOUNT);
-        let account = choose_account(args, manager_id, earlier.map_or(&Value::Null, |(_, object)| object));
+        let account = Account::new(&args.name, manager_id, &choices);
         let wanted = account.objects();
         // A Secret's type cannot be changed.
         obsolete.retain(|(resource, object)| {
@@ -45,12 +49,12 @@ impl Plan {
                 || (*resource == Resource::SECRET && object.at("/type") != account.secret_type())
         });
 
-        let endpoint = Endpoint::new(&worker.config, account.chosen_server.as_deref())?;
+        let endpoint = Endpoint::new(&worker.config, choices.server.as_deref())?;
         let (list, new_check) =
-            registry::list_behind(manager, &args.check).await.context("on the manager")?;
+            registry::list_behind(manager, &choices.check).await.context("on the manager")?;
         let stored_list = manager.client.get(Resource::WORKER_LIST, &Key::global(&list)).await?;
         let list_edit = registry::enlisting(&list, stored_list.as_ref(), &args.name)?;
-        let plan = Self { account, obsolete, list, new_check, list_edit, endpoint, worker_id };
+        let plan = Self { choices, account, obsolete, list, new_check, list_edit, endpoint, worker_id };
 
         plan.registration(args).refuse_clashes(manager).await?;
         let anchor = worker.client.get(Resource::SECRET, &plan.account.key).await?.unwrap_or_default();
@@ -63,7 +67,13 @@ impl Plan {
 
     pub fn registration<'a>(&'a self, args: &'a Args) -> Registration<'a> {
         let (name, namespace) = (&args.name, &args.manager.namespace);
-        Registration { name, namespace, cluster_id: &self.worker_id, endpoint: &self.endpoint }
+        Registration {
+            name,
+            namespace,
+            cluster_id: &self.worker_id,
+            endpoint: &self.endpoint,
+            choices: &self.choices,
+        }
     }
 
     pub fn print(self, args: &Args) -> Result<()> {
@@ -84,26 +94,6 @@ impl Plan {
             format!("---\n# {place}\n{}", serde_saphyr::to_string(&object)?).lines().for_each(say);
         }
         Ok(())
-    }
-}
-
-/// A `join` that is repeated to get a new token must not widen the account or lose the address.
-fn choose_account(args: &Args, manager_id: String, earlier: &Value) -> Account {
-    let namespace = args.worker_namespace.as_deref().or(earlier.text("/metadata/namespace"));
-    let namespaces = match marks::annotation(earlier, account::CHOSEN_NAMESPACES) {
-        Some(list) if args.namespaces.is_empty() && !args.all_namespaces => {
-            list.split(',').map(str::to_owned).collect()
-        }
-        _ => args.namespaces.clone(),
-    };
-    let server = args.server.as_deref().or(marks::annotation(earlier, account::CHOSEN_SERVER));
-    Account {
-        key: Key::new(namespace.unwrap_or("kueue-system"), Account::name_for(&manager_id)),
-        worker: args.name.clone(),
-        manager_id,
-        namespaces,
-        chosen_server: server.map(str::to_owned),
-        is_long_lived: args.long_lived_token,
     }
 }
 

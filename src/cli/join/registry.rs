@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use super::choices::Choices;
 use super::endpoint::Endpoint;
 use super::marks::{self, Wanted};
 use crate::api::patch::{JsonPath, to_json};
@@ -21,6 +22,7 @@ pub struct Registration<'a> {
     pub namespace: &'a str,
     pub cluster_id: &'a str,
     pub endpoint: &'a Endpoint,
+    pub choices: &'a Choices,
 }
 
 impl Registration<'_> {
@@ -36,6 +38,7 @@ impl Registration<'_> {
                 .annotated(token::ANNOTATION, grant.map(|grant| to_json(grant).to_string()).as_deref()),
             Wanted::new(Resource::WORKER, Key::global(self.name), json!({"spec": {"clusterSource": source}}))
                 .annotated(marks::CLUSTER_ID, Some(self.cluster_id))
+                .annotated(marks::CHOICES, Some(&to_json(self.choices).to_string()))
                 .annotated(marks::SERVER, Some(self.endpoint.server())),
         ]
         .map(|object| object.labelled(marks::WORKER, self.name))
@@ -44,9 +47,7 @@ impl Registration<'_> {
     /// One worker has one name, and one name one worker.
     pub async fn refuse_clashes(&self, manager: &Admin) -> Result<()> {
         let clusters = manager.client.list(Resource::WORKER, "", "").await;
-        for cluster in
-            clusters.context("cannot list the manager's MultiKueueClusters; is mkhub installed?")?
-        {
+        for cluster in clusters.context("cannot list the manager's MultiKueueClusters")? {
             let (other, id) = (key_of(&cluster).name, marks::annotation(&cluster, marks::CLUSTER_ID));
             if *other == *self.name {
                 ensure!(

@@ -1,0 +1,51 @@
+//! The flags that a repeated `join` remembers, so that asking for a new token changes nothing else.
+//!
+//! They are kept on the manager, because a worker must not choose which check's jobs it gets.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Args, marks};
+
+const WEEK: u32 = 7 * 24 * 3600;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Choices {
+    pub worker_namespace: String,
+    /// `None` follows the context's address.
+    pub server: Option<String>,
+    /// Where the hub may create and delete; everywhere if empty.
+    pub namespaces: Vec<String>,
+    pub check: String,
+    /// `None` for a token that never expires.
+    pub token_seconds: Option<u32>,
+}
+
+impl Default for Choices {
+    fn default() -> Self {
+        Self {
+            worker_namespace: "kueue-system".into(),
+            server: None,
+            namespaces: Vec::new(),
+            check: "multikueue".into(),
+            token_seconds: Some(WEEK),
+        }
+    }
+}
+
+impl Choices {
+    /// `cluster` is the MultiKueueCluster of an earlier `join`, if there was one.
+    pub fn new(args: &Args, cluster: Option<&Value>) -> serde_json::Result<Self> {
+        let stored = cluster.and_then(|cluster| marks::annotation(cluster, marks::CHOICES));
+        let earlier: Self = serde_json::from_str(stored.unwrap_or("{}"))?;
+        let keeps_namespaces = args.namespaces.is_empty() && !args.all_namespaces;
+        Ok(Self {
+            worker_namespace: args.worker_namespace.clone().unwrap_or(earlier.worker_namespace),
+            server: args.server.clone().or(earlier.server),
+            namespaces: if keeps_namespaces { earlier.namespaces } else { args.namespaces.clone() },
+            check: args.check.clone().unwrap_or(earlier.check),
+            token_seconds: args.token_lifetime.or(earlier.token_seconds).filter(|_| !args.long_lived_token),
+        })
+    }
+}
