@@ -11,7 +11,9 @@ mod dispatchers;
 mod faults;
 mod harness;
 mod install;
+mod joining;
 mod mishaps;
+mod profiles;
 mod queueing;
 mod replicas;
 mod soak;
@@ -31,6 +33,8 @@ fn main() -> ExitCode {
         dispatch::TESTS,
         dispatchers::TESTS,
         clusters::TESTS,
+        joining::TESTS,
+        profiles::TESTS,
         queueing::TESTS,
         admission_checks::TESTS,
         webhooks::TESTS,

@@ -24,6 +24,8 @@ pub(super) fn api_version(kind: &str) -> &'static str {
         "MutatingWebhookConfiguration" => "admissionregistration.k8s.io/v1",
         "ClusterRole" | "ClusterRoleBinding" | "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
         "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
+        "ValidatingWebhookConfiguration" => "admissionregistration.k8s.io/v1",
+        "ClusterProfile" => "multicluster.x-k8s.io/v1alpha1",
         _ => "kueue.x-k8s.io/v1beta2",
     }
 }
