@@ -8,16 +8,11 @@ use serde_json::{Value, json};
 use crate::api::patch::{JsonPath, to_json};
 use crate::api::{self, Key, Operation, Resource};
 use crate::cli::admin::{Admin, key_of};
+use crate::runtime::{WEBHOOK_CONFIGURATIONS, WEBHOOK_NAME};
 
 pub const CRD: Resource =
     Resource::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
 pub const CURRENT_VERSION: &str = "v1beta2";
-const ADMISSION: &str = "admissionregistration.k8s.io/v1";
-/// Each with the first letter of the names of stock's hooks in it.
-const WEBHOOKS: [(Resource, char); 2] = [
-    (Resource::new(ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations"), 'm'),
-    (Resource::new(ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations"), 'v'),
-];
 const API_SERVICE: Resource = Resource::new("apiregistration.k8s.io/v1", "APIService", "apiservices");
 const DEPLOYMENT: Resource = Resource::new("apps/v1", "Deployment", "deployments");
 const STOCK_DEPLOYMENT: &str = "app.kubernetes.io/name=kueue,control-plane=controller-manager";
@@ -58,10 +53,10 @@ impl Survey {
             survey.leftovers.extend(service.map(Leftover::Visibility));
         }
         survey.is_mkhub_registered = true;
-        for (resource, initial) in WEBHOOKS {
+        for resource in WEBHOOK_CONFIGURATIONS {
             let all = client.list(resource, "", "").await?;
-            survey.is_mkhub_registered &= all.iter().any(|hooks| hooks.at("/metadata/name") == "mkhub");
-            let stock = all.into_iter().filter(|hooks| is_stocks(hooks, initial));
+            survey.is_mkhub_registered &= all.iter().any(|hooks| hooks.at("/metadata/name") == WEBHOOK_NAME);
+            let stock = all.into_iter().filter(|hooks| is_stocks(resource, hooks));
             survey.leftovers.extend(stock.map(|hooks| Leftover::Webhooks(resource, hooks)));
         }
         let deployments = client.list(DEPLOYMENT, namespace, STOCK_DEPLOYMENT).await?;
@@ -107,7 +102,8 @@ impl fmt::Display for Leftover {
 
 /// A Helm release renames the configuration but not its hooks. Other operators' hooks are named in
 /// the same style, so one match proves nothing.
-fn is_stocks(configuration: &Value, initial: char) -> bool {
+fn is_stocks(resource: Resource, configuration: &Value) -> bool {
+    let initial = if resource.kind.starts_with("Mutating") { 'm' } else { 'v' };
     let has = |kind| {
         let name = format!("{initial}{kind}.kb.io");
         configuration.items("/webhooks").iter().any(|hook| hook.text("/name") == Some(&name))
