@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::patch::{JsonPath, merge_diff, to_json};
-use super::{Key, Meta, Resource, Time, Workload, WorkloadStatus, keys};
+use super::{Condition, Key, Meta, Resource, Time, Workload, WorkloadStatus, keys};
 
 /// The cluster that mkhub runs for, or one of its workers.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -137,9 +137,16 @@ impl Request {
     /// Everything else is a merge patch, which is cheaper and can remove anyone's field.
     pub fn set_workload_status(workload: &Workload, new: &WorkloadStatus) -> Option<Self> {
         let (meta, old) = (&workload.metadata, &workload.status);
+        // Stock's apply leaves out mkhub's conditions. One that a patch created would keep its type
+        // alone, which is invalid, and stock could never write to the Workload again.
+        let is_new_and_own = |condition: &Condition| {
+            condition.type_.starts_with("mkhub.dev/") && old.conditions.get(&condition.type_).is_none()
+        };
+        let nominated = &new.nominated_cluster_names;
         let needs_ownership = (new.admission.is_some() && new.admission != old.admission)
             || (new.cluster_name.is_some() && new.cluster_name != old.cluster_name)
-            || (new.nominated_cluster_names.iter().any(|name| !old.nominated_cluster_names.contains(name)));
+            || (!nominated.is_empty() && *nominated != old.nominated_cluster_names)
+            || new.conditions.0.iter().any(is_new_and_own);
         if !needs_ownership {
             return Self::set_status(Resource::WORKLOAD, meta, old, new);
         }
@@ -242,5 +249,30 @@ impl fmt::Display for Target {
 impl fmt::Debug for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_stock_kueue_removes_by_omission_is_created_by_an_apply() {
+        let mut workload = Workload::default();
+        workload.status.nominated_cluster_names = vec!["a".into(), "b".into()];
+        let mut is_applied = |edit: &dyn Fn(&mut WorkloadStatus)| {
+            let mut status = workload.status.clone();
+            edit(&mut status);
+            let request = Request::set_workload_status(&workload, &status).unwrap();
+            workload.status = status;
+            matches!(request.operation, Operation::ApplyStatus(_))
+        };
+        let set = |status: &mut WorkloadStatus, type_: &str, holds: bool| {
+            status.conditions.set(type_, holds, "Reason", "", 0, Time::default())
+        };
+        assert!(is_applied(&|status| set(status, "mkhub.dev/Placed", true)));
+        assert!(!is_applied(&|status| set(status, "mkhub.dev/Placed", false)));
+        assert!(!is_applied(&|status| set(status, keys::PODS_READY, true)));
+        assert!(is_applied(&|status| status.nominated_cluster_names.truncate(1)));
     }
 }
