@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
+
 from check_install_tools import (
     MANIFESTS,
     NAMESPACE,
