@@ -37,7 +37,7 @@ pub struct Cluster {
 }
 
 enum Host {
-    Local(ControlPlane),
+    Local(Box<ControlPlane>),
     Kind(Node),
 }
 
@@ -116,7 +116,7 @@ impl Cluster {
             admin_kubeconfig,
             workspace: workspace.clone(),
         };
-        Ok(Self { name: name.to_owned(), api, link, hubs, admin, host: Host::Local(plane) })
+        Ok(Self { name: name.to_owned(), api, link, hubs, admin, host: Host::Local(Box::new(plane)) })
     }
 
     /// `written` is the kubeconfig that kind wrote for the cluster.
