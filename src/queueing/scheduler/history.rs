@@ -33,16 +33,9 @@ impl History {
         self.by_root.remove(&root);
     }
 
-    pub fn is_repeat(&self, root: NodeId, preemptor: &Arc<Identity>, victim: &Arc<Identity>) -> bool {
-        self.count(root, preemptor, victim) > 0
-    }
-
     pub fn allows(&self, root: NodeId, preemptor: &Arc<Identity>, victim: &Arc<Identity>) -> bool {
-        self.count(root, preemptor, victim) < MAX_REPEATS
-    }
-
-    fn count(&self, root: NodeId, preemptor: &Arc<Identity>, victim: &Arc<Identity>) -> u8 {
         let pairs = self.by_root.get(&root);
-        pairs.and_then(|pairs| pairs.get(&(preemptor.clone(), victim.clone()))).copied().unwrap_or(0)
+        let count = pairs.and_then(|pairs| pairs.get(&(preemptor.clone(), victim.clone())));
+        count.is_none_or(|&count| count < MAX_REPEATS)
     }
 }

@@ -10,7 +10,7 @@ use super::round::Entry;
 use crate::quota::{Charge, NodeId, Share, Tree, View};
 
 pub enum Order<'a> {
-    /// By borrowing height, then priority, then age; the next is last.
+    /// Preemptors first, then by borrowing height, priority and age; the next is last.
     Fixed(Vec<Entry<'a>>),
     Fair(Box<FairOrder<'a>>),
 }
@@ -21,7 +21,7 @@ impl<'a> Order<'a> {
             return Order::Fair(Box::new(FairOrder::new(&scheduler.tree, root, entries)));
         }
         entries.sort_by_cached_key(|Entry { head, nomination }| {
-            Reverse((!head.insistent, nomination.assignment.borrowing_height, &head.ticket.rank))
+            Reverse((!head.has_preempted, nomination.assignment.borrowing_height, &head.ticket.rank))
         });
         Order::Fixed(entries)
     }
@@ -81,7 +81,7 @@ impl<'a> FairOrder<'a> {
                 charge.iter().any(|(slot, amount)| amount > 0 && self.view.borrows_any(node, &[slot]));
             let share = self.view.share(node);
             self.view.release(queue, charge);
-            Some(Claim { patient: !head.insistent, borrows, share, rank: &head.ticket.rank })
+            Some(Claim { patient: !head.has_preempted, borrows, share, rank: &head.ticket.rank })
         });
     }
 }

@@ -23,7 +23,8 @@ pub struct Head<'a> {
     pub demand: &'a Demand,
     /// The preemption that it is already waiting for.
     pub awaited: Option<&'a Nomination>,
-    pub insistent: bool,
+    /// It has evicted others, and so is served first: their quota was freed for it.
+    pub has_preempted: bool,
 }
 
 pub struct Entry<'a> {

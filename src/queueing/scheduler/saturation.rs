@@ -1,4 +1,5 @@
-//! Spares a long line of unequal demands from being tried one by one when none of them can get in.
+//! Spares a long line of unequal demands, or a crowd of lines, from being tried one by one when none
+//! of them can get in.
 
 use super::Scheduler;
 use super::policy::Group;
@@ -6,16 +7,22 @@ use super::preemption::has_candidates;
 use crate::quota::{Amount, NodeId};
 
 /// A head that fails may hold quota back for its round, which other queues can notice. A short line
-/// is therefore always tried in full.
+/// with few rivals is therefore always tried in full.
 const LONG_LINE: usize = 16;
+const CROWD: usize = 16;
 
 impl Scheduler {
     /// Parks the woken classes again if some resource is too scarce for the smallest of them, and
     /// the first of them has nobody to preempt. The later ones then have nobody either.
-    pub(super) fn park_if_saturated(&mut self, root: NodeId, id: NodeId) {
+    pub(super) fn park_if_saturated(&mut self, root: NodeId, id: NodeId, contenders: usize) {
         let Some(line) = self.queues.get(&id).map(|queue| &queue.line) else { return };
-        let first = line.first_retry().filter(|_| line.retries() > LONG_LINE);
+        let first = line.first_retry().filter(|_| line.retries() > LONG_LINE || contenders > CROWD);
         let Some(head) = first.and_then(|ticket| self.as_head(root, id, ticket)) else { return };
+
+        if head.policy.strict {
+            // It may have to stay in the rounds and hold quota back for as long as it waits.
+            return;
+        }
 
         let view = self.tree.view();
         let is_exhausted = |group: &Group| {

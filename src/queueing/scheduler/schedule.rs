@@ -21,17 +21,17 @@ impl Scheduler {
         while reservations_left > 0
             && let Some((root, queues)) = self.agenda.next_round()
         {
-            queues.iter().for_each(|&queue| self.park_if_saturated(root, queue));
+            queues.iter().for_each(|&queue| self.park_if_saturated(root, queue, queues.len()));
             let heads = queues.iter().filter_map(|&queue| self.head(root, queue)).collect();
             let decisions = round::run(self, root, heads, reservations_left);
             if decisions.iter().any(Decision::changes_anything) {
                 for decision in decisions {
                     reservations_left -= usize::from(matches!(decision.outcome, Outcome::Reserve(_)));
-                    self.apply(root, decision, now, &mut verdicts);
+                    self.apply(decision, now, &mut verdicts);
                 }
                 self.agenda.call_round(root);
             } else {
-                decisions.into_iter().for_each(|decision| self.settle(root, decision, &mut verdicts));
+                decisions.into_iter().for_each(|decision| self.settle(decision, &mut verdicts));
             }
             self.withdraw_headless(root, &queues);
         }
@@ -65,7 +65,7 @@ impl Scheduler {
             ticket,
             demand: queue.line.demand(ticket)?,
             awaited: preemptor.and_then(|preemptor| preemptor.nomination.as_ref()),
-            insistent: preemptor.is_some_and(|preemptor| preemptor.insistent),
+            has_preempted: preemptor.is_some(),
         })
     }
 
@@ -82,11 +82,11 @@ impl Scheduler {
     }
 
     /// A head that keeps its place is told nothing yet, since the next round may admit it.
-    fn apply(&mut self, root: NodeId, decision: Decision, now: Time, verdicts: &mut Vec<Verdict>) {
+    fn apply(&mut self, decision: Decision, now: Time, verdicts: &mut Vec<Verdict>) {
         let Decision { queue, ticket, outcome } = decision;
         match outcome {
             Outcome::Reserve(assignment) => verdicts.push(self.reserve(queue, &ticket, assignment, now)),
-            Outcome::Preempt(nomination) => self.preempt(root, queue, &ticket, nomination, verdicts),
+            Outcome::Preempt(nomination) => self.preempt(queue, &ticket, nomination, verdicts),
             Outcome::Park(obstacles) => {
                 let line = self.line(queue);
                 let message = line.explain(&ticket, obstacles);
@@ -98,16 +98,11 @@ impl Scheduler {
     }
 
     /// Tells a head why it waits, after a round that changed nothing.
-    fn settle(
-        &mut self,
-        root: NodeId,
-        Decision { queue, ticket, outcome }: Decision,
-        verdicts: &mut Vec<Verdict>,
-    ) {
+    fn settle(&mut self, Decision { queue, ticket, outcome }: Decision, verdicts: &mut Vec<Verdict>) {
         let message = match outcome {
             Outcome::Preempt(nomination) => {
                 let shortage = self.line(queue).explain(&ticket, nomination.assignment.obstacles.clone());
-                self.preempt(root, queue, &ticket, nomination, verdicts);
+                self.preempt(queue, &ticket, nomination, verdicts);
                 format!("{shortage}. Pending the preemption of other workload(s)").into()
             }
             Outcome::Block(obstacles) => self.line(queue).explain(&ticket, obstacles),
@@ -141,24 +136,22 @@ impl Scheduler {
 
     fn preempt(
         &mut self,
-        root: NodeId,
         queue: NodeId,
         ticket: &Ticket,
         nomination: Nomination,
         verdicts: &mut Vec<Verdict>,
     ) {
-        let (preemptor, mut insistent) = (&ticket.rank.who, false);
+        let preemptor = &ticket.rank.who;
         for victim in nomination.victims.iter().filter(|victim| victim.is_staying()) {
             let (key, reason) = (victim.key().clone(), victim.reason);
             verdicts.push(Verdict::Preempt { victim: key, preemptor: preemptor.key.clone(), reason });
-            insistent |= self.history.is_repeat(root, preemptor, &victim.holder.order.who);
             self.drop_holder(&victim.holder);
             let mut holder = Holder::clone(&victim.holder);
             holder.order.staying = false;
             holder.preempted_by = Some(preemptor.clone());
             self.add_holder(holder);
         }
-        self.line(queue).await_victims(ticket, nomination, insistent);
+        self.line(queue).await_victims(ticket, nomination);
     }
 
     fn tell_the_rest(&mut self, verdicts: &mut Vec<Verdict>) {

@@ -56,8 +56,6 @@ pub struct Preemptor {
     ticket: Ticket,
     /// Dropped when the configuration that it was made under changes.
     pub nomination: Option<Nomination>,
-    /// It has lost a victim's quota once before, and so goes before the heads of other queues too.
-    pub insistent: bool,
 }
 
 #[derive(Default)]
@@ -181,9 +179,8 @@ impl Line {
     }
 
     /// Keeps first place for a head that awaits its victims.
-    pub fn await_victims(&mut self, head: &Ticket, nomination: Nomination, insistent: bool) {
-        let insistent = insistent || self.preemptor(head).is_some_and(|preemptor| preemptor.insistent);
-        self.preemptor = Some(Preemptor { ticket: head.clone(), nomination: Some(nomination), insistent });
+    pub fn await_victims(&mut self, head: &Ticket, nomination: Nomination) {
+        self.preemptor = Some(Preemptor { ticket: head.clone(), nomination: Some(nomination) });
     }
 
     pub fn preemptor(&self, head: &Ticket) -> Option<&Preemptor> {

@@ -125,6 +125,25 @@ fn quota_that_a_victim_still_holds_is_not_handed_out() {
 }
 
 #[test]
+fn freed_quota_goes_to_the_preemptor_and_not_to_another_queues_head() {
+    let mut cluster = Cluster::new();
+    cluster.queue(
+        "q",
+        1,
+        json!({"cohortName": "all", "preemption": {"withinClusterQueue": "LowerPriority"}}),
+    );
+    cluster.queue("rival", 3, json!({"cohortName": "all"}));
+    cluster.start("victim", "q", 3, 0);
+    cluster.start("bystander", "q", 1, 5);
+    cluster.submit("parked", "rival", 3, 9);
+    assert!(cluster.run().is_empty());
+    cluster.submit("preemptor", "q", 1, 1);
+    assert_eq!(cluster.run(), ["-victim InClusterQueue"]);
+    cluster.requeue("victim");
+    assert_eq!(cluster.run(), ["+preemptor"]);
+}
+
+#[test]
 fn borrowing_by_preemption_and_reclaiming_do_not_alternate_for_ever() {
     let mut cluster = Cluster::new();
     let greedy = json!({"reclaimWithinCohort": "Any", "borrowWithinCohort": {"policy": "LowerPriority"}});
