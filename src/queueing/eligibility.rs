@@ -86,9 +86,13 @@ pub fn place_in_line<'a>(
     {
         return Err(Hindrance::Unfit("workload namespace doesn't match ClusterQueue selector".into()));
     }
-    let demand = demand(scene, workload).map_err(|error| match error.is_inadmissible() {
-        true => Hindrance::Devices(error.to_string()),
-        false => Hindrance::Unfit(error.to_string()),
+    let environment =
+        InNamespace { store, namespace: &meta.namespace, runs_the_pods: !standing.is_federated };
+    let demand = quota::demand(workload, &environment, scene.config).map_err(|error| {
+        match error.is_inadmissible() {
+            true => Hindrance::Devices(error.to_string()),
+            false => Hindrance::Unfit(error.to_string()),
+        }
     })?;
     let (priority, timestamp) = (workload.priority(), queue_time(scene, workload));
     Ok(Pending {
@@ -101,10 +105,11 @@ pub fn place_in_line<'a>(
     })
 }
 
+/// What the Workload asks for, wherever its pods would run.
 pub fn demand(scene: Scene, workload: &Workload) -> Result<Demand, DemandError> {
     quota::demand(
         workload,
-        &InNamespace { store: scene.store, namespace: &workload.metadata.namespace },
+        &InNamespace { store: scene.store, namespace: &workload.metadata.namespace, runs_the_pods: false },
         scene.config,
     )
 }
@@ -141,6 +146,7 @@ fn queue_time(scene: Scene, workload: &Workload) -> Time {
 struct InNamespace<'a> {
     store: &'a Store,
     namespace: &'a str,
+    runs_the_pods: bool,
 }
 
 impl Environment for InNamespace<'_> {
@@ -162,5 +168,9 @@ impl Environment for InNamespace<'_> {
 
     fn pod_group(&self, name: &str) -> Option<&PodGroup> {
         self.store.get(&Key::new(self.namespace, name))
+    }
+
+    fn runs_the_pods(&self) -> bool {
+        self.runs_the_pods
     }
 }

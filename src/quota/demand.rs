@@ -20,6 +20,8 @@ pub trait Environment {
     fn claim_template(&self, name: &str) -> Option<&ResourceClaimTemplate>;
     fn device_classes(&self) -> Vec<&DeviceClass>;
     fn pod_group(&self, name: &str) -> Option<&PodGroup>;
+    /// Whether the pods would run in this cluster. A manager only counts their devices.
+    fn runs_the_pods(&self) -> bool;
 }
 
 /// Everything about a Workload's pods that decides whether they fit. Clones share their data.

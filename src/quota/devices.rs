@@ -23,6 +23,8 @@ pub enum DeviceError {
     Unsupported { template: String, feature: String },
     #[error("ResourceClaimTemplate {template}: DeviceClass {class} is not mapped in DRA configuration")]
     UnmappedClass { template: String, class: String },
+    #[error("ResourceClaimTemplate {template}: DeviceClass {class} not found")]
+    MissingClass { template: String, class: String },
     #[error("extended resource {0} is backed by a DeviceClass, so its quantity must be an integer")]
     Fractional(String),
 }
@@ -105,6 +107,10 @@ impl<'a> Devices<'a> {
                 template: name.clone(),
                 class: class.to_owned(),
             })?;
+            let exists = || self.environment.device_classes().iter().any(|held| held.metadata.name == class);
+            if self.environment.runs_the_pods() && !exists() {
+                return Err(DeviceError::MissingClass { template: name.clone(), class: class.to_owned() });
+            }
             lists::add(&mut cost, resource, Quantity::from_units(count));
         }
         Ok(cost)

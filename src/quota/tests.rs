@@ -14,6 +14,7 @@ pub struct Namespace {
     templates: Vec<ResourceClaimTemplate>,
     device_classes: Vec<DeviceClass>,
     pod_groups: Vec<PodGroup>,
+    is_on_manager: bool,
 }
 
 impl Environment for Namespace {
@@ -31,6 +32,9 @@ impl Environment for Namespace {
     }
     fn pod_group(&self, name: &str) -> Option<&PodGroup> {
         self.pod_groups.iter().find(|group| group.metadata.name == name)
+    }
+    fn runs_the_pods(&self) -> bool {
+        !self.is_on_manager
     }
 }
 
@@ -201,6 +205,17 @@ fn claims_that_cannot_be_counted_are_inadmissible() {
         let message = charged(&workload(1, json!({"resourceClaims": [claim]})), &namespace, &config);
         assert!(message.starts_with("inadmissible: ") && message.contains(cause), "{message}");
     }
+}
+
+#[test]
+fn only_the_cluster_that_runs_the_pods_needs_the_device_class() {
+    let (mut namespace, config) = with_devices(two_gpus());
+    namespace.device_classes.clear();
+    let workload = workload(1, json!({"resourceClaims": [claim("gpu")]}));
+    let message = charged(&workload, &namespace, &config);
+    assert!(message.starts_with("inadmissible: ") && message.ends_with("DeviceClass gpu.a.io not found"));
+    namespace.is_on_manager = true;
+    assert_eq!(charged(&workload, &namespace, &config), "gpus=2");
 }
 
 #[test]
