@@ -8,6 +8,7 @@ mod clusters;
 mod demo;
 mod dispatch;
 mod dispatchers;
+mod engine;
 mod faults;
 mod harness;
 mod install;
@@ -37,6 +38,11 @@ fn main() -> ExitCode {
         profiles::TESTS,
         queueing::TESTS,
         admission_checks::TESTS,
+        engine::cohorts::TESTS,
+        engine::readiness::TESTS,
+        engine::provisioning::TESTS,
+        engine::devices::TESTS,
+        engine::job_limits::TESTS,
         webhooks::TESTS,
         faults::TESTS,
         mishaps::TESTS,

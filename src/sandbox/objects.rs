@@ -16,8 +16,10 @@ const FLAVOR: &str = "simulated";
 pub(super) fn api_version(kind: &str) -> &'static str {
     match kind {
         "ConfigMap" | "Event" | "LimitRange" | "Namespace" | "Pod" | "ResourceQuota" | "Secret" => "v1",
-        "Service" | "ServiceAccount" => "v1",
+        "PodTemplate" | "Service" | "ServiceAccount" => "v1",
         "Job" => "batch/v1",
+        "DeviceClass" | "ResourceClaimTemplate" => "resource.k8s.io/v1",
+        "ProvisioningRequest" => "autoscaling.x-k8s.io/v1",
         "Lease" => "coordination.k8s.io/v1",
         "PriorityClass" => "scheduling.k8s.io/v1",
         "RuntimeClass" => "node.k8s.io/v1",
