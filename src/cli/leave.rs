@@ -16,6 +16,7 @@ use crate::api::patch::JsonPath;
 use crate::api::{Key, Operation, Resource, WorkloadStatus, keys};
 use crate::config::duration;
 use crate::federation::Placement;
+use crate::runtime::{WEBHOOK_CONFIGURATIONS, WEBHOOK_NAME};
 
 /// Each look lists every Workload, so looks get rarer.
 const FIRST_POLL: Duration = Duration::from_millis(250);
@@ -70,8 +71,15 @@ impl Departure<'_> {
         let cluster = manager.client.get(Resource::WORKER, &Key::global(name)).await?;
         if let Some(cluster) = &cluster {
             self.ensure_joined(cluster).await?;
-            self.delist().await?;
-            self.await_jobs().await?;
+            // Stock Kueue evicts the jobs of a worker that is on no list.
+            let [hooks, _] = WEBHOOK_CONFIGURATIONS;
+            if manager.client.get(hooks, &Key::global(WEBHOOK_NAME)).await?.is_some() {
+                self.delist().await?;
+                self.await_jobs().await?;
+            } else {
+                self.await_jobs().await?;
+                self.delist().await?;
+            }
         }
         match self.worker {
             Some(worker) => {
