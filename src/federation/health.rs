@@ -20,6 +20,8 @@ pub struct Health {
     witness_since: Option<Time>,
     has_been_up: bool,
     is_lost: bool,
+    /// These credentials turned out to lead back to the manager.
+    is_manager: bool,
     recent_reports: u32,
     reported_at: Time,
 }
@@ -33,7 +35,17 @@ impl Health {
         self.is_lost
     }
 
+    pub fn recognise_manager(&mut self, now: Time) {
+        let message = "its kubeconfig leads to the manager's own API server".into();
+        self.observe(Link::Unusable { reason: "DuplicateCluster", message }, now);
+        self.is_manager = true;
+    }
+
     pub fn observe(&mut self, link: Link, now: Time) {
+        self.is_manager &= matches!(link, Link::Up | Link::Failed { .. });
+        if self.is_manager {
+            return;
+        }
         match link {
             Link::Up => {
                 (self.down_since, self.witness_since, self.has_been_up, self.is_lost) =

@@ -8,6 +8,7 @@ use super::view::{Standing, View};
 use crate::api::{CheckState, MultiKueueCluster, Plan, Workload, WorkloadStatus, keys, quoted};
 use crate::config::Dispatcher;
 
+const UNADMITTED: &str = "No worker cluster has admitted the workload";
 /// How long the incremental dispatcher waits before it adds more workers.
 const ROUND: Duration = Duration::from_secs(300);
 /// How long a worker may leave a copy without status before the user is told.
@@ -73,14 +74,14 @@ fn explain(view: &View, memory: &Memory, status: &WorkloadStatus, plan: &mut Pla
     for name in view.listed(status) {
         let reason = match obstacle(view, memory, name) {
             Some(obstacle) => obstacle,
-            None if status.nominated_cluster_names.contains(name) => answer(view, name, plan)?,
+            None if status.nominated_cluster_names.contains(name) => answer(view, status, name, plan)?,
             None => "is not nominated".to_owned(),
         };
         reasons.push(format!("{name:?} {reason}"));
     }
     Some(match reasons.is_empty() {
-        true => "No worker cluster has admitted the workload: the admission check lists none".to_owned(),
-        false => format!("No worker cluster has admitted the workload: {}", reasons.join("; ")),
+        true => format!("{UNADMITTED}: the admission check lists none"),
+        false => format!("{UNADMITTED}: {}", reasons.join("; ")),
     })
 }
 
@@ -103,8 +104,18 @@ fn obstacle(view: &View, memory: &Memory, name: &str) -> Option<String> {
     memory.shun_of(name, view.scene.now).map(|shun| shun.why.clone())
 }
 
-fn answer(view: &View, name: &str, plan: &mut Plan) -> Option<String> {
-    let copy = view.copy::<Workload>(name, Standing::Candidate)?;
+fn answer(view: &View, status: &WorkloadStatus, name: &str, plan: &mut Plan) -> Option<String> {
+    if view.copy::<Workload>(name, Standing::Aliased).is_some() {
+        return Some("is a second name for another worker".into());
+    }
+    let Some(copy) = view.copy::<Workload>(name, Standing::Candidate) else {
+        // Once there is an explanation, a retry under way is no reason to rewrite it.
+        let is_unexplained = view.check(status).is_some_and(|check| !check.message.starts_with(UNADMITTED));
+        let since = status.holding(keys::QUOTA_RESERVED).filter(|_| is_unexplained)?.last_transition_time;
+        return plan
+            .has_elapsed(since, PATIENCE, view.scene.now)
+            .then(|| "has not taken the offer yet".to_owned());
+    };
     let Some(reservation) = copy.status.conditions.get(keys::QUOTA_RESERVED) else {
         let is_overdue = plan.has_elapsed(copy.metadata.creation_timestamp?, PATIENCE, view.scene.now);
         return is_overdue.then(|| "has not considered it yet".to_owned());

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Hub;
 use super::agenda::Task;
 use super::flights::{Cause, Flight, Intent};
-use crate::api::{Note, Outcome, Plan, Resource, Site, Target, Time, keys};
+use crate::api::{Key, Note, Outcome, Plan, Resource, Site, Target, Time, keys};
 use crate::federation::Memory;
 use crate::store;
 
@@ -120,6 +120,7 @@ impl Hub {
                 (None, _) => {}
             }
             if !is_ours {
+                self.refuse_if_manager(target, &meta.uid, now);
                 return (flight.intent != Intent::Read).then_some(Cause::Refusal);
             }
         }
@@ -143,6 +144,18 @@ impl Hub {
         self.confirm_owner(target, flight);
         if target.site != Site::Local && flight.intent == Intent::Read {
             self.memory_of(flight).into_iter().for_each(|memory| memory.saw_absence(target.clone(), false));
+        }
+    }
+
+    /// A worker that shows the manager's very own object is the manager, by another address.
+    fn refuse_if_manager(&mut self, target: &Target, uid: &str, now: Time) {
+        if let Site::Worker(name) = &target.site
+            && self.basis.store.find(target.resource, &target.key).is_some_and(|own| own.meta().uid == uid)
+            && let Some(remote) = self.fleet.get_mut(name)
+        {
+            remote.health.recognise_manager(now);
+            self.agenda.now(Task::new(Resource::WORKER, &Key::global(name)));
+            self.review_dispatched();
         }
     }
 

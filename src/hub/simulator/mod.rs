@@ -21,8 +21,7 @@ use std::sync::Mutex;
 use self::world::World;
 
 const DEFAULT_SEEDS: Range<u64> = 0..40;
-/// Seeds are dealt out in turn, and a thread stops at its first failure.
-const MOST_THREADS: usize = 16;
+const MOST_FAILURES: usize = 10;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("MKHUB_SEEDS") else { return DEFAULT_SEEDS };
@@ -32,26 +31,31 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn the_guarantees_hold_under_random_faults() {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let (failures, tally) = (Mutex::new(BTreeMap::new()), Mutex::new(BTreeMap::<&str, u64>::new()));
     std::thread::scope(|scope| {
         for first in 0..threads {
             let (failures, tally) = (&failures, &tally);
             scope.spawn(move || {
-                for seed in seeds().skip(first).step_by(threads) {
+                for seed in seeds()
+                    .skip(first)
+                    .step_by(threads)
+                    .take_while(|_| failures.lock().unwrap().len() < MOST_FAILURES)
+                {
                     match catch_unwind(|| World::new(seed, false).run()).unwrap_or(Err("a panic".into())) {
                         Ok(seen) => seen.into_iter().for_each(|(what, count)| {
                             *tally.lock().unwrap().entry(what).or_default() += count
                         }),
-                        Err(violation) => return drop(failures.lock().unwrap().insert(seed, violation)),
+                        Err(violation) => drop(failures.lock().unwrap().insert(seed, violation)),
                     }
                 }
             });
         }
     });
-    if let Some((seed, violation)) = failures.into_inner().unwrap().pop_first() {
-        World::new(seed, true).run().ok();
-        panic!("seed {seed}: {violation}");
+    let failures = failures.into_inner().unwrap();
+    if let Some(first) = failures.keys().next() {
+        World::new(*first, true).run().ok();
+        panic!("these seeds failed, and the first is traced above: {failures:#?}");
     }
     let tally = tally.into_inner().unwrap();
     println!("seeds {:?}: {tally:?}", seeds());

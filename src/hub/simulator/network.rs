@@ -181,6 +181,11 @@ impl World {
     }
 
     fn send(&mut self, node: usize, request: Request) {
+        // Only the manager's ClusterQueue status is judged. Leaving the others unanswered saves work.
+        let resource = request.target.resource;
+        if resource == Resource::LOCAL_QUEUE || (resource == Resource::CLUSTER_QUEUE && node != MANAGER) {
+            return;
+        }
         let (life, target) = (self.nodes[node].life, request.target.clone());
         let connection = self.nodes[node].connections.get(&target.site);
         let Some((server, is_open)) = connection.map(|connection| (connection.server, connection.is_open))

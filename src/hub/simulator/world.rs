@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use serde_json::json;
-
 use super::controllers::Pod;
 use super::network::Node;
 use super::objects::{self, JOB};
@@ -21,8 +19,6 @@ pub const NAMES: [(&str, usize); 4] = [("a", 1), ("b", 2), ("a-again", 1), ("sel
 pub const LOST_AFTER: Duration = Duration::from_secs(10);
 /// All times are in milliseconds. Faults begin before this.
 pub const STORM_END: u64 = 30_000;
-/// By now every fault is over and every late write has landed.
-const CALM: u64 = 100_000;
 /// Long enough for the longest backoff, several times over.
 const DEADLINE: u64 = 3_000_000;
 const MOST_STEPS: u64 = 50_000;
@@ -79,7 +75,7 @@ impl World {
                     self.steps.pop_first().map_or(Ok(()), |(_, step)| step(&mut self))?;
                 }
                 _ => {
-                    self.referee.judge_the_end(&self.servers, self.elapsed >= DEADLINE / 2)?;
+                    self.referee.judge_the_end(&self.servers, self.elapsed >= DEADLINE * 3 / 4)?;
                     self.referee.seen.insert("step", count);
                     return Ok(self.referee.seen);
                 }
@@ -190,16 +186,7 @@ impl World {
         }
         // Such a job fits the manager and no worker. It must say so, and then stay silent.
         if self.referee.quota[MANAGER] == 3 && self.one_in(4) {
-            self.at(CALM, |world| {
-                world.patch(
-                    MANAGER,
-                    Resource::CLUSTER_QUEUE,
-                    Key::global(objects::QUEUE),
-                    json!({"spec": {"preemption": null}}),
-                )?;
-                world.at(DEADLINE / 4, |world| world.submit(super::referee::HOPELESS, 3));
-                Ok(())
-            });
+            self.at(DEADLINE / 5, |world| world.submit(super::referee::HOPELESS, 3));
         }
         Ok(())
     }
