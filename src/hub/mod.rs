@@ -4,6 +4,8 @@
 mod accounting;
 mod agenda;
 mod changes;
+#[cfg(test)]
+mod engine_tests;
 mod flights;
 mod index;
 mod provisioning;
