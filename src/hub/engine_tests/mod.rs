@@ -140,8 +140,15 @@ impl Bench {
                 }
                 Outcome::Stored(self.store(target.resource, &target.key, body))
             }
-            Operation::Delete { .. } => {
+            Operation::Delete { uid, .. } => {
                 self.objects.remove(&place);
+                // What the garbage collector would do.
+                let is_dependent =
+                    |_: &_, json: &mut Value| json.text("/metadata/ownerReferences/0/uid") == Some(uid);
+                for ((resource, _), mut json) in Vec::from_iter(self.objects.extract_if(.., is_dependent)) {
+                    let change = Change::Deleted(store::decode(resource, &mut json).unwrap().object);
+                    self.hub.observe(&Site::Local, resource, change, self.now);
+                }
                 Outcome::Gone
             }
             Operation::Read => panic!("nothing here needs a read"),
