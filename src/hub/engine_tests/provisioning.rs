@@ -155,7 +155,8 @@ fn an_answer_for_an_earlier_reservation_admits_nothing() {
     with_check(json!({}), |bench| {
         bench.submit("train", 10, json!({}));
         bench.answer(FIRST, &["Provisioned"]);
-        let leftover = bench.get(REQUEST, FIRST).clone();
+        let mut leftover = bench.get(REQUEST, FIRST).clone();
+        leftover.put("/metadata/uid", "not-seen-to-go");
         bench.submit("urgent", 10, json!({"priority": 1}));
         bench.delete(Resource::WORKLOAD, "urgent");
         // As if its deletion had never arrived.
