@@ -27,7 +27,13 @@ pub struct Health {
 }
 
 impl Health {
+    /// Whether it can take jobs.
     pub fn is_up(&self) -> bool {
+        self.is_connected() && !self.is_manager
+    }
+
+    /// Whether copies can be removed from it.
+    pub fn is_connected(&self) -> bool {
         self.link == Link::Up
     }
 
@@ -35,17 +41,12 @@ impl Health {
         self.is_lost
     }
 
-    pub fn recognise_manager(&mut self, now: Time) {
-        let message = "its kubeconfig leads to the manager's own API server".into();
-        self.observe(Link::Unusable { reason: "DuplicateCluster", message }, now);
+    pub fn recognise_manager(&mut self) {
         self.is_manager = true;
     }
 
     pub fn observe(&mut self, link: Link, now: Time) {
         self.is_manager &= matches!(link, Link::Up | Link::Failed { .. });
-        if self.is_manager {
-            return;
-        }
         match link {
             Link::Up => {
                 (self.down_since, self.witness_since, self.has_been_up, self.is_lost) =
@@ -96,6 +97,9 @@ impl Health {
     fn report(&self, cluster: &MultiKueueCluster, stored: Option<&Condition>, now: Time, plan: &mut Plan) {
         let (reason, message) = match &self.link {
             Link::Connecting => return,
+            _ if self.is_manager => {
+                ("DuplicateCluster", "its kubeconfig leads to the manager's own API server")
+            }
             Link::Up => ("Active", "Connected"),
             Link::Failed { message, .. } => ("ClientConnectionFailed", quoted(message)),
             Link::Unusable { reason, message } => (*reason, quoted(message)),

@@ -203,7 +203,7 @@ pub fn held<'a>(fleet: &'a Fleet, targets: &[Target]) -> Vec<Held<'a>> {
             resource,
             object,
             standing: Standing::Superseded,
-            is_reachable: remote.health.is_up(),
+            is_reachable: remote.health.is_connected(),
         })
     };
     targets.iter().filter_map(find).collect()

@@ -27,9 +27,10 @@ impl Hub {
 
     pub fn observe_link(&mut self, worker: &str, link: Link, now: Time) {
         let Some(Remote { health, .. }) = self.fleet.get_mut(worker) else { return };
-        let (before, has_new_credentials) = ((health.is_up(), health.is_lost()), link == Link::Connecting);
+        let (before, has_new_credentials) =
+            ((health.is_connected(), health.is_lost()), link == Link::Connecting);
         health.observe(link, now);
-        if before != (health.is_up(), health.is_lost()) {
+        if before != (health.is_connected(), health.is_lost()) {
             self.review_dispatched();
         }
         if has_new_credentials {

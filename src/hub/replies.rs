@@ -120,7 +120,7 @@ impl Hub {
                 (None, _) => {}
             }
             if !is_ours {
-                self.refuse_if_manager(target, &meta.uid, now);
+                self.refuse_if_manager(target, &meta.uid);
                 return (flight.intent != Intent::Read).then_some(Cause::Refusal);
             }
         }
@@ -148,12 +148,12 @@ impl Hub {
     }
 
     /// A worker that shows the manager's very own object is the manager, by another address.
-    fn refuse_if_manager(&mut self, target: &Target, uid: &str, now: Time) {
+    fn refuse_if_manager(&mut self, target: &Target, uid: &str) {
         if let Site::Worker(name) = &target.site
             && self.basis.store.find(target.resource, &target.key).is_some_and(|own| own.meta().uid == uid)
             && let Some(remote) = self.fleet.get_mut(name)
         {
-            remote.health.recognise_manager(now);
+            remote.health.recognise_manager();
             self.agenda.now(Task::new(Resource::WORKER, &Key::global(name)));
             self.review_dispatched();
         }
