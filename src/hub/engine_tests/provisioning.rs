@@ -162,6 +162,9 @@ fn an_answer_for_an_earlier_reservation_admits_nothing() {
         // As if its deletion had never arrived.
         bench.set(REQUEST, FIRST, leftover);
         assert_eq!(bench.check().state, CheckState::Pending);
+        // The garbage collector removes the template of the request that the leftover displaced.
+        bench.delete(TEMPLATE, "ppt-train-nodes-1-main");
+        bench.pass(2);
         assert_eq!(bench.get(REQUEST, FIRST).text("/metadata/annotations/mkhub.dev~1attempt"), Some("1"));
     });
 }
