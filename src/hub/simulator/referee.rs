@@ -148,7 +148,16 @@ impl Referee {
                 self.note_outage(&commit.new.meta().name, now);
                 match is_active {
                     true => drop(self.inactive_since.remove(&commit.new.meta().name)),
-                    false => drop(self.inactive_since.entry(commit.new.meta().name.clone()).or_insert(now)),
+                    false => {
+                        // The loss timer runs from the stored time, however late that write landed.
+                        let stored = commit
+                            .new
+                            .json
+                            .text("/status/conditions/0/lastTransitionTime")
+                            .filter(|_| !commit.is_deletion);
+                        let since = stored.and_then(|time| time.parse().ok()).unwrap_or(now);
+                        self.inactive_since.entry(commit.new.meta().name.clone()).or_insert(since);
+                    }
                 }
                 Ok(())
             }
