@@ -18,4 +18,24 @@ tolerations: []
 priorityClassName: ""
 
 # Kueue's Configuration, as in docs/configuration.md. The chart fixes the namespaces, ports and certificate.
-config: {}
+config:
+  integrations:
+    frameworks:
+      - batch/job
+      - jobset.x-k8s.io/jobset
+      - kubeflow.org/jaxjob
+      - kubeflow.org/mpijob
+      - kubeflow.org/paddlejob
+      - kubeflow.org/pytorchjob
+      - kubeflow.org/tfjob
+      - kubeflow.org/xgboostjob
+      - trainer.kubeflow.org/trainjob
+      - ray.io/raycluster
+      - ray.io/rayjob
+      - ray.io/rayservice
+      - workload.codeflare.dev/appwrapper
+      # With any of these, new Pods depend on mkhub's webhook.
+      # - pod
+      # - deployment
+      # - statefulset
+      # - leaderworkerset.x-k8s.io/leaderworkerset

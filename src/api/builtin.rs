@@ -2,7 +2,15 @@
 
 use serde::Deserialize;
 
-use super::Meta;
+use super::{Meta, RawJson};
+
+/// An object whose spec mkhub passes on or reads as raw JSON.
+#[derive(Deserialize)]
+pub struct Document {
+    pub metadata: Meta,
+    #[serde(default)]
+    pub spec: RawJson,
+}
 
 #[derive(Deserialize)]
 pub struct Namespace {

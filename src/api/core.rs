@@ -1,6 +1,9 @@
 //! The Kubernetes kinds that affect what a pod is charged, cut down to the fields that do.
 
-use serde::Deserialize;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::decode::or_default;
 use super::{Meta, ResourceList};
@@ -107,18 +110,30 @@ pub struct PodGroup {
     pub spec: PodGroupSpec,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodGroupSpec {
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
     pub resource_claims: Vec<PodResourceClaim>,
+    /// Kept so that a copy carries it.
+    #[serde(flatten)]
+    pub rest: BTreeMap<String, Value>,
+}
+
+impl PodGroup {
+    /// The name of the scheduling Workload that it was made from.
+    pub fn workload_name(&self) -> Option<&str> {
+        self.spec.rest.get("podGroupTemplateRef")?.pointer("/workload/workloadName")?.as_str()
+    }
 }
 
 /// An entry of a pod's or a PodGroup's `resourceClaims`. Equal entries are one shared claim.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodResourceClaim {
     pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub resource_claim_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub resource_claim_template_name: Option<String>,
 }

@@ -14,6 +14,31 @@ pub const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";
 pub const MANAGED: &str = "kueue.x-k8s.io/managed";
 pub const PROVISIONING_PREFIX: &str = "provreq.kueue.x-k8s.io/";
 
+pub const ORIGIN_UID: &str = "kueue.x-k8s.io/multikueue-origin-uid";
+pub const OWNER_KIND: &str = "kueue.x-k8s.io/job-owner-gvk";
+pub const OWNER_NAME: &str = "kueue.x-k8s.io/job-owner-name";
+pub const COMPONENT_INDEX: &str = "kueue.x-k8s.io/component-workload-index";
+
+pub const SLICE_NAME: &str = "kueue.x-k8s.io/workload-slice-name";
+pub const REPLACEMENT_FOR: &str = "kueue.x-k8s.io/workload-slice-replacement-for";
+pub const SLICE_REPLACED: &str = "WorkloadSliceReplaced";
+
+pub const GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
+pub const GROUP_SIZE: &str = "kueue.x-k8s.io/pod-group-total-count";
+pub const GROUP_FAST_ADMISSION: &str = "kueue.x-k8s.io/pod-group-fast-admission";
+pub const GROUP_SERVING: &str = "kueue.x-k8s.io/pod-group-serving";
+pub const GROUP_RETRIABLE: &str = "kueue.x-k8s.io/retriable-in-group";
+pub const GROUP_WORKLOAD: &str = "kueue.x-k8s.io/is-group-workload";
+pub const ROLE: &str = "kueue.x-k8s.io/role-hash";
+pub const SUSPENDING_PARENT: &str = "kueue.x-k8s.io/pod-suspending-parent";
+
+pub const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission";
+pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
+/// Holds pods on a manager where something else would start them.
+pub const FEDERATED_GATE: &str = "mkhub.dev/federated";
+/// On a pod of an elastic job, so that only these are watched.
+pub const ELASTIC_POD: &str = "mkhub.dev/elastic";
+
 pub const POD_SET: &str = "kueue.x-k8s.io/podset";
 pub const POD_LOCAL_QUEUE: &str = "kueue.x-k8s.io/local-queue-name";
 pub const POD_CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";
@@ -37,7 +62,10 @@ pub const STAMP_CLUSTER: &str = "mkhub.dev/cluster";
 pub const STAMP_PRIORITY: &str = "mkhub.dev/priority";
 /// On a job copy: the UID of the only Workload copy that it may adopt.
 pub const STAMP_WORKLOAD_COPY: &str = "mkhub.dev/workload-copy-uid";
+/// On a job copy: fingerprints of what was last sent, by which later edits are found.
+pub const STAMP_SENT: &str = "mkhub.dev/sent";
 
+pub const PLACED: &str = "mkhub.dev/Placed";
 pub const ACTIVE: &str = "Active";
 pub const QUOTA_RESERVED: &str = "QuotaReserved";
 pub const ADMITTED: &str = "Admitted";

@@ -47,6 +47,17 @@ impl Meta {
         self.annotations.get(name).map(String::as_str)
     }
 
+    /// Whether the annotation is `"true"`.
+    pub fn is_marked(&self, name: &str) -> bool {
+        self.annotation(name) == Some("true")
+    }
+
+    /// A name that is given as an annotation or, if it is short enough, as a label.
+    pub fn identifier(&self, key: &str) -> Option<&str> {
+        let given = |name: &&str| !name.is_empty();
+        self.annotation(key).filter(given).or_else(|| self.label(key).filter(given))
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.deletion_timestamp.is_some()
     }

@@ -44,9 +44,31 @@ pub fn with_hash(prefix: &str, limit: usize, identity: &str) -> String {
     format!("{}-{:05x}", prefix.get(..prefix.floor_char_boundary(limit)).unwrap_or_default(), hash >> 4)
 }
 
+/// The name that stock Kueue gives a job's Workload, so that neither makes a second one. `extra`
+/// tells an elastic job's slices apart.
+pub fn of_workload(
+    job: super::Resource,
+    name: &str,
+    uid: &str,
+    extra: Option<i64>,
+    is_short: bool,
+) -> String {
+    let mut identity = [job.kind, job.group(), name, uid].join("\n");
+    identity.extend(extra.map(|extra| format!("\n{extra}")));
+    with_hash(&format!("{}-{name}", job.kind.to_lowercase()), if is_short { 57 } else { 247 }, &identity)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn workloads_are_named_as_by_stock_kueue() {
+        let (job, uid) =
+            (crate::api::Resource::new("batch/v1", "Job", "jobs"), "11111111-2222-3333-4444-555555555555");
+        assert_eq!(of_workload(job, "train", uid, None, false), "job-train-a24cf");
+        assert_eq!(of_workload(job, &"x".repeat(63), uid, None, true).len(), 63);
+    }
 
     #[test]
     fn each_form_has_its_own_alphabet_and_length() {

@@ -21,6 +21,26 @@ pub fn merge_diff(old: &Value, new: &Value) -> Value {
     Value::Object(removed.chain(changed).collect())
 }
 
+/// Whether `whole` has all that `part` has. Absent and empty are the same here, as they are after a
+/// round trip through Go.
+pub fn contains(whole: &Value, part: &Value) -> bool {
+    match (whole, part) {
+        (_, Value::Null) => true,
+        (_, Value::Object(members)) => {
+            members.iter().all(|(name, value)| contains(whole.get(name).unwrap_or(&Value::Null), value))
+        }
+        (Value::Array(whole), Value::Array(part)) => {
+            whole.len() == part.len() && whole.iter().zip(part).all(|(whole, part)| contains(whole, part))
+        }
+        (Value::Null, _) => *part == "" || *part == false || part.as_array().is_some_and(Vec::is_empty),
+        _ => whole == part,
+    }
+}
+
+pub fn is_equivalent(one: &Value, other: &Value) -> bool {
+    contains(one, other) && contains(other, one)
+}
+
 /// Access by JSON pointer that cannot panic, whatever shape the document has.
 pub trait JsonPath {
     /// `Null` if there is nothing at `pointer`.
@@ -39,6 +59,21 @@ pub trait JsonPath {
     fn items(&self, pointer: &str) -> &[Value] {
         self.at(pointer).as_array().map_or(&[], Vec::as_slice)
     }
+
+    /// Keeps the items of a list that pass `keep`, and removes the list if none does.
+    fn retain(&mut self, pointer: &str, keep: impl Fn(&Value) -> bool) {
+        let kept: Vec<_> = self.items(pointer).iter().filter(|item| keep(item)).cloned().collect();
+        self.put(pointer, Some(kept).filter(|kept| !kept.is_empty()));
+    }
+
+    fn push(&mut self, pointer: &str, item: Value) {
+        self.put(pointer, [self.items(pointer), &[item]].concat());
+    }
+}
+
+/// The items of the list at `pointer`, to be edited.
+pub fn items_mut<'a>(json: &'a mut Value, pointer: &str) -> &'a mut [Value] {
+    json.pointer_mut(pointer).and_then(Value::as_array_mut).map_or(&mut [], Vec::as_mut_slice)
 }
 
 impl JsonPath for Value {

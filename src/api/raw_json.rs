@@ -18,6 +18,11 @@ impl RawJson {
         self.parse().unwrap_or_default()
     }
 
+    /// A cheap test to make before parsing.
+    pub fn mentions(&self, word: &str) -> bool {
+        self.0.contains(word)
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         serde_json::from_str(&self.0)
     }

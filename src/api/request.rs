@@ -10,6 +10,19 @@ use serde_json::{Value, json};
 use super::patch::{JsonPath, merge_diff, to_json};
 use super::{Condition, Key, Meta, Resource, Time, Workload, WorkloadStatus, keys};
 
+/// The conditions that stock Kueue applies as `kueue-admission`.
+const ADMISSION_CONDITIONS: [&str; 9] = [
+    keys::QUOTA_RESERVED,
+    keys::ADMITTED,
+    keys::EVICTED,
+    keys::PREEMPTED,
+    keys::REQUEUED,
+    keys::DEACTIVATION_TARGET,
+    keys::FINISHED,
+    keys::PODS_READY,
+    "BlockedOnPreemptionGates",
+];
+
 /// The cluster that mkhub runs for, or one of its workers.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Site {
@@ -32,6 +45,8 @@ pub enum Operation {
     PatchStatus(Value),
     /// A forced server-side apply under stock Kueue's field manager.
     ApplyStatus(Value),
+    /// The same under mkhub's own.
+    ApplyOwnStatus(Value),
     Delete {
         uid: String,
         version: Option<String>,
@@ -150,24 +165,47 @@ impl Request {
         if !needs_ownership {
             return Self::set_status(Resource::WORKLOAD, meta, old, new);
         }
-        let mut body = json!({
-            "apiVersion": Resource::WORKLOAD.api_version,
-            "kind": Resource::WORKLOAD.kind,
-            "metadata": {"name": meta.name, "namespace": meta.namespace},
-            "status": new,
-        });
+        Some(Self::apply_workload_status(workload, new))
+    }
+
+    /// Beside stock Kueue, whose next apply would drop any condition of mkhub's that shared its
+    /// field manager. Those go in a write of their own, after all else.
+    pub fn share_workload_status(workload: &Workload, new: &WorkloadStatus) -> Option<Self> {
+        let is_own = |condition: &Condition| condition.type_.starts_with("mkhub.dev/");
+        let split = |status: &WorkloadStatus| {
+            let mut shared = status.clone();
+            let own: Vec<_> = status.conditions.0.iter().filter(|held| is_own(held)).cloned().collect();
+            shared.conditions.0.retain(|held| ADMISSION_CONDITIONS.contains(&held.type_.as_str()));
+            shared.reclaimable_pods.clear();
+            (shared, own)
+        };
+        let ((old_shared, old_own), (shared, own)) = (split(&workload.status), split(new));
+        if shared != old_shared {
+            return Some(Self::apply_workload_status(workload, &shared));
+        }
+        let body = applied(&workload.metadata, json!({"conditions": own}));
+        (own != old_own)
+            .then(|| Self::new(Resource::WORKLOAD, workload.metadata.key(), Operation::ApplyOwnStatus(body)))
+    }
+
+    fn apply_workload_status(workload: &Workload, new: &WorkloadStatus) -> Self {
+        let mut body = applied(&workload.metadata, to_json(new));
         // Leaving a list out would not clear it if another writer owns it.
-        if new.nominated_cluster_names.is_empty() && !old.nominated_cluster_names.is_empty() {
+        if new.nominated_cluster_names.is_empty() && !workload.status.nominated_cluster_names.is_empty() {
             body.put("/status/nominatedClusterNames", json!([]));
         }
-        Some(Self::new(Resource::WORKLOAD, meta.key(), Operation::ApplyStatus(pinned(meta, body))))
+        Self::new(Resource::WORKLOAD, workload.metadata.key(), Operation::ApplyStatus(body))
     }
 
     /// Adds or removes Kueue's finalizer; nothing, if it is as wanted already.
     pub fn set_in_use(resource: Resource, meta: &Meta, in_use: bool) -> Option<Self> {
-        (meta.has_finalizer(keys::IN_USE) != in_use).then(|| {
-            let others = meta.finalizers.iter().map(String::as_str).filter(|name| *name != keys::IN_USE);
-            let finalizers: Vec<_> = others.chain(in_use.then_some(keys::IN_USE)).collect();
+        Self::set_finalizer(resource, meta, keys::IN_USE, in_use)
+    }
+
+    pub fn set_finalizer(resource: Resource, meta: &Meta, finalizer: &str, is_wanted: bool) -> Option<Self> {
+        (meta.has_finalizer(finalizer) != is_wanted).then(|| {
+            let others = meta.finalizers.iter().map(String::as_str).filter(|name| *name != finalizer);
+            let finalizers: Vec<_> = others.chain(is_wanted.then_some(finalizer)).collect();
             Self::patch(resource, meta, json!({"metadata": {"finalizers": finalizers}}))
         })
     }
@@ -180,6 +218,12 @@ impl Request {
         )
     }
 
+    /// A deletion that applies only to the version that the decision saw.
+    pub fn delete_unchanged(resource: Resource, meta: &Meta) -> Self {
+        let (uid, version) = (meta.uid.clone(), Some(meta.resource_version.clone()));
+        Self::new(resource, meta.key(), Operation::Delete { uid, version, foreground: false })
+    }
+
     pub fn on_worker(mut self, name: &Arc<str>) -> Self {
         self.target.site = Site::Worker(name.clone());
         self
@@ -189,6 +233,14 @@ impl Request {
         self.notes.extend(notes);
         self
     }
+}
+
+fn applied(meta: &Meta, status: Value) -> Value {
+    let (resource, metadata) = (Resource::WORKLOAD, json!({"name": meta.name, "namespace": meta.namespace}));
+    pinned(
+        meta,
+        json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "status": status}),
+    )
 }
 
 fn pinned(meta: &Meta, mut body: Value) -> Value {
@@ -203,7 +255,7 @@ impl Operation {
             Self::Read => "read",
             Self::Create(_) => "create",
             Self::Patch(_) => "update",
-            Self::PatchStatus(_) | Self::ApplyStatus(_) => "update the status of",
+            Self::PatchStatus(_) | Self::ApplyStatus(_) | Self::ApplyOwnStatus(_) => "update the status of",
             Self::Delete { .. } => "delete",
         }
     }

@@ -24,6 +24,11 @@ impl Resource {
     pub const WORKLOAD_PRIORITY: Self = Self::kueue("WorkloadPriorityClass", "workloadpriorityclasses");
 
     pub const NAMESPACE: Self = Self::new("v1", "Namespace", "namespaces");
+    pub const POD: Self = Self::new("v1", "Pod", "pods");
+    /// The pods of elastic jobs, which have a watch and a table of their own.
+    pub const ELASTIC_POD: Self = Self::new("v1", "elastic Pod", "pods");
+    /// Not served by any API: the Pods that share a group name, taken as one job.
+    pub const GROUPED_PODS: Self = Self::new("v1", "pod group", "pods");
     pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
     pub const EVENT: Self = Self::new("v1", "Event", "events");
     pub const LIMIT_RANGE: Self = Self::new("v1", "LimitRange", "limitranges");
@@ -33,6 +38,7 @@ impl Resource {
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease", "leases");
     pub const POD_PRIORITY: Self = Self::new("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses");
     pub const POD_GROUP: Self = Self::new("scheduling.k8s.io/v1alpha2", "PodGroup", "podgroups");
+    pub const SCHEDULING_WORKLOAD: Self = Self::new("scheduling.k8s.io/v1alpha2", "Workload", "workloads");
     pub const RUNTIME_CLASS: Self = Self::new("node.k8s.io/v1", "RuntimeClass", "runtimeclasses");
     pub const DEVICE_CLASS: Self = Self::new("resource.k8s.io/v1", "DeviceClass", "deviceclasses");
     pub const CLAIM_TEMPLATE: Self =
@@ -50,6 +56,10 @@ impl Resource {
 
     pub fn group(&self) -> &'static str {
         group_of(self.api_version)
+    }
+
+    pub fn is_named_by(&self, api_version: &str, kind: &str) -> bool {
+        self.kind == kind && self.group() == group_of(api_version)
     }
 
     pub fn version(&self) -> &'static str {

@@ -1,6 +1,9 @@
 //! Questions that both controller sets ask of a Workload.
 
-use super::keys::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
+use std::collections::BTreeSet;
+
+use super::keys::{self, ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
+use super::patch::JsonPath;
 use super::{AdmissionCheckState, CheckState, Condition, Key, Time, Workload, WorkloadStatus};
 
 /// The longest text taken from another program into a message.
@@ -13,6 +16,24 @@ impl Workload {
 
     pub fn priority(&self) -> i32 {
         self.spec.priority.unwrap_or(0)
+    }
+
+    /// The slice of an elastic job that this one is to take over from.
+    pub fn replaces(&self) -> Option<Key> {
+        let meta = &self.metadata;
+        let (namespace, name) = meta.annotation(keys::REPLACEMENT_FOR)?.split_once('/')?;
+        (meta.is_marked(keys::ELASTIC_JOB) && namespace == meta.namespace && name != meta.name)
+            .then(|| Key::new(namespace, name))
+    }
+
+    /// The PodGroups that its pods belong to.
+    pub fn pod_groups(&self) -> BTreeSet<Key> {
+        let templates = self.spec.pod_sets.iter().map(|pod_set| &pod_set.template);
+        let group_of = |template: &super::RawJson| {
+            let name = template.to_value().text("/spec/schedulingGroup/podGroupName")?.to_owned();
+            Some(Key::new(&self.metadata.namespace, name))
+        };
+        templates.filter(|template| template.mentions("podGroupName")).filter_map(group_of).collect()
     }
 }
 
@@ -31,6 +52,11 @@ impl WorkloadStatus {
 
     pub fn is_finished(&self) -> bool {
         self.conditions.is_true(FINISHED)
+    }
+
+    /// Finished only in that a larger slice of the same job has taken over.
+    pub fn is_replaced(&self) -> bool {
+        self.holding(FINISHED).is_some_and(|end| end.reason == keys::SLICE_REPLACED)
     }
 
     /// The condition, if it is true.

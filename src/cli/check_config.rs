@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::cluster::kubeconfig;
-use crate::config::{Config, Dispatcher, yaml};
+use crate::config::{Config, Dispatcher, ExternalKind, yaml};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,11 +47,16 @@ fn report(bytes: &[u8]) -> anyhow::Result<String> {
 /// The settings in force, under the keys that set them.
 fn describe_config(config: &Config) -> Value {
     let Config { health, webhook, multi_kueue, resources, retention, gates, .. } = config;
+    let names = |kinds: &[ExternalKind]| Vec::from_iter(kinds.iter().map(ExternalKind::to_string));
     json!({
         "namespace": config.namespace,
         "manageJobsWithoutQueueName": config.manage_jobs_without_queue_name,
         "managedJobsNamespaceSelector": config.managed_jobs_namespace_selector,
-        "integrations": {"frameworks": config.frameworks, "labelKeysToCopy": config.label_keys_to_copy},
+        "integrations": {
+            "frameworks": config.frameworks,
+            "externalFrameworks": names(&config.external_kinds),
+            "labelKeysToCopy": config.label_keys_to_copy,
+        },
         "health": {
             "healthProbeBindAddress": health.address,
             "readinessEndpointName": health.readiness_path,
@@ -76,6 +81,7 @@ fn describe_config(config: &Config) -> Value {
             "retryPeriod": duration(election.retry_period),
         })),
         "multiKueue": {
+            "externalFrameworks": names(&multi_kueue.external_kinds),
             "origin": multi_kueue.origin,
             "gcInterval": multi_kueue.gc_interval.map(duration),
             "workerLostTimeout": duration(multi_kueue.worker_lost_timeout),
@@ -127,6 +133,7 @@ fn describe_config(config: &Config) -> Value {
             "MultiKueue": gates.multi_kueue,
             "MultiKueueClusterProfile": gates.cluster_profile,
             "MultiKueueKubeConfigPathValidation": gates.kubeconfig_path_validation,
+            "ElasticJobsViaWorkloadSlices": gates.elastic_jobs,
             "PartialAdmission": gates.partial_admission,
             "ReclaimablePods": gates.reclaimable_pods,
             "ShortWorkloadNames": gates.short_workload_names,

@@ -29,6 +29,9 @@ pub struct Args {
     /// Where the API server reaches the webhooks, when mkhub runs outside the cluster
     #[arg(long, value_name = "https://HOST:PORT", value_parser = parse_webhook_url)]
     webhook_url: Option<Uri>,
+    /// Which controllers to run; `federation` is for a manager whose queueing stock Kueue does
+    #[arg(long, value_enum, default_value = "all")]
+    controllers: Controllers,
     /// Change no job, Workload or copy; list the copies that the manager cannot match
     #[arg(long)]
     paused: bool,
@@ -37,6 +40,12 @@ pub struct Args {
     log_level: LevelFilter,
     #[arg(long, value_enum, default_value = "json")]
     log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Controllers {
+    All,
+    Federation,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -50,6 +59,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let config = match &args.config.or(mounted) {
         Some(path) => Config::load(path).with_context(|| path.display().to_string())?,
         None => Config::load_defaults(),
+    };
+    let config = match args.controllers {
+        Controllers::All => config,
+        Controllers::Federation => config.beside_stock_kueue(),
     };
     start_logging(args.log_level, args.log_format);
     tokio::runtime::Builder::new_multi_thread().worker_threads(IO_THREADS).enable_all().build()?.block_on(

@@ -135,6 +135,17 @@ impl Client {
         Err(Error::Reply(format!("the list of {} does not end", resource.plural)))
     }
 
+    /// What an API group's version serves. `None` if it is not served.
+    pub async fn discover(&self, api_version: &str) -> Result<Option<Value>, Error> {
+        match self
+            .call(request(Method::GET, &format!("/apis/{api_version}"), "application/json", None)?)
+            .await
+        {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
     pub async fn create_subresource(
         &self,
         resource: Resource,
@@ -176,8 +187,9 @@ impl Client {
             Operation::PatchStatus(body) => {
                 request(Method::PATCH, &url(key, &format!("/status{as_own}")), MERGE, Some(body))
             }
-            Operation::ApplyStatus(body) => {
-                let url = url(key, &format!("/status?force=true&fieldManager={shared}&"));
+            Operation::ApplyStatus(body) | Operation::ApplyOwnStatus(body) => {
+                let manager = if matches!(operation, Operation::ApplyStatus(_)) { shared } else { own };
+                let url = url(key, &format!("/status?force=true&fieldManager={manager}&"));
                 request(Method::PATCH, &url, "application/apply-patch+yaml", Some(body))
             }
             Operation::Delete { uid, version, foreground } => {

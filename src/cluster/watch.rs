@@ -222,7 +222,7 @@ impl Run<'_> {
     /// One bad object never stops the others.
     fn decode(&self, json: &RawValue) -> Option<Arc<dyn Object>> {
         let kind = self.watch.resource.kind;
-        let decoded = store::decode_text(self.watch.resource, json.get());
+        let decoded = store::decode_text(self.watch.resource, self.watch.kind, json.get());
         let decoded = decoded
             .inspect_err(|error| tracing::warn!(kind, error, "skipping an object without metadata"))
             .ok()?;

@@ -7,76 +7,97 @@ use crate::api::names::{is_dns_subdomain, is_qualified_name};
 use crate::api::{LabelSelector, LabelSelectorRequirement};
 
 pub(super) const DEFAULT_FRAMEWORK: &str = "batch/job";
-const IMPLEMENTED: [&str; 1] = [DEFAULT_FRAMEWORK];
-const NOT_IMPLEMENTED: [&str; 17] = [
-    "deployment",
+/// The kinds that `src/jobs` has.
+pub const FRAMEWORKS: [&str; 17] = [
+    DEFAULT_FRAMEWORK,
     "jobset.x-k8s.io/jobset",
-    "kubeflow.org/jaxjob",
-    "kubeflow.org/mpijob",
-    "kubeflow.org/paddlejob",
     "kubeflow.org/pytorchjob",
     "kubeflow.org/tfjob",
     "kubeflow.org/xgboostjob",
-    "leaderworkerset.x-k8s.io/leaderworkerset",
-    "pod",
-    "ray.io/raycluster",
-    "ray.io/rayjob",
-    "ray.io/rayservice",
-    "sparkoperator.k8s.io/sparkapplication",
-    "statefulset",
+    "kubeflow.org/paddlejob",
+    "kubeflow.org/jaxjob",
+    "kubeflow.org/mpijob",
     "trainer.kubeflow.org/trainjob",
+    "ray.io/rayjob",
+    "ray.io/raycluster",
+    "ray.io/rayservice",
     "workload.codeflare.dev/appwrapper",
+    "pod",
+    "deployment",
+    "statefulset",
+    "leaderworkerset.x-k8s.io/leaderworkerset",
 ];
+/// The one kind of Kueue's that MultiKueue does not dispatch either.
+const SPARK: &str = "sparkoperator.k8s.io/sparkapplication";
 const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const SYSTEM_NAMESPACE: &str = "kube-system";
 
+/// A kind that is given as `Kind.version.group`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ExternalKind {
+    pub kind: String,
+    pub version: String,
+    pub group: String,
+}
+
 pub(super) struct Integrations {
     pub frameworks: Vec<String>,
+    pub external: Vec<ExternalKind>,
     pub label_keys_to_copy: Vec<String>,
 }
 
-pub(super) fn read_integrations(
-    section: &Field,
-    warnings: &mut Vec<String>,
-) -> Result<Integrations, FieldError> {
+pub(super) fn read_integrations(section: &Field) -> Result<Integrations, FieldError> {
     let [built_in, external, label_keys] =
         section.members(["frameworks", "externalFrameworks", "labelKeysToCopy"])?;
-    let frameworks = read_frameworks(&built_in, warnings)?;
-    for kind in external.items()? {
-        warnings.push(external_kind_warning(&external, &kind)?);
-    }
+    let (frameworks, external) = (read_frameworks(&built_in)?, read_external_kinds(&external.items()?)?);
     for key in label_keys.items()? {
         key.name(is_qualified_name, "a label key")?;
     }
-    Ok(Integrations { frameworks, label_keys_to_copy: label_keys.texts()? })
+    Ok(Integrations { frameworks, external, label_keys_to_copy: label_keys.texts()? })
 }
 
-fn read_frameworks(list: &Field, warnings: &mut Vec<String>) -> Result<Vec<String>, FieldError> {
-    let (mut frameworks, mut seen) = (Vec::new(), HashSet::new());
+fn read_frameworks(list: &Field) -> Result<Vec<String>, FieldError> {
+    let mut frameworks = Vec::new();
     for item in list.items()? {
-        let name = item.required_text()?;
-        item.require(seen.insert(name), format_args!("{name} is listed twice"))?;
-        if IMPLEMENTED.contains(&name) {
-            frameworks.push(name.to_owned());
-        } else if NOT_IMPLEMENTED.contains(&name) {
-            warnings.push(unmanaged_kind_warning(list, name));
-        } else {
-            let known = [&IMPLEMENTED[..], &NOT_IMPLEMENTED].concat().join(", ");
-            return Err(item.error(format!("unknown job kind {name:?}; expected {known}")));
-        }
+        let name = item.required_text()?.to_owned();
+        item.require(!frameworks.contains(&name), format_args!("{name} is listed twice"))?;
+        item.require(name != SPARK, format_args!("mkhub does not implement {name}"))?;
+        item.require(
+            FRAMEWORKS.contains(&name.as_str()),
+            format_args!("unknown job kind {name:?}; expected {}", FRAMEWORKS.join(", ")),
+        )?;
+        frameworks.push(name);
     }
-    Ok(if seen.is_empty() { vec![DEFAULT_FRAMEWORK.to_owned()] } else { frameworks })
+    Ok(if frameworks.is_empty() { vec![DEFAULT_FRAMEWORK.to_owned()] } else { frameworks })
 }
 
-pub(super) fn external_kind_warning(list: &Field, kind: &Field) -> Result<String, FieldError> {
-    let name = kind.required_text()?;
-    let is_well_formed = name.matches('.').count() >= 2 && is_dns_subdomain(&name.to_ascii_lowercase());
-    kind.require(is_well_formed, "must have the form Kind.version.group")?;
-    Ok(unmanaged_kind_warning(list, name))
+pub(super) fn read_external_kinds(names: &[Field]) -> Result<Vec<ExternalKind>, FieldError> {
+    let mut seen = HashSet::new();
+    let read = |field: &Field| {
+        let name = field.required_text()?;
+        let parts = name.split_once('.').and_then(|(kind, rest)| Some((kind, rest.split_once('.')?)));
+        let parts = parts.filter(|_| is_dns_subdomain(&name.to_ascii_lowercase()));
+        let (kind, (version, group)) =
+            parts.ok_or_else(|| field.error("must have the form Kind.version.group"))?;
+        field.require(
+            seen.insert(format!("{kind}.{group}")),
+            format_args!("{kind}.{group} is listed twice"),
+        )?;
+        Ok(ExternalKind { kind: kind.into(), version: version.into(), group: group.into() })
+    };
+    names.iter().map(read).collect()
 }
 
-fn unmanaged_kind_warning(list: &Field, kind: &str) -> String {
-    format!("{}: {kind} is not implemented yet; jobs of this kind are left alone", list.path())
+impl ExternalKind {
+    pub fn api_version(&self) -> String {
+        format!("{}/{}", self.group, self.version)
+    }
+}
+
+impl std::fmt::Display for ExternalKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}.{}.{}", self.kind, self.version, self.group)
+    }
 }
 
 pub(super) fn default_namespace_selector(own_namespace: &str) -> LabelSelector {

@@ -23,6 +23,9 @@ use serde_json::Value;
 
 use self::field::{Field, FieldError};
 pub use self::gates::Gates;
+pub use self::jobs::ExternalKind;
+#[cfg(test)]
+pub use self::jobs::FRAMEWORKS;
 pub use self::leader_election::LeaderElection;
 pub use self::multi_kueue::{Dispatcher, MultiKueue};
 pub use self::providers::AccessProvider;
@@ -32,9 +35,11 @@ pub use self::resources::Transformation;
 pub use self::resources::{DeviceClassMapping, Resources};
 pub use self::servers::{Health, Webhook};
 use self::yaml::YamlError;
-use crate::api::LabelSelector;
 use crate::api::names::is_dns_label;
+use crate::api::{LabelSelector, OwnerReference, group_of};
 
+/// The name of the Lease and of the webhook configurations beside stock Kueue.
+pub const FEDERATION_NAME: &str = "mkhub-federation";
 const API_VERSION: &str = "config.kueue.x-k8s.io/v1beta2";
 const DEFAULT_NAMESPACE: &str = "kueue-system";
 const POD_NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
@@ -83,8 +88,11 @@ pub struct Config {
     pub webhook: Webhook,
     pub leader_election: Option<LeaderElection>,
     pub label_keys_to_copy: Vec<String>,
-    /// The job kinds that are both enabled and implemented.
     pub frameworks: Vec<String>,
+    /// Kinds that another controller queues, together with whatever they own.
+    pub external_kinds: Vec<ExternalKind>,
+    /// False beside stock Kueue, which then does the queueing.
+    pub is_queueing: bool,
     pub multi_kueue: MultiKueue,
     pub wait_for_pods_ready: Option<WaitForPodsReady>,
     pub fair_sharing: Option<FairSharing>,
@@ -117,6 +125,29 @@ impl Config {
         pod_namespace().map_or_else(Self::default, |namespace| Self::defaults_in(&namespace))
     }
 
+    /// For running beside stock Kueue, whose own file this may be: with its `MultiKueue` gate off,
+    /// and the names of its Lease, Service and Secret.
+    pub fn beside_stock_kueue(mut self) -> Self {
+        (self.is_queueing, self.gates.multi_kueue) = (false, true);
+        if let Some(election) = &mut self.leader_election {
+            election.lease_name = FEDERATION_NAME.into();
+        }
+        let (webhook, stock) = (&mut self.webhook, Webhook::default());
+        if webhook.service_name == stock.service_name {
+            webhook.service_name = "mkhub-webhook".into();
+        }
+        if webhook.secret_name == stock.secret_name {
+            webhook.secret_name = "mkhub-webhook-cert".into();
+        }
+        self
+    }
+
+    /// Whether another controller queues objects of this kind, and so their children.
+    pub fn is_external(&self, owner: &OwnerReference) -> bool {
+        let mut kinds = self.external_kinds.iter().chain(&self.multi_kueue.external_kinds);
+        kinds.any(|kind| kind.kind == owner.kind && kind.group == group_of(&owner.api_version))
+    }
+
     /// Unlike [`Self::load`], gives the same result wherever it runs.
     #[cfg(test)]
     pub fn parse(bytes: &[u8]) -> Result<Self, ConfigError> {
@@ -133,6 +164,8 @@ impl Config {
             leader_election: Some(LeaderElection::defaults_in(namespace)),
             label_keys_to_copy: Vec::new(),
             frameworks: vec![jobs::DEFAULT_FRAMEWORK.to_owned()],
+            external_kinds: Vec::new(),
+            is_queueing: true,
             multi_kueue: MultiKueue::default(),
             wait_for_pods_ready: Some(WaitForPodsReady::default()),
             fair_sharing: None,
@@ -156,7 +189,7 @@ impl Config {
         let namespace = root.get("namespace").name(is_dns_label, "a DNS label")?;
         let namespace = namespace.as_deref().or(pod_namespace).unwrap_or(DEFAULT_NAMESPACE);
         let gates = gates::read(&root.get("featureGates"), &mut warnings)?;
-        let integrations = jobs::read_integrations(&root.get("integrations"), &mut warnings)?;
+        let integrations = jobs::read_integrations(&root.get("integrations"))?;
         let wait_for_pods_ready = WaitForPodsReady::read(&root.get("waitForPodsReady"))?;
         inactive::check(&root, &mut warnings)?;
         // Stock looks for the Lease beside its pod whatever `namespace` says, and both must find the same one.
@@ -174,6 +207,8 @@ impl Config {
             leader_election: LeaderElection::read(&root.get("leaderElection"), lease_namespace)?,
             label_keys_to_copy: integrations.label_keys_to_copy,
             frameworks: integrations.frameworks,
+            external_kinds: integrations.external,
+            is_queueing: true,
             multi_kueue: MultiKueue::read(&root.get("multiKueue"), &mut warnings)?,
             wait_for_pods_ready: (!gates.is_on("DisableWaitForPodsReady")).then_some(wait_for_pods_ready),
             fair_sharing: FairSharing::read(&root.get("fairSharing"))?,

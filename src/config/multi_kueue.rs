@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::field::{Field, FieldError};
-use super::jobs;
+use super::jobs::{self, ExternalKind};
 use super::providers::{self, AccessProvider};
 use crate::api::names::is_label_value;
 
@@ -20,6 +20,8 @@ pub struct MultiKueue {
     pub gc_interval: Option<Duration>,
     pub worker_lost_timeout: Duration,
     pub dispatcher: Dispatcher,
+    /// Kinds that another controller queues, and mkhub dispatches.
+    pub external_kinds: Vec<ExternalKind>,
     /// In order of preference.
     pub access_providers: Vec<AccessProvider>,
 }
@@ -42,6 +44,7 @@ impl Default for MultiKueue {
             gc_interval: Some(Duration::from_mins(1)),
             worker_lost_timeout: Duration::from_mins(15),
             dispatcher: Dispatcher::default(),
+            external_kinds: Vec::new(),
             access_providers: Vec::new(),
         }
     }
@@ -59,9 +62,9 @@ impl MultiKueue {
                 "externalFrameworks",
                 "clusterProfile",
             ])?;
+        let mut names = Vec::new();
         for framework in frameworks.items()? {
-            let [name] = framework.members(["name"])?;
-            warnings.push(jobs::external_kind_warning(&frameworks, &name)?);
+            names.extend(framework.members(["name"])?);
         }
 
         let default = Self::default();
@@ -70,6 +73,7 @@ impl MultiKueue {
             gc_interval: gc_interval.duration()?.or(default.gc_interval).filter(|time| !time.is_zero()),
             worker_lost_timeout: lost_timeout.duration()?.unwrap_or(default.worker_lost_timeout),
             dispatcher: read_dispatcher(&dispatcher, &incremental, warnings)?,
+            external_kinds: jobs::read_external_kinds(&names)?,
             access_providers: providers::read(&profile)?,
         })
     }

@@ -174,8 +174,10 @@ multiKueue:
   externalFrameworks: [{name: Bar.v1.example.com}]",
     )
     .unwrap();
-    assert_eq!(config.frameworks, ["batch/job"]);
-    let names = ["pod", "Foo.", "metrics", "admissionFair", "visibility", "Bar.", "best-fit"];
+    assert_eq!(config.frameworks, ["pod", "batch/job"]);
+    assert_eq!(config.external_kinds[0].to_string(), "Foo.v1.example.com");
+    assert_eq!(config.multi_kueue.external_kinds[0].api_version(), "example.com/v1");
+    let names = ["metrics", "admissionFair", "visibility", "best-fit"];
     assert_eq!(config.warnings.len(), names.len());
     for (warning, name) in config.warnings.iter().zip(names) {
         assert!(warning.contains(name), "{warning}");
@@ -219,6 +221,14 @@ fn a_mistake_is_reported_with_its_path_and_cause() {
         ("leaderElection: {retryPeriod: 9s}", "renewDeadline: must be longer than 1.2 times"),
         ("leaderElection: {resourceLock: configmaps}", "resourceLock: must be leases"),
         ("integrations: {frameworks: [batch/jobs]}", "integrations.frameworks[0]: unknown job kind"),
+        (
+            "integrations: {frameworks: [sparkoperator.k8s.io/sparkapplication]}",
+            "integrations.frameworks[0]: mkhub does not implement sparkoperator",
+        ),
+        (
+            "multiKueue: {externalFrameworks: [{name: A.v1.b.io}, {name: A.v2.b.io}]}",
+            "[1].name: A.b.io is listed twice",
+        ),
         ("integrations: {frameworks: [pod, pod]}", "integrations.frameworks[1]: pod is listed twice"),
         ("managedJobsNamespaceSelector: {}", "must not match the namespace kube-system"),
         ("managedJobsNamespaceSelector: {matchLabel: {a: b}}", "matchLabel: unknown key"),

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::api::patch::{JsonPath, annotation_path, label_path};
-use crate::api::{Key, Meta, PriorityClassKind, Request, Resource, Workload, keys};
+use crate::api::patch::{JsonPath, annotation_path, label_path, to_json};
+use crate::api::{Key, Meta, PodSet, PriorityClassKind, Request, Resource, Workload, keys, names};
 use crate::config::Config;
-use crate::jobs::Job;
+use crate::jobs::{Job, Shape, set};
 use crate::store::{Object, typed};
 
 /// Ties a copy to one attempt of one Workload on one worker.
@@ -41,49 +41,80 @@ impl<'a> Stamp<'a> {
 }
 
 /// The manager's Workload that a copy of either sort belongs to.
-pub fn workload_key_of(resource: Resource, copy: &Arc<dyn Object>) -> Option<Key> {
+pub fn workload_key_of(resource: Resource, copy: &Arc<dyn Object>, config: &Config) -> Option<Key> {
     let meta = copy.meta();
-    match typed::<Job>(copy) {
-        Some(job) => job.prebuilt_workload().map(|name| Key::new(&meta.namespace, name)),
-        None => (resource == Resource::WORKLOAD).then(|| meta.key()),
+    let Some(job) = typed::<Job>(copy) else { return (resource == Resource::WORKLOAD).then(|| meta.key()) };
+    // What a copy's controller makes may inherit its marks, but goes with it.
+    if meta.controller().is_some() {
+        return None;
     }
+    let first_group = || set::workload_name(job, Some(0), config.gates.short_workload_names);
+    let name =
+        job.prebuilt_workload().map(str::to_owned).or_else(|| (job.shape() == Shape::Set).then(first_group));
+    Some(Key::new(&meta.namespace, name?))
 }
 
-pub fn workload_copy(workload: &Workload, stamp: Stamp, config: &Config) -> Request {
-    let mut metadata = stamp.metadata(&workload.metadata, config);
+/// `replaced` is the slice that an elastic job's copy runs under.
+pub fn workload_copy(workload: &Workload, stamp: Stamp, replaced: Option<&str>, config: &Config) -> Request {
+    let (meta, mut metadata) = (&workload.metadata, stamp.metadata(&workload.metadata, config));
     metadata.annotations.insert(keys::STAMP_PRIORITY.into(), workload.priority().to_string());
-    Request::create(
-        Resource::WORKLOAD,
-        workload.metadata.key(),
-        json!({"metadata": metadata, "spec": workload.spec}),
-    )
+    if meta.is_marked(keys::ELASTIC_JOB) {
+        // A first slice names itself. A stock worker finishes any other as `OutOfSync` when it sees
+        // the job and the Workload between the two writes that scale them down.
+        let replaced = Key::new(&meta.namespace, replaced.unwrap_or(&meta.name));
+        metadata.annotations.insert(keys::REPLACEMENT_FOR.into(), replaced.to_string());
+    }
+    Request::create(Resource::WORKLOAD, meta.key(), json!({"metadata": metadata, "spec": workload.spec}))
 }
 
-pub fn job_copy(
-    job: &Job,
-    workload: &Workload,
-    admitted: &Workload,
-    stamp: Stamp,
-    config: &Config,
-) -> Request {
-    let mut original = job.to_value();
-    job.restore(&mut original, workload);
-    let mut copy = json!({"metadata": stamp.metadata(&job.metadata, config), "spec": original.at("/spec")});
-    job.kind.clean_copy(&mut copy);
-    copy.put(job.kind.managed_by_path(), Value::Null);
-    copy.put(job.kind.suspend_path(), true);
+/// The copy of `job`, or of one Pod of a group, that runs under the Workload copy `admitted`.
+pub fn job_copy(job: &Job, workload: &Workload, admitted: &Workload, stamp: Stamp, config: &Config) -> Value {
+    let (kind, mut original) = (job.kind, job.to_value());
+    original.put("/metadata", to_json(&stamp.metadata(&job.metadata, config)));
+    kind.restore(&mut original, &workload.spec.pod_sets);
+    let mut copy = json!({"metadata": original.at("/metadata"), "spec": original.at("/spec")});
+    kind.clean_copy(&mut copy);
+    kind.set_federated(&mut copy, false);
+    kind.set_suspended(&mut copy, true);
     copy.put(&label_path(keys::QUEUE_NAME), workload.spec.queue_name.as_deref());
-    copy.put(&annotation_path(keys::STAMP_WORKLOAD_COPY), admitted.metadata.uid.as_str());
-    let name = workload.metadata.name.as_str();
-    let as_label = !config.gates.workload_identifier_annotations && Job::fits_label(name);
+    if job.has_many_workloads() || job.pod.is_some() {
+        copy.put(&annotation_path(keys::ORIGIN_UID), job.origin_uid());
+    }
+    if workload.metadata.annotation(keys::COMPONENT_INDEX).is_none() {
+        bind(&mut copy, admitted, config);
+    }
+    copy
+}
+
+/// Makes a job copy run under `admitted`, and under no later Workload of that name.
+pub(super) fn bind(copy: &mut Value, admitted: &Workload, config: &Config) {
+    let name = admitted.metadata.name.as_str();
+    let as_label = !config.gates.workload_identifier_annotations && names::is_label_value(name);
     copy.put(&label_path(keys::PREBUILT_WORKLOAD), as_label.then_some(name));
     copy.put(&annotation_path(keys::PREBUILT_WORKLOAD), (!as_label).then_some(name));
-    Request::create(job.resource(), job.metadata.key(), copy)
+    copy.put(&annotation_path(keys::STAMP_WORKLOAD_COPY), admitted.metadata.uid.as_str());
 }
 
 /// The next write that brings a Workload copy up to date.
 pub fn refresh(workload: &Workload, copy: &Workload) -> Option<Request> {
-    forward_priority(workload, copy).or_else(|| forward_requeue_count(workload, copy))
+    forward_priority(workload, copy)
+        .or_else(|| forward_scale_down(workload, copy))
+        .or_else(|| forward_requeue_count(workload, copy))
+}
+
+fn forward_scale_down(workload: &Workload, copy: &Workload) -> Option<Request> {
+    let pairs = || copy.spec.pod_sets.iter().zip(&workload.spec.pod_sets);
+    (workload.metadata.is_marked(keys::ELASTIC_JOB)
+        && pairs().any(|(theirs, ours)| ours.count < theirs.count))
+    .then(|| {
+        let lowered =
+            pairs().map(|(theirs, ours)| PodSet { count: ours.count.min(theirs.count), ..theirs.clone() });
+        Request::patch(
+            Resource::WORKLOAD,
+            &copy.metadata,
+            json!({"spec": {"podSets": Vec::from_iter(lowered)}}),
+        )
+    })
 }
 
 /// Each attempt has a new copy, so without this a worker's `backoffLimitCount` would never be reached.

@@ -15,9 +15,9 @@ use std::sync::Arc;
 use super::garbage::remove;
 use super::memory::Memory;
 use super::placement::{Placement, State};
-use super::view::{Standing, View};
+use super::view::{Held, Standing, View};
 use crate::api::{CheckState, Note, Plan, Resource, WorkloadStatus, keys, quoted};
-use crate::jobs::{Job, JobResult};
+use crate::jobs::{Job, Shape};
 use crate::store::Owner;
 
 enum Phase {
@@ -29,8 +29,10 @@ enum Phase {
     Running(Placement),
     /// Evicted, while the old copy may still have pods.
     Stopping(Placement),
-    /// The copy has a result that the manager does not hold yet.
-    Reporting(Box<Job>),
+    /// The copy, or some Pods of a group, have a result that the manager does not hold yet.
+    Reporting(Vec<Job>),
+    /// A larger slice of the same elastic job has taken over.
+    Replaced,
     /// The manager holds the result, or has no job any more.
     Done,
 }
@@ -55,7 +57,8 @@ pub fn dispatch(view: &View, memory: &mut Memory, status: &mut WorkloadStatus, p
         Some(Phase::Offering) => step.offer(),
         Some(Phase::Running(placement)) => step.run(&placement),
         Some(Phase::Stopping(placement)) => step.stop(&placement),
-        Some(Phase::Reporting(copy)) => step.mirror(&copy),
+        Some(Phase::Reporting(copies)) => copies.iter().for_each(|copy| step.mirror(copy)),
+        Some(Phase::Replaced) => step.hand_over(),
         Some(Phase::Done) => step.finish(),
     }
     step.notes
@@ -73,6 +76,16 @@ impl View<'_> {
             && self
                 .check(status)
                 .is_some_and(|check| matches!(check.state, CheckState::Pending | CheckState::Ready))
+    }
+
+    /// Stock workers put amounts in their messages that change with every other job.
+    pub(super) fn explain(&self, status: &mut WorkloadStatus, message: String) {
+        let gist = |text: &str| text.replace(|letter: char| letter.is_ascii_digit(), "");
+        if let Some(check) = self.check_mut(status).filter(|check| check.state == CheckState::Pending)
+            && gist(&check.message) != gist(&message)
+        {
+            check.message = message;
+        }
     }
 
     pub(super) fn is_offering(&self, status: &WorkloadStatus) -> bool {
@@ -93,6 +106,8 @@ impl Step<'_> {
         let (view, stored) = (self.view, &self.view.workload.status);
         let is_over = match view.owner {
             Owner::Unseen => return None,
+            // Only its Workload can tell that an external job has ended.
+            Owner::Job(job) if job.shape() == Shape::External && stored.is_finished() => true,
             Owner::Job(job) => job.is_finished() || job.metadata.is_deleting(),
             Owner::Gone => true,
             Owner::Nobody | Owner::Foreign(_) => false,
@@ -100,8 +115,11 @@ impl Step<'_> {
         if is_over {
             return Some(Phase::Done);
         }
-        if let Some(copy) = self.finished_copy() {
-            return Some(Phase::Reporting(Box::new(copy)));
+        if stored.is_replaced() {
+            return Some(Phase::Replaced);
+        }
+        if let Some(copies) = Some(self.unreported()).filter(|copies| !copies.is_empty()) {
+            return Some(Phase::Reporting(copies));
         }
         Some(match view.placement.clone().filter(Placement::is_live) {
             Some(placement) if stored.cluster_name.is_some() && view.is_entitled(stored) => {
@@ -111,22 +129,6 @@ impl Step<'_> {
             None if view.is_offering(stored) => Phase::Offering,
             None => Phase::Waiting,
         })
-    }
-
-    fn finished_copy(&mut self) -> Option<Job> {
-        let view = self.view;
-        let held = view.host.and_then(|host| view.copy::<Job>(host, Standing::Placed));
-        let deleted = self
-            .memory
-            .farewell
-            .as_ref()
-            .filter(|(worker, job)| view.standing(worker, &job.metadata) == Standing::Placed);
-        if let Some(copy) =
-            held.into_iter().chain(deleted.map(|(_, job)| job)).find(|job| job.own_result().is_some())
-        {
-            self.memory.result = Some(copy.clone());
-        }
-        self.memory.result.clone()
     }
 
     fn wait(&mut self) {
@@ -148,7 +150,9 @@ impl Step<'_> {
 
     fn finish(&mut self) {
         *self.memory = Memory::of_seen_workload();
-        remove(&self.view.copies, |_| true, self.plan);
+        let copies: Vec<_> =
+            self.view.copies.iter().map(|copy| Held { standing: Standing::Superseded, ..*copy }).collect();
+        remove(&copies, |_| true, self.plan);
     }
 
     /// The placement on a worker that was given up and now answers again.
@@ -161,27 +165,9 @@ impl Step<'_> {
         remove(&self.view.copies, |copy| !kept.contains(&copy.standing), self.plan);
     }
 
-    pub(super) fn mirror(&mut self, copy: &Job) {
-        let Some(job) = self.view.job() else { return };
-        let status = |json: &_| job.kind.mirrored_status(json, &copy.to_value(), self.view.scene.now);
-        self.plan.requests.extend(job.edit_status(status));
-    }
-
-    /// For a job copy that is gone while its Workload still tells how it ended.
-    pub(super) fn report(&mut self, result: &JobResult) {
-        let Some(job) = self.view.job() else { return };
-        self.plan
-            .requests
-            .extend(job.edit_status(|json| job.kind.finished_status(json, result, self.view.scene.now)));
-    }
-
-    /// Quota is released only once the manager's job looks idle, and no worker may be left to say so.
-    pub(super) fn show_stopped(&mut self) {
-        if let Some(job) = self.view.job().filter(|job| job.progress.has_active_pods || job.is_stopping()) {
-            self.plan
-                .requests
-                .extend(job.edit_status(|json| job.kind.stopped_status(json, self.view.scene.now)));
-        }
+    /// Says what a Pending check waits for.
+    pub(super) fn explain(&mut self, message: String) {
+        self.view.explain(self.status, message);
     }
 
     /// Turns the check to Retry or Rejected, which the queueing side answers with an eviction.

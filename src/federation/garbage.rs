@@ -3,6 +3,7 @@
 use super::memory::Memory;
 use super::view::{Fleet, Held, Standing, held};
 use crate::api::{Operation, Plan, Request, Resource, Target};
+use crate::jobs::Job;
 use crate::store::Scene;
 
 /// For copies whose Workload the manager does not have. Those of a Workload that this hub saw being
@@ -21,7 +22,10 @@ pub fn collect_orphans(scene: Scene, fleet: &Fleet, copies: &[Target], memory: &
 }
 
 pub fn remove(copies: &[Held], is_unwanted: impl Fn(&Held) -> bool, plan: &mut Plan) {
-    for copy in copies.iter().filter(|copy| copy.is_reachable && is_unwanted(copy)) {
+    for copy in copies
+        .iter()
+        .filter(|copy| copy.is_reachable && copy.standing != Standing::Shared && is_unwanted(copy))
+    {
         plan.requests.extend(removal(copy, copies).map(|request| request.on_worker(copy.worker)));
     }
 }
@@ -34,14 +38,13 @@ fn removal(copy: &Held, copies: &[Held]) -> Option<Request> {
         let is_running = !job.is_finished();
         let version =
             (is_running && copy.standing == Standing::Placed).then(|| meta.resource_version.clone());
-        let deletion = Operation::Delete { uid: meta.uid.clone(), version, foreground: is_running };
+        let foreground = is_running && job.pod.is_none();
+        let deletion = Operation::Delete { uid: meta.uid.clone(), version, foreground };
         return (!meta.is_deleting()).then(|| Request::new(copy.resource, meta.key(), deletion));
     }
     // The worker's quota stays held for as long as the job may have pods.
-    if copies
-        .iter()
-        .any(|other| other.worker == copy.worker && other.job().is_some_and(|job| !job.is_finished()))
-    {
+    let is_its_job = |other: &&Held| other.worker == copy.worker && other.standing != Standing::Shared;
+    if copies.iter().filter(is_its_job).any(|other| other.job().is_some_and(Job::may_have_pods)) {
         None
     } else if meta.is_deleting() {
         Request::set_in_use(Resource::WORKLOAD, meta, false)

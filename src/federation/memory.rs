@@ -18,15 +18,24 @@ pub struct Memory {
     /// Copies that a direct read did not find. A watch may only be behind.
     absent: BTreeSet<Target>,
     shunned: BTreeMap<Arc<str>, Shun>,
-    /// The last state of a finished job copy that someone deleted, and its worker.
-    pub(super) farewell: Option<(Arc<str>, Job)>,
-    /// A finished copy whose result counts, until the manager holds it.
-    pub(super) result: Option<Job>,
-    /// The attempt whose job copy has been seen, and so must not be created again.
-    pub(super) started_attempt: Option<i64>,
+    /// Copies that a direct read has found.
+    fresh: BTreeSet<Target>,
+    /// By name: the last state of a finished job copy that someone deleted, and its worker.
+    pub(super) farewells: BTreeMap<String, (Arc<str>, Job)>,
+    /// By name: finished copies whose result counts, until the manager holds it.
+    pub(super) results: BTreeMap<String, Job>,
+    /// By the original's UID: the job copies that have been seen, and so must not be created again.
+    pub(super) sightings: BTreeMap<String, Sighting>,
     /// Whether the manager's Workload was seen. If so, its absence is a deletion.
     pub(super) has_seen_workload: bool,
     pub(super) orphaned_at: Option<Time>,
+}
+
+pub(super) struct Sighting {
+    pub attempt: i64,
+    pub since: Time,
+    /// The version of the original that the copy is known to match.
+    pub matched_version: String,
 }
 
 /// A worker that failed this Workload, and is passed over for a while.
@@ -48,7 +57,7 @@ impl Memory {
         self.rejections.is_empty()
             && self.absent.is_empty()
             && self.shunned.is_empty()
-            && self.result.is_none()
+            && self.results.is_empty()
     }
 
     pub fn saw_refusal(&mut self, target: Target, why: &str) {
@@ -74,8 +83,12 @@ impl Memory {
         self.absent.remove(target);
     }
 
+    pub fn read_copy(&mut self, target: Target) {
+        self.fresh.insert(target);
+    }
+
     pub fn saw_finished_job_go(&mut self, worker: &Arc<str>, job: &Job) {
-        self.farewell = Some((worker.clone(), job.clone()));
+        self.farewells.insert(job.metadata.name.clone(), (worker.clone(), job.clone()));
     }
 
     /// Something changed that may make every worker worth another try.
@@ -85,16 +98,21 @@ impl Memory {
 
     /// Whether a read has confirmed that there is no copy. If not, asks for one.
     pub(super) fn is_absent(&self, target: &Target, plan: &mut Plan) -> bool {
-        let is_absent = self.absent.contains(target);
-        if !is_absent {
-            plan.send(Request { target: target.clone(), operation: Operation::Read, notes: Vec::new() });
-        }
-        is_absent
+        is_read(&self.absent, target, plan)
+    }
+
+    /// Whether a read has brought the copy up to date. If not, asks for one.
+    pub(super) fn is_fresh(&self, target: &Target, plan: &mut Plan) -> bool {
+        is_read(&self.fresh, target, plan)
     }
 
     /// Absence holds only for as long as nothing that could create the copy is left.
     pub(super) fn forget_absence(&mut self) {
         self.absent.clear();
+    }
+
+    pub(super) fn forget_reads(&mut self) {
+        self.fresh.clear();
     }
 
     pub(super) fn forget_rejections(&mut self) {
@@ -142,4 +160,12 @@ impl Memory {
     pub(super) fn forget_rejection(&mut self, target: &Target) {
         self.rejections.remove(target);
     }
+}
+
+fn is_read(known: &BTreeSet<Target>, target: &Target, plan: &mut Plan) -> bool {
+    let is_known = known.contains(target);
+    if !is_known {
+        plan.send(Request { target: target.clone(), operation: Operation::Read, notes: Vec::new() });
+    }
+    is_known
 }

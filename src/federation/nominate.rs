@@ -21,6 +21,9 @@ pub fn nominate(view: &View, memory: &Memory, status: &mut WorkloadStatus, plan:
     if !view.is_offering(status) || view.job().is_none_or(|job| job.is_finished()) || is_taking_back {
         return;
     }
+    if let Some(why) = view.missing_companion().or_else(|| view.follow_kin(status)) {
+        return view.explain(status, why);
+    }
     let (listed, now) = (view.listed(status), view.scene.now);
     let wanted = match view.scene.config.multi_kueue.dispatcher {
         Dispatcher::AllAtOnce => Some(listed.len()),
@@ -56,12 +59,8 @@ pub fn nominate(view: &View, memory: &Memory, status: &mut WorkloadStatus, plan:
     for shun in listed.iter().filter_map(|name| memory.shun_of(name, now)) {
         plan.wake_at(shun.until);
     }
-    if let (Some(message), Some(check)) = (explain(view, memory, status, plan), view.check_mut(status)) {
-        // Stock workers put amounts in their messages that change with every other job.
-        let gist = |text: &str| text.replace(|letter: char| letter.is_ascii_digit(), "");
-        if check.state == CheckState::Pending && gist(&check.message) != gist(&message) {
-            check.message = message;
-        }
+    if let Some(message) = explain(view, memory, status, plan) {
+        view.explain(status, message);
     }
 }
 

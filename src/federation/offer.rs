@@ -11,7 +11,7 @@ use super::run::{is_admitted, why_deactivated};
 use super::view::{ADMITTED_ON, Held, Standing, View};
 use crate::api::patch::JsonPath;
 use crate::api::{
-    CheckState, DelayedTopologyRequestState, Note, Resource, Site, Target, Workload, keys, quoted,
+    CheckState, DelayedTopologyRequestState, Note, Request, Resource, Site, Target, Workload, keys, quoted,
 };
 use crate::jobs::Job;
 use crate::store::Owner;
@@ -23,9 +23,11 @@ impl<'a> View<'a> {
     /// The nominated workers that are on the list.
     fn offered(&self) -> impl Iterator<Item = &'a Arc<str>> {
         let (stored, fleet) = (&self.workload.status, self.fleet);
-        let nominated =
-            self.listed(stored).iter().filter(|name| stored.nominated_cluster_names.contains(name));
-        nominated.filter_map(move |name| Some(fleet.get_key_value(name.as_str())?.0))
+        // A worker that is off the list keeps its running jobs, and so takes the rest of them.
+        let anchor = self.kin.anchor();
+        let names = anchor.as_ref().map_or(self.listed(stored), std::slice::from_ref);
+        let nominated = names.iter().filter(|name| stored.nominated_cluster_names.contains(name));
+        Vec::from_iter(nominated.filter_map(|name| Some(fleet.get_key_value(name.as_str())?.0))).into_iter()
     }
 
     /// A superseded job copy that may still have pods. No new run starts beside it.
@@ -38,7 +40,7 @@ impl<'a> View<'a> {
         self.copies.iter().find(|copy| {
             copy.is_reachable
                 && copy.standing == Standing::Superseded
-                && copy.job().is_some_and(|job| !job.is_finished())
+                && copy.job().is_some_and(Job::may_have_pods)
                 && was_sent(copy)
         })
     }
@@ -47,8 +49,9 @@ impl<'a> View<'a> {
     pub(super) fn is_blocked(&self, worker: &Arc<str>) -> bool {
         let is_ours = [Standing::Candidate, Standing::Placed]
             .iter()
-            .any(|standing| self.copy::<Job>(worker, *standing).is_some());
-        !is_ours && self.job_target(worker).is_some_and(|target| self.holds(&target))
+            .any(|standing| self.copy::<Job>(worker, *standing).is_some())
+            || self.kin.has_sibling_running_on(worker);
+        !is_ours && self.job_targets(worker).iter().any(|target| self.holds(target))
     }
 }
 
@@ -88,7 +91,9 @@ impl Step<'_> {
             }) && view.copy::<Job>(winner, Standing::Candidate).is_none()
         };
         match contenders.into_iter().min_by_key(rank) {
-            Some((winner, _)) if view.lingering().is_none() && !has_other_job(winner) => {
+            Some((winner, _))
+                if view.lingering().is_none() && !has_other_job(winner) && view.kin.may_assign(winner) =>
+            {
                 let attempt = view.workload.status.attempt();
                 self.assign(&Placement { cluster: winner.to_string(), attempt, state: State::Assigned });
             }
@@ -104,7 +109,11 @@ impl Step<'_> {
                 CheckState::Retry,
                 "Admission check is Ready but no admitting cluster is recorded; this is unexpected, please report it".to_owned(),
             ),
-            Owner::Job(job) if job.is_federated => return true,
+            Owner::Job(_) if view.job().is_some() => return true,
+            Owner::Job(job) if job.shape().is_gated() => {
+                let gate = if view.scene.config.is_queueing { keys::ADMISSION_GATE } else { keys::FEDERATED_GATE };
+                (CheckState::Rejected, format!("The pods lack the scheduling gate {gate}, so they would run on the manager too"))
+            }
             Owner::Job(job) => {
                 let (path, json) = (job.kind.managed_by_path(), job.to_value());
                 let (field, value) = (path.trim_start_matches('/').replace('/', "."), json.text(path).unwrap_or_default());
@@ -163,14 +172,18 @@ impl Step<'_> {
             resource: Resource::WORKLOAD,
             key: workload.metadata.key(),
         };
-        if view.holds(&target) || view.is_blocked(worker) {
-            return;
+        if !view.holds(&target) && !view.is_blocked(worker) && self.send_companions(worker) {
+            let stamp = view.stamp(worker, workload.status.attempt());
+            self.create_or_shun(workload_copy(workload, stamp, None, view.scene.config), worker);
         }
-        let creation =
-            workload_copy(workload, view.stamp(worker, workload.status.attempt()), view.scene.config);
-        if let Err(why) = self.memory.create(creation.on_worker(worker), self.plan) {
+    }
+
+    pub(super) fn create_or_shun(&mut self, creation: Request, worker: &Arc<str>) {
+        let creation = creation.on_worker(worker);
+        let target = creation.target.clone();
+        if let Err(why) = self.memory.create(creation, self.plan) {
             self.memory.forget_rejection(&target);
-            self.memory.shun(worker, why, false, view.scene.now);
+            self.memory.shun(worker, why, false, self.view.scene.now);
         }
     }
 
@@ -192,7 +205,8 @@ impl Step<'_> {
     fn take_back(&mut self, placement: &Placement, host: &str) {
         let view = self.view;
         let is_intact = view.copy::<Workload>(host, Standing::Placed).is_some_and(is_admitted)
-            && view.copy::<Job>(host, Standing::Placed).is_some_and(|job| !job.metadata.is_deleting());
+            && view.copy::<Job>(host, Standing::Placed).is_some_and(|job| !job.metadata.is_deleting())
+            && view.kin.anchor().is_none_or(|anchor| anchor == placement.cluster);
         if !is_intact {
             placement.record(State::Assigned, self.status, view.scene.now);
         } else if view.workload.status.nominated_cluster_names.contains(&placement.cluster) {

@@ -1,9 +1,8 @@
 //! Where a job was last sent. An eviction erases `clusterName`, so this is kept in a condition of
 //! its own, which goes out in the same write as the winner.
 
-use crate::api::{ConditionStatus, Time, WorkloadStatus};
-
-const PLACED: &str = "mkhub.dev/Placed";
+use crate::api::keys::PLACED;
+use crate::api::{CheckState, ConditionStatus, Time, WorkloadStatus};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placement {
@@ -30,12 +29,15 @@ impl Placement {
     pub fn of(status: &WorkloadStatus) -> Option<Self> {
         let recorded = Self::recorded(status);
         let Some(cluster) = &status.cluster_name else { return recorded };
-        let is_current = |record: &Self| {
-            record.cluster == *cluster && (record.is_live() || record.attempt == status.attempt())
-        };
-        let inferred =
-            || Self { cluster: cluster.clone(), attempt: status.attempt(), state: State::Assigned };
-        Some(recorded.filter(is_current).unwrap_or_else(inferred))
+        let is_ready = status.checks_in(CheckState::Retry).next().is_none() && !status.is_evicted();
+        Some(match recorded.filter(|record| record.cluster == *cluster) {
+            // Beside stock Kueue, taking a copy back is two writes, and this is between them.
+            Some(record) if record.state == State::Lost && is_ready => {
+                Self { state: State::Assigned, ..record }
+            }
+            Some(record) if record.state != State::Stopped || record.attempt == status.attempt() => record,
+            _ => Self { cluster: cluster.clone(), attempt: status.attempt(), state: State::Assigned },
+        })
     }
 
     pub fn is_live(&self) -> bool {
@@ -53,7 +55,7 @@ impl Placement {
         status.conditions.set(PLACED, value, reason, &message, 0, now);
     }
 
-    fn recorded(status: &WorkloadStatus) -> Option<Self> {
+    pub(super) fn recorded(status: &WorkloadStatus) -> Option<Self> {
         let condition = status.conditions.get(PLACED)?;
         let (attempt, cluster) = condition.message.strip_prefix("Attempt ")?.split_once(" on ")?;
         let state = match condition.status {

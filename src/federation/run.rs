@@ -1,15 +1,21 @@
 //! Following a job on the worker that won it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::copy::{job_copy, refresh};
+use super::copy::{bind, job_copy, refresh};
 use super::dispatch::Step;
+use super::edit;
+use super::memory::Sighting;
 use super::placement::{Placement, State};
 use super::view::Standing;
-use crate::api::{CheckState, Workload, keys, quoted};
-use crate::jobs::{Job, JobResult};
+use crate::api::patch::JsonPath;
+use crate::api::{CheckState, Request, Target, Workload, keys, quoted};
+use crate::jobs::{self, Fit, Job, Shape};
 
-const NO_LONGER_EXISTS: &str = "Admitting remote no longer exists";
+pub(super) const NO_LONGER_EXISTS: &str = "Admitting remote no longer exists";
+/// How long a worker may leave a job copy without tying it to its Workload.
+const ADOPTION_PERIOD: Duration = Duration::from_secs(120);
 
 /// What is known of the worker that a job was placed on.
 pub(super) enum Contact {
@@ -21,8 +27,14 @@ pub(super) enum Contact {
 impl Step<'_> {
     pub(super) fn run(&mut self, placement: &Placement) {
         self.remove_all_but(&[Standing::Placed, Standing::Aliased]);
-        self.mark_ready(placement);
+        let (workload, stored) = (self.view.workload, &self.view.workload.status);
+        let is_growing = workload.metadata.annotation(keys::REPLACEMENT_FOR).is_some()
+            && self.view.check(stored).is_some_and(|check| check.state == CheckState::Pending);
+        if !is_growing {
+            self.mark_ready(placement);
+        }
         match self.contact(placement) {
+            Contact::Up(host) if is_growing => self.grow(placement, &host),
             Contact::Up(host) => self.follow(placement, &host),
             Contact::Silent => {}
             Contact::Lost => self.fail_check(CheckState::Retry, "Admitting remote lost"),
@@ -51,9 +63,10 @@ impl Step<'_> {
 
     fn follow(&mut self, placement: &Placement, host: &Arc<str>) {
         let view = self.view;
-        let job = view.copy::<Job>(host, Standing::Placed);
-        if job.is_some() {
-            self.memory.started_attempt = Some(placement.attempt);
+        let mut pairs = view.pairs(host);
+        pairs.retain(|(part, ..)| !part.is_finished());
+        for (part, _, _) in pairs.iter().filter(|(.., job)| job.is_some()) {
+            self.sight(part, placement);
         }
         let Some(copy) = view.copy::<Workload>(host, Standing::Placed) else {
             return self.fail_check(CheckState::Retry, NO_LONGER_EXISTS);
@@ -61,44 +74,125 @@ impl Step<'_> {
         if self.awaits_result(host) {
             return;
         }
-        if copy.metadata.is_deleting() || job.is_some_and(|job| job.metadata.is_deleting()) {
+        self.memory.forget_reads();
+        if copy.metadata.is_deleting()
+            || pairs.iter().any(|(.., job)| job.is_some_and(|job| job.metadata.is_deleting()))
+        {
             return self.fail_check(CheckState::Retry, NO_LONGER_EXISTS);
         }
         if !is_admitted(copy) || copy.status.is_finished() {
             return self.answer_setback(host, copy);
         }
         self.plan.requests.extend(refresh(view.workload, copy).map(|request| request.on_worker(host)));
-        match job {
-            // A start time on a suspended job would keep the manager from starting it.
-            Some(job) if !job.is_suspended && view.job().is_some_and(|own| !own.is_suspended) => {
-                self.mirror(job)
+        for (part, target, job) in pairs {
+            match job {
+                // One verdict will do for a whole group.
+                _ if view.check(self.status).is_some_and(|check| check.state == CheckState::Retry) => return,
+                Some(job) if self.is_neglected(part, placement, job, copy) => {
+                    let why = format!(
+                        "has not taken up the {}; its Kueue may not queue this kind",
+                        part.resource().kind
+                    );
+                    self.move_on(host, why);
+                }
+                Some(job) => {
+                    self.mirror_running(job);
+                    self.forward_edits(placement, host, copy, job);
+                }
+                None => self.create_job(placement, host, copy, part, &target),
             }
-            Some(_) => {}
-            None => self.create_job(placement, host, copy),
+        }
+        if view.job().is_some_and(|job| job.shape() == Shape::Set) {
+            self.mirror_pods_of_set(host);
         }
     }
 
-    /// Whether the Workload copy says that the job ended. The job's own status tells more, so it is
-    /// waited for unless the job is gone.
-    pub(super) fn awaits_result(&mut self, host: &Arc<str>) -> bool {
-        let view = self.view;
-        let end = view
-            .copy::<Workload>(host, Standing::Placed)
-            .and_then(|copy| copy.status.holding(keys::FINISHED));
-        let Some(end) = end.filter(|end| matches!(end.reason.as_str(), "Succeeded" | "Failed")) else {
-            return false;
+    fn sight(&mut self, part: &Job, placement: &Placement) -> &mut Sighting {
+        let new = || Sighting {
+            attempt: placement.attempt,
+            since: self.view.scene.now,
+            matched_version: String::new(),
         };
-        let result =
-            JobResult { succeeded: end.reason == "Succeeded", message: quoted(&end.message).to_owned() };
-        match (view.copy::<Job>(host, Standing::Placed), view.job_target(host)) {
-            (Some(job), _) if !job.metadata.is_deleting() => {}
-            (None, Some(target)) if !view.holds(&target) && !self.memory.is_absent(&target, self.plan) => {}
-            _ => self.report(&result),
+        let sighting = self.memory.sightings.entry(part.metadata.uid.clone()).or_insert_with(new);
+        if sighting.attempt != placement.attempt {
+            *sighting = new();
         }
-        view.job().is_some()
+        sighting
     }
 
-    fn answer_setback(&mut self, host: &Arc<str>, copy: &Workload) {
+    fn is_neglected(&mut self, part: &Job, placement: &Placement, job: &Job, copy: &Workload) -> bool {
+        let since = self.sight(part, placement).since;
+        job.is_suspended
+            && job.shape() != Shape::Set
+            && copy.metadata.owner_references.is_empty()
+            && self.plan.has_elapsed(since, ADOPTION_PERIOD, self.view.scene.now)
+    }
+
+    /// Brings `job`, which is a copy, in line with its original and binds it to the Workload `copy`.
+    pub(super) fn forward_edits(
+        &mut self,
+        placement: &Placement,
+        host: &Arc<str>,
+        copy: &Workload,
+        job: &Job,
+    ) {
+        let (view, config) = (self.view, self.view.scene.config);
+        let Some(part) = view.original_of(job) else { return };
+        let is_bound = !part.is_elastic() || job.prebuilt_workload() == Some(&copy.metadata.name);
+        if is_bound && self.sight(part, placement).matched_version == part.metadata.resource_version {
+            return;
+        }
+        let wanted =
+            job_copy(part, view.workload, copy, view.stamp(&placement.cluster, placement.attempt), config);
+        let held = job.to_value();
+        let mut new =
+            if edit::is_current(job, &wanted) { held.clone() } else { edit::edited(job, &held, &wanted) };
+        if new != held && !self.is_covered(part) {
+            new = held.clone();
+        } else if new == held && is_bound {
+            self.sight(part, placement).matched_version.clone_from(&part.metadata.resource_version);
+            // Kubernetes' own kinds gain defaults from one version to the next, which would all show.
+            let dropped = edit::dropped_field(held.at("/spec"), wanted.at("/spec"))
+                .filter(|_| part.resource().group().contains('.'));
+            let warning = |field| {
+                part.warning(
+                    "FieldDropped",
+                    format!(
+                        "Worker cluster {host:?} dropped spec{field} from the copy; its CRD may be older"
+                    ),
+                )
+            };
+            self.plan.notes.extend(dropped.map(warning));
+        }
+        if !is_bound {
+            bind(&mut new, copy, config);
+        }
+        if new != held {
+            self.plan.send(job.edit(&held, &new).on_worker(host));
+        }
+    }
+
+    /// Whether the Workload still covers the job. If not, the edit gets a new Workload or slice.
+    fn is_covered(&self, part: &Job) -> bool {
+        let (scene, workload) = (self.view.scene, self.view.workload);
+        let Ok(slots) = scene.slots(part, &part.to_value()) else { return true };
+        match self.view.job().map(Job::shape) {
+            Some(Shape::Set) => slots.iter().map(|slot| slot.count).eq(workload
+                .spec
+                .pod_sets
+                .iter()
+                .map(|pod_set| pod_set.count)),
+            Some(Shape::Whole | Shape::Pod) => {
+                match part.fit(&slots, workload, scene.config.gates.partial_admission) {
+                    Fit::Resized => !jobs::exceeds(&slots, workload),
+                    fit => fit != Fit::Different,
+                }
+            }
+            _ => true,
+        }
+    }
+
+    pub(super) fn answer_setback(&mut self, host: &Arc<str>, copy: &Workload) {
         let now = self.view.scene.now;
         if let Some(end) = copy.status.holding(keys::FINISHED) {
             let (why, detail) = (&end.reason, quoted(&end.message));
@@ -147,32 +241,53 @@ impl Step<'_> {
         }
     }
 
-    fn create_job(&mut self, placement: &Placement, host: &Arc<str>, copy: &Workload) {
+    fn create_job(
+        &mut self,
+        placement: &Placement,
+        host: &Arc<str>,
+        copy: &Workload,
+        part: &Job,
+        target: &Target,
+    ) {
         let view = self.view;
-        let (Some(job), Some(target)) = (view.job(), view.job_target(host)) else { return };
-        if view.holds(&target) {
+        // The record must be stored first, as it alone outlives an eviction.
+        if view.holds(target) || Placement::recorded(&view.workload.status).as_ref() != Some(placement) {
             return;
         }
         // A job that has been there may have started, and a second start needs an eviction first.
-        if !copy.metadata.owner_references.is_empty()
-            || self.memory.started_attempt == Some(placement.attempt)
+        let has_left_a_trace = match view.job().is_some_and(|job| job.shape() == Shape::Group) {
+            true => part.pod.as_ref().is_some_and(|pod| pod.shows_a_run),
+            false => !copy.metadata.owner_references.is_empty(),
+        };
+        if has_left_a_trace
+            || self
+                .memory
+                .sightings
+                .get(&part.metadata.uid)
+                .is_some_and(|seen| seen.attempt == placement.attempt)
         {
-            if self.memory.is_absent(&target, self.plan) {
+            if self.memory.is_absent(target, self.plan) {
                 self.fail_check(CheckState::Retry, NO_LONGER_EXISTS);
             }
             return;
         }
-        let creation = job_copy(
-            job,
+        let mut body = job_copy(
+            part,
             view.workload,
             copy,
             view.stamp(&placement.cluster, placement.attempt),
             view.scene.config,
         );
+        edit::stamp_fingerprints(&mut body);
+        let creation = Request::create(target.resource, target.key.clone(), body);
         if let Err(why) = self.memory.create(creation.on_worker(host), self.plan) {
-            self.fail_check(CheckState::Retry, &format!("Worker cluster {host:?} {why}"));
-            self.memory.shun(host, why, false, view.scene.now);
+            self.move_on(host, why);
         }
+    }
+
+    fn move_on(&mut self, host: &Arc<str>, why: String) {
+        self.fail_check(CheckState::Retry, &format!("Worker cluster {host:?} {why}"));
+        self.memory.shun(host, why, false, self.view.scene.now);
     }
 }
 

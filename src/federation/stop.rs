@@ -3,7 +3,7 @@
 use super::dispatch::Step;
 use super::placement::{Placement, State};
 use super::run::Contact;
-use super::view::Standing;
+use super::view::{Held, Standing};
 use crate::api::CheckState;
 
 impl Step<'_> {
@@ -24,12 +24,20 @@ impl Step<'_> {
         }
         self.remove_all_but(&[Standing::Aliased]);
         // With the Workload copy gone no job can start there, so a read after that is final.
-        if view.copies.iter().any(|copy| copy.standing == Standing::Placed) {
+        // A finalizer may hold on to a Pod that has long stopped.
+        let is_left = |copy: &Held| {
+            copy.job()
+                .is_none_or(|job| job.pod.is_none() || job.may_have_pods() || !job.metadata.is_deleting())
+        };
+        if view.copies.iter().any(|copy| copy.standing == Standing::Placed && is_left(copy)) {
             self.memory.forget_absence();
             self.explain_stop(placement, "which is being removed");
         } else if view
-            .job_target(&host)
-            .is_none_or(|target| view.holds(&target) || self.memory.is_absent(&target, self.plan))
+            .job_targets(&host)
+            .iter()
+            .filter(|target| !view.holds(target) && !self.memory.is_absent(target, self.plan))
+            .count()
+            == 0
         {
             placement.record(State::Stopped, self.status, view.scene.now);
             self.show_stopped();

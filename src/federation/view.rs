@@ -1,16 +1,17 @@
 //! One Workload and its copies, each judged by its stamp.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::check::worker_list;
 use super::copy::Stamp;
 use super::health::Health;
+use super::kin::{Kin, runs_on};
 use super::placement::{Placement, State};
 use crate::api::{
-    AdmissionCheck, AdmissionCheckState, Meta, Resource, Site, Target, Workload, WorkloadStatus, keys,
+    AdmissionCheck, AdmissionCheckState, Key, Meta, Resource, Site, Target, Workload, WorkloadStatus, keys,
 };
-use crate::jobs::Job;
+use crate::jobs::{Job, Shape};
 use crate::store::{Object, Owner, Scene, Store, typed};
 
 pub const ADMITTED_ON: &str = "The workload was admitted on";
@@ -33,6 +34,8 @@ pub struct View<'a> {
     /// The worker through which the placed copies are watched.
     pub(super) host: Option<&'a Arc<str>>,
     pub(super) copies: Vec<Held<'a>>,
+    pub(super) kin: Kin<'a>,
+    pub(super) pod_groups: BTreeSet<Key>,
 }
 
 /// A copy, as last seen on a worker.
@@ -53,6 +56,8 @@ pub enum Standing {
     Candidate,
     /// A live copy, seen through a second name for the same worker.
     Aliased,
+    /// A job copy that another Workload of the same job looks after.
+    Shared,
     Superseded,
 }
 
@@ -63,13 +68,34 @@ impl<'a> View<'a> {
         workload: &'a Workload,
         owner: Owner<'a>,
         copies: &[Target],
+        kin: Kin<'a>,
     ) -> Self {
-        let placement = Placement::of(&workload.status);
-        let mut view =
-            Self { scene, fleet, workload, owner, placement, host: None, copies: held(fleet, copies) };
+        let (placement, pod_groups) = (Placement::of(&workload.status), workload.pod_groups());
+        let mut view = Self {
+            scene,
+            fleet,
+            workload,
+            owner,
+            placement,
+            host: None,
+            copies: held(fleet, copies),
+            kin,
+            pod_groups,
+        };
+        // A shared copy names at most one of its Workloads.
+        if owner.job().is_some_and(Job::has_many_workloads) {
+            let unlisted: Vec<_> = fleet
+                .keys()
+                .flat_map(|worker| view.job_targets(worker))
+                .filter(|target| !copies.contains(target))
+                .collect();
+            let mut shared = held(fleet, &unlisted);
+            shared.retain(|copy| view.is_shared(copy.meta()));
+            view.copies.extend(shared);
+        }
         view.host = view.find_host();
         let standings: Vec<_> =
-            view.copies.iter().map(|copy| view.standing(copy.worker, copy.meta())).collect();
+            view.copies.iter().map(|copy| view.standing(copy.worker, copy.job(), copy.meta())).collect();
         view.copies.iter_mut().zip(standings).for_each(|(copy, standing)| copy.standing = standing);
         view
     }
@@ -84,14 +110,24 @@ impl<'a> View<'a> {
         self.copies.iter().filter(|copy| match copy.standing {
             Standing::Superseded => true,
             Standing::Candidate => copy.job().is_some() && !self.is_offering(&self.workload.status),
-            Standing::Placed | Standing::Aliased => false,
+            Standing::Placed | Standing::Aliased | Standing::Shared => false,
         })
     }
 
-    pub(super) fn standing(&self, worker: &Arc<str>, copy: &Meta) -> Standing {
+    pub(super) fn standing(&self, worker: &Arc<str>, job: Option<&Job>, copy: &Meta) -> Standing {
         let status = &self.workload.status;
         let open = self.placement.as_ref().filter(|placement| placement.state != State::Stopped);
         let is_on_host = open.is_some() && self.host == Some(worker);
+        if job.is_some_and(|job| job.pod.is_some() && self.has_lost_its_member(job)) {
+            return Standing::Superseded;
+        }
+        if job.is_some() && self.is_shared(copy) {
+            if let Some(standing) = self.shared_standing(worker, copy, is_on_host) {
+                return standing;
+            } else if Stamp::of(copy).is_some() {
+                return Standing::Superseded;
+            }
+        }
         let Some(stamp) = Stamp::of(copy) else {
             let is_nominated = status.nominated_cluster_names.iter().any(|name| **name == **worker);
             return match (is_on_host, is_nominated) {
@@ -114,6 +150,68 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Whether it is a copy of this very job, and the job has Workloads besides this one.
+    fn is_shared(&self, copy: &Meta) -> bool {
+        let is_same = |job: &Job| match copy.annotation(keys::ORIGIN_UID) {
+            Some(uid) => uid == job.origin_uid(),
+            None => Stamp::of(copy).is_none(),
+        };
+        self.owner.job().is_some_and(|job| job.has_many_workloads() && is_same(job))
+    }
+
+    /// A shared copy outlives the attempt that it is stamped with, so it is judged by where it is.
+    fn shared_standing(&self, worker: &str, copy: &Meta, is_on_host: bool) -> Option<Standing> {
+        let is_left_to_others = runs_on(self.workload).is_none() && self.kin.has_sibling_running_on(worker);
+        if self.workload.status.is_replaced() || is_left_to_others {
+            Some(Standing::Shared)
+        } else if is_on_host {
+            Some(Standing::Placed)
+        } else if self.kin.has_sibling_placed_on(worker) {
+            Some(Standing::Shared)
+        } else {
+            Stamp::of(copy)
+                .filter(|stamp| stamp.cluster != worker && self.is_up(stamp.cluster))
+                .map(|_| Standing::Aliased)
+        }
+    }
+
+    fn has_lost_its_member(&self, copy: &Job) -> bool {
+        self.job().is_some_and(|job| job.shape() == Shape::Group) && self.original_of(copy).is_none()
+    }
+
+    /// The manager's job, or the Pod of its group, that `copy` runs for.
+    pub(super) fn original_of(&self, copy: &Job) -> Option<&'a Job> {
+        let job = self.job()?;
+        if job.shape() != Shape::Group {
+            return Some(job);
+        }
+        let member = self.scene.store.job(Resource::POD, &copy.metadata.key())?;
+        let is_same = copy.metadata.annotation(keys::ORIGIN_UID).is_none_or(|uid| uid == member.origin_uid());
+        Some(member).filter(|member| is_same && (member.is_finished() || !member.metadata.is_deleting()))
+    }
+
+    pub(super) fn jobs(&self, worker: &str, standing: Standing) -> impl Iterator<Item = &'a Job> {
+        self.copies
+            .iter()
+            .filter(move |copy| **copy.worker == *worker && copy.standing == standing)
+            .filter_map(Held::job)
+    }
+
+    /// Each object that is to have a copy on `host`, with the copy's address and the copy.
+    pub(super) fn pairs(&self, host: &Arc<str>) -> Vec<(&'a Job, Target, Option<&'a Job>)> {
+        let placed: BTreeMap<_, _> =
+            self.jobs(host, Standing::Placed).map(|copy| (&copy.metadata.name, copy)).collect();
+        let parts = self.job().into_iter().flat_map(Job::parts).filter(|part| !part.metadata.is_deleting());
+        parts.map(|part| (part, target_of(part, host), placed.get(&part.metadata.name).copied())).collect()
+    }
+
+    /// The manager's objects whose status shows the run.
+    pub(super) fn shown(&self) -> impl Iterator<Item = &'a Job> + use<'a> {
+        let runner = self.job().and_then(|job| self.scene.runner(job, self.workload));
+        let is_shown = |part: &&Job| !part.is_finished() && !part.metadata.is_deleting();
+        runner.into_iter().flat_map(Job::parts).filter(is_shown)
+    }
+
     pub(super) fn stamp<'s>(&'s self, cluster: &'s str, attempt: i64) -> Stamp<'s> {
         Stamp { uid: &self.workload.metadata.uid, attempt, cluster }
     }
@@ -126,12 +224,16 @@ impl<'a> View<'a> {
 
     /// The manager's job, if MultiKueue manages it.
     pub(super) fn job(&self) -> Option<&'a Job> {
-        self.owner.job().filter(|job| job.is_federated)
+        let is_held = |job: &Job| {
+            self.scene.config.is_queueing
+                && job.is_behind_gate()
+                && (self.placement.is_some() || self.scene.is_dispatched(self.workload))
+        };
+        self.owner.job().filter(|job| job.is_federated || (job.shape().is_gated() && is_held(job)))
     }
 
-    pub(super) fn job_target(&self, worker: &Arc<str>) -> Option<Target> {
-        let (resource, key) = self.scene.job_key(self.workload)?;
-        Some(Target { site: Site::Worker(worker.clone()), resource, key })
+    pub(super) fn job_targets(&self, worker: &Arc<str>) -> Vec<Target> {
+        self.owner.job().into_iter().flat_map(Job::parts).map(|part| target_of(part, worker)).collect()
     }
 
     pub(super) fn holds(&self, target: &Target) -> bool {
@@ -141,7 +243,11 @@ impl<'a> View<'a> {
 
     /// Why the worker does not show jobs of this kind, if it does not.
     pub(super) fn why_unserved(&self, worker: &str) -> Option<&'a str> {
-        self.fleet.get(worker)?.store.why_unserved(self.scene.job_key(self.workload)?.0)
+        let store = &self.fleet.get(worker)?.store;
+        let own = self.owner.job().and_then(|job| job.parts().next()).map(Job::resource);
+        let companions =
+            self.companions().map(|(resource, _)| resource).filter(|_| !self.may_run_elsewhere());
+        own.into_iter().chain(companions).find_map(|resource| store.why_unserved(resource))
     }
 
     pub(super) fn is_up(&self, worker: &str) -> bool {
@@ -190,6 +296,10 @@ impl<'a> Held<'a> {
     pub fn job(&self) -> Option<&'a Job> {
         typed(self.object)
     }
+}
+
+fn target_of(job: &Job, worker: &Arc<str>) -> Target {
+    Target { site: Site::Worker(worker.clone()), resource: job.resource(), key: job.metadata.key() }
 }
 
 /// The copies at `targets`, all counted as superseded.

@@ -100,7 +100,17 @@ impl Hub {
         };
         let never_preempts = queue.spec.preemption.within_cluster_queue == WithinClusterQueuePolicy::Never;
         self.queues.workloads_of(&queue.metadata.key()).any(|key| {
-            self.accounts.get(key).is_some_and(|account| matches!(account.ruling, Some(Ruling::Wait(_))))
+            let is_waiting = match self.basis.config.is_queueing {
+                true => self
+                    .accounts
+                    .get(key)
+                    .is_some_and(|account| matches!(account.ruling, Some(Ruling::Wait(_)))),
+                false => store.get::<Workload>(key).is_some_and(|other| {
+                    other.spec.active
+                        && other.status.conditions.reason(keys::QUOTA_RESERVED) == Some("Pending")
+                }),
+            };
+            is_waiting
                 && (never_preempts
                     || store
                         .get::<Workload>(key)
@@ -135,7 +145,15 @@ impl Hub {
         }
         let owner = scene.owner(workload, account.is_owner_certain);
         account.is_owner_certain |= matches!(owner, Owner::Job(_));
-
+        if !scene.config.is_queueing {
+            return;
+        }
+        let owner = owner.for_queueing(workload);
+        // Its successor's reservation covers its pods too.
+        if self.families.successor(scene.store, key).is_some() {
+            self.starting.remove(key);
+            return self.scheduler.remove(key);
+        }
         if let Some(mut reserved) = queueing::reservation(scene, workload) {
             (account.ruling, account.hindrance) = (None, None);
             account.preemption.take_if(|_| reserved.evicted);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::Hub;
 use super::agenda::Task;
 use crate::api::{Cohort, Key, Resource, ResourceFlavor, Site, Target, Time, Workload};
-use crate::federation::{self, Remote};
-use crate::jobs::Job;
+use crate::federation::{self, Remote, companion};
+use crate::jobs::{self, Job, Shape};
 use crate::store::{Change, Delta, Link, Object, Store, typed};
 
 impl Hub {
@@ -57,10 +57,16 @@ impl Hub {
     pub(super) fn absorb(&mut self, site: &Site, resource: Resource, delta: &Delta, now: Time) {
         let target = Target { site: site.clone(), resource, key: delta.key.clone() };
         self.flights.saw_change(&target);
+        if resource == Resource::WORKLOAD {
+            self.absorb_relative(&target, delta);
+        }
         match site {
+            _ if companion::RESOURCES.contains(&resource) => self.absorb_companion(&target, delta, now),
             Site::Worker(worker) => self.absorb_copy(worker, &target, delta),
             Site::Local if resource == Resource::WORKLOAD => self.absorb_workload(delta, now),
-            Site::Local if self.basis.is_job(resource) => {
+            Site::Local if resource == Resource::ELASTIC_POD => self.absorb_pod(&target, delta),
+            Site::Local if self.basis.kind_at(resource).is_some() => {
+                self.absorb_pod(&target, delta);
                 self.absorb_job(Task::new(resource, &delta.key), delta)
             }
             Site::Local => self.absorb_setting(resource, delta, now),
@@ -71,6 +77,7 @@ impl Hub {
         for key in self.dispatched.iter().chain(self.copies.keys()) {
             self.agenda.now(Task::workload(key));
         }
+        self.families.companions().for_each(|task| self.agenda.now(task.clone()));
     }
 
     fn forgive_workers(&mut self) {
@@ -79,8 +86,9 @@ impl Hub {
     }
 
     fn absorb_copy(&mut self, worker: &Arc<str>, target: &Target, delta: &Delta) {
-        let key_of =
-            |copy: &Option<Arc<dyn Object>>| federation::workload_key_of(target.resource, copy.as_ref()?);
+        let key_of = |copy: &Option<Arc<dyn Object>>| {
+            federation::workload_key_of(target.resource, copy.as_ref()?, &self.basis.config)
+        };
         let (old, new) = (key_of(&delta.old), key_of(&delta.new));
         self.copies.relink(target, old.clone(), new.clone());
         if let Some(memory) = new.as_ref().and_then(|key| self.memories.get_mut(key)) {
@@ -93,11 +101,18 @@ impl Hub {
             {
                 memory.saw_finished_job_go(worker, job);
             }
-            // A later job of the same name may have waited for the place.
-            self.owned
-                .get(&Task::new(target.resource, &target.key))
-                .for_each(|key| self.agenda.now(Task::workload(key)));
         }
+        let job = delta.new.as_ref().or(delta.old.as_ref()).and_then(typed::<Job>);
+        let is_shared = job
+            .is_some_and(|job| job.is_elastic() || (job.shape() == Shape::Set && delta.is_beyond_status()));
+        // A later job of the same name may have waited for the place.
+        if delta.new.is_none() || is_shared {
+            let original = self.basis.store.job(target.resource, &target.key).and_then(Job::group_key);
+            let owners = self.owned.get(&Task::new(target.resource, &target.key));
+            owners.chain(&original).for_each(|key| self.agenda.now(Task::workload(key)));
+        }
+        // The Pods of a set's copy are not copies, but their readiness is shown.
+        job.and_then(Job::group_key).into_iter().for_each(|key| self.agenda.now(Task::workload(&key)));
         old.iter().chain(&new).for_each(|key| self.agenda.now(Task::workload(key)));
     }
 
@@ -109,15 +124,21 @@ impl Hub {
         };
         let (old, new) = (job_of(&delta.old), job_of(&delta.new));
         self.owned.relink(&delta.key, old.clone(), new.clone());
+        self.review_kin(new.as_ref().or(old.as_ref()), delta);
         self.unaccounted.insert(delta.key.clone());
-        for job in old.into_iter().chain(new).chain(self.adopters.get(&delta.key).cloned()) {
+        let group = Some(Task::new(Resource::GROUPED_PODS, &delta.key));
+        let group = group.filter(|group| self.basis.store.find(group.resource, &group.key).is_some());
+        for job in old.into_iter().chain(new).chain(group).chain(self.adopters.get(&delta.key).cloned()) {
             self.agenda.now(job);
         }
+        // A set's copy takes up Workloads that name it before they have any owner.
+        self.basis.set_named_by(delta).into_iter().for_each(|set| self.agenda.now(set));
     }
 
     fn absorb_job(&mut self, task: Task, delta: &Delta) {
         let prebuilt = |object: &Option<Arc<dyn Object>>| {
-            Some(Key::new(&delta.key.namespace, typed::<Job>(object.as_ref()?)?.prebuilt_workload()?))
+            let job = typed::<Job>(object.as_ref()?).filter(|job| job.group_key().is_none())?;
+            Some(Key::new(&delta.key.namespace, job.prebuilt_workload()?))
         };
         self.adopters.relink(&task, prebuilt(&delta.old), prebuilt(&delta.new));
         self.unaccounted.extend(self.owned.get(&task).cloned());
@@ -125,7 +146,7 @@ impl Hub {
     }
 
     /// These are few and change seldom, so they may cost a pass over all that they could affect.
-    fn absorb_setting(&mut self, resource: Resource, delta: &Delta, now: Time) {
+    pub(super) fn absorb_setting(&mut self, resource: Resource, delta: &Delta, now: Time) {
         let (name, task) = (&*delta.key.name, Task::new(resource, &delta.key));
         match resource {
             Resource::CLUSTER_QUEUE | Resource::LOCAL_QUEUE => self.absorb_queue(task, delta, now),
@@ -166,6 +187,9 @@ impl Hub {
                 self.unaccounted.extend(self.basis.store.keys(Resource::WORKLOAD, Some(name)));
             }
             Resource::WORKLOAD_PRIORITY | Resource::POD_PRIORITY => self.review_jobs(None),
+            _ if jobs::RUNTIMES.contains(&resource) && delta.is_beyond_status() => {
+                self.review_jobs(Some(&*delta.key.namespace).filter(|namespace| !namespace.is_empty()))
+            }
             Resource::LIMIT_RANGE
             | Resource::CLAIM_TEMPLATE
             | Resource::POD_GROUP
@@ -214,5 +238,6 @@ impl Hub {
         for kind in self.basis.kinds.clone() {
             self.review_all(kind.resource(), namespace);
         }
+        self.review_all(Resource::GROUPED_PODS, namespace);
     }
 }

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::agenda::Task;
-use crate::api::{Note, Operation, Request, Site, Target, Time, backoff};
+use crate::api::{Note, Operation, Request, Resource, Site, Target, Time, backoff};
 
 /// More than this many requests to the local cluster would only wait in memory and grow stale.
 const SATURATION: usize = 128;
@@ -18,6 +20,9 @@ pub struct Flights {
     under_way: HashMap<Target, Flight>,
     local_count: usize,
     setbacks: HashMap<Target, Setback>,
+    /// Status patches that changed nothing, as when a worker's status has fields that the manager's
+    /// CRD lacks. They name a version, so the same patch would change nothing again.
+    futile: HashMap<Target, Value>,
     swept_at: Time,
 }
 
@@ -29,6 +34,8 @@ pub struct Flight {
     /// The UID and version that the store held when the request was decided.
     pub basis: Option<(String, String)>,
     pub notes: Vec<Note>,
+    /// Kept for a status patch of a custom job kind.
+    pub patch: Option<Value>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,6 +43,7 @@ pub enum Intent {
     Read,
     Create,
     Change,
+    Delete,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,6 +89,7 @@ impl Flights {
         let intent = match request.operation {
             Operation::Read => Intent::Read,
             Operation::Create(_) => Intent::Create,
+            Operation::Delete { .. } => Intent::Delete,
             _ => Intent::Change,
         };
         if let Some(flight) = self.under_way.get_mut(&request.target) {
@@ -92,10 +101,19 @@ impl Flights {
         if let Some(setback) = self.pause(&request.target, now).filter(|setback| setback.intent == intent) {
             return Err(Some(setback.until));
         }
+        let patch = match &request.operation {
+            Operation::PatchStatus(patch) if is_custom_job(request.target.resource) => Some(patch.clone()),
+            _ => None,
+        };
+        if patch.is_some() && patch.as_ref() == self.futile.get(&request.target) {
+            return Err(None);
+        }
         self.local_count += usize::from(request.target.site == Site::Local);
         let (verb, notes) = (request.operation.verb(), std::mem::take(&mut request.notes));
-        self.under_way
-            .insert(request.target.clone(), Flight { tasks: vec![task.clone()], intent, verb, basis, notes });
+        self.under_way.insert(
+            request.target.clone(),
+            Flight { tasks: vec![task.clone()], intent, verb, basis, notes, patch },
+        );
         Ok(())
     }
 
@@ -119,8 +137,13 @@ impl Flights {
         setback
     }
 
+    pub fn give_up(&mut self, target: &Target, patch: Value) {
+        self.futile.insert(target.clone(), patch);
+    }
+
     /// A new version of the object makes a request worth trying again, unless the server is in trouble.
     pub fn saw_change(&mut self, target: &Target) {
+        self.futile.remove(target);
         if let Some(setback) = self.setbacks.get_mut(target).filter(|setback| setback.cause != Cause::Doubt) {
             setback.until = setback.until.min(self.swept_at);
         }
@@ -132,4 +155,8 @@ impl Flights {
             self.swept_at = now;
         }
     }
+}
+
+fn is_custom_job(resource: Resource) -> bool {
+    resource.group().contains('.') && resource.group() != Resource::WORKLOAD.group()
 }

@@ -6,6 +6,7 @@ mod agenda;
 mod changes;
 #[cfg(test)]
 mod engine_tests;
+mod families;
 mod flights;
 mod index;
 mod provisioning;
@@ -23,14 +24,15 @@ use dashmap::DashMap;
 
 use self::accounting::Account;
 use self::agenda::{Agenda, Task};
+use self::families::Families;
 use self::flights::Flights;
 use self::index::Index;
 use self::provisioning::Provisions;
 use self::queues::Queues;
 use crate::api::{Key, Note, Request, Resource, Target, Time};
 use crate::config::Config;
-use crate::federation::{Fleet, Memory};
-use crate::jobs::{self, JobKind};
+use crate::federation::{Fleet, Memory, Rival};
+use crate::jobs::{JobKind, Shape};
 use crate::queueing::scheduler::Scheduler;
 use crate::store::{Scene, Store, Watch};
 
@@ -43,6 +45,8 @@ pub struct Hub {
     scheduler: Scheduler,
     queues: Queues,
     provisions: Provisions,
+    families: Families,
+    rival: Rival,
     agenda: Agenda,
     flights: Flights,
     accounts: HashMap<Key, Account>,
@@ -55,7 +59,7 @@ pub struct Hub {
     stranded: BTreeSet<Key>,
     /// Workloads that hold quota and whose pods are not ready.
     starting: BTreeSet<Key>,
-    /// From a job to the Workloads that name it as their controller.
+    /// From a job to the Workloads that it owns.
     owned: Index<Task, Key>,
     /// From a Workload to the jobs that name it as prebuilt.
     adopters: Index<Key, Task>,
@@ -82,14 +86,22 @@ pub struct Output {
 }
 
 impl Hub {
+    #[cfg(test)]
     pub fn new(config: Arc<Config>, routes: Routes) -> Self {
-        let kinds = jobs::enabled(&config.frameworks);
+        let kinds = crate::jobs::enabled(&config.frameworks);
+        Self::with_kinds(config, kinds, routes)
+    }
+
+    pub fn with_kinds(config: Arc<Config>, mut kinds: Vec<&'static dyn JobKind>, routes: Routes) -> Self {
+        kinds.retain(|kind| kind.shape() != Shape::Source);
         Self {
             scheduler: Scheduler::new(&config),
             basis: Basis { watches: watches::local(&config, &kinds), config, kinds, store: Store::default() },
             fleet: Fleet::default(),
             queues: Queues::new(routes),
             provisions: Provisions::default(),
+            families: Families::default(),
+            rival: Rival::default(),
             agenda: Agenda::default(),
             flights: Flights::default(),
             accounts: HashMap::new(),
@@ -130,9 +142,10 @@ impl Hub {
         for resource in relisted {
             self.basis.store.table(*resource).expect_list();
         }
-        for watch in &self.basis.watches {
-            for key in self.basis.store.keys(watch.resource, None) {
-                self.agenda.now(Task { resource: watch.resource, key });
+        for resource in self.basis.watches.iter().map(|watch| watch.resource).chain([Resource::GROUPED_PODS])
+        {
+            for key in self.basis.store.keys(resource, None) {
+                self.agenda.now(Task { resource, key });
             }
         }
         self.copies.keys().for_each(|key| self.agenda.now(Task::workload(key)));
@@ -147,6 +160,7 @@ impl Hub {
             {
                 self.unaccounted.insert(task.key);
             }
+            self.regroup();
             self.refresh_queues(now);
             self.account(now);
             if self.is_leading {
@@ -185,7 +199,7 @@ impl Basis {
         Scene { store: &self.store, config: &self.config, kinds: &self.kinds, now }
     }
 
-    fn is_job(&self, resource: Resource) -> bool {
-        self.kinds.iter().any(|kind| kind.resource() == resource)
+    fn kind_at(&self, resource: Resource) -> Option<&'static dyn JobKind> {
+        self.kinds.iter().copied().find(|kind| kind.resource() == resource)
     }
 }

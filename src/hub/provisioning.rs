@@ -19,10 +19,9 @@ pub struct Provisions {
 }
 
 pub fn watches() -> [Watch; 3] {
-    provisioning::RESOURCES.map(|resource| Watch {
-        label_selector: (resource != Resource::PROVISIONING_CONFIG)
-            .then(|| format!("{}=true", keys::MANAGED)),
-        ..Watch::optional(resource)
+    provisioning::RESOURCES.map(|resource| match resource {
+        Resource::PROVISIONING_CONFIG => Watch::optional(resource),
+        _ => Watch::optional(resource).labelled(keys::MANAGED, "true"),
     })
 }
 

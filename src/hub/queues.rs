@@ -242,7 +242,7 @@ impl Hub {
     }
 
     /// A flavor or a check stays for as long as a ClusterQueue names it.
-    pub(super) fn review_ingredient(&self, task: &Task, now: Time, plan: &mut Plan) {
+    pub(super) fn review_ingredient(&mut self, task: &Task, now: Time, plan: &mut Plan) {
         let (store, name) = (&self.basis.store, &*task.key.name);
         let Some(meta) = store.find(task.resource, &task.key).map(|object| object.meta()) else { return };
         let names_it = |queue: &ClusterQueue| match task.resource {
@@ -250,14 +250,18 @@ impl Hub {
             _ => queue.check_rules().iter().any(|rule| rule.name == name),
         };
         let in_use = !meta.is_deleting() || (meta.has_finalizer(keys::IN_USE) && store.all().any(names_it));
-        plan.requests.extend(Request::set_in_use(task.resource, meta, in_use));
+        let is_queueing = self.basis.config.is_queueing;
+        plan.requests.extend(Request::set_in_use(task.resource, meta, in_use).filter(|_| is_queueing));
         let check = store.get::<AdmissionCheck>(&task.key).filter(|_| task.resource == Resource::CHECK);
         let Some(check) = check else { return };
         let status = match check.spec.controller_name.as_str() {
+            keys::MULTIKUEUE if !is_queueing => {
+                self.rival.review(check, federation::check_status(store, check, now), now, plan)
+            }
             keys::MULTIKUEUE if self.basis.config.gates.multi_kueue => {
                 federation::check_status(store, check, now)
             }
-            keys::PROVISIONING => queueing::provisioning::check_status(store, check, now),
+            keys::PROVISIONING if is_queueing => queueing::provisioning::check_status(store, check, now),
             _ => return,
         };
         plan.requests.extend(Request::set_status(task.resource, meta, &check.status, &status));

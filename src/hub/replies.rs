@@ -7,6 +7,7 @@ use super::agenda::Task;
 use super::flights::{Cause, Flight, Intent};
 use crate::api::{Key, Note, Outcome, Plan, Resource, Site, Target, Time, keys};
 use crate::federation::Memory;
+use crate::jobs::Job;
 use crate::store;
 
 /// After this many failures in a row, a worker is taken not to want a copy.
@@ -87,9 +88,9 @@ impl Hub {
     /// A job's Workloads wait for writes to the job too, before they release quota.
     fn resume(&mut self, target: &Target, tasks: Vec<Task>) {
         if target.site == Site::Local {
-            self.owned
-                .get(&Task::new(target.resource, &target.key))
-                .for_each(|key| self.agenda.now(Task::workload(key)));
+            let group = self.basis.store.job(target.resource, &target.key).and_then(Job::group_key);
+            let owners = self.owned.get(&Task::new(target.resource, &target.key));
+            owners.chain(&group).for_each(|key| self.agenda.now(Task::workload(key)));
             if target.resource == Resource::WORKLOAD {
                 self.unaccounted.insert(target.key.clone());
             }
@@ -100,7 +101,7 @@ impl Hub {
     /// Returns a cause if the request must not simply be repeated.
     fn store_reply(&mut self, target: &Target, flight: &Flight, mut json: Value, now: Time) -> Option<Cause> {
         // A worker's reply may be about anything.
-        let decoded = store::decode(target.resource, &mut json)
+        let decoded = store::decode_as(target.resource, self.basis.kind_at(target.resource), &mut json)
             .ok()
             .filter(|decoded| decoded.object.meta().key() == target.key);
         let Some(object) = decoded.map(|decoded| decoded.object) else { return Some(Cause::Doubt) };
@@ -112,6 +113,10 @@ impl Hub {
         if target.site != Site::Local {
             let is_ours = meta.label(keys::ORIGIN) == Some(&self.basis.config.multi_kueue.origin);
             match (self.memory_of(flight), flight.intent) {
+                (Some(memory), Intent::Read) if is_ours => {
+                    memory.saw_copy(target);
+                    memory.read_copy(target.clone());
+                }
                 (Some(memory), _) if is_ours => memory.saw_copy(target),
                 (Some(memory), Intent::Create) => {
                     memory.saw_refusal(target.clone(), "the origin label was removed")
@@ -127,6 +132,11 @@ impl Hub {
         self.confirm_owner(target, flight);
         let changed_nothing =
             flight.basis.as_ref().is_some_and(|(_, version)| *version == meta.resource_version);
+        if let Some(patch) = flight.patch.clone().filter(|_| changed_nothing) {
+            self.flights.give_up(target, patch);
+            return None;
+        }
+        store::typed(&object).into_iter().for_each(|check| self.rival.observe(check));
         let delta = self.store_at(&target.site).and_then(|store| store.table(target.resource).reply(object));
         delta.iter().for_each(|delta| self.absorb(&target.site, target.resource, delta, now));
         // Something strips the change, or the reply was old news; repeating either at once would spin.
@@ -175,12 +185,15 @@ impl Hub {
             && let Some(object) = self.basis.store.find(task.resource, &task.key)
         {
             let message = format!("Cannot {} {target}: {why}", flight.verb);
-            self.output.notes.push(Note::warning(task.resource, object.meta(), "RequestRefused", message));
+            self.output.notes.push(match store::typed::<Job>(object) {
+                Some(job) => job.warning("RequestRefused", message),
+                None => Note::warning(task.resource, object.meta(), "RequestRefused", message),
+            });
         }
     }
 
     fn memory_of(&mut self, flight: &Flight) -> Option<&mut Memory> {
-        let task = flight.tasks.first()?;
+        let task = flight.tasks.first().filter(|task| task.resource == Resource::WORKLOAD)?;
         Some(self.memories.entry(task.key.clone()).or_insert_with(Memory::of_seen_workload))
     }
 

@@ -5,23 +5,34 @@ use super::agenda::Task;
 use super::flights::Cause;
 use crate::api::{Key, MultiKueueCluster, Operation, Plan, Request, Resource, Site, Target, Time, Workload};
 use crate::federation::{self, Memory, View};
-use crate::queueing::{self, Case, Hindrance};
+use crate::jobs::Job;
+use crate::queueing::{self, Belongings, Case, Hindrance};
 use crate::store::Owner;
 
 impl Hub {
     pub(super) fn review(&mut self, task: &Task, now: Time) {
         let (mut plan, key) = (Plan::default(), &task.key);
+        let had_rival = self.rival.is_present();
         match task.resource {
+            Resource::CHECK => self.review_ingredient(task, now, &mut plan),
+            _ if had_rival => {}
             Resource::WORKLOAD => self.review_workload(key, now, &mut plan),
+            Resource::WORKER => self.review_worker(key, now, &mut plan),
+            Resource::POD_GROUP | Resource::SCHEDULING_WORKLOAD => {
+                self.review_companion(task, now, &mut plan)
+            }
+            _ if !self.basis.config.is_queueing => {}
             Resource::CLUSTER_QUEUE => plan.requests.extend(self.review_cluster_queue(key, now)),
             Resource::LOCAL_QUEUE => plan.requests.extend(self.review_local_queue(key, now)),
             Resource::COHORT => plan.requests.extend(self.review_cohort(key)),
-            Resource::FLAVOR | Resource::CHECK => self.review_ingredient(task, now, &mut plan),
-            Resource::WORKER => self.review_worker(key, now, &mut plan),
+            Resource::FLAVOR => self.review_ingredient(task, now, &mut plan),
             _ => self.review_job(task, now, &mut plan),
         }
         self.carry_out(task, plan, now);
         self.plan_shares(now);
+        if had_rival && !self.rival.is_present() {
+            self.lead(&[]);
+        }
     }
 
     /// The copies that this manager cannot account for, as after a restore from an older backup.
@@ -30,7 +41,15 @@ impl Hub {
         let unmatched = |key: &Key| {
             let copies: Vec<_> = self.copies.get(key).cloned().collect();
             let Some(workload) = scene.store.get::<Workload>(key) else { return copies };
-            let view = View::new(scene, &self.fleet, workload, scene.owner(workload, true), &copies);
+            let owner = scene.owner(workload, true);
+            let view = View::new(
+                scene,
+                &self.fleet,
+                workload,
+                owner,
+                &copies,
+                self.families.kin(scene.store, &self.owned, workload, owner),
+            );
             view.unmatched()
                 .map(|copy| Target {
                     site: Site::Worker(copy.worker.clone()),
@@ -45,12 +64,8 @@ impl Hub {
     fn review_job(&self, task: &Task, now: Time, plan: &mut Plan) {
         let scene = self.basis.scene(now);
         let Some(job) = scene.store.job(task.resource, &task.key) else { return };
-        let is_owned = |workload: &&Workload| {
-            workload.metadata.controller().is_some_and(|owner| owner.uid == job.metadata.uid)
-        };
-        let owned: Vec<_> =
-            self.owned.get(task).filter_map(|key| scene.store.get(key)).filter(is_owned).collect();
-        queueing::review_job(scene, job, &owned, plan);
+        let belongings = Belongings { workloads: self.workloads_of(job).collect(), pods: self.pods_of(task) };
+        queueing::review_job(scene, job, &belongings, plan);
     }
 
     fn review_worker(&mut self, key: &Key, now: Time, plan: &mut Plan) {
@@ -72,7 +87,9 @@ impl Hub {
         match self.basis.store.find(Resource::WORKLOAD, key) {
             Some(_) => self.advance_workload(key, &copies, &mut memory, now, plan),
             None => {
-                federation::collect_orphans(self.basis.scene(now), &self.fleet, &copies, &mut memory, plan)
+                let orphans: Vec<_> =
+                    copies.iter().filter(|copy| !self.has_other_keepers(copy)).cloned().collect();
+                federation::collect_orphans(self.basis.scene(now), &self.fleet, &orphans, &mut memory, plan)
             }
         }
         if !copies.is_empty() || !memory.is_blank() {
@@ -94,23 +111,32 @@ impl Hub {
             return;
         };
         let owner = scene.owner(workload, account.is_owner_certain);
-        let job = scene.job_key(workload).map(|(resource, key)| Target::local(resource, key));
-        if let (Owner::Unseen, Some(job), false) = (owner, &job, account.is_owner_certain) {
-            plan.send(Request::new(job.resource, job.key.clone(), Operation::Read));
+        if let (Owner::Unseen, Some((resource, key)), false) =
+            (owner, scene.witness(workload), account.is_owner_certain)
+        {
+            plan.send(Request::new(resource, key, Operation::Read));
         }
-        let job_doubt = job
-            .as_ref()
-            .and_then(|job| self.flights.pause(job, now))
-            .filter(|setback| setback.cause == Cause::Doubt);
+        let runner = owner.job().and_then(|job| scene.runner(job, workload));
+        let parts = runner
+            .into_iter()
+            .flat_map(Job::parts)
+            .map(|part| Target::local(part.resource(), part.metadata.key()));
+        let mut is_job_settled = true;
+        for part in parts {
+            let doubt = self.flights.pause(&part, now).filter(|setback| setback.cause == Cause::Doubt);
+            doubt.iter().for_each(|setback| plan.wake_at(setback.until));
+            is_job_settled &= doubt.is_none() && !self.flights.is_under_way(&part);
+        }
         let own_pause = self.flights.pause(&Task::workload(key).target(), now);
-        job_doubt.iter().chain(&own_pause).for_each(|setback| plan.wake_at(setback.until));
+        own_pause.iter().for_each(|setback| plan.wake_at(setback.until));
 
         let is_behind_others = self.is_admission_blocked() && account.ruling.is_none();
         let case = Case {
             scene,
             workload,
-            owner,
-            is_job_settled: job_doubt.is_none() && job.is_none_or(|job| !self.flights.is_under_way(&job)),
+            owner: owner.for_queueing(workload),
+            is_job_settled,
+            successor: self.families.successor(scene.store, key),
             ruling: if workload.status.has_quota() {
                 account.preemption.as_ref()
             } else {
@@ -118,15 +144,18 @@ impl Hub {
             },
             hindrance: account.hindrance.as_ref().or(is_behind_others.then_some(&Hindrance::OthersStarting)),
         };
-        let view =
-            scene.config.gates.multi_kueue.then(|| View::new(scene, &self.fleet, workload, owner, copies));
+        let (is_queueing, is_federating) = (scene.config.is_queueing, scene.config.gates.multi_kueue);
+        let kin = || self.families.kin(scene.store, &self.owned, workload, owner);
+        let view = is_federating.then(|| View::new(scene, &self.fleet, workload, owner, copies, kin()));
         let mut status = workload.status.clone();
         let mut notes = view
             .as_ref()
             .map(|view| federation::dispatch(view, memory, &mut status, plan))
             .unwrap_or_default();
-        notes.extend(self.provisions.advance(scene, workload, key, &mut status, plan));
-        queueing::advance(&case, &mut status, plan);
+        if is_queueing {
+            notes.extend(self.provisions.advance(scene, workload, key, &mut status, plan));
+            queueing::advance(&case, &mut status, plan);
+        }
         view.iter().for_each(|view| federation::nominate(view, memory, &mut status, plan));
 
         match view.as_ref().filter(|view| federation::is_stranded(view, memory, &status)) {
@@ -136,12 +165,15 @@ impl Hub {
         }
 
         let may_run_elsewhere = view.is_some_and(|view| view.may_run_elsewhere());
-        match Request::set_workload_status(workload, &status) {
-            Some(request) => {
-                notes.extend(queueing::notes(&case, &status));
-                plan.send(request.noting(notes));
-            }
-            None => queueing::tidy(&case, may_run_elsewhere, plan),
+        if !is_queueing {
+            plan.requests.extend(
+                Request::share_workload_status(workload, &status).map(|request| request.noting(notes)),
+            );
+        } else if let Some(request) = Request::set_workload_status(workload, &status) {
+            notes.extend(queueing::notes(&case, &status));
+            plan.send(request.noting(notes));
+        } else {
+            queueing::tidy(&case, may_run_elsewhere, plan);
         }
         if !status.is_finished()
             && (may_run_elsewhere || (status.has_quota() && !status.admission_checks.is_empty()))

@@ -2,28 +2,29 @@
 
 use crate::api::{Resource, keys};
 use crate::config::Config;
-use crate::jobs::JobKind;
+use crate::federation::companion;
+use crate::jobs::{self, JobKind, Shape};
 use crate::store::Watch;
 
-pub fn local(config: &Config, kinds: &[&dyn JobKind]) -> Vec<Watch> {
+pub fn local(config: &Config, kinds: &[&'static dyn JobKind]) -> Vec<Watch> {
     let required = [
-        Resource::NAMESPACE,
         Resource::FLAVOR,
         Resource::CHECK,
-        Resource::COHORT,
         Resource::CLUSTER_QUEUE,
         Resource::LOCAL_QUEUE,
-        Resource::WORKLOAD_PRIORITY,
-        Resource::POD_PRIORITY,
-        Resource::LIMIT_RANGE,
-        Resource::RUNTIME_CLASS,
         Resource::WORKLOAD,
     ];
-    let optional = [Resource::DEVICE_CLASS, Resource::CLAIM_TEMPLATE, Resource::POD_GROUP];
     let mut watches = Vec::from(required.map(Watch::required));
-    watches.extend(optional.into_iter().chain(kinds.iter().map(|kind| kind.resource())).map(Watch::optional));
-    watches.extend(super::provisioning::watches());
+    watches.push(Watch::optional(Resource::POD_GROUP));
+    watches.extend(kinds.iter().map(|kind| match kind.shape() {
+        Shape::Pod => Watch::of_jobs(*kind).labelled(keys::MANAGED, "true"),
+        _ => Watch::of_jobs(*kind),
+    }));
+    if config.is_queueing {
+        watches.extend(for_queueing(config, kinds));
+    }
     if config.gates.multi_kueue {
+        watches.push(Watch::optional(Resource::SCHEDULING_WORKLOAD));
         watches.extend([Resource::WORKER, Resource::WORKER_LIST].map(Watch::required));
         watches
             .push(Watch { namespace: Some(config.namespace.clone()), ..Watch::required(Resource::SECRET) });
@@ -35,9 +36,29 @@ pub fn local(config: &Config, kinds: &[&dyn JobKind]) -> Vec<Watch> {
     watches
 }
 
-pub fn on_worker(config: &Config, kinds: &[&dyn JobKind]) -> Vec<Watch> {
-    let jobs = kinds.iter().map(|kind| Watch::optional(kind.resource()));
-    let label_selector = Some(format!("{}={}", keys::ORIGIN, config.multi_kueue.origin));
-    let ours = |watch| Watch { label_selector: label_selector.clone(), ..watch };
-    jobs.chain([Watch::required(Resource::WORKLOAD)]).map(ours).collect()
+fn for_queueing(config: &Config, kinds: &[&dyn JobKind]) -> Vec<Watch> {
+    let required = [
+        Resource::NAMESPACE,
+        Resource::COHORT,
+        Resource::WORKLOAD_PRIORITY,
+        Resource::POD_PRIORITY,
+        Resource::LIMIT_RANGE,
+        Resource::RUNTIME_CLASS,
+    ];
+    let mut watches = Vec::from(required.map(Watch::required));
+    watches.extend([Resource::DEVICE_CLASS, Resource::CLAIM_TEMPLATE].map(Watch::optional));
+    watches.extend(super::provisioning::watches());
+    if config.gates.elastic_jobs {
+        watches.push(Watch::optional(Resource::ELASTIC_POD).labelled(keys::ELASTIC_POD, "true"));
+    }
+    let is_used = |runtime: &Resource| kinds.iter().any(|kind| kind.resource().group() == runtime.group());
+    watches.extend(jobs::RUNTIMES.into_iter().filter(is_used).map(Watch::optional));
+    watches
+}
+
+pub fn on_worker(config: &Config, kinds: &[&'static dyn JobKind]) -> Vec<Watch> {
+    let jobs = kinds.iter().copied().map(Watch::of_jobs);
+    let all =
+        jobs.chain([Watch::required(Resource::WORKLOAD)]).chain(companion::RESOURCES.map(Watch::optional));
+    all.map(|watch| watch.labelled(keys::ORIGIN, &config.multi_kueue.origin)).collect()
 }

@@ -2,10 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::status::{ensure_condition, result_of, retain_conditions};
 use super::{JobKind, JobResult, Progress, Slot, template};
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{ReclaimablePod, Resource, Time, keys};
 
+pub(super) const INDEX_LABEL: &str = "batch.kubernetes.io/job-completion-index";
 const POD_SET: &str = "main";
 const GENERATED_LABELS: &[&str] = &["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"];
 /// Each is permanent and forbids the opposite result, so it is mirrored only with the result.
@@ -26,38 +28,38 @@ impl JobKind for BatchJob {
         "kubernetes.io/job-controller"
     }
 
-    fn slots(&self, job: &Value) -> Vec<Slot> {
-        vec![Slot {
-            name: POD_SET.into(),
-            template: "/spec/template".into(),
-            size: "/spec/parallelism".into(),
-            count: pod_count(job),
-            min_count: job.text(&annotation_path(keys::MIN_PARALLELISM)).and_then(|text| text.parse().ok()),
-            index_label: Some("batch.kubernetes.io/job-completion-index"),
-        }]
+    fn can_be_elastic(&self) -> bool {
+        true
+    }
+
+    fn slots(&self, job: &Value, _blueprint: &Value) -> Vec<Slot> {
+        let min_count = job.text(&annotation_path(keys::MIN_PARALLELISM)).and_then(|text| text.parse().ok());
+        let slot = Slot::at(job, POD_SET, "/spec/template".into(), pod_count(job)).indexed_by(INDEX_LABEL);
+        vec![Slot { size: "/spec/parallelism", min_count, ..slot }]
     }
 
     fn progress(&self, job: &Value) -> Progress {
         let status = job.at("/status");
-        let result = |(type_, succeeded)| {
-            let message = holding(status, type_)?.text("/message").unwrap_or_default().to_owned();
-            Some(JobResult { succeeded, message })
-        };
         let ready = status.count("/ready").unwrap_or(0).saturating_add(ended(status, "succeeded"));
         Progress {
-            result: [("Complete", true), ("Failed", false)].into_iter().find_map(result),
+            result: result_of(status, "Complete"),
             has_active_pods: status.count("/active").unwrap_or(0) > 0,
             has_all_pods_ready: ready >= pod_count(job),
             reclaimable: reclaimable(job)
                 .map(|count| ReclaimablePod { name: POD_SET.into(), count })
                 .into_iter()
                 .collect(),
+            ..Progress::default()
         }
     }
 
     fn validate(&self, job: &Value) -> Result<(), String> {
         let Some(text) = job.text(&annotation_path(keys::MIN_PARALLELISM)) else { return Ok(()) };
         match text.parse::<i32>() {
+            _ if job.at(&annotation_path(keys::ELASTIC_JOB)) == "true" => Err(format!(
+                "annotation {}: an elastic job cannot be admitted in part",
+                keys::MIN_PARALLELISM
+            )),
             Ok(minimum) if (1..=pod_count(job)).contains(&minimum) => Ok(()),
             _ => Err(format!(
                 "annotation {}: must be a number from 1 to {}",
@@ -148,35 +150,13 @@ fn clear_pods(status: &mut Value) {
     }
 }
 
-fn ensure_condition(status: &mut Value, type_: &str, reason: &str, message: &str, now: Time) {
-    if holding(status, type_).is_none() {
-        retain_conditions(status, |other| other != type_);
-        let condition = json!({"type": type_, "status": "True", "reason": reason, "message": message,
-            "lastProbeTime": now, "lastTransitionTime": now});
-        status.put("/conditions", [status.items("/conditions"), &[condition]].concat());
-    }
-}
-
-fn retain_conditions(status: &mut Value, keep: impl Fn(&str) -> bool) {
-    let conditions = status.items("/conditions").iter();
-    let kept: Vec<_> = conditions.filter(|entry| entry.text("/type").is_some_and(&keep)).cloned().collect();
-    status.put("/conditions", Some(kept).filter(|kept| !kept.is_empty()));
-}
-
-fn holding<'a>(status: &'a Value, type_: &str) -> Option<&'a Value> {
-    status
-        .items("/conditions")
-        .iter()
-        .find(|entry| entry.at("/type") == type_ && entry.at("/status") == "True")
-}
-
 /// Pods that `succeeded` or `failed`, with those that the Job controller has yet to count.
 fn ended(status: &Value, counter: &str) -> i32 {
     let uncounted = status.items(&format!("/uncountedTerminatedPods/{counter}")).len();
     status.count(&format!("/{counter}")).unwrap_or(0).saturating_add(i32::try_from(uncounted).unwrap_or(0))
 }
 
-fn pod_count(job: &Value) -> i32 {
+pub(super) fn pod_count(job: &Value) -> i32 {
     let parallelism = job.count("/spec/parallelism").unwrap_or(1);
     job.count("/spec/completions").map_or(parallelism, |completions| completions.min(parallelism))
 }
@@ -205,6 +185,7 @@ fn has_manual_selector(job: &Value) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::jobs::status::holding;
 
     const NOW: &str = "2026-01-01T00:00:30Z";
 

@@ -1,24 +1,26 @@
 //! A job of any kind as it is stored: its text, and the few facts that most decisions ask for.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{JobKind, JobResult, Progress};
+use super::{JobKind, JobResult, PodFacts, Progress, Shape};
 use crate::api::patch::{JsonPath, merge_diff};
-use crate::api::{Meta, Note, RawJson, Request, Resource, keys};
-
-/// The longest value that a label can hold.
-const LABEL_LIMIT: usize = 63;
+use crate::api::{Meta, Note, OwnerReference, RawJson, Request, Resource, keys};
 
 #[derive(Clone)]
 pub struct Job {
     pub kind: &'static dyn JobKind,
     pub metadata: Meta,
     pub is_suspended: bool,
-    /// Whether `managedBy` keeps the local controller from running it.
+    /// Whether `managedBy`, or mkhub's own gate, keeps it from running in this cluster.
     pub is_federated: bool,
     pub progress: Progress,
-    json: RawJson,
+    pub pod: Option<Box<PodFacts>>,
+    /// A group's Pods.
+    pub members: Vec<Arc<Job>>,
+    pub(super) json: RawJson,
 }
 
 impl Job {
@@ -26,11 +28,61 @@ impl Job {
         Ok(Self {
             kind,
             metadata: Meta::deserialize(json.at("/metadata"))?,
-            is_suspended: json.at(kind.suspend_path()) == true,
-            is_federated: json.at(kind.managed_by_path()) == keys::MULTIKUEUE,
+            is_suspended: kind.is_suspended(json),
+            is_federated: kind.is_federated(json),
             progress: kind.progress(json),
+            pod: (kind.shape() == Shape::Pod).then(|| Box::new(PodFacts::of(json))),
+            members: Vec::new(),
             json: RawJson::from(json),
         })
+    }
+
+    /// The stored objects that it consists of: itself, or a group's Pods.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        self.members.iter().map(Arc::as_ref).chain(self.members.is_empty().then_some(self))
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.kind.shape()
+    }
+
+    pub fn is_elastic(&self) -> bool {
+        self.kind.can_be_elastic() && self.metadata.is_marked(keys::ELASTIC_JOB)
+    }
+
+    /// Whether several Workloads may stand for it, and so share its copy.
+    pub fn has_many_workloads(&self) -> bool {
+        self.shape() == Shape::Set || self.is_elastic()
+    }
+
+    /// Whether Kueue's scheduling gate is all that keeps it from running here.
+    pub fn is_behind_gate(&self) -> bool {
+        let is_held = |part: &Self| part.pod.as_ref().is_some_and(|pod| pod.is_gated || pod.has_ended());
+        self.shape() == Shape::Set || self.parts().all(is_held)
+    }
+
+    /// Whether something of it may still be running, whatever it was told.
+    pub fn may_have_pods(&self) -> bool {
+        match &self.pod {
+            Some(pod) => !pod.has_ended() && (pod.is_bound || !self.metadata.is_deleting()),
+            None => !self.is_finished(),
+        }
+    }
+
+    /// Its UID, or if it is a copy that says so, the original's.
+    pub fn origin_uid(&self) -> &str {
+        self.metadata.annotation(keys::ORIGIN_UID).unwrap_or(&self.metadata.uid)
+    }
+
+    pub fn reference(&self, controller: bool) -> OwnerReference {
+        OwnerReference {
+            api_version: self.resource().api_version.into(),
+            kind: self.resource().kind.into(),
+            name: self.metadata.name.clone(),
+            uid: self.metadata.uid.clone(),
+            controller,
+            block_owner_deletion: controller,
+        }
     }
 
     pub fn to_value(&self) -> Value {
@@ -52,7 +104,7 @@ impl Job {
 
     /// Suspended, but with its templates not yet restored.
     pub fn is_stopping(&self) -> bool {
-        self.metadata.annotation(keys::STOPPING) == Some("true")
+        self.metadata.is_marked(keys::STOPPING)
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -64,14 +116,7 @@ impl Job {
     }
 
     pub fn prebuilt_workload(&self) -> Option<&str> {
-        let meta = &self.metadata;
-        let name = meta.annotation(keys::PREBUILT_WORKLOAD).or_else(|| meta.label(keys::PREBUILT_WORKLOAD));
-        name.filter(|name| !name.is_empty())
-    }
-
-    /// Whether a Workload's name can be given as a label.
-    pub fn fits_label(name: &str) -> bool {
-        name.len() <= LABEL_LIMIT
+        self.metadata.identifier(keys::PREBUILT_WORKLOAD)
     }
 
     pub fn max_execution_seconds(&self) -> Option<i32> {
@@ -91,6 +136,11 @@ impl Job {
     }
 
     pub fn note(&self, reason: &str, message: impl Into<String>) -> Note {
-        Note::normal(self.resource(), &self.metadata, reason, message)
+        let part = self.parts().next().unwrap_or(self);
+        Note::normal(part.resource(), &part.metadata, reason, message)
+    }
+
+    pub fn warning(&self, reason: &str, message: impl Into<String>) -> Note {
+        Note { is_warning: true, ..self.note(reason, message) }
     }
 }

@@ -1,42 +1,110 @@
 //! Job kinds. Each says where its pod templates, counts and results are; the rest is shared.
 
+mod appwrapper;
 mod batch;
+mod deployment;
+mod external;
+mod group;
 mod job;
+mod jobset;
+mod kind;
+mod kubeflow;
+mod leader_worker_set;
+mod pod;
 mod pod_sets;
-mod template;
+mod ray;
+pub mod set;
+mod stateful_set;
+mod status;
+pub mod template;
+#[cfg(test)]
+mod tests;
+mod trainjob;
 
 use serde_json::Value;
 
-pub use job::Job;
-pub use pod_sets::{Fit, pod_sets};
-pub use template::Injection;
-
-use crate::api::{OwnerReference, ReclaimablePod, Resource, Time, group_of};
+pub use self::external::External;
+pub use self::job::Job;
+pub use self::kind::{JobKind, Shape};
+pub use self::pod::{Pod, PodFacts, glimpsed_status};
+pub use self::pod_sets::{Fit, exceeds};
+pub use self::template::Injection;
+pub use self::trainjob::RUNTIMES;
+use crate::api::patch::JsonPath;
+use crate::api::{OwnerReference, ReclaimablePod};
 
 /// Every kind that mkhub can queue and dispatch.
-pub static KINDS: &[&dyn JobKind] = &[&batch::BatchJob];
+pub static KINDS: &[&dyn JobKind] = &[
+    &batch::BatchJob,
+    &jobset::JobSet,
+    &kubeflow::PYTORCH,
+    &kubeflow::TENSORFLOW,
+    &kubeflow::XGBOOST,
+    &kubeflow::PADDLE,
+    &kubeflow::JAX,
+    &kubeflow::MPI,
+    &trainjob::TrainJob,
+    &ray::RayJob,
+    &ray::RayCluster,
+    &ray::RayService,
+    &appwrapper::AppWrapper,
+    &pod::Pod,
+    &deployment::Deployment,
+    &stateful_set::StatefulSet,
+    &leader_worker_set::LeaderWorkerSet,
+];
 
+/// The kinds that `frameworks` names, and Pods if any of them is queued through its Pods.
 pub fn enabled(frameworks: &[String]) -> Vec<&'static dyn JobKind> {
-    KINDS.iter().copied().filter(|kind| frameworks.iter().any(|name| name == kind.framework())).collect()
+    let is_named = |kind: &dyn JobKind| frameworks.iter().any(|name| name == kind.framework());
+    let needs_pods = KINDS.iter().any(|kind| is_named(*kind) && kind.shape().is_gated());
+    KINDS
+        .iter()
+        .copied()
+        .filter(|kind| is_named(*kind) || (needs_pods && kind.shape() == Shape::Pod))
+        .collect()
 }
 
 /// Which of `kinds` an owner reference points at.
 pub fn kind_of(kinds: &[&'static dyn JobKind], owner: &OwnerReference) -> Option<&'static dyn JobKind> {
-    let is_owner =
-        |resource: Resource| resource.kind == owner.kind && resource.group() == group_of(&owner.api_version);
-    kinds.iter().copied().find(|kind| is_owner(kind.resource()))
+    kinds.iter().copied().find(|kind| kind.resource().is_named_by(&owner.api_version, &owner.kind))
 }
 
 /// One group of identical pods in a job.
+#[derive(Default)]
 pub struct Slot {
     pub name: String,
-    /// JSON pointer to the pod template.
-    pub template: String,
+    /// The pod template, as the Workload holds it.
+    pub template: Value,
+    /// What has the pods' annotations, if `template` leaves them out.
+    pub annotated: Option<Value>,
+    /// JSON pointer to where the job takes what admission adds.
+    pub path: String,
     /// JSON pointer to the field that partial admission lowers.
-    pub size: String,
+    pub size: &'static str,
     pub count: i32,
     pub min_count: Option<i32>,
     pub index_label: Option<&'static str>,
+    /// The label that numbers the replicas which the pods come in, and how many there are.
+    pub sub_groups: Option<(&'static str, i32)>,
+}
+
+impl Slot {
+    /// For the pod template at `path` of `job`.
+    fn at(job: &Value, name: &str, path: String, count: i32) -> Self {
+        Self { name: name.to_lowercase(), template: job.at(&path).clone(), path, count, ..Self::default() }
+    }
+
+    fn indexed_by(self, label: &'static str) -> Self {
+        Self { index_label: Some(label), ..self }
+    }
+
+    /// Kueue leaves the metadata of Pods out of their Workload.
+    fn without_metadata(self) -> Self {
+        let [spec, metadata] =
+            ["spec", "metadata"].map(|part| serde_json::json!({part: self.template.get(part)}));
+        Self { template: spec, annotated: Some(metadata), ..self }
+    }
 }
 
 /// How a job ended by itself.
@@ -53,49 +121,6 @@ pub struct Progress {
     pub has_active_pods: bool,
     pub has_all_pods_ready: bool,
     pub reclaimable: Vec<ReclaimablePod>,
-}
-
-/// Every method takes the job's whole raw JSON, so fields unknown to this build survive.
-pub trait JobKind: Sync {
-    /// The name in `integrations.frameworks`.
-    fn framework(&self) -> &'static str;
-    fn resource(&self) -> Resource;
-    /// The `managedBy` value that means the kind's own controller.
-    fn native_controller(&self) -> &'static str;
-
-    fn suspend_path(&self) -> &'static str {
-        "/spec/suspend"
-    }
-
-    fn managed_by_path(&self) -> &'static str {
-        "/spec/managedBy"
-    }
-
-    fn slots(&self, job: &Value) -> Vec<Slot>;
-    fn progress(&self, job: &Value) -> Progress;
-
-    /// Refuses Kueue annotations that make no sense for this job.
-    fn validate(&self, _job: &Value) -> Result<(), String> {
-        Ok(())
-    }
-
-    /// Template labels that the API server generates for each object.
-    fn generated_labels(&self, _job: &Value) -> &'static [&'static str] {
-        &[]
-    }
-
-    /// A status patch that must land before a stopped job's templates can be edited.
-    fn unlock_templates(&self, _job: &Value) -> Option<Value> {
-        None
-    }
-
-    /// Removes from a copy what belongs to the original object alone.
-    fn clean_copy(&self, _copy: &mut Value) {}
-
-    /// The manager's status while, or after, `copy` runs for it.
-    fn mirrored_status(&self, job: &Value, copy: &Value, now: Time) -> Value;
-    /// The manager's status once no copy runs for it.
-    fn stopped_status(&self, job: &Value, now: Time) -> Value;
-    /// The manager's status when all that is left of the copy is its result.
-    fn finished_status(&self, job: &Value, result: &JobResult, now: Time) -> Value;
+    /// `reclaimable` counts replicas, each of which is an equal share of its pod set.
+    pub reclaims_replicas: bool,
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::template::{self, INJECTED, TOLERATIONS};
 use super::{Job, Slot};
-use crate::api::patch::{JsonPath, annotation_path};
+use crate::api::patch::{JsonPath, annotation_path, contains, is_equivalent};
 use crate::api::{PodSet, PodSetTopologyRequest, RawJson, ResourceList, Workload};
 
 /// How a Workload compares with its job.
@@ -14,27 +14,38 @@ pub enum Fit {
     Same,
     /// The same pods, but with other labels, annotations, selectors, affinity or gates.
     Retargeted,
+    /// An elastic job's pods, in other numbers.
+    Resized,
     Different,
 }
 
-pub fn pod_sets(job: &Job, json: &Value) -> Vec<PodSet> {
-    let pod_set = |slot: Slot| {
-        let template = plain_template(job, json, &slot);
-        PodSet {
-            topology_request: topology_request(&template, &slot),
-            template: RawJson::from(&template),
-            name: slot.name,
+impl From<&Slot> for PodSet {
+    fn from(slot: &Slot) -> Self {
+        Self {
+            topology_request: topology_request(slot),
+            template: RawJson::from(&slot.template),
+            name: slot.name.clone(),
             count: slot.count,
             min_count: slot.min_count,
-            ..PodSet::default()
+            ..Self::default()
         }
-    };
-    job.kind.slots(json).into_iter().map(pod_set).collect()
+    }
 }
 
 impl Job {
-    pub fn fit(&self, json: &Value, workload: &Workload, partial_admission: bool) -> Fit {
-        let (slots, pod_sets) = (self.kind.slots(json), &workload.spec.pod_sets);
+    /// `blueprint` is the spec of the object that [`super::JobKind::blueprint`] names.
+    pub fn slots(&self, json: &Value, blueprint: &Value) -> Vec<Slot> {
+        let mut slots = self.kind.slots(json, blueprint);
+        for Slot { template, .. } in &mut slots {
+            template::drop_labels(template, self.kind.generated_labels(json));
+            template::drop_shadowed_env(template);
+            template.put("/metadata/creationTimestamp", Value::Null);
+        }
+        slots
+    }
+
+    pub fn fit(&self, slots: &[Slot], workload: &Workload, partial_admission: bool) -> Fit {
+        let pod_sets = &workload.spec.pod_sets;
         if slots.len() != pod_sets.len()
             || self.max_execution_seconds() != workload.spec.maximum_execution_time_seconds
         {
@@ -49,9 +60,9 @@ impl Job {
                 assignments.filter(|given| given.name == pod_set.name).find_map(|given| given.count);
             let is_same_size =
                 slot.count == pod_set.count || (pod_set.min_count.is_some() && Some(slot.count) == granted);
-            let (ours, theirs) = (plain_template(self, json, slot), pod_set.template.to_value());
+            let (ours, theirs) = (&slot.template, pod_set.template.to_value());
             let agree = |path: &str| is_equivalent(ours.at(path), theirs.at(path));
-            if !is_same_size
+            if !(is_same_size || self.is_elastic())
                 || slot.min_count.filter(|_| partial_admission) != pod_set.min_count
                 || !["/spec/containers", "/spec/initContainers"]
                     .iter()
@@ -59,6 +70,8 @@ impl Job {
                 || (!is_injected && !agree(TOLERATIONS))
             {
                 Fit::Different
+            } else if !is_same_size {
+                Fit::Resized
             } else if is_injected || INJECTED.into_iter().chain(["/spec/affinity"]).all(agree) {
                 Fit::Same
             } else {
@@ -67,31 +80,16 @@ impl Job {
         };
         slots.iter().zip(pod_sets).map(fit).max().unwrap_or(Fit::Same)
     }
-
-    /// Takes out of `json` all that admission put there.
-    pub fn restore(&self, json: &mut Value, workload: &Workload) {
-        let generated = self.kind.generated_labels(json);
-        for (slot, pod_set) in self.kind.slots(json).into_iter().zip(&workload.spec.pod_sets) {
-            if let Some(template) = json.pointer_mut(&slot.template) {
-                template::restore(template, &pod_set.template.to_value(), generated);
-            }
-            if pod_set.min_count.is_some() {
-                json.put(&slot.size, pod_set.count);
-            }
-        }
-    }
 }
 
-fn plain_template(job: &Job, json: &Value, slot: &Slot) -> Value {
-    let mut template = json.at(&slot.template).clone();
-    template::drop_labels(&mut template, job.kind.generated_labels(json));
-    template::drop_shadowed_env(&mut template);
-    template.put("/metadata/creationTimestamp", Value::Null);
-    template
+/// Whether any of the slots has more pods than the Workload allows for.
+pub fn exceeds(slots: &[Slot], workload: &Workload) -> bool {
+    slots.iter().zip(&workload.spec.pod_sets).any(|(slot, pod_set)| slot.count > pod_set.count)
 }
 
-fn topology_request(template: &Value, slot: &Slot) -> Option<Box<PodSetTopologyRequest>> {
-    let annotation = |name: &str| template.text(&annotation_path(&format!("kueue.x-k8s.io/podset-{name}")));
+fn topology_request(slot: &Slot) -> Option<Box<PodSetTopologyRequest>> {
+    let annotated = slot.annotated.as_ref().unwrap_or(&slot.template);
+    let annotation = |name: &str| annotated.text(&annotation_path(&format!("kueue.x-k8s.io/podset-{name}")));
     let decoded = |name: &str| annotation(name).and_then(|text| serde_json::from_str::<Value>(text).ok());
     let mut request = json!({});
     request.put("/required", annotation("required-topology"));
@@ -102,6 +100,8 @@ fn topology_request(template: &Value, slot: &Slot) -> Option<Box<PodSetTopologyR
     request.put("/podSetSliceSize", decoded("slice-size").filter(Value::is_i64));
     request.put("/podsetSliceRequiredTopologyConstraints", decoded("slice-required-topology-constraints"));
     request.put("/podIndexLabel", slot.index_label);
+    request.put("/subGroupIndexLabel", slot.sub_groups.map(|(label, _)| label));
+    request.put("/subGroupCount", slot.sub_groups.map(|(_, count)| count));
     Box::deserialize(&request).ok().filter(|_| request != json!({}))
 }
 
@@ -121,25 +121,6 @@ fn same_containers(ours: &[Value], theirs: &[Value]) -> bool {
     ours.len() == theirs.len() && ours.iter().zip(theirs).all(same)
 }
 
-fn is_equivalent(one: &Value, other: &Value) -> bool {
-    contains(one, other) && contains(other, one)
-}
-
-/// Absent and empty are the same here, as they are after a round trip through Go.
-fn contains(whole: &Value, part: &Value) -> bool {
-    match (whole, part) {
-        (_, Value::Null) => true,
-        (_, Value::Object(members)) => {
-            members.iter().all(|(name, value)| contains(whole.get(name).unwrap_or(&Value::Null), value))
-        }
-        (Value::Array(whole), Value::Array(part)) => {
-            whole.len() == part.len() && whole.iter().zip(part).all(|(whole, part)| contains(whole, part))
-        }
-        (Value::Null, _) => *part == "" || *part == false || part.as_array().is_some_and(Vec::is_empty),
-        _ => whole == part,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -150,9 +131,10 @@ mod tests {
         let mut json = json!({"metadata": {"name": "train"}, "spec": {"suspend": true, "parallelism": 2, "template": {
             "metadata": {"labels": {"job-name": "train"}}, "spec": {"containers": [container]}}}});
         let mut workload = Workload::default();
-        workload.spec.pod_sets = pod_sets(&Job::decode(&BatchJob, &json).unwrap(), &json);
+        let slots = |json: &Value| Job::decode(&BatchJob, json).unwrap().slots(json, &Value::Null);
+        workload.spec.pod_sets = slots(&json).iter().map(PodSet::from).collect();
         edit(&mut json);
-        Job::decode(&BatchJob, &json).unwrap().fit(&json, &workload, true)
+        Job::decode(&BatchJob, &json).unwrap().fit(&slots(&json), &workload, true)
     }
 
     #[test]

@@ -7,13 +7,13 @@ use serde_json::Value;
 use crate::api::Toleration;
 use crate::api::patch::{JsonPath, child, to_json};
 
-const LABELS: &str = "/metadata/labels";
-const ANNOTATIONS: &str = "/metadata/annotations";
-const NODE_SELECTOR: &str = "/spec/nodeSelector";
+pub(super) const LABELS: &str = "/metadata/labels";
+pub(super) const ANNOTATIONS: &str = "/metadata/annotations";
+pub(super) const NODE_SELECTOR: &str = "/spec/nodeSelector";
 pub(super) const TOLERATIONS: &str = "/spec/tolerations";
+pub(super) const GATES: &str = "/spec/schedulingGates";
 /// The parts of a template that admission may change.
-pub(super) const INJECTED: [&str; 5] =
-    [LABELS, ANNOTATIONS, NODE_SELECTOR, TOLERATIONS, "/spec/schedulingGates"];
+pub(super) const INJECTED: [&str; 5] = [LABELS, ANNOTATIONS, NODE_SELECTOR, TOLERATIONS, GATES];
 
 /// One source's additions to a pod template.
 #[derive(Default)]
@@ -22,6 +22,7 @@ pub struct Injection {
     pub annotations: BTreeMap<String, String>,
     pub node_selector: BTreeMap<String, String>,
     pub tolerations: Vec<Toleration>,
+    pub gate: Option<&'static str>,
 }
 
 impl Injection {
@@ -40,13 +41,34 @@ impl Injection {
             }
         }
         for toleration in self.tolerations.iter().map(to_json) {
-            let held = template.items(TOLERATIONS);
-            if !held.contains(&toleration) {
-                template.put(TOLERATIONS, [held, &[toleration]].concat());
+            if !template.items(TOLERATIONS).contains(&toleration) {
+                template.push(TOLERATIONS, toleration);
             }
         }
+        self.gate.into_iter().for_each(|gate| set_gate(template, gate, true));
         Ok(())
     }
+}
+
+pub(super) fn apply_all(injections: &[Injection], template: &mut Value) -> Result<(), String> {
+    injections.iter().try_for_each(|injection| injection.apply(template))
+}
+
+pub fn has_gate(template: &Value, name: &str) -> bool {
+    template.items(GATES).iter().any(|gate| gate.at("/name") == name)
+}
+
+pub fn set_gate(template: &mut Value, name: &str, is_wanted: bool) {
+    if !is_wanted {
+        template.retain(GATES, |gate| gate.at("/name") != name);
+    } else if !has_gate(template, name) {
+        template.push(GATES, serde_json::json!({"name": name}));
+    }
+}
+
+/// The pointers to the parts of the template at `path` that admission may change.
+pub(super) fn injected_paths(path: &str) -> [String; 5] {
+    INJECTED.map(|part| format!("{path}{part}"))
 }
 
 /// Resets the injected parts of `template` to `original`'s, sparing the labels in `generated` and

@@ -94,6 +94,22 @@ pub fn place_in_line<'a>(
             false => Hindrance::Unfit(error.to_string()),
         }
     })?;
+    let demand = match scene.predecessor(workload) {
+        None => demand,
+        Some(earlier)
+            if earlier.status.is_admitted()
+                && !earlier.status.is_evicted()
+                && earlier.status.cluster_queue() == Some(name) =>
+        {
+            demand.beyond(earlier)
+        }
+        Some(earlier) => {
+            return Err(Hindrance::Unfit(format!(
+                "waiting for the slice {} to be admitted",
+                earlier.metadata.name
+            )));
+        }
+    };
     let (priority, timestamp) = (workload.priority(), queue_time(scene, workload));
     Ok(Pending {
         key: meta.key(),
@@ -128,7 +144,7 @@ fn is_resting(workload: &Workload, owner: Owner) -> bool {
             .iter()
             .any(|check| matches!(check.state, CheckState::Retry | CheckState::Rejected))
         || matches!(owner, Owner::Gone)
-        || owner.job().is_some_and(|job| job.is_finished())
+        || owner.job().is_some_and(|job| job.is_finished() || job.metadata.is_deleting())
 }
 
 fn queue_time(scene: Scene, workload: &Workload) -> Time {

@@ -8,7 +8,7 @@ use super::placement::Placement;
 use super::pod::Pod;
 use super::transform::chargeable;
 use crate::api::{
-    DeviceClass, LimitRange, PodGroup, PodSet, PodSetRequest, PodSetTopologyRequest, Quantity,
+    Admission, DeviceClass, LimitRange, PodGroup, PodSet, PodSetRequest, PodSetTopologyRequest, Quantity,
     ResourceClaimTemplate, ResourceList, RuntimeClass, Workload,
 };
 use crate::config::Config;
@@ -39,6 +39,8 @@ pub struct PodSetDemand {
     pub min_count: i32,
     pub placement: Placement,
     pub asks_for_topology: bool,
+    /// The flavors that these pods must share with those that run already.
+    pub kept_flavors: Vec<String>,
     requests: Vec<Request>,
 }
 
@@ -97,6 +99,7 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
             min_count: min_count.clamp(0, count),
             placement: pod.into(),
             asks_for_topology: pod_set.topology_request.as_deref().is_some_and(asks_for_topology),
+            kept_flavors: Vec::new(),
             requests: to_requests(per_pod, &once),
         })
     };
@@ -149,6 +152,37 @@ fn to_requests(mut per_pod: ResourceList, once: &ResourceList) -> Vec<Request> {
 impl Demand {
     pub fn pod_sets(&self) -> &[PodSetDemand] {
         &self.pod_sets
+    }
+
+    /// What a slice needs besides the quota of the slice that it replaces.
+    pub fn beyond(&self, earlier: &Workload) -> Self {
+        let growth = |pod_set: &PodSetDemand| {
+            let held = earlier.spec.pod_sets.iter().find(|held| *held.name == *pod_set.name);
+            let count = pod_set.count.saturating_sub(held.map_or(0, |held| held.count)).max(0);
+            let assignments =
+                earlier.status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
+            let given = assignments.filter(|given| *given.name == *pod_set.name);
+            let kept_flavors = given.flat_map(|given| given.flavors.values().cloned()).collect();
+            let requests =
+                pod_set.requests.iter().map(|request| Request { once: 0, ..request.clone() }).collect();
+            PodSetDemand { count, min_count: count, kept_flavors, requests, ..pod_set.clone() }
+        };
+        Self { pod_sets: self.pod_sets.iter().map(growth).collect() }
+    }
+
+    /// Makes an admission for [`Self::beyond`] cover the whole.
+    pub fn complete(&self, admission: &mut Admission) {
+        for (pod_set, given) in self.pod_sets.iter().zip(&mut admission.pod_set_assignments) {
+            given.count = Some(pod_set.count);
+            for (resource, usage) in &mut given.resource_usage {
+                let amount = pod_set.amounts(pod_set.count).find(|(name, _)| ***name == **resource);
+                // Only the count of pods is charged without being requested.
+                *usage = Quantity::from_amount(
+                    resource,
+                    amount.map_or(pod_set.count.into(), |(_, amount)| amount),
+                );
+            }
+        }
     }
 
     /// The value of `status.resourceRequests`.

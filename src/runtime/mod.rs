@@ -2,6 +2,7 @@
 
 mod events;
 mod http;
+mod kinds;
 mod leader;
 mod probes;
 mod term;
@@ -22,6 +23,7 @@ pub use self::webhook::{CONFIGURATIONS as WEBHOOK_CONFIGURATIONS, NAME as WEBHOO
 use crate::cluster::Client;
 use crate::config::Config;
 use crate::hub::Routes;
+use crate::jobs::JobKind;
 
 pub struct Options {
     pub config: Config,
@@ -36,6 +38,7 @@ struct Shared {
     config: Arc<Config>,
     cluster: kube::Config,
     client: Client,
+    kinds: Vec<&'static dyn JobKind>,
     routes: Routes,
     status: Status,
     is_paused: bool,
@@ -47,9 +50,18 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let Options { config, cluster, webhook_url, is_paused } = options;
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let client = Client::new(cluster.clone()).context("cannot use the kubeconfig")?;
+    let kinds = kinds::resolve(&client, &config).await?;
     let (routes, status, shutdown) = Default::default();
-    let shared =
-        Arc::new(Shared { config: Arc::new(config), cluster, client, routes, status, is_paused, shutdown });
+    let shared = Arc::new(Shared {
+        config: Arc::new(config),
+        cluster,
+        client,
+        kinds,
+        routes,
+        status,
+        is_paused,
+        shutdown,
+    });
 
     let mut services = JoinSet::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
@@ -74,6 +86,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         version = env!("CARGO_PKG_VERSION"),
         namespace = shared.config.namespace,
         is_paused,
+        is_queueing = shared.config.is_queueing,
         "starting"
     );
 

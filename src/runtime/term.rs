@@ -15,7 +15,6 @@ use super::workers::Workers;
 use crate::api::{Outcome, Request, Resource, Site, Target};
 use crate::cluster::{self, Feed, News, Source, Writer, now};
 use crate::hub::Hub;
-use crate::jobs;
 use crate::store::{Link, Watch};
 
 /// Watches wait when this much news is unread, which bounds memory.
@@ -44,7 +43,7 @@ pub(super) struct Term {
 impl Term {
     pub fn new(shared: Arc<Shared>) -> Self {
         shared.status.set_synced(false);
-        let hub = Hub::new(shared.config.clone(), shared.routes.clone());
+        let hub = Hub::with_kinds(shared.config.clone(), shared.kinds.clone(), shared.routes.clone());
         let (channel, news) = mpsc::channel(BACKLOG);
         let feed = Feed { source: Source::Local, channel };
         let mut tasks = JoinSet::new();
@@ -106,10 +105,12 @@ impl Term {
 
     fn lead(&mut self, was_standby: bool) {
         tracing::info!("leading");
-        let is_job = |resource| jobs::KINDS.iter().any(|kind| kind.resource() == resource);
         let mut relisted = Vec::new();
         for (watch, task) in &mut self.watches {
-            if was_standby && (watch.resource == Resource::WORKLOAD || is_job(watch.resource)) {
+            if was_standby
+                && (matches!(watch.resource, Resource::WORKLOAD | Resource::ELASTIC_POD)
+                    || watch.kind.is_some())
+            {
                 task.abort();
                 *task = self.tasks.spawn(cluster::watch_forever(
                     self.shared.client.clone(),

@@ -9,12 +9,14 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use object::{Kind, Object, decode, decode_text};
+#[cfg(test)]
+pub use object::decode;
+pub use object::{Kind, Object, decode_as, decode_text};
 pub use scene::{Owner, Scene};
 pub use table::{Change, Delta, Table};
 pub use watch::{Link, Watch};
 
-use crate::api::{Key, Resource};
+use crate::api::{Document, Key, Resource};
 use crate::jobs::Job;
 
 #[derive(Default)]
@@ -41,6 +43,15 @@ impl Store {
     }
 
     pub fn job(&self, resource: Resource, key: &Key) -> Option<&Job> {
+        typed(self.find(resource, key)?)
+    }
+
+    /// For a group to hold on to its members.
+    pub fn shared_job(&self, resource: Resource, key: &Key) -> Option<Arc<Job>> {
+        (self.find(resource, key)?.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
+    }
+
+    pub fn document(&self, resource: Resource, key: &Key) -> Option<&Document> {
         typed(self.find(resource, key)?)
     }
 

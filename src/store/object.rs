@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::patch::JsonPath;
-use crate::api::{self, Meta, Resource};
-use crate::jobs::{Job, KINDS};
+use crate::api::{self, Document, Meta, Resource};
+use crate::jobs::{self, Job, JobKind, KINDS};
 
 pub trait Object: Any + Send + Sync {
     fn meta(&self) -> &Meta;
@@ -25,10 +25,23 @@ pub struct Decoded {
     pub error: Option<String>,
 }
 
-/// Fails only if not even the metadata can be read.
+#[cfg(test)]
 pub fn decode(resource: Resource, json: &mut Value) -> Result<Decoded, String> {
+    decode_as(resource, None, json)
+}
+
+/// Fails only if not even the metadata can be read. `kind` is needed for external kinds alone.
+pub fn decode_as(
+    resource: Resource,
+    kind: Option<&'static dyn JobKind>,
+    json: &mut Value,
+) -> Result<Decoded, String> {
     json.put("/metadata/managedFields", Value::Null);
-    match decode_whole(resource, json) {
+    let decoded = match kind {
+        Some(kind) => decode_job(kind, json),
+        None => decode_whole(resource, json),
+    };
+    match decoded {
         Ok(object) => Ok(Decoded { object, error: None }),
         Err(error) => {
             // The parser's message quotes values.
@@ -40,17 +53,31 @@ pub fn decode(resource: Resource, json: &mut Value) -> Result<Decoded, String> {
     }
 }
 
-pub fn decode_text(resource: Resource, text: &str) -> Result<Decoded, String> {
+pub fn decode_text(
+    resource: Resource,
+    kind: Option<&'static dyn JobKind>,
+    text: &str,
+) -> Result<Decoded, String> {
     #[derive(Deserialize)]
     struct Outline {
         metadata: Meta,
     }
     match serde_json::from_str(text) {
-        Ok(mut json) => decode(resource, &mut json),
+        Ok(mut json) => decode_as(resource, kind, &mut json),
         // Skipping has no limit on nesting, so an object that is too deep still has a name.
         Err(error) => serde_json::from_str::<Outline>(text)
             .map(|outline| Decoded { object: Arc::new(outline.metadata), error: Some(error.to_string()) })
             .map_err(|error| error.to_string()),
+    }
+}
+
+fn decode_job(kind: &'static dyn JobKind, json: &Value) -> serde_json::Result<Arc<dyn Object>> {
+    Ok(Arc::new(Job::decode(kind, json)?))
+}
+
+impl Object for Document {
+    fn meta(&self) -> &Meta {
+        &self.metadata
     }
 }
 
@@ -83,8 +110,12 @@ macro_rules! kinds {
         fn decode_whole(resource: Resource, json: &Value) -> serde_json::Result<Arc<dyn Object>> {
             Ok(match resource {
                 $(Resource::$resource => Arc::new(api::$type::deserialize(json)?),)*
+                Resource::ELASTIC_POD => decode_job(&jobs::Pod, json)?,
+                _ if resource == Resource::SCHEDULING_WORKLOAD || jobs::RUNTIMES.contains(&resource) => {
+                    Arc::new(Document::deserialize(json)?)
+                }
                 _ => match KINDS.iter().find(|kind| kind.resource() == resource) {
-                    Some(kind) => Arc::new(Job::decode(*kind, json)?),
+                    Some(kind) => decode_job(*kind, json)?,
                     None => Arc::new(Meta::deserialize(json.at("/metadata"))?),
                 },
             })

@@ -1,9 +1,11 @@
 //! What every decision may look at.
 
+use serde_json::Value;
+
 use super::Store;
 use crate::api::{AdmissionCheck, Key, OwnerReference, Resource, Time, Workload, keys};
 use crate::config::Config;
-use crate::jobs::{self, Job, JobKind};
+use crate::jobs::{self, Job, JobKind, Shape, Slot};
 
 #[derive(Clone, Copy)]
 pub struct Scene<'a> {
@@ -29,24 +31,84 @@ pub enum Owner<'a> {
 impl<'a> Scene<'a> {
     /// Where the Workload's job would be stored.
     pub fn job_key(&self, workload: &Workload) -> Option<(Resource, Key)> {
-        let owner = workload.metadata.controller()?;
-        let kind = jobs::kind_of(self.kinds, owner)?;
-        Some((kind.resource(), Key::new(&workload.metadata.namespace, &owner.name)))
+        let (kind, reference) = self.reference(workload)?;
+        Some(match kind.shape() == Shape::Pod && !reference.controller {
+            true => (Resource::GROUPED_PODS, workload.metadata.key()),
+            false => (kind.resource(), Key::new(&workload.metadata.namespace, &reference.name)),
+        })
+    }
+
+    /// The object to read, to learn whether the Workload's job exists.
+    pub fn witness(&self, workload: &Workload) -> Option<(Resource, Key)> {
+        let (kind, reference) = self.reference(workload)?;
+        Some((kind.resource(), Key::new(&workload.metadata.namespace, &reference.name)))
     }
 
     /// A job that is absent counts as gone only if `is_absence_certain`.
     pub fn owner(&self, workload: &'a Workload, is_absence_certain: bool) -> Owner<'a> {
         let meta = &workload.metadata;
-        let Some(reference) = meta.controller().or(meta.owner_references.first()) else {
+        let Some(first) = meta.controller().or(meta.owner_references.first()) else {
             // Deleting a job with `--cascade=orphan` leaves only this label.
             return if meta.label(keys::JOB_UID).is_some() { Owner::Gone } else { Owner::Nobody };
         };
-        let Some((resource, key)) = self.job_key(workload) else { return Owner::Foreign(reference) };
-        match self.store.job(resource, &key).filter(|job| job.metadata.uid == reference.uid) {
+        let Some(((kind, reference), (resource, key))) = self.reference(workload).zip(self.job_key(workload))
+        else {
+            return Owner::Foreign(first);
+        };
+        let is_meant = |job: &&Job| job.shape() == Shape::Group || job.metadata.uid == reference.uid;
+        match self.store.job(resource, &key).filter(is_meant) {
             Some(job) => Owner::Job(job),
-            None if is_absence_certain && self.store.why_unserved(resource).is_none() => Owner::Gone,
+            None if is_absence_certain && self.store.why_unserved(kind.resource()).is_none() => Owner::Gone,
             None => Owner::Unseen,
         }
+    }
+
+    /// What runs for a Workload of `job`: the job, or those Pods of a set that there are.
+    pub fn runner(&self, job: &'a Job, workload: &Workload) -> Option<&'a Job> {
+        match job.shape() {
+            Shape::Set => self.store.job(Resource::GROUPED_PODS, &workload.metadata.key()),
+            _ => Some(job),
+        }
+    }
+
+    /// Fails if the job's templates are in an object that does not exist.
+    pub fn slots(&self, job: &Job, json: &Value) -> Result<Vec<Slot>, String> {
+        let Some((resource, key)) = job.kind.blueprint(json) else {
+            return Ok(job.slots(json, &Value::Null));
+        };
+        let blueprint = self.store.document(resource, &key);
+        let blueprint = blueprint.ok_or_else(|| format!("{} {:?} not found", resource.kind, key.name))?;
+        Ok(job.slots(json, &blueprint.spec.to_value()))
+    }
+
+    /// The slice that this Workload is to take over from, while that is still to happen.
+    pub fn predecessor(&self, workload: &Workload) -> Option<&'a Workload> {
+        let earlier = self.store.get::<Workload>(&workload.replaces()?)?;
+        Some(earlier)
+            .filter(|earlier| earlier.metadata.is_marked(keys::ELASTIC_JOB) && !earlier.status.is_finished())
+    }
+
+    /// Whether the Workload's pods are to run on a worker, or may still run there.
+    pub fn is_dispatched(&self, workload: &Workload) -> bool {
+        let status = &workload.status;
+        status.cluster_name.is_some()
+            || status.conditions.get(keys::PLACED).is_some_and(|_| !status.conditions.is_false(keys::PLACED))
+            || status
+                .admission_checks
+                .iter()
+                .any(|check| self.controller_of(&check.name) == Some(keys::MULTIKUEUE))
+    }
+
+    /// A set and the Pods of a group own their Workloads without controlling them.
+    fn reference<'w>(&self, workload: &'w Workload) -> Option<(&'static dyn JobKind, &'w OwnerReference)> {
+        let meta = &workload.metadata;
+        let known = |reference: &'w OwnerReference| Some((jobs::kind_of(self.kinds, reference)?, reference));
+        if let Some(controller) = meta.controller() {
+            return known(controller);
+        }
+        let of_shape =
+            |shape| meta.owner_references.iter().filter_map(known).find(|(kind, _)| kind.shape() == shape);
+        of_shape(Shape::Set).or_else(|| of_shape(Shape::Pod))
     }
 
     pub fn controller_of(&self, check: &str) -> Option<&'a str> {
@@ -55,6 +117,14 @@ impl<'a> Scene<'a> {
 }
 
 impl<'a> Owner<'a> {
+    /// An external kind is dispatched by mkhub, but started and stopped by another controller.
+    pub fn for_queueing(self, workload: &'a Workload) -> Self {
+        match (self, workload.metadata.controller()) {
+            (Self::Job(job), Some(reference)) if job.shape() == Shape::External => Self::Foreign(reference),
+            _ => self,
+        }
+    }
+
     pub fn job(self) -> Option<&'a Job> {
         match self {
             Self::Job(job) => Some(job),

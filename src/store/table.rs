@@ -95,6 +95,15 @@ impl Table {
         if version(&object) > self.watched { self.insert(object) } else { None }
     }
 
+    /// For a table that is worked out from another, and so has no versions of its own.
+    pub fn derive(&mut self, key: &Key, new: Option<Arc<dyn Object>>) -> Delta {
+        let old = match &new {
+            Some(object) => self.objects.insert(key.clone(), object.clone()),
+            None => self.objects.remove(key),
+        };
+        Delta { key: key.clone(), old, new }
+    }
+
     /// Takes in a reply that the object with this UID is gone.
     pub fn bury(&mut self, key: &Key, uid: &str) -> Option<Delta> {
         self.objects.get(key).filter(|held| held.meta().uid == uid)?;

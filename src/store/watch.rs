@@ -1,10 +1,13 @@
 //! What is asked of a connection, and what it says about itself.
 
 use crate::api::{Resource, Time};
+use crate::jobs::JobKind;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Watch {
     pub resource: Resource,
+    /// Set if its objects are jobs.
+    pub kind: Option<&'static dyn JobKind>,
     pub namespace: Option<String>,
     pub name: Option<String>,
     pub label_selector: Option<String>,
@@ -14,11 +17,19 @@ pub struct Watch {
 
 impl Watch {
     pub fn required(resource: Resource) -> Self {
-        Self { resource, namespace: None, name: None, label_selector: None, is_optional: false }
+        Self { resource, kind: None, namespace: None, name: None, label_selector: None, is_optional: false }
     }
 
     pub fn optional(resource: Resource) -> Self {
         Self { is_optional: true, ..Self::required(resource) }
+    }
+
+    pub fn of_jobs(kind: &'static dyn JobKind) -> Self {
+        Self { kind: Some(kind), ..Self::optional(kind.resource()) }
+    }
+
+    pub fn labelled(self, label: &str, value: &str) -> Self {
+        Self { label_selector: Some(format!("{label}={value}")), ..self }
     }
 }
 

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::api::Resource;
-use crate::jobs::KINDS;
+use crate::federation::companion;
+use crate::jobs::{KINDS, Shape};
 
 const READ: &[&str] = &["get", "list", "watch"];
 const WORKLOAD_STATUS: Resource = Resource { plural: "workloads/status", ..Resource::WORKLOAD };
@@ -16,14 +17,21 @@ pub struct Rule {
 /// Needed in every namespace, because each kind has one watch.
 pub fn reading() -> Vec<Rule> {
     let kueue = [Resource::WORKLOAD, Resource::CLUSTER_QUEUE, Resource::LOCAL_QUEUE];
-    kueue.into_iter().chain(job_kinds()).map(|resource| Rule { resource, verbs: READ }).collect()
+    kueue
+        .into_iter()
+        .chain(job_kinds())
+        .chain(companion::RESOURCES)
+        .map(|resource| Rule { resource, verbs: READ })
+        .collect()
 }
 
 /// Needed in the namespaces that jobs are sent to.
 pub fn dispatching() -> Vec<Rule> {
     let workloads = Rule { resource: Resource::WORKLOAD, verbs: &["create", "delete", "patch"] };
-    let jobs = job_kinds().map(|resource| Rule { resource, verbs: &["create", "delete"] });
-    std::iter::once(workloads).chain(jobs).collect()
+    // Patched for edits of running jobs.
+    let jobs = job_kinds().map(|resource| Rule { resource, verbs: &["create", "delete", "patch"] });
+    let companions = companion::RESOURCES.map(|resource| Rule { resource, verbs: &["create", "delete"] });
+    std::iter::once(workloads).chain(jobs).chain(companions).collect()
 }
 
 /// Stock Kueue needs these besides, should it take the manager back.
@@ -35,7 +43,7 @@ pub fn stock_dispatching() -> Vec<Rule> {
 }
 
 pub fn job_kinds() -> impl Iterator<Item = Resource> {
-    KINDS.iter().map(|kind| kind.resource())
+    KINDS.iter().filter(|kind| kind.shape() != Shape::Source).map(|kind| kind.resource())
 }
 
 impl Rule {

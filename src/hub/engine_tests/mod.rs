@@ -131,7 +131,8 @@ impl Bench {
             Operation::Create(body)
             | Operation::Patch(body)
             | Operation::PatchStatus(body)
-            | Operation::ApplyStatus(body) => {
+            | Operation::ApplyStatus(body)
+            | Operation::ApplyOwnStatus(body) => {
                 if body.pointer("/metadata/resourceVersion") != held {
                     return Outcome::Conflict;
                 }

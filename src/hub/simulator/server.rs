@@ -125,7 +125,10 @@ impl Server {
 
 fn preconditions_hold(operation: &Operation, held: &Meta) -> bool {
     let (uid, version) = match operation {
-        Operation::Patch(body) | Operation::PatchStatus(body) | Operation::ApplyStatus(body) => {
+        Operation::Patch(body)
+        | Operation::PatchStatus(body)
+        | Operation::ApplyStatus(body)
+        | Operation::ApplyOwnStatus(body) => {
             (body.text("/metadata/uid"), body.text("/metadata/resourceVersion"))
         }
         Operation::Delete { uid, version, .. } => (Some(uid.as_str()), version.as_deref()),

@@ -1,40 +1,69 @@
 //! Starting and stopping a job.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::patch::{JsonPath, annotation_path};
-use crate::api::{PodSetAssignment, Request, ResourceFlavor, Workload, keys, names};
-use crate::jobs::{Injection, Job};
+use crate::api::{PodSet, PodSetAssignment, Request, ResourceFlavor, Time, Workload, keys, names};
+use crate::jobs::{Injection, Job, Slot};
 use crate::store::Scene;
 
+const TERMINATION_TARGET: &str = "TerminationTarget";
+
 /// Fails if the job cannot take what admission adds.
-pub fn start(scene: Scene, job: &Job, json: &Value, workload: &Workload) -> Result<Request, String> {
+pub fn start<'a>(
+    scene: Scene,
+    job: &Job,
+    json: &Value,
+    workload: &Workload,
+    slots: impl Iterator<Item = (&'a Slot, &'a PodSet)>,
+) -> Result<Request, String> {
     let assignments =
         workload.status.admission.as_ref().map_or(&[][..], |admission| &admission.pod_set_assignments);
     let mut started = json.clone();
-    for (slot, pod_set) in job.kind.slots(json).into_iter().zip(&workload.spec.pod_sets) {
+    for (slot, pod_set) in slots {
         let assignment = assignments.iter().find(|assignment| assignment.name == pod_set.name);
         let assignment =
             assignment.ok_or_else(|| format!("pod set {} was assigned no quota", pod_set.name))?;
-        let mut template = json.at(&slot.template).clone();
-        for injection in injections(scene, workload, assignment)? {
-            injection.apply(&mut template).map_err(|why| format!("in pod set {}: {why}", pod_set.name))?;
+        let mut injections = injections(scene, workload, assignment)?;
+        if job.is_federated && job.kind.may_ignore_managed_by() {
+            injections.push(Injection { gate: Some(keys::FEDERATED_GATE), ..Injection::default() });
         }
-        started.put(&slot.template, template);
-        if let (Some(_), Some(count)) = (pod_set.min_count, assignment.count) {
-            started.put(&slot.size, count);
+        let injected = job.kind.inject(&mut started, slot, &injections);
+        injected.map_err(|why| format!("in pod set {}: {why}", pod_set.name))?;
+        if let (Some(_), Some(count), false) = (pod_set.min_count, assignment.count, slot.size.is_empty()) {
+            started.put(slot.size, count);
         }
     }
-    started.put(job.kind.suspend_path(), false);
+    job.kind.set_suspended(&mut started, false);
     let queue = workload.status.cluster_queue().unwrap_or_default();
     Ok(job.edit(json, &started).noting([job.note("Started", format!("Admitted by clusterQueue {queue}"))]))
 }
 
+/// The next of the writes that stop a Pod, which is told why and then deleted.
+pub fn stop_pod(pod: &Job, why: &str, now: Time) -> Option<Request> {
+    if pod.is_suspended {
+        return None;
+    }
+    let told = pod.edit_status(|json| {
+        let mut status = json.at("/status").clone();
+        if !status.items("/conditions").iter().any(|condition| condition.at("/type") == TERMINATION_TARGET) {
+            let condition = json!({"type": TERMINATION_TARGET, "status": "True", "reason": "StoppedByKueue",
+                "message": why, "lastTransitionTime": now});
+            status.push("/conditions", condition);
+        }
+        status
+    });
+    told.or_else(|| Some(Request::delete(pod.resource(), &pod.metadata).noting([pod.note("Stopped", why)])))
+}
+
 /// The next of the writes that stop a job. The annotation carries a stop across a restart.
-pub fn stop(job: &Job, json: &Value, workload: Option<&Workload>, why: &str) -> Option<Request> {
+pub fn stop(job: &Job, json: &Value, workload: Option<&Workload>, why: &str, now: Time) -> Option<Request> {
+    if job.pod.is_some() {
+        return stop_pod(job, why, now);
+    }
     let mut stopped = json.clone();
     if !job.is_suspended {
-        stopped.put(job.kind.suspend_path(), true);
+        job.kind.set_suspended(&mut stopped, true);
         stopped.put(&annotation_path(keys::STOPPING), "true");
         return Some(job.edit(json, &stopped).noting([job.note("Stopped", why)]));
     }
@@ -45,7 +74,7 @@ pub fn stop(job: &Job, json: &Value, workload: Option<&Workload>, why: &str) -> 
         return Some(Request::patch_status(job.resource(), &job.metadata, status));
     }
     if let Some(workload) = workload {
-        job.restore(&mut stopped, workload);
+        job.kind.restore(&mut stopped, &workload.spec.pod_sets);
     }
     stopped.put(&annotation_path(keys::STOPPING), Value::Null);
     Some(job.edit(json, &stopped))
@@ -76,6 +105,7 @@ fn injections(
         annotations: update.annotations,
         node_selector: update.node_selector,
         tolerations: update.tolerations,
+        gate: None,
     }));
     let names_queues = scene.config.gates.assign_queue_labels_for_pods;
     let labels = [
@@ -90,12 +120,15 @@ fn injections(
         ),
         (keys::POD_ON_WORKER, workload.metadata.label(keys::ORIGIN).map(|_| "true")),
     ];
+    let meta = &workload.metadata;
+    let annotations = [
+        (keys::POD_WORKLOAD, Some(meta.name.as_str())),
+        (keys::SLICE_NAME, meta.annotation(keys::SLICE_NAME)),
+    ];
+    let given = |(key, value): (&str, Option<&str>)| Some((key.to_owned(), value?.to_owned()));
     all.push(Injection {
-        labels: labels
-            .into_iter()
-            .filter_map(|(key, value)| Some((key.to_owned(), value?.to_owned())))
-            .collect(),
-        annotations: [(keys::POD_WORKLOAD.to_owned(), workload.metadata.name.clone())].into(),
+        labels: labels.into_iter().filter_map(given).collect(),
+        annotations: annotations.into_iter().filter_map(given).collect(),
         ..Injection::default()
     });
     Ok(all)

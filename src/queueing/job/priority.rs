@@ -1,5 +1,7 @@
 //! Where a job's priority comes from.
 
+use serde_json::Value;
+
 use crate::api::patch::JsonPath;
 use crate::api::{
     PodSet, PriorityClass, PriorityClassGroup, PriorityClassKind, PriorityClassRef, WorkloadPriorityClass,
@@ -14,7 +16,7 @@ pub struct Priority {
 }
 
 /// Fails if the job names a class that does not exist.
-pub fn priority(store: &Store, job: &Job, pod_sets: &[PodSet]) -> Result<Priority, String> {
+pub fn priority(store: &Store, job: &Job, json: &Value, pod_sets: &[PodSet]) -> Result<Priority, String> {
     if let Some(name) = job.metadata.label(keys::PRIORITY_CLASS).filter(|name| !name.is_empty()) {
         let class = store
             .named::<WorkloadPriorityClass>(name)
@@ -33,7 +35,8 @@ pub fn priority(store: &Store, job: &Job, pod_sets: &[PodSet]) -> Result<Priorit
             .filter(|name| !name.is_empty())
             .map(str::to_owned)
     };
-    let class = match pod_sets.iter().find_map(class_name) {
+    let own = job.kind.priority_class(json).filter(|name| !name.is_empty()).map(str::to_owned);
+    let class = match own.or_else(|| pod_sets.iter().find_map(class_name)) {
         Some(name) => Some(
             store.named::<PriorityClass>(&name).ok_or_else(|| format!("PriorityClass {name:?} not found"))?,
         ),

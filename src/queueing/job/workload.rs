@@ -1,40 +1,67 @@
 //! The Workload that stands for a job.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::priority::{Priority, priority};
 use crate::api::patch::merge_diff;
 use crate::api::{
-    Key, Meta, OwnerReference, PodSet, PriorityClassKind, Request, Resource, Workload, WorkloadSpec, keys,
-    names,
+    Key, Meta, Note, Plan, PodSet, PriorityClassKind, Request, Resource, Workload, WorkloadSpec, keys, names,
 };
 use crate::config::Config;
-use crate::jobs::{self, Job};
+use crate::jobs::{Job, Slot};
 use crate::store::Scene;
 
-/// Fails if the job's priority class does not exist.
-pub fn create(scene: Scene, job: &Job, json: &Value) -> Result<Request, String> {
-    let (config, meta) = (scene.config, &job.metadata);
-    let copied =
-        config.label_keys_to_copy.iter().filter_map(|key| Some((key.clone(), meta.label(key)?.to_owned())));
-    let mut metadata = Meta {
-        labels: copied.chain([(keys::JOB_UID.to_owned(), meta.uid.clone())]).collect(),
-        annotations: meta.annotations.clone().into_iter().filter(|(key, _)| is_forwarded(key)).collect(),
-        owner_references: vec![reference_to(job)],
-        finalizers: vec![keys::IN_USE.to_owned()],
+/// The metadata of the Workload that a job controls.
+pub fn identity(config: &Config, job: &Job) -> Meta {
+    let (meta, slice) = (&job.metadata, job.is_elastic().then_some(job.metadata.generation));
+    let name =
+        names::of_workload(job.resource(), &meta.name, &meta.uid, slice, config.gates.short_workload_names);
+    let elastic =
+        [(keys::ELASTIC_JOB, "true"), (keys::SLICE_NAME, &name)].into_iter().filter(|_| slice.is_some());
+    Meta {
+        labels: [(keys::JOB_UID.to_owned(), meta.uid.clone())].into(),
+        annotations: elastic.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
+        owner_references: vec![job.reference(true)],
+        name,
         ..Meta::default()
-    };
+    }
+}
+
+/// `metadata` has the Workload's name and owners, and the marks that are particular to its kind.
+pub fn create(
+    scene: Scene,
+    job: &Job,
+    json: &Value,
+    mut metadata: Meta,
+    pod_sets: Vec<PodSet>,
+    plan: &mut Plan,
+) {
+    let meta = &job.metadata;
+    let copied = scene.config.label_keys_to_copy.iter();
+    metadata.labels.extend(copied.filter_map(|key| Some((key.clone(), meta.label(key)?.to_owned()))));
+    metadata.annotations.extend(meta.annotations.clone().into_iter().filter(|(key, _)| is_forwarded(key)));
+    metadata.finalizers.push(keys::IN_USE.to_owned());
     let mut spec = WorkloadSpec {
-        pod_sets: pod_sets(config, job, json),
+        pod_sets,
         queue_name: job.queue_name().map(str::to_owned),
         maximum_execution_time_seconds: job.max_execution_seconds(),
         ..WorkloadSpec::default()
     };
-    let priority = priority(scene.store, job, &spec.pod_sets)?;
-    set_priority(&mut metadata, &mut spec, priority);
-    let key = Key::new(&meta.namespace, name(job.resource(), meta, config.gates.short_workload_names));
+    match priority(scene.store, job, json, &spec.pod_sets) {
+        Ok(priority) => set_priority(&mut metadata, &mut spec, priority),
+        Err(why) => return plan.notes.push(cannot_compose(job, why)),
+    }
+    let key = Key::new(&meta.namespace, &metadata.name);
     let note = job.note("CreatedWorkload", format!("Created Workload: {key}"));
-    Ok(Request::create(Resource::WORKLOAD, key, json!({"metadata": metadata, "spec": spec})).noting([note]))
+    plan.send(
+        Request::create(Resource::WORKLOAD, key, json!({"metadata": metadata, "spec": spec})).noting([note]),
+    );
+}
+
+pub fn cannot_compose(job: &Job, why: impl Into<String>) -> Note {
+    job.warning("ErrWorkloadCompose", why)
 }
 
 /// Carries over what has been edited on the job, as far as the Workload's state allows.
@@ -43,12 +70,12 @@ pub fn update(
     job: &Job,
     json: &Value,
     workload: &Workload,
-    has_new_pods: bool,
+    new_pods: Option<Vec<PodSet>>,
 ) -> Option<Request> {
     let (mut metadata, mut spec) = (workload.metadata.clone(), workload.spec.clone());
     let has_quota = workload.status.has_quota();
-    if has_new_pods {
-        spec.pod_sets = pod_sets(scene.config, job, json);
+    if let Some(pod_sets) = new_pods {
+        spec.pod_sets = pod_sets;
         spec.maximum_execution_time_seconds = job.max_execution_seconds();
     }
     if !has_quota {
@@ -64,7 +91,7 @@ pub fn update(
         .is_some_and(|class| class.kind == PriorityClassKind::WorkloadPriorityClass);
     if job.metadata.label(keys::PRIORITY_CLASS).is_some()
         && (has_own_class || !has_quota)
-        && let Ok(wanted) = priority(scene.store, job, &[])
+        && let Ok(wanted) = priority(scene.store, job, json, &[])
     {
         // Comparing with the class's earlier value leaves a priority edited on the Workload alone.
         let applied =
@@ -81,15 +108,33 @@ pub fn update(
     })
 }
 
-pub fn reference_to(job: &Job) -> OwnerReference {
-    OwnerReference {
-        api_version: job.resource().api_version.into(),
-        kind: job.resource().kind.into(),
-        name: job.metadata.name.clone(),
-        uid: job.metadata.uid.clone(),
-        controller: true,
-        block_owner_deletion: true,
-    }
+pub fn discard(job: &Job, workload: &Workload) -> Option<Request> {
+    let meta = &workload.metadata;
+    let note = job.note("DeletedWorkload", format!("Deleted not matching Workload: {}", meta.key()));
+    (!meta.is_deleting()).then(|| Request::delete_unchanged(Resource::WORKLOAD, meta).noting([note]))
+}
+
+pub fn finish(scene: Scene, workload: &Workload, reason: &str, message: &str) -> Option<Request> {
+    let mut status = workload.status.clone();
+    status.conditions.set(keys::FINISHED, true, reason, message, workload.metadata.generation, scene.now);
+    let note = Note::warning(Resource::WORKLOAD, &workload.metadata, reason, message);
+    Request::set_workload_status(workload, &status).map(|request| request.noting([note]))
+}
+
+/// Adds those of `owners` that the Workload lacks.
+pub fn share<'a>(workload: &Workload, owners: impl Iterator<Item = &'a Job>) -> Option<Request> {
+    let held = &workload.metadata.owner_references;
+    let known: BTreeSet<_> = held.iter().map(|owner| &owner.uid).collect();
+    let added: Vec<_> =
+        owners.filter(|job| !known.contains(&job.metadata.uid)).map(|job| job.reference(false)).collect();
+    (!added.is_empty()).then(|| {
+        let owners = [held.clone(), added].concat();
+        Request::patch(
+            Resource::WORKLOAD,
+            &workload.metadata,
+            json!({"metadata": {"ownerReferences": owners}}),
+        )
+    })
 }
 
 fn set_priority(metadata: &mut Meta, spec: &mut WorkloadSpec, priority: Priority) {
@@ -103,34 +148,10 @@ fn is_forwarded(annotation: &str) -> bool {
     annotation.starts_with(keys::PROVISIONING_PREFIX) || annotation == keys::GATED_BY
 }
 
-fn pod_sets(config: &Config, job: &Job, json: &Value) -> Vec<PodSet> {
-    let gated = |pod_set: PodSet| PodSet {
-        min_count: pod_set.min_count.filter(|_| config.gates.partial_admission),
-        ..pod_set
+pub fn pod_sets(config: &Config, slots: &[Slot]) -> Vec<PodSet> {
+    let gated = |slot: &Slot| PodSet {
+        min_count: slot.min_count.filter(|_| config.gates.partial_admission),
+        ..slot.into()
     };
-    jobs::pod_sets(job, json).into_iter().map(gated).collect()
-}
-
-/// The name that stock Kueue would choose, so that neither makes a second Workload.
-fn name(resource: Resource, job: &Meta, is_short: bool) -> String {
-    let identity = [resource.kind, resource.group(), &job.name, &job.uid].join("\n");
-    let prefix = format!("{}-{}", resource.kind.to_lowercase(), job.name);
-    names::with_hash(&prefix, if is_short { 57 } else { 247 }, &identity)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_match_stock_kueue() {
-        let job = Meta {
-            name: "train".into(),
-            uid: "11111111-2222-3333-4444-555555555555".into(),
-            ..Meta::default()
-        };
-        let resource = Resource::new("batch/v1", "Job", "jobs");
-        assert_eq!(name(resource, &job, false), "job-train-a24cf");
-        assert_eq!(name(resource, &Meta { name: "x".repeat(63), ..job }, true).len(), 63);
-    }
+    slots.iter().map(gated).collect()
 }

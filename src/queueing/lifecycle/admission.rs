@@ -15,7 +15,15 @@ impl<'a> Draft<'a> {
             return;
         };
         let queue = admission.cluster_queue.as_deref().unwrap_or_default();
-        self.status.admission = Some(admission.clone());
+        let (scene, workload, mut admission) = (self.case.scene, self.case.workload, admission.clone());
+        if workload.replaces().is_some()
+            && let Ok(whole) = crate::queueing::demand(scene, workload)
+        {
+            whole.complete(&mut admission);
+            self.status.cluster_name =
+                scene.predecessor(workload).and_then(|earlier| earlier.status.cluster_name.clone());
+        }
+        self.status.admission = Some(admission);
         self.status.resource_requests.clear();
         self.set(
             keys::QUOTA_RESERVED,

@@ -101,9 +101,7 @@ impl Draft<'_> {
         let stored = &self.case.workload.status;
         let has_stopped = match self.case.owner {
             // Once the eviction is stored no start can follow, so a stopped job stays stopped.
-            Owner::Job(job) => {
-                job.is_stopped() && self.case.is_job_settled && (stored.is_evicted() || !stored.is_admitted())
-            }
+            Owner::Job(job) => self.case.has_stopped(job) && (stored.is_evicted() || !stored.is_admitted()),
             Owner::Nobody => stored.is_evicted() || !stored.is_admitted(),
             Owner::Foreign(_) | Owner::Unseen | Owner::Gone => false,
         };

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::Case;
 use super::eviction::DEACTIVATED;
 use crate::api::{Meta, Note, Plan, Request, Resource, keys};
+use crate::jobs::Job;
 use crate::store::Owner;
 
 /// `may_run_elsewhere` holds the finalizer, since the Workload is the only record of where.
@@ -12,9 +13,7 @@ pub fn tidy(case: &Case, may_run_elsewhere: bool, plan: &mut Plan) {
     let (meta, status) = (&case.workload.metadata, &case.workload.status);
     let is_idle = match case.owner {
         Owner::Job(job) => {
-            job.is_finished()
-                || job.metadata.is_deleting()
-                || (job.is_stopped() && case.is_job_settled && !may_run_elsewhere)
+            job.is_finished() || job.metadata.is_deleting() || (case.has_stopped(job) && !may_run_elsewhere)
         }
         Owner::Nobody | Owner::Gone => true,
         Owner::Foreign(_) | Owner::Unseen => false,
@@ -43,7 +42,7 @@ fn expire(case: &Case, plan: &mut Plan) {
     };
     if let Some(finished) = workload.status.holding(keys::FINISHED) {
         // An unfinished job would be given a new Workload, only to fail the same way.
-        if case.owner.job().is_none_or(|job| job.is_finished())
+        if (workload.status.is_replaced() || case.owner.job().is_none_or(|job| job.is_finished()))
             && retention
                 .after_finished
                 .is_some_and(|period| plan.has_elapsed(finished.last_transition_time, period, now))
@@ -59,7 +58,9 @@ fn expire(case: &Case, plan: &mut Plan) {
     {
         match case.owner {
             Owner::Job(job) if !job.metadata.is_deleting() => {
-                plan.send(deletion(job.resource(), &job.metadata, "job of deactivated workload"))
+                let delete =
+                    |part: &Job| deletion(part.resource(), &part.metadata, "job of deactivated workload");
+                plan.requests.extend(job.parts().filter(|part| !part.metadata.is_deleting()).map(delete))
             }
             Owner::Nobody => {
                 plan.send(deletion(Resource::WORKLOAD, &workload.metadata, "deactivated workload"))

@@ -11,6 +11,7 @@ pub use notes::notes;
 
 use super::Hindrance;
 use crate::api::{Admission, Plan, Workload, WorkloadStatus, keys};
+use crate::jobs::Job;
 use crate::store::{Owner, Scene};
 
 /// What the scheduler has ruled about a Workload and is not stored yet.
@@ -47,8 +48,16 @@ pub struct Case<'a> {
     pub owner: Owner<'a>,
     /// No write to the job is under way, so what the store holds of it is current.
     pub is_job_settled: bool,
+    /// A larger slice of the same job holds quota, and so takes over.
+    pub successor: Option<&'a Workload>,
     pub ruling: Option<&'a Ruling>,
     pub hindrance: Option<&'a Hindrance>,
+}
+
+impl<'a> Case<'a> {
+    fn has_stopped(&self, job: &'a Job) -> bool {
+        self.is_job_settled && self.scene.runner(job, self.workload).is_none_or(Job::is_stopped)
+    }
 }
 
 /// A status being edited, to go out as one write.
@@ -88,6 +97,13 @@ impl Draft<'_> {
     }
 
     fn finish(&mut self) -> bool {
+        if let Some(successor) = self.case.successor.map(|successor| &successor.metadata) {
+            let (uid, job) = (&successor.uid, successor.label(keys::JOB_UID).unwrap_or_default());
+            let message = format!(
+                "Replaced to accommodate a workload (UID: {uid}, JobUID: {job}) due to workload slice aggregation"
+            );
+            self.set(keys::FINISHED, true, keys::SLICE_REPLACED, &message);
+        }
         match self.case.owner {
             Owner::Gone => {
                 self.set(keys::FINISHED, true, "OwnerNotFound", "The workload's owner no longer exists")

@@ -45,7 +45,9 @@ pub fn notes(case: &Case, new: &WorkloadStatus) -> Vec<Note> {
         let reason = if is_rejected { "AdmissionCheckRejected" } else { &mark.reason };
         notes.push(warning(reason, &format!("Deactivated due to {}", mark.message)));
     }
-    if let (Some(_), Some(job)) = (turned_true(keys::FINISHED), case.owner.job()) {
+    if let (Some(_), Some(job)) =
+        (turned_true(keys::FINISHED), case.owner.job().filter(|_| !new.is_replaced()))
+    {
         notes.push(job.note("FinishedWorkload", format!("Workload '{}' is declared finished", meta.key())));
     }
     notes

@@ -1,8 +1,9 @@
 //! What a running job's pods are doing: `waitForPodsReady`, and quota that is no longer needed.
 
 use super::Draft;
-use crate::api::keys;
+use crate::api::{ReclaimablePod, keys};
 use crate::config::WaitForPodsReady;
+use crate::jobs::{Job, Shape};
 use crate::store::Owner;
 
 const STARTING: &str = "WaitForStart";
@@ -42,21 +43,44 @@ impl Draft<'_> {
 
     fn reclaim(&mut self) {
         let Owner::Job(job) = self.case.owner else { return };
-        if !self.case.scene.config.gates.reclaimable_pods {
+        if !self.case.scene.config.gates.reclaimable_pods || job.is_elastic() {
             return;
         }
-        for idle in &job.progress.reclaimable {
+        let in_pods = |idle: &ReclaimablePod| {
+            let pod_set =
+                self.case.workload.spec.pod_sets.iter().find(|pod_set| pod_set.name == idle.name)?;
+            let each = match job.progress.reclaims_replicas {
+                true => pod_set.count.checked_div(pod_set.topology_request.as_ref()?.sub_group_count?)?,
+                false => 1,
+            };
+            Some(ReclaimablePod {
+                name: idle.name.clone(),
+                count: idle.count.saturating_mul(each).min(pod_set.count),
+            })
+        };
+        for idle in job.progress.reclaimable.iter().filter_map(in_pods) {
             match self.status.reclaimable_pods.iter_mut().find(|held| held.name == idle.name) {
                 // Quota that was given back may be in use elsewhere.
                 Some(held) => held.count = held.count.max(idle.count),
-                None => self.status.reclaimable_pods.push(idle.clone()),
+                None => self.status.reclaimable_pods.push(idle),
             }
+        }
+    }
+
+    fn is_ready(&self, job: &Job) -> bool {
+        let Some(runner) = self.case.scene.runner(job, self.case.workload) else { return false };
+        match job.shape() {
+            // Its controller may be waiting for a Pod to be scheduled before it makes the rest.
+            Shape::Set if self.status.cluster_name.is_some() => {
+                runner.parts().all(|pod| pod.progress.has_all_pods_ready)
+            }
+            shape => runner.progress.has_all_pods_ready && (shape.is_gated() || !job.is_suspended),
         }
     }
 
     fn show_readiness(&mut self) {
         let is_ready = match self.case.owner {
-            Owner::Job(job) => !job.is_suspended && job.progress.has_all_pods_ready,
+            Owner::Job(job) => self.is_ready(job),
             Owner::Nobody => false,
             Owner::Foreign(_) | Owner::Unseen | Owner::Gone => return,
         };

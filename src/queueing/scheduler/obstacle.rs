@@ -28,6 +28,7 @@ pub enum Mismatch {
     Missing,
     Taint(Taint),
     Affinity,
+    NotKept,
     TopologyUnsupported,
     LacksTopology,
     OnlyTopology,
@@ -64,6 +65,7 @@ impl Mismatch {
                 let value = value.as_ref().map(|value| format!("={value}")).unwrap_or_default();
                 write!(f, "untolerated taint {key}{value}:{effect} in flavor {flavor}")
             }
+            Mismatch::NotKept => write!(f, "flavor {flavor} is not the one that the job runs on"),
             Mismatch::Affinity => write!(f, "flavor {flavor} doesn't match node affinity"),
             Mismatch::TopologyUnsupported => {
                 write!(f, "flavor {flavor} needs topology-aware scheduling, which is unsupported in mkhub")

@@ -3,27 +3,70 @@
 use serde_json::Value;
 
 use super::require;
-use crate::api::patch::{JsonPath, label_path};
+use crate::api::patch::{JsonPath, is_equivalent, label_path};
 use crate::api::{keys, names};
-use crate::jobs::Job;
+use crate::config::Config;
+use crate::jobs::{Job, Shape, template};
+
+/// The most that a Workload can hold.
+const MOST_POD_SETS: usize = 18;
 
 /// Holds a managed job back, and keeps a federated one from running on the manager.
-pub fn default_job(job: &Job, json: &mut Value, queue: Option<&str>, is_federated: bool) {
+pub fn default_job(config: &Config, job: &Job, json: &mut Value, queue: Option<&str>, is_federated: bool) {
     let kind = job.kind;
-    json.put(kind.suspend_path(), true);
-    if queue.is_some() {
-        json.put(&label_path(keys::QUEUE_NAME), queue);
+    if config.is_queueing {
+        queue.into_iter().for_each(|queue| json.put(&label_path(keys::QUEUE_NAME), queue));
+        kind.hold(json);
+        for slot in kind.slots(json, &Value::Null).iter().filter(|_| job.is_elastic()) {
+            json.pointer_mut(&slot.path)
+                .into_iter()
+                .for_each(|pod| template::set_gate(pod, keys::ELASTIC_JOB, true));
+        }
     }
-    if is_federated
-        && json.text(kind.managed_by_path()).is_none_or(|controller| controller == kind.native_controller())
-    {
-        json.put(kind.managed_by_path(), keys::MULTIKUEUE);
+    // mkhub's own queueing leaves Kueue's gate on a federated Pod, so that needs no second one.
+    if is_federated && !(config.is_queueing && kind.shape().is_gated()) {
+        kind.set_federated(json, true);
     }
 }
 
-pub fn validate_new_job(job: &Job, json: &Value) -> Result<(), String> {
+/// `json` is the job after [`default_job`].
+pub fn validate_new_job(config: &Config, job: &Job, json: &Value) -> Result<(), String> {
     validate_marks(job)?;
+    if job.metadata.is_marked(keys::ELASTIC_JOB) {
+        let refusal = |why: &str| format!("annotation {}: {why}", keys::ELASTIC_JOB);
+        require(config.gates.elastic_jobs, || refusal("the gate ElasticJobsViaWorkloadSlices is off"))?;
+        require(job.kind.can_be_elastic(), || refusal("mkhub scales only Jobs and RayClusters"))?;
+    }
+    require(job.kind.slots(json, &Value::Null).len() <= MOST_POD_SETS, || {
+        format!("a job may have at most {MOST_POD_SETS} kinds of pod")
+    })?;
     job.kind.validate(json)
+}
+
+/// Refuses an edit of the spec that could not take effect.
+pub fn validate_job_edit(config: &Config, old: &Job, new: &Job) -> Result<(), String> {
+    let (before, after, kind) = (old.to_value(), new.to_value(), new.kind);
+    // A job that was stored with a fault must stay editable, or it could not be stopped.
+    if config.is_queueing && kind.validate(&before).is_ok() {
+        kind.validate(&after)?;
+        kind.validate_edit(&before, &after)?;
+    }
+    let runs_on_a_worker = match &old.pod {
+        Some(pod) => {
+            pod.shows_a_run && (pod.is_gated || old.is_federated) && old.is_suspended == new.is_suspended
+        }
+        None => old.is_federated && !old.is_suspended && !new.is_suspended,
+    };
+    let mut paths = kind.injected_paths(&before).into_iter().filter(|_| runs_on_a_worker);
+    // A path that is gone belongs to a pod set that is, and the job is then queued afresh.
+    let is_resized = kind.injected_paths(&before).len() != kind.injected_paths(&after).len();
+    match paths.find(|path| !is_resized && !is_equivalent(before.at(path), after.at(path))) {
+        Some(path) => Err(format!(
+            "{}: cannot change while the job runs on a worker cluster, whose admission has added to it",
+            path.trim_start_matches('/').replace('/', ".")
+        )),
+        None => Ok(()),
+    }
 }
 
 pub fn validate_job_update(old: &Job, new: &Job, has_default_queue: bool) -> Result<(), String> {
@@ -35,13 +78,28 @@ pub fn validate_job_update(old: &Job, new: &Job, has_default_queue: bool) -> Res
     if validate_marks(old).is_ok() {
         validate_marks(new)?;
     }
+    let is_unchanged = |key| before.identifier(key) == after.identifier(key);
+    require(is_unchanged(keys::ELASTIC_JOB), || {
+        format!("annotation {}: field is immutable", keys::ELASTIC_JOB)
+    })?;
+    for key in [keys::GROUP_NAME, keys::MANAGED].into_iter().filter(|_| new.shape() == Shape::Pod) {
+        require(before.identifier(key).is_none() || is_unchanged(key), || {
+            format!("{key}: field is immutable")
+        })?;
+    }
+    require(
+        !matches!(new.shape(), Shape::Set | Shape::Source)
+            || old.queue_name().is_none()
+            || new.queue_name().is_some(),
+        || format!("label {}: cannot be removed, since the pods would still wait", keys::QUEUE_NAME),
+    )?;
     let is_running = !old.is_suspended && !new.is_suspended;
     for label in [keys::QUEUE_NAME, keys::MAX_EXEC_TIME] {
         require(!is_running || before.label(label) == after.label(label), || {
             format!("label {label}: field is immutable while the job runs")
         })?;
     }
-    require(!is_running || old.prebuilt_workload() == new.prebuilt_workload(), || {
+    require(!is_running || new.is_elastic() || old.prebuilt_workload() == new.prebuilt_workload(), || {
         format!("{}: field is immutable while the job runs", keys::PREBUILT_WORKLOAD)
     })?;
     require(!has_default_queue || old.queue_name().is_none() || new.queue_name().is_some(), || {
@@ -66,8 +124,20 @@ fn validate_marks(job: &Job) -> Result<(), String> {
         job.metadata.label(keys::MAX_EXEC_TIME).is_none() || job.max_execution_seconds().is_some(),
         || format!("label {}: must be a whole number of seconds greater than 0", keys::MAX_EXEC_TIME),
     )?;
-    require(job.metadata.annotation(keys::ELASTIC_JOB) != Some("true"), || {
-        format!("annotation {}: mkhub does not implement elastic jobs", keys::ELASTIC_JOB)
+    let group = job.group_key();
+    let has_size = job.pod.is_some() && job.metadata.annotation(keys::GROUP_SIZE).is_some();
+    require(group.is_some() == has_size, || {
+        format!("{} and {} must be set together", keys::GROUP_NAME, keys::GROUP_SIZE)
+    })?;
+    let Some(group) = group else { return Ok(()) };
+    require(job.group_size().is_some(), || {
+        format!("annotation {}: must be a whole number greater than 0", keys::GROUP_SIZE)
+    })?;
+    require(names::is_dns_subdomain(&group.name), || {
+        format!("{}: must be a lowercase DNS name", keys::GROUP_NAME)
+    })?;
+    require(job.prebuilt_workload().is_none_or(|name| *name == *group.name), || {
+        format!("{}: must equal the name of the pod group", keys::PREBUILT_WORKLOAD)
     })
 }
 
@@ -91,7 +161,7 @@ mod tests {
             (Some("a.io/b"), "a.io/b"),
         ] {
             let mut json = json!({"spec": {"managedBy": given}});
-            default_job(&job(false, json!({})), &mut json, None, true);
+            default_job(&Config::default(), &job(false, json!({})), &mut json, None, true);
             assert_eq!(json, json!({"spec": {"suspend": true, "managedBy": expected}}));
         }
     }

@@ -4,7 +4,7 @@ mod job;
 mod queues;
 mod workload;
 
-pub use job::{default_job, validate_job_update, validate_new_job};
+pub use job::{default_job, validate_job_edit, validate_job_update, validate_new_job};
 pub use queues::{validate_cluster_queue, validate_cohort, validate_flavor};
 pub use workload::validate_workload;
 

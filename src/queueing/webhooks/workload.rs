@@ -40,7 +40,7 @@ fn validate_pod_sets(pod_sets: &[PodSet]) -> Result<(), String> {
 fn validate_update(old: &Workload, new: &Workload) -> Result<(), String> {
     let (before, after) = (&old.status, &new.status);
     if before.has_quota() && after.has_quota() {
-        require(old.spec.pod_sets == new.spec.pod_sets, || {
+        require(old.spec.pod_sets == new.spec.pod_sets || is_scaled_down(old, new), || {
             "spec.podSets: field is immutable while quota is reserved".into()
         })?;
         require(
@@ -65,10 +65,21 @@ fn validate_update(old: &Workload, new: &Workload) -> Result<(), String> {
             format!("status.admissionChecks[{}].podSetUpdates: field is immutable while Ready", check.name)
         })?;
     }
-    let assigned = after.cluster_name.as_ref().filter(|_| before.cluster_name.is_none());
+    let assigned =
+        after.cluster_name.as_ref().filter(|_| before.cluster_name.is_none() && new.replaces().is_none());
     require(assigned.is_none_or(|name| before.nominated_cluster_names.contains(name)), || {
         "status.clusterName: when setting clusterName it must be one of the nominatedClusterNames".into()
     })
+}
+
+fn is_scaled_down(old: &Workload, new: &Workload) -> bool {
+    let (before, after) = (&old.spec.pod_sets, &new.spec.pod_sets);
+    let is_fewer = |(was, is): (&PodSet, &PodSet)| {
+        is.count <= was.count && *was == PodSet { count: was.count, ..is.clone() }
+    };
+    new.metadata.is_marked(keys::ELASTIC_JOB)
+        && before.len() == after.len()
+        && before.iter().zip(after).all(is_fewer)
 }
 
 fn without_topology(mut admission: Admission) -> Admission {

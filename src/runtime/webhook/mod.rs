@@ -1,6 +1,8 @@
 //! The admission webhooks: their server, certificate and registration.
 
 mod certificate;
+mod job_hooks;
+mod jobs;
 mod registration;
 mod review;
 
@@ -46,7 +48,8 @@ pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>, url: Optio
 async fn maintain(shared: &Shared, url: Option<&Uri>, acceptor: &watch::Sender<Option<TlsAcceptor>>) {
     let settings = &shared.config.webhook;
     let named = |resource, name: &str| Watch { name: Some(name.into()), ..Watch::required(resource) };
-    let mut watches = Vec::from(CONFIGURATIONS.map(|resource| named(resource, NAME)));
+    let mut watches =
+        Vec::from(CONFIGURATIONS.map(|resource| named(resource, registration::name(&shared.config))));
     watches.push(Watch {
         namespace: Some(shared.config.namespace.clone()),
         ..named(Resource::SECRET, &settings.secret_name)

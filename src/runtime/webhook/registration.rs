@@ -4,11 +4,11 @@ use anyhow::{Context, bail};
 use http::Uri;
 use serde_json::{Value, json};
 
-use super::review::{DEFAULTING, PROBE, PROBE_ANSWER, VALIDATION};
+use super::review::{PROBE, PROBE_ANSWER, VALIDATION};
 use crate::api::patch::{JsonPath, to_json};
 use crate::api::{Key, Operation, Resource, names};
 use crate::cluster::FIELD_MANAGERS;
-use crate::jobs;
+use crate::config::{Config, FEDERATION_NAME};
 use crate::runtime::Shared;
 
 pub const NAME: &str = "mkhub";
@@ -30,10 +30,20 @@ pub struct Registration<'a> {
     pub authority: Option<String>,
 }
 
+/// The name of both configurations.
+pub fn name(config: &Config) -> &'static str {
+    if config.is_queueing { NAME } else { FEDERATION_NAME }
+}
+
 impl Registration<'_> {
+    fn name(&self) -> &'static str {
+        name(&self.shared.config)
+    }
+
     pub async fn is_in_place(&self) -> anyhow::Result<bool> {
         for resource in CONFIGURATIONS {
-            let stored = self.shared.client.get(resource, &Key::global(NAME)).await?.unwrap_or_default();
+            let stored =
+                self.shared.client.get(resource, &Key::global(self.name())).await?.unwrap_or_default();
             let trusts_us = |hook: &Value| {
                 self.authority.as_deref().is_none_or(|ours| hook.text("/clientConfig/caBundle") == Some(ours))
             };
@@ -60,11 +70,11 @@ impl Registration<'_> {
             let mut probe = self.hook(PROBE_HOOK, PROBE, &["CREATE"], &[Resource::WORKLOAD]);
             probe.put("/objectSelector/matchLabels", json!({PROBE_LABEL: mark}));
             hooks.push(probe);
-            let body = json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": NAME}, "webhooks": hooks});
+            let body = json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": self.name()}, "webhooks": hooks});
             client
-                .apply(resource, &Key::global(NAME), &body)
+                .apply(resource, &Key::global(self.name()), &body)
                 .await
-                .with_context(|| format!("cannot write {} {NAME}", resource.kind))?;
+                .with_context(|| format!("cannot write {} {}", resource.kind, self.name()))?;
             marks.push(mark);
         }
         for mark in marks {
@@ -85,52 +95,30 @@ impl Registration<'_> {
         }
     }
 
-    fn defaulting_hooks(&self) -> Vec<Value> {
-        let mut jobs = self.job_hook("defaults.mkhub.dev", DEFAULTING, "CREATE");
-        // Another webhook may add the queue label after this one has run.
-        jobs.put("/reinvocationPolicy", "IfNeeded");
-        vec![jobs]
-    }
-
     fn validating_hooks(&self, own_user: &Value) -> Vec<Value> {
         let not_own = json!({"name": "not-from-mkhub", "expression": format!(
             "request.userInfo.username != {own_user} || !has(request.options.fieldManager) || !(request.options.fieldManager in {})",
             json!(FIELD_MANAGERS)
         )});
-        let is_marked_anew = json!({"name": "marks-changed", "expression":
-            "object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations"});
         // Finalizers must be removable while mkhub is down.
         let not_deleting =
             json!({"name": "not-deleting", "expression": "!has(object.metadata.deletionTimestamp)"});
-        let mut jobs = self.job_hook("jobs.mkhub.dev", VALIDATION, "UPDATE");
-        jobs.put("/matchConditions", json!([not_own, is_marked_anew]));
+        let mut hooks = self.job_validating_hooks(&not_own);
         let status = Resource { plural: "workloads/status", ..Resource::WORKLOAD };
         let kinds = [Resource::WORKLOAD, status, Resource::CLUSTER_QUEUE, Resource::COHORT, Resource::FLAVOR];
         let mut objects = self.hook("objects.mkhub.dev", VALIDATION, &["CREATE", "UPDATE"], &kinds);
         objects.put("/matchConditions", json!([not_own, not_deleting]));
         objects.put("/namespaceSelector/matchExpressions", json!([self.outside_system_namespaces()]));
-        vec![jobs, objects]
+        hooks.extend(self.shared.config.is_queueing.then_some(objects));
+        hooks
     }
 
-    fn job_hook(&self, name: &str, path: &str, operation: &str) -> Value {
-        let config = &self.shared.config;
-        let kinds: Vec<_> = jobs::enabled(&config.frameworks).iter().map(|kind| kind.resource()).collect();
-        let mut selector = to_json(&config.managed_jobs_namespace_selector);
-        selector.put(
-            "/matchExpressions",
-            [selector.items("/matchExpressions"), &[self.outside_system_namespaces()]].concat(),
-        );
-        let mut hook = self.hook(name, path, &[operation], &kinds);
-        hook.put("/namespaceSelector", selector);
-        hook
-    }
-
-    fn outside_system_namespaces(&self) -> Value {
+    pub(super) fn outside_system_namespaces(&self) -> Value {
         let names = [&SYSTEM_NAMESPACES[..], &[&self.shared.config.namespace]].concat();
         json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": names})
     }
 
-    fn hook(&self, name: &str, path: &str, operations: &[&str], kinds: &[Resource]) -> Value {
+    pub(super) fn hook(&self, name: &str, path: &str, operations: &[&str], kinds: &[Resource]) -> Value {
         let config = &self.shared.config;
         let mut client = match self.url {
             Some(url) => json!({"url": format!("{}{path}", url.to_string().trim_end_matches('/'))}),

@@ -11,16 +11,16 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use super::jobs;
+use crate::api::Workload;
 use crate::api::patch::JsonPath;
-use crate::api::{ClusterQueue, Key, Resource, Workload, keys};
-use crate::cluster;
-use crate::jobs::{self, Job, JobKind};
 use crate::queueing::webhooks;
 use crate::runtime::Shared;
 use crate::runtime::http::{PATIENCE, Reply, reply, text};
 
 pub const DEFAULTING: &str = "/default";
 pub const VALIDATION: &str = "/validate";
+pub const ELASTIC_POD: &str = "/elastic-pod";
 pub const PROBE: &str = "/probe";
 pub const PROBE_ANSWER: &str = "mkhub is answering";
 /// An API server takes objects of up to 3 MiB, and sends the old with the new.
@@ -45,7 +45,8 @@ pub async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Reply {
     };
     let request = review.at("/request");
     let verdict = match head.uri.path() {
-        DEFAULTING => default(&shared, request).await,
+        DEFAULTING => jobs::default(&shared, request).await.map(|new| difference(request, new)),
+        ELASTIC_POD => Ok(difference(request, Some(jobs::label_elastic_pod(request)))),
         VALIDATION => validate(&shared, request).map(|()| None),
         PROBE => Err(PROBE_ANSWER.to_owned()),
         _ => return text(StatusCode::NOT_FOUND, "not found"),
@@ -65,40 +66,14 @@ pub async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Reply {
     reply(StatusCode::OK, "application/json", review.to_string())
 }
 
-async fn default(shared: &Shared, request: &Value) -> Result<Option<json_patch::Patch>, String> {
-    let Some(kind) = job_kind(request) else { return Ok(None) };
-    let (original, namespace) = (request.at("/object"), request.text("/namespace").unwrap_or_default());
-    let job = Job::decode(kind, original).map_err(|error| error.to_string())?;
-    let queue = match job.queue_name() {
-        Some(name) => Some(name),
-        None => has_default_queue(shared, namespace).await?.then_some(keys::DEFAULT_QUEUE),
-    };
-    if queue.is_none() && !shared.config.manage_jobs_without_queue_name {
-        return Ok(None);
-    }
-    webhooks::validate_new_job(&job, original)?;
-    let is_federated = match queue.filter(|_| shared.config.gates.multi_kueue) {
-        Some(name) => is_federated(shared, &Key::new(namespace, name))
-            .await
-            .map_err(|error| format!("cannot look up the job's queue: {error}"))?,
-        None => false,
-    };
-    let mut defaulted = original.clone();
-    webhooks::default_job(&job, &mut defaulted, queue, is_federated);
-    Ok(Some(json_patch::diff(original, &defaulted)).filter(|patch| !patch.is_empty()))
+fn difference(request: &Value, new: Option<Value>) -> Option<json_patch::Patch> {
+    Some(json_patch::diff(request.at("/object"), &new?)).filter(|patch| !patch.is_empty())
 }
 
 fn validate(shared: &Shared, request: &Value) -> Result<(), String> {
     let (new, old) = (request.at("/object"), request.at("/oldObject"));
-    if let Some(kind) = job_kind(request) {
-        let [old, new] = [old, new].map(|json| Job::decode(kind, json).map_err(|error| error.to_string()));
-        let (old, new) = (old?, new?);
-        if old.queue_name().or(new.queue_name()).is_none() && !shared.config.manage_jobs_without_queue_name {
-            return Ok(());
-        }
-        let has_default_queue =
-            shared.routes.contains_key(&Key::new(&new.metadata.namespace, keys::DEFAULT_QUEUE));
-        return webhooks::validate_job_update(&old, &new, has_default_queue);
+    if let Some(kind) = jobs::kind_of(shared, request) {
+        return jobs::validate(shared, kind, old, new);
     }
     match request.text("/kind/kind").unwrap_or_default() {
         "Workload" => webhooks::validate_workload(
@@ -112,40 +87,6 @@ fn validate(shared: &Shared, request: &Value) -> Result<(), String> {
     }
 }
 
-fn job_kind(request: &Value) -> Option<&'static dyn JobKind> {
-    let is_it = |resource: Resource| {
-        request.at("/kind/kind") == resource.kind && request.at("/kind/group") == resource.group()
-    };
-    jobs::KINDS.iter().copied().find(|kind| is_it(kind.resource()))
-}
-
-fn decode<T: DeserializeOwned>(json: &Value) -> Result<T, String> {
+pub(super) fn decode<T: DeserializeOwned>(json: &Value) -> Result<T, String> {
     serde_path_to_error::deserialize(json).map_err(|error| error.to_string())
-}
-
-async fn has_default_queue(shared: &Shared, namespace: &str) -> Result<bool, String> {
-    let key = Key::new(namespace, keys::DEFAULT_QUEUE);
-    if shared.status.is_synced() {
-        return Ok(shared.routes.contains_key(&key));
-    }
-    let queue = shared.client.get(Resource::LOCAL_QUEUE, &key).await;
-    queue.map(|queue| queue.is_some()).map_err(|error| format!("cannot look up the default queue: {error}"))
-}
-
-/// `managedBy` can never be changed, so a queue that the watches have yet to bring is read directly.
-async fn is_federated(shared: &Shared, local_queue: &Key) -> Result<bool, cluster::Error> {
-    if let Some(is_federated) = shared.routes.get(local_queue).and_then(|route| *route) {
-        return Ok(is_federated);
-    }
-    let client = &shared.client;
-    let local_queue = client.get(Resource::LOCAL_QUEUE, local_queue).await?.unwrap_or_default();
-    let Some(name) = local_queue.text("/spec/clusterQueue") else { return Ok(false) };
-    let queue = client.get(Resource::CLUSTER_QUEUE, &Key::global(name)).await?.unwrap_or_default();
-    for rule in decode::<ClusterQueue>(&queue).unwrap_or_default().check_rules() {
-        let check = client.get(Resource::CHECK, &Key::global(&rule.name)).await?.unwrap_or_default();
-        if check.at("/spec/controllerName") == keys::MULTIKUEUE {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

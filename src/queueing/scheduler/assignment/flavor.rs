@@ -24,6 +24,10 @@ impl Assigner<'_> {
         flavor: &GroupFlavor,
     ) -> Option<Mismatch> {
         let Some(spec) = self.scheduler.flavors.get(&*flavor.name) else { return Some(Mismatch::Missing) };
+        let is_kept = |flavor: &GroupFlavor| pod_set.kept_flavors.iter().any(|kept| **kept == *flavor.name);
+        if !is_kept(flavor) && group.flavors.iter().any(is_kept) {
+            return Some(Mismatch::NotKept);
+        }
         let (has_topology, asks) = (spec.topology_name.is_some(), pod_set.asks_for_topology);
         if has_topology && !self.head.policy.mode.federated {
             return Some(Mismatch::TopologyUnsupported);

@@ -1,0 +1,129 @@
+//! PodGroups and their scheduling Workloads, which go ahead of the jobs that use them and are
+//! removed after the last.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::dispatch::Step;
+use super::placement::{Placement, State};
+use super::view::{Fleet, View};
+use crate::api::patch::to_json;
+use crate::api::{Key, Meta, Plan, PodGroup, Request, Resource, Site, Target, Workload, keys};
+use crate::store::Scene;
+
+/// In the order in which they are created.
+pub const RESOURCES: [Resource; 2] = [Resource::SCHEDULING_WORKLOAD, Resource::POD_GROUP];
+
+impl<'a> View<'a> {
+    /// Empty on a manager that does not serve the API, where whoever made the job sees to them.
+    pub(super) fn companions(&self) -> impl Iterator<Item = (Resource, Key)> + use<'a, '_> {
+        let store = self.scene.store;
+        let groups =
+            self.pod_groups.iter().filter(move |_| store.why_unserved(Resource::POD_GROUP).is_none());
+        groups.flat_map(move |key| {
+            let parent = store.get::<PodGroup>(key).and_then(PodGroup::workload_name);
+            let parent = parent.map(|name| (Resource::SCHEDULING_WORKLOAD, Key::new(&key.namespace, name)));
+            parent.into_iter().chain([(Resource::POD_GROUP, key.clone())])
+        })
+    }
+
+    pub(super) fn missing_companion(&self) -> Option<String> {
+        let (resource, key) =
+            self.companions().find(|(resource, key)| original(self.scene, *resource, key).is_none())?;
+        Some(format!("Waiting for the {}.{} {:?} to be created", resource.kind, resource.group(), key.name))
+    }
+}
+
+impl Step<'_> {
+    /// Sends the next that the worker lacks. Returns whether it has them all.
+    pub(super) fn send_companions(&mut self, worker: &Arc<str>) -> bool {
+        let view = self.view;
+        for (resource, key) in view.companions() {
+            let Some((meta, spec)) = original(view.scene, resource, &key) else { return false };
+            match view
+                .fleet
+                .get(worker)
+                .and_then(|remote| remote.store.find(resource, &key))
+                .map(|held| held.meta())
+            {
+                Some(held) if is_copy_of(held, meta) && !held.is_deleting() => continue,
+                Some(_) => return false,
+                None => {}
+            }
+            let (mut labels, mut annotations) = (meta.labels.clone(), meta.annotations.clone());
+            labels.insert(keys::ORIGIN.into(), view.scene.config.multi_kueue.origin.clone());
+            annotations.insert(keys::STAMP_UID.into(), meta.uid.clone());
+            annotations.insert(keys::STAMP_CLUSTER.into(), worker.to_string());
+            let copy = json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec});
+            self.create_or_shun(Request::create(resource, key, copy), worker);
+            return false;
+        }
+        true
+    }
+}
+
+/// Removes the copies of one companion that nothing needs. `users` gives the Workloads, on the
+/// manager and on workers, whose pods are in a PodGroup.
+pub fn collect<'a, Users: Iterator<Item = &'a Target>>(
+    scene: Scene,
+    fleet: &Fleet,
+    (resource, key): (Resource, &Key),
+    users: impl Fn(&Key) -> Users,
+    plan: &mut Plan,
+) {
+    for (worker, remote) in fleet.iter().filter(|(_, remote)| remote.health.is_connected()) {
+        let Some(held) = remote.store.find(resource, key).map(|held| held.meta()) else { continue };
+        let is_current =
+            scene.store.find(resource, key).is_some_and(|original| is_copy_of(held, original.meta()));
+        let is_needed = |group: &Key| {
+            users(group).any(|user| match &user.site {
+                Site::Worker(name) => name == worker,
+                Site::Local => {
+                    is_current && scene.store.get(&user.key).is_some_and(|user| is_bound_for(user, worker))
+                }
+            })
+        };
+        let is_child = |group: &&PodGroup| group.workload_name() == Some(&key.name);
+        let is_kept = match resource {
+            Resource::POD_GROUP => is_needed(key),
+            _ => {
+                remote.store.within(&key.namespace).any(|group| is_child(&group))
+                    || scene
+                        .store
+                        .within(&key.namespace)
+                        .filter(is_child)
+                        .any(|group| is_needed(&group.metadata.key()))
+            }
+        };
+        // It may be a second name for the worker that the copy was sent to.
+        let is_elsewhere = held
+            .annotation(keys::STAMP_CLUSTER)
+            .is_some_and(|name| name != &**worker && fleet.contains_key(name));
+        if !is_kept && !is_elsewhere && !held.is_deleting() {
+            plan.send(Request::delete(resource, held).on_worker(worker));
+        }
+    }
+}
+
+fn original<'a>(scene: Scene<'a>, resource: Resource, key: &Key) -> Option<(&'a Meta, Value)> {
+    match resource {
+        Resource::POD_GROUP => {
+            scene.store.get::<PodGroup>(key).map(|group| (&group.metadata, to_json(&group.spec)))
+        }
+        _ => {
+            scene.store.document(resource, key).map(|document| (&document.metadata, document.spec.to_value()))
+        }
+    }
+}
+
+fn is_copy_of(copy: &Meta, original: &Meta) -> bool {
+    copy.annotation(keys::STAMP_UID) == Some(&original.uid)
+}
+
+fn is_bound_for(workload: &Workload, worker: &str) -> bool {
+    let status = &workload.status;
+    let is_placed = Placement::of(status)
+        .is_some_and(|placement| placement.cluster == worker && placement.state != State::Stopped);
+    !status.is_finished() && (is_placed || status.nominated_cluster_names.iter().any(|name| name == worker))
+}

@@ -1,0 +1,108 @@
+//! AppWrappers. The wrapped objects are never edited; what admission adds goes beside them.
+
+mod wrapped;
+
+use serde_json::{Value, json};
+
+use super::status::{holding, revoke_condition};
+use super::template::{self, INJECTED};
+use super::{Injection, JobKind, JobResult, Progress, Slot};
+use crate::api::patch::{JsonPath, items_mut, label_path};
+use crate::api::{PodSet, Resource, Time};
+
+const COMPONENTS: &str = "/spec/components";
+const INFOS: &str = "/podSetInfos";
+
+pub struct AppWrapper;
+
+impl JobKind for AppWrapper {
+    fn framework(&self) -> &'static str {
+        "workload.codeflare.dev/appwrapper"
+    }
+
+    fn resource(&self) -> Resource {
+        Resource::new("workload.codeflare.dev/v1beta2", "AppWrapper", "appwrappers")
+    }
+
+    fn native_controller(&self) -> &'static str {
+        "workload.codeflare.dev/appwrapper-controller"
+    }
+
+    fn slots(&self, job: &Value, _blueprint: &Value) -> Vec<Slot> {
+        let of_component = |(index, component): (usize, &Value)| {
+            let placed =
+                move |(place, slot)| Slot { path: format!("{COMPONENTS}/{index}{INFOS}/{place}"), ..slot };
+            wrapped::slots(component).into_iter().enumerate().map(placed)
+        };
+        let name = job.text("/metadata/name").unwrap_or_default();
+        let slots = job.items(COMPONENTS).iter().enumerate().flat_map(of_component);
+        slots.enumerate().map(|(index, slot)| Slot { name: format!("{name}-{index}"), ..slot }).collect()
+    }
+
+    fn progress(&self, job: &Value) -> Progress {
+        let status = job.at("/status");
+        let result = match status.text("/phase") {
+            Some("Succeeded") => Some((true, "AppWrapper finished successfully")),
+            Some("Failed") if holding(status, "ResourcesDeployed").is_none() => {
+                Some((false, "AppWrapper failed"))
+            }
+            _ => None,
+        };
+        Progress {
+            result: result.map(|(succeeded, message)| JobResult { succeeded, message: message.into() }),
+            has_active_pods: holding(status, "QuotaReserved").is_some(),
+            has_all_pods_ready: holding(status, "PodsReady").is_some(),
+            ..Progress::default()
+        }
+    }
+
+    /// Slots are given theirs in order, so each either replaces its entry or adds the next.
+    fn inject(&self, job: &mut Value, slot: &Slot, injections: &[Injection]) -> Result<(), String> {
+        template::apply_all(injections, &mut slot.template.clone())?;
+        let (mut added, mut info) = (json!({}), json!({}));
+        template::apply_all(injections, &mut added)?;
+        for part in INJECTED {
+            info.put(
+                part.trim_start_matches("/metadata").trim_start_matches("/spec"),
+                added.at(part).clone(),
+            );
+        }
+        match (job.pointer_mut(&slot.path), slot.path.rsplit_once('/')) {
+            (Some(held), _) => *held = info,
+            (None, list) => job.push(list.unwrap_or_default().0, info),
+        }
+        Ok(())
+    }
+
+    fn injected_paths(&self, job: &Value) -> Vec<String> {
+        (0..job.items(COMPONENTS).len()).map(|index| format!("{COMPONENTS}/{index}{INFOS}")).collect()
+    }
+
+    fn restore(&self, job: &mut Value, _pod_sets: &[PodSet]) {
+        items_mut(job, COMPONENTS).iter_mut().for_each(|component| component.put(INFOS, Value::Null));
+    }
+
+    /// Each cluster's operator records who created the object there.
+    fn clean_copy(&self, copy: &mut Value) {
+        for label in ["workload.codeflare.dev/user", "workload.codeflare.dev/userid"] {
+            copy.put(&label_path(label), Value::Null);
+        }
+    }
+
+    fn stopped_status(&self, job: &Value, now: Time) -> Value {
+        leave(job, "Suspended", now)
+    }
+
+    fn finished_status(&self, job: &Value, result: &JobResult, now: Time) -> Value {
+        leave(job, if result.succeeded { "Succeeded" } else { "Failed" }, now)
+    }
+}
+
+fn leave(job: &Value, phase: &str, now: Time) -> Value {
+    let mut status = job.at("/status").clone();
+    status.put("/phase", phase);
+    for type_ in ["QuotaReserved", "ResourcesDeployed", "PodsReady"] {
+        revoke_condition(&mut status, type_, phase, now);
+    }
+    status
+}

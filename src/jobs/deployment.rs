@@ -1,0 +1,46 @@
+//! Deployments, which only pass their queue on to their Pods.
+
+use serde_json::Value;
+
+use super::{JobKind, Progress, Shape, Slot, set};
+use crate::api::patch::{JsonPath, label_path};
+use crate::api::{Resource, keys};
+
+const TEMPLATE: &str = "/spec/template";
+
+pub struct Deployment;
+
+impl JobKind for Deployment {
+    fn framework(&self) -> &'static str {
+        "deployment"
+    }
+
+    fn resource(&self) -> Resource {
+        Resource::new("apps/v1", "Deployment", "deployments")
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::Source
+    }
+
+    fn is_suspended(&self, job: &Value) -> bool {
+        set::has_no_ready_pod(job)
+    }
+
+    fn hold(&self, job: &mut Value) {
+        set::mark_template(job, TEMPLATE, self.framework());
+        set::pass_on_queue(job, TEMPLATE);
+        job.put(&format!("{TEMPLATE}{}", label_path(keys::MANAGED)), "true");
+    }
+
+    /// Each Pod is held on its own.
+    fn set_federated(&self, _job: &mut Value, _is_federated: bool) {}
+
+    fn slots(&self, job: &Value, _blueprint: &Value) -> Vec<Slot> {
+        vec![Slot::at(job, "main", TEMPLATE.into(), set::replicas(job))]
+    }
+
+    fn progress(&self, _job: &Value) -> Progress {
+        Progress::default()
+    }
+}

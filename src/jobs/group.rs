@@ -1,0 +1,101 @@
+//! The Pods that share a group name, taken as one job.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Job, JobKind, JobResult, Pod, Progress, Shape, Slot};
+use crate::api::{Key, Meta, ReclaimablePod, Resource, keys};
+
+struct Group;
+
+impl JobKind for Group {
+    fn framework(&self) -> &'static str {
+        Pod.framework()
+    }
+
+    fn resource(&self) -> Resource {
+        Resource::GROUPED_PODS
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::Group
+    }
+
+    /// A group's JSON is that of one member.
+    fn slots(&self, member: &Value, blueprint: &Value) -> Vec<Slot> {
+        Pod.slots(member, blueprint)
+    }
+
+    fn progress(&self, member: &Value) -> Progress {
+        Pod.progress(member)
+    }
+}
+
+impl Job {
+    /// The group has the labels and annotations of its oldest member that still counts.
+    pub fn group(key: &Key, mut members: Vec<Arc<Self>>) -> Option<Self> {
+        members.sort_by_key(|member| (!member.fills_a_place(), member.metadata.creation_timestamp));
+        let first = members.first()?;
+        let is_deleting = members.iter().all(|member| member.metadata.is_deleting());
+        let mut group = Self {
+            kind: &Group,
+            metadata: Meta {
+                name: key.name.to_string(),
+                uid: String::new(),
+                deletion_timestamp: first.metadata.deletion_timestamp.filter(|_| is_deleting),
+                ..first.metadata.clone()
+            },
+            is_suspended: members.iter().all(|member| member.is_suspended),
+            is_federated: members.iter().all(|member| member.is_federated),
+            progress: Progress::default(),
+            pod: None,
+            json: first.json.clone(),
+            members,
+        };
+        group.progress = progress(&group);
+        Some(group)
+    }
+
+    /// How many Pods a group is to have.
+    pub fn group_size(&self) -> Option<usize> {
+        self.metadata.annotation(keys::GROUP_SIZE)?.parse().ok().filter(|size| *size > 0)
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        self.progress.result.as_ref().is_some_and(|result| result.succeeded)
+    }
+
+    /// Whether a member of a group needs no replacement.
+    pub fn fills_a_place(&self) -> bool {
+        self.has_succeeded() || !(self.is_finished() || self.metadata.is_deleting())
+    }
+}
+
+fn progress(group: &Job) -> Progress {
+    let (members, size) = (&group.members, group.group_size().unwrap_or(usize::MAX));
+    let ends = !group.metadata.is_marked(keys::GROUP_SERVING);
+    let mut idle = BTreeMap::<&str, i32>::new();
+    for member in members.iter().filter(|member| ends && member.has_succeeded()) {
+        *idle.entry(member.role()).or_default() += 1;
+    }
+    let count = |test: fn(&Job) -> bool| members.iter().filter(|member| test(member)).count();
+    let succeeded = count(Job::has_succeeded);
+    let is_past_retrying = count(|member| member.metadata.annotation(keys::GROUP_RETRIABLE) == Some("false"))
+        > 0
+        && count(Job::is_finished) == members.len();
+    let result =
+        JobResult { succeeded: succeeded >= size, message: format!("Pods succeeded: {succeeded}/{size}.") };
+    Progress {
+        result: Some(result).filter(|result| ends && (result.succeeded || is_past_retrying)),
+        has_active_pods: count(|member| member.progress.has_active_pods) > 0,
+        has_all_pods_ready: count(|member| member.progress.has_all_pods_ready || member.has_succeeded())
+            >= size,
+        reclaimable: idle
+            .into_iter()
+            .map(|(name, count)| ReclaimablePod { name: name.into(), count })
+            .collect(),
+        reclaims_replicas: false,
+    }
+}

@@ -1,0 +1,166 @@
+//! What a job kind has to say. The defaults suit a kind with `suspend`, `managedBy` and pod templates.
+
+use serde_json::Value;
+
+use super::{Injection, JobResult, Progress, Slot, template};
+use crate::api::patch::JsonPath;
+use crate::api::{Key, PodSet, Resource, Time, keys};
+
+/// How a kind's objects relate to Workloads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shape {
+    /// One object, which is suspended and resumed as a whole.
+    Whole,
+    /// One Pod, which waits behind a scheduling gate and is stopped by deleting it.
+    Pod,
+    /// The Pods that share a group name.
+    Group,
+    /// An object with a Workload for each group of its Pods.
+    Set,
+    /// An object whose Pods are queued one by one. It is never watched or copied.
+    Source,
+    /// Another controller queues it; mkhub only dispatches it.
+    External,
+}
+
+impl Shape {
+    pub fn is_gated(self) -> bool {
+        !matches!(self, Self::Whole | Self::External)
+    }
+}
+
+/// Every method takes the job's whole raw JSON, so fields unknown to this build survive.
+pub trait JobKind: Sync {
+    /// The name in `integrations.frameworks`.
+    fn framework(&self) -> &'static str;
+    fn resource(&self) -> Resource;
+
+    fn shape(&self) -> Shape {
+        Shape::Whole
+    }
+
+    fn can_be_elastic(&self) -> bool {
+        false
+    }
+
+    fn suspend_path(&self) -> &'static str {
+        "/spec/suspend"
+    }
+
+    fn is_suspended(&self, job: &Value) -> bool {
+        job.at(self.suspend_path()) == true
+    }
+
+    fn set_suspended(&self, job: &mut Value, is_suspended: bool) {
+        job.put(self.suspend_path(), is_suspended);
+    }
+
+    /// Makes a submitted job wait for admission.
+    fn hold(&self, job: &mut Value) {
+        self.set_suspended(job, true);
+    }
+
+    fn managed_by_path(&self) -> &'static str {
+        "/spec/managedBy"
+    }
+
+    /// The `managedBy` value that means the kind's own controller.
+    fn native_controller(&self) -> &'static str {
+        ""
+    }
+
+    /// Whether a released version of its operator runs it whatever `managedBy` says.
+    fn may_ignore_managed_by(&self) -> bool {
+        false
+    }
+
+    fn is_federated(&self, job: &Value) -> bool {
+        job.at(self.managed_by_path()) == keys::MULTIKUEUE
+    }
+
+    /// Keeps a job from running in its own cluster, or lets a copy run in its own.
+    fn set_federated(&self, job: &mut Value, is_federated: bool) {
+        let path = self.managed_by_path();
+        if !is_federated || job.text(path).is_none_or(|controller| controller == self.native_controller()) {
+            job.put(path, is_federated.then_some(keys::MULTIKUEUE));
+        }
+    }
+
+    /// The object that holds the job's pod templates, if the job does not.
+    fn blueprint(&self, _job: &Value) -> Option<(Resource, Key)> {
+        None
+    }
+
+    fn slots(&self, job: &Value, blueprint: &Value) -> Vec<Slot>;
+    fn progress(&self, job: &Value) -> Progress;
+
+    /// A pod PriorityClass that outranks those of the templates.
+    fn priority_class<'a>(&self, _job: &'a Value) -> Option<&'a str> {
+        None
+    }
+
+    /// Refuses a job that cannot be queued as it is.
+    fn validate(&self, _job: &Value) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Refuses an edit that the job's Workloads could not follow.
+    fn validate_edit(&self, _old: &Value, _new: &Value) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Template labels that the API server generates for each object.
+    fn generated_labels(&self, _job: &Value) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Gives one slot what admission adds.
+    fn inject(&self, job: &mut Value, slot: &Slot, injections: &[Injection]) -> Result<(), String> {
+        let mut template = job.pointer(&slot.path).unwrap_or(&slot.template).clone();
+        template::apply_all(injections, &mut template)?;
+        job.put(&slot.path, template);
+        Ok(())
+    }
+
+    /// JSON pointers to all that [`Self::inject`] may change.
+    fn injected_paths(&self, job: &Value) -> Vec<String> {
+        self.slots(job, &Value::Null).iter().flat_map(|slot| template::injected_paths(&slot.path)).collect()
+    }
+
+    /// Takes out all that admission put there.
+    fn restore(&self, job: &mut Value, pod_sets: &[PodSet]) {
+        let generated = self.generated_labels(job);
+        for (slot, pod_set) in self.slots(job, &Value::Null).into_iter().zip(pod_sets) {
+            if let Some(template) = job.pointer_mut(&slot.path) {
+                template::restore(template, &pod_set.template.to_value(), generated);
+            }
+            if pod_set.min_count.is_some() && !slot.size.is_empty() {
+                job.put(slot.size, pod_set.count);
+            }
+        }
+    }
+
+    /// A status patch that must land before a stopped job's templates can be edited.
+    fn unlock_templates(&self, _job: &Value) -> Option<Value> {
+        None
+    }
+
+    /// Removes from a copy what belongs to the original alone, and whatever would delete the copy
+    /// before the manager has its result.
+    fn clean_copy(&self, _copy: &mut Value) {}
+
+    /// The manager's status while, or after, `copy` runs for it.
+    fn mirrored_status(&self, _job: &Value, copy: &Value, _now: Time) -> Value {
+        copy.at("/status").clone()
+    }
+
+    /// The manager's status once no copy runs for it.
+    fn stopped_status(&self, job: &Value, _now: Time) -> Value {
+        job.at("/status").clone()
+    }
+
+    /// The manager's status when all that is left of the copy is its result.
+    fn finished_status(&self, job: &Value, _result: &JobResult, now: Time) -> Value {
+        self.stopped_status(job, now)
+    }
+}

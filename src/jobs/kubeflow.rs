@@ -1,0 +1,143 @@
+//! The kinds of Kubeflow's training and MPI operators, which differ only in their roles.
+
+use serde_json::Value;
+
+use super::status::{holding, result_of, revoke_condition, with_result};
+use super::{JobKind, JobResult, Progress, Slot};
+use crate::api::patch::{JsonPath, child};
+use crate::api::{Resource, Time};
+
+pub struct Kubeflow {
+    framework: &'static str,
+    resource: Resource,
+    controller: &'static str,
+    /// The field of the spec that has an entry for each role.
+    field: &'static str,
+    /// In the order of Kueue's pod sets.
+    roles: &'static [&'static str],
+    ignores_managed_by: bool,
+}
+
+pub static PYTORCH: Kubeflow =
+    training("kubeflow.org/pytorchjob", "PyTorchJob", "pytorchjobs", "pytorchReplicaSpecs");
+pub static XGBOOST: Kubeflow =
+    training("kubeflow.org/xgboostjob", "XGBoostJob", "xgboostjobs", "xgbReplicaSpecs");
+pub static PADDLE: Kubeflow =
+    training("kubeflow.org/paddlejob", "PaddleJob", "paddlejobs", "paddleReplicaSpecs");
+pub static TENSORFLOW: Kubeflow = Kubeflow {
+    roles: &["Chief", "Master", "PS", "Worker", "Evaluator"],
+    ..training("kubeflow.org/tfjob", "TFJob", "tfjobs", "tfReplicaSpecs")
+};
+pub static JAX: Kubeflow = Kubeflow {
+    roles: &["Worker"],
+    ignores_managed_by: true,
+    ..training("kubeflow.org/jaxjob", "JAXJob", "jaxjobs", "jaxReplicaSpecs")
+};
+pub static MPI: Kubeflow = Kubeflow {
+    framework: "kubeflow.org/mpijob",
+    resource: Resource::new("kubeflow.org/v2beta1", "MPIJob", "mpijobs"),
+    controller: "kubeflow.org/mpi-operator",
+    field: "mpiReplicaSpecs",
+    roles: &["Launcher", "Worker"],
+    ignores_managed_by: false,
+};
+
+const fn training(
+    framework: &'static str,
+    kind: &'static str,
+    plural: &'static str,
+    field: &'static str,
+) -> Kubeflow {
+    let (resource, controller) =
+        (Resource::new("kubeflow.org/v1", kind, plural), "kubeflow.org/training-operator");
+    Kubeflow {
+        framework,
+        resource,
+        controller,
+        field,
+        roles: &["Master", "Worker"],
+        ignores_managed_by: false,
+    }
+}
+
+impl JobKind for Kubeflow {
+    fn framework(&self) -> &'static str {
+        self.framework
+    }
+
+    fn resource(&self) -> Resource {
+        self.resource
+    }
+
+    fn suspend_path(&self) -> &'static str {
+        "/spec/runPolicy/suspend"
+    }
+
+    fn managed_by_path(&self) -> &'static str {
+        "/spec/runPolicy/managedBy"
+    }
+
+    fn native_controller(&self) -> &'static str {
+        self.controller
+    }
+
+    fn may_ignore_managed_by(&self) -> bool {
+        self.ignores_managed_by
+    }
+
+    fn slots(&self, job: &Value, _blueprint: &Value) -> Vec<Slot> {
+        let slot = |role: &&str| {
+            let path = child(&child("/spec", self.field), role);
+            let count = job.pointer(&path)?.count("/replicas").unwrap_or(1);
+            Some(
+                Slot::at(job, role, path + "/template", count)
+                    .indexed_by("training.kubeflow.org/replica-index"),
+            )
+        };
+        self.roles.iter().filter_map(slot).collect()
+    }
+
+    fn progress(&self, job: &Value) -> Progress {
+        let status = job.at("/status");
+        let mut roles = status.at("/replicaStatuses").as_object().into_iter().flatten();
+        Progress {
+            result: result_of(status, "Succeeded"),
+            has_active_pods: roles.any(|(_, role)| role.count("/active") > Some(0)),
+            has_all_pods_ready: holding(status, "Running").is_some(),
+            ..Progress::default()
+        }
+    }
+
+    fn priority_class<'a>(&self, job: &'a Value) -> Option<&'a str> {
+        job.text("/spec/runPolicy/schedulingPolicy/priorityClass")
+    }
+
+    /// The operator reads a role in any case, and its pods would run without quota.
+    fn validate(&self, job: &Value) -> Result<(), String> {
+        let mut given = job.at(&child("/spec", self.field)).as_object().into_iter().flatten();
+        match given.find(|(role, _)| !self.roles.contains(&role.as_str())) {
+            Some((role, _)) => {
+                Err(format!("spec.{}: {role:?} is not one of {}", self.field, self.roles.join(", ")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn clean_copy(&self, copy: &mut Value) {
+        copy.put("/spec/runPolicy/ttlSecondsAfterFinished", Value::Null);
+    }
+
+    fn stopped_status(&self, job: &Value, now: Time) -> Value {
+        let mut status = job.at("/status").clone();
+        let roles = status.get_mut("replicaStatuses").and_then(Value::as_object_mut);
+        roles.into_iter().flatten().for_each(|(_, role)| role.put("/active", Value::Null));
+        revoke_condition(&mut status, "Running", &format!("{}Suspended", self.resource.kind), now);
+        status
+    }
+
+    fn finished_status(&self, job: &Value, result: &JobResult, now: Time) -> Value {
+        let mut status = with_result(self.stopped_status(job, now), "Succeeded", result, now);
+        status.put("/completionTime", now.to_string());
+        status
+    }
+}

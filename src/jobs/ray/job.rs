@@ -1,0 +1,123 @@
+//! RayJobs: a cluster, and usually a pod that submits the work to it.
+
+use serde_json::{Value, json};
+
+use super::{CONTAINERS, OPERATOR, cluster_slots, validate_cluster};
+use crate::api::patch::{JsonPath, is_equivalent};
+use crate::api::{Resource, Time};
+use crate::jobs::{JobKind, JobResult, Progress, Slot};
+
+const CLUSTER: &str = "/spec/rayClusterSpec";
+const SUBMITTER: &str = "/spec/submitterPodTemplate";
+const STATE: &str = "/jobDeploymentStatus";
+
+pub struct RayJob;
+
+impl JobKind for RayJob {
+    fn framework(&self) -> &'static str {
+        "ray.io/rayjob"
+    }
+
+    fn resource(&self) -> Resource {
+        Resource::new("ray.io/v1", "RayJob", "rayjobs")
+    }
+
+    fn native_controller(&self) -> &'static str {
+        OPERATOR
+    }
+
+    /// None for a job that runs on an existing cluster, which holds the quota.
+    fn slots(&self, job: &Value, _blueprint: &Value) -> Vec<Slot> {
+        if !job.at(CLUSTER).is_object() {
+            return Vec::new();
+        }
+        let mut slots = cluster_slots(job, CLUSTER);
+        match (job.text("/spec/submissionMode").unwrap_or("K8sJobMode"), slots.first_mut()) {
+            ("SidecarMode", Some(head)) => head.template.push(CONTAINERS, submitter(None)),
+            ("K8sJobMode", _) => {
+                let template = job.pointer(SUBMITTER).cloned().unwrap_or_else(|| usual_submitter(job));
+                slots.push(Slot { template, ..Slot::at(job, "submitter", SUBMITTER.into(), 1) });
+            }
+            _ => {}
+        }
+        slots
+    }
+
+    fn progress(&self, job: &Value) -> Progress {
+        let status = job.at("/status");
+        let state = status.text(STATE).unwrap_or_default();
+        let result = JobResult {
+            succeeded: status.at("/jobStatus") == "SUCCEEDED",
+            message: status.text("/message").unwrap_or_default().to_owned(),
+        };
+        Progress {
+            result: matches!(state, "Complete" | "Failed" | "ValidationFailed").then_some(result),
+            has_active_pods: !matches!(state, "" | "Suspended"),
+            has_all_pods_ready: status.at("/rayClusterStatus/state") == "ready",
+            ..Progress::default()
+        }
+    }
+
+    fn validate(&self, job: &Value) -> Result<(), String> {
+        if !is_equivalent(job.at("/spec/clusterSelector"), &Value::Null) {
+            Err("spec.clusterSelector: a queued job must not use an existing cluster".into())
+        } else if job.at("/spec/shutdownAfterJobFinishes") != true {
+            Err("spec.shutdownAfterJobFinishes: a queued job must delete its cluster when it ends".into())
+        } else {
+            validate_cluster(job, CLUSTER)
+        }
+    }
+
+    fn clean_copy(&self, copy: &mut Value) {
+        copy.put("/spec/rayClusterSpec/managedBy", Value::Null);
+        // Starting the job wrote this template out, to have somewhere to put what admission adds.
+        if is_equivalent(copy.at(SUBMITTER), &usual_submitter(copy)) {
+            copy.put(SUBMITTER, Value::Null);
+        }
+        for path in ["/spec/deletionStrategy/onSuccess/policy", "/spec/deletionStrategy/onFailure/policy"] {
+            if copy.at(path) == "DeleteSelf" {
+                copy.put(path, "DeleteCluster");
+            }
+        }
+    }
+
+    fn stopped_status(&self, job: &Value, _now: Time) -> Value {
+        let mut status = job.at("/status").clone();
+        if self.progress(job).has_active_pods {
+            status.put(STATE, "Suspended");
+            for path in ["/jobId", "/jobStatus", "/rayClusterName", "/rayClusterStatus", "/dashboardURL"] {
+                status.put(path, Value::Null);
+            }
+        }
+        status
+    }
+
+    fn finished_status(&self, job: &Value, result: &JobResult, now: Time) -> Value {
+        let mut status = job.at("/status").clone();
+        let (state, outcome) =
+            if result.succeeded { ("Complete", "SUCCEEDED") } else { ("Failed", "FAILED") };
+        for (path, text) in [
+            (STATE, state),
+            ("/jobStatus", outcome),
+            ("/message", &result.message),
+            ("/endTime", &now.to_string()),
+        ] {
+            status.put(path, text);
+        }
+        status
+    }
+}
+
+/// The template that KubeRay uses if the job has none.
+fn usual_submitter(job: &Value) -> Value {
+    let image = job.at(CLUSTER).text("/headGroupSpec/template/spec/containers/0/image");
+    json!({"spec": {"restartPolicy": "Never", "containers": [submitter(image)]}})
+}
+
+fn submitter(image: Option<&str>) -> Value {
+    let resources =
+        json!({"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}});
+    let mut container = json!({"name": "ray-job-submitter", "resources": resources});
+    container.put("/image", image);
+    container
+}

@@ -1,0 +1,166 @@
+//! What the kinds share whose own controller makes Pods at once, to be queued in groups.
+
+use serde_json::Value;
+
+use super::leader_worker_set::LeaderWorkerSet;
+use super::stateful_set::StatefulSet;
+use super::template::{has_gate, set_gate};
+use super::{Job, JobKind, Progress, Shape, Slot, pod};
+use crate::api::patch::{JsonPath, annotation_path, label_path};
+use crate::api::{Key, Meta, PodSet, Resource, keys, names};
+
+/// The most Workloads that one set may have.
+pub const MOST_GROUPS: i32 = 1000;
+
+static SETS: [&dyn SetKind; 2] = [&StatefulSet, &LeaderWorkerSet];
+
+pub trait SetKind: Sync {
+    fn framework_name(&self) -> &'static str;
+    fn set_resource(&self) -> Resource;
+    /// The pod sets of each of its Workloads.
+    fn group_slots(&self, set: &Value) -> Vec<Slot>;
+    /// One entry for each Workload that it needs: the group's index, if its groups are numbered.
+    fn groups(&self, set: &Value) -> Vec<Option<i32>>;
+    /// The set that made this Pod, and the Pod's place in it.
+    fn place_of<'a>(&self, pod: &'a Meta) -> Option<Place<'a>>;
+
+    fn prepare_template(&self, _set: &mut Value, _path: &str) {}
+}
+
+pub struct Place<'a> {
+    pub set: &'a str,
+    pub group: Option<i32>,
+    pub is_leader: bool,
+}
+
+impl<K: SetKind> JobKind for K {
+    fn framework(&self) -> &'static str {
+        self.framework_name()
+    }
+
+    fn resource(&self) -> Resource {
+        self.set_resource()
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::Set
+    }
+
+    fn is_suspended(&self, set: &Value) -> bool {
+        has_no_ready_pod(set)
+    }
+
+    /// Its Pods are what waits.
+    fn set_suspended(&self, _set: &mut Value, _is_suspended: bool) {}
+
+    fn hold(&self, set: &mut Value) {
+        for slot in self.group_slots(set) {
+            mark_template(set, &slot.path, self.framework());
+            self.prepare_template(set, &slot.path);
+        }
+    }
+
+    fn is_federated(&self, set: &Value) -> bool {
+        self.group_slots(set).iter().all(|slot| has_gate(&slot.template, keys::FEDERATED_GATE))
+    }
+
+    fn set_federated(&self, set: &mut Value, is_federated: bool) {
+        for slot in self.group_slots(set) {
+            if let Some(template) = set.pointer_mut(&slot.path) {
+                set_gate(template, keys::FEDERATED_GATE, is_federated);
+            }
+        }
+    }
+
+    fn slots(&self, set: &Value, _blueprint: &Value) -> Vec<Slot> {
+        self.group_slots(set)
+    }
+
+    fn progress(&self, _set: &Value) -> Progress {
+        Progress::default()
+    }
+
+    fn validate(&self, set: &Value) -> Result<(), String> {
+        let is_numbered = self.groups(set).iter().any(Option::is_some);
+        if is_numbered && replicas(set) > MOST_GROUPS {
+            Err(format!("spec.replicas: must be at most {MOST_GROUPS}"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn validate_edit(&self, old: &Value, new: &Value) -> Result<(), String> {
+        let (before, after) = (self.group_slots(old), self.group_slots(new));
+        let roles =
+            |slots: &[Slot]| Vec::from_iter(slots.iter().map(|slot| pod::role(slot.template.at("/spec"))));
+        let sizes = |slots: &[Slot]| Vec::from_iter(slots.iter().map(|slot| slot.count));
+        if roles(&before) != roles(&after) {
+            Err("the pods' requests, ports and placement cannot change, since quota was granted for them"
+                .into())
+        } else if sizes(&before) != sizes(&after) && replicas(old) > 0 && replicas(new) > 0 {
+            Err("a group's size cannot change, since it is admitted as a whole; scale to 0 first".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn injected_paths(&self, _set: &Value) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn restore(&self, _set: &mut Value, _pod_sets: &[PodSet]) {}
+
+    /// With the origin on its Pods, the hub sees whether they are ready.
+    fn clean_copy(&self, copy: &mut Value) {
+        for slot in self.group_slots(copy) {
+            pass_on(copy, &slot.path, keys::ORIGIN);
+        }
+    }
+}
+
+pub fn kind_of(set: &Job) -> Option<&'static dyn SetKind> {
+    SETS.into_iter().find(|kind| kind.set_resource() == set.resource())
+}
+
+/// The set that a Pod waits for.
+pub fn parent_of(pod: &Meta) -> Option<(Resource, Key)> {
+    let kind = SETS
+        .into_iter()
+        .find(|kind| pod.annotation(keys::SUSPENDING_PARENT) == Some(kind.framework_name()))?;
+    Some((kind.set_resource(), Key::new(&pod.namespace, kind.place_of(pod).map_or("", |place| place.set))))
+}
+
+/// Whether its templates make its Pods wait for it, rather than for a job that it is part of.
+pub fn is_marked(kind: &dyn JobKind, set: &Value) -> bool {
+    let parent = annotation_path(keys::SUSPENDING_PARENT);
+    kind.slots(set, &Value::Null).iter().all(|slot| set.at(&slot.path).at(&parent) == kind.framework())
+}
+
+/// A copy's Workloads are named after the manager's set.
+pub fn workload_name(set: &Job, group: Option<i32>, is_short: bool) -> String {
+    let meta = &set.metadata;
+    let name = group.map_or_else(|| meta.name.clone(), |index| format!("{}-{index}", meta.name));
+    names::of_workload(set.resource(), &name, set.origin_uid(), None, is_short)
+}
+
+pub(super) fn replicas(set: &Value) -> i32 {
+    set.count("/spec/replicas").unwrap_or(1)
+}
+
+pub(super) fn has_no_ready_pod(set: &Value) -> bool {
+    set.count("/status/readyReplicas").unwrap_or(0) == 0
+}
+
+pub(super) fn mark_template(set: &mut Value, path: &str, framework: &str) {
+    set.put(&format!("{path}{}", annotation_path(keys::SUSPENDING_PARENT)), framework);
+}
+
+pub(super) fn pass_on_queue(set: &mut Value, path: &str) {
+    [keys::QUEUE_NAME, keys::PRIORITY_CLASS].into_iter().for_each(|label| pass_on(set, path, label));
+}
+
+fn pass_on(set: &mut Value, path: &str, label: &str) {
+    if let Some(value) = set.pointer(&label_path(label)).cloned() {
+        set.put(&format!("{path}{}", label_path(label)), value);
+    }
+}

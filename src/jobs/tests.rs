@@ -1,0 +1,244 @@
+//! What holds for every kind, and the pod-set rules that a stock worker compares against.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::api::{Key, PodSet, Time, keys};
+
+fn kind(name: &str) -> &'static dyn JobKind {
+    KINDS.iter().copied().find(|kind| kind.resource().kind == name).unwrap()
+}
+
+fn template() -> Value {
+    json!({"metadata": {"labels": {"app": "x"}}, "spec": {"containers": [{"name": "node", "image": "a"}]}})
+}
+
+fn ray_cluster() -> Value {
+    json!({"headGroupSpec": {"template": template()},
+        "workerGroupSpecs": [{"groupName": "Small", "replicas": 2, "numOfHosts": 3, "template": template()}]})
+}
+
+fn runtime() -> Value {
+    let step = |name: &str, ancestor: &str| {
+        let labels = json!({"trainer.kubeflow.org/trainjob-ancestor-step": ancestor});
+        json!({"name": name, "template": {"metadata": {"labels": labels}, "spec": {"template": template()}}})
+    };
+    let steps = [step("data", "dataset-initializer"), step("node", "trainer")];
+    json!({"mlPolicy": {"numNodes": 2}, "template": {"spec": {"replicatedJobs": steps}}})
+}
+
+/// A spec of each kind that is suspended as a whole, with the names and counts of its pod sets.
+fn samples() -> Vec<(&'static str, Value, &'static str)> {
+    let role = |replicas: i32| json!({"replicas": replicas, "template": template()});
+    let pair = json!({"Worker": role(3), "Master": role(1)});
+    let replicated = json!({"name": "a", "replicas": 3, "template": {"spec": {"parallelism": 4, "completions": 2, "template": template()}}});
+    let wrapped = json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": role(5)});
+    let declared = json!({"podSets": [{"path": "template.list[1].template", "replicas": 2}], "template": {"list": [0, role(9)]}});
+    vec![
+        ("Job", json!({"parallelism": 2, "template": template()}), "main=2"),
+        ("JobSet", json!({"replicatedJobs": [replicated]}), "a=6"),
+        ("PyTorchJob", json!({"pytorchReplicaSpecs": pair}), "master=1 worker=3"),
+        ("XGBoostJob", json!({"xgbReplicaSpecs": pair}), "master=1 worker=3"),
+        ("PaddleJob", json!({"paddleReplicaSpecs": pair}), "master=1 worker=3"),
+        ("JAXJob", json!({"jaxReplicaSpecs": {"Worker": role(2)}}), "worker=2"),
+        (
+            "TFJob",
+            json!({"tfReplicaSpecs": {"Evaluator": role(1), "PS": role(2), "Chief": role(1)}}),
+            "chief=1 ps=2 evaluator=1",
+        ),
+        (
+            "MPIJob",
+            json!({"mpiReplicaSpecs": {"Launcher": role(1), "Worker": role(4)}}),
+            "launcher=1 worker=4",
+        ),
+        ("TrainJob", json!({"runtimeRef": {"name": "torch"}, "trainer": {"numNodes": 8}}), "data=1 node=8"),
+        ("RayJob", json!({"rayClusterSpec": ray_cluster()}), "head=1 small=6 submitter=1"),
+        ("RayCluster", ray_cluster(), "head=1 small=6"),
+        ("RayService", json!({"rayClusterConfig": ray_cluster()}), "head=1 small=6"),
+        ("AppWrapper", json!({"components": [{"template": wrapped}, declared]}), "train-0=5 train-1=2"),
+    ]
+}
+
+fn job(spec: Value) -> Value {
+    json!({"metadata": {"name": "train"}, "spec": spec})
+}
+
+#[test]
+fn the_configuration_knows_exactly_these_kinds() {
+    assert_eq!(Vec::from_iter(KINDS.iter().map(|kind| kind.framework())), crate::config::FRAMEWORKS);
+    let whole = KINDS.iter().filter(|kind| kind.shape() == Shape::Whole).count();
+    assert_eq!(samples().len(), whole, "every kind needs a sample");
+}
+
+#[test]
+fn the_manifests_let_mkhub_start_and_stop_every_kind() {
+    let objects: Vec<Value> =
+        serde_saphyr::from_multiple(include_str!("../../manifests/base/account.yaml")).unwrap();
+    let rules = objects.iter().find(|object| object["kind"] == "ClusterRole").unwrap().items("/rules");
+    for kind in KINDS.iter().filter(|kind| kind.shape() != Shape::Source) {
+        let (resource, is_controller) = (kind.resource(), kind.shape() != Shape::Set);
+        let own = ["get", "list", "watch", "patch"].map(|verb| (verb, ""));
+        let more = [("patch", "/status"), ("update", "/finalizers")].into_iter().filter(|_| is_controller);
+        for (verb, suffix) in own.into_iter().chain(more) {
+            let wanted = [
+                ("/apiGroups", resource.group()),
+                ("/resources", &format!("{}{suffix}", resource.plural)),
+                ("/verbs", verb),
+            ];
+            let grants =
+                |rule: &Value| wanted.iter().all(|(list, word)| rule.items(list).contains(&json!(word)));
+            assert!(rules.iter().any(grants), "{wanted:?}");
+        }
+    }
+}
+
+#[test]
+fn pod_sets_have_kueues_order_names_and_counts() {
+    for (name, spec, expected) in samples() {
+        let slots = kind(name).slots(&job(spec), &runtime());
+        assert_eq!(
+            Vec::from_iter(slots.iter().map(|slot| format!("{}={}", slot.name, slot.count))).join(" "),
+            expected
+        );
+        assert!(slots.iter().all(|slot| !slot.template.items("/spec/containers").is_empty()), "{name}");
+    }
+}
+
+#[test]
+fn a_copy_is_the_same_before_and_after_the_manager_has_started_the_job() {
+    for (name, spec, _) in samples() {
+        let (kind, mut waiting) = (kind(name), job(spec));
+        kind.hold(&mut waiting);
+        let slots = kind.slots(&waiting, &runtime());
+        let pod_sets: Vec<_> = slots.iter().map(PodSet::from).collect();
+        let injection = [Injection {
+            node_selector: [("pool".into(), "managers".into())].into(),
+            ..Injection::default()
+        }];
+        let mut started = waiting.clone();
+        slots.iter().for_each(|slot| kind.inject(&mut started, slot, &injection).unwrap());
+        assert_eq!(started.to_string().matches("managers").count(), slots.len(), "{name}");
+
+        let mut emptied = started.clone();
+        kind.injected_paths(&started).iter().for_each(|path| emptied.put(path, Value::Null));
+        assert!(!emptied.to_string().contains("managers"), "{name}");
+
+        let [before, after] = [waiting, started].map(|mut json| {
+            kind.restore(&mut json, &pod_sets);
+            kind.clean_copy(&mut json);
+            json
+        });
+        assert!(crate::api::patch::is_equivalent(&before, &after), "{name}: {before} and {after}");
+    }
+}
+
+#[test]
+fn a_status_that_the_hub_makes_up_reads_as_meant() {
+    for (name, spec, _) in
+        samples().into_iter().filter(|(name, ..)| !["RayCluster", "RayService"].contains(name))
+    {
+        for succeeded in [true, false] {
+            let (kind, mut json) = (kind(name), job(spec.clone()));
+            json["status"] = kind.finished_status(
+                &json,
+                &JobResult { succeeded, message: "over".into() },
+                Time::default(),
+            );
+            assert_eq!(kind.progress(&json).result.map(|result| result.succeeded), Some(succeeded), "{name}");
+        }
+    }
+}
+
+#[test]
+fn no_shape_of_json_causes_a_panic() {
+    for odd in
+        [json!(null), json!(7), json!([[]]), json!({"replicas": i32::MAX, "template": [], "components": [1]})]
+    {
+        for kind in KINDS {
+            let mut json = json!({"metadata": odd, "spec": odd, "status": odd});
+            kind.hold(&mut json);
+            kind.slots(&json.clone(), &odd)
+                .iter()
+                .for_each(|slot| kind.inject(&mut json, slot, &[]).unwrap());
+            kind.restore(&mut json, &[PodSet::default()]);
+            kind.clean_copy(&mut json);
+            kind.stopped_status(&json, Time::default());
+            assert_eq!(kind.progress(&json).result, None);
+        }
+    }
+}
+
+#[test]
+fn rays_extra_containers_are_charged_to_the_head() {
+    let mut cluster = ray_cluster();
+    cluster["enableInTreeAutoscaling"] = true.into();
+    cluster["gcsFaultToleranceOptions"] = json!({"redisAddress": "redis"});
+    cluster.put("/headGroupSpec/template/spec/containers/0/resources/requests/cpu", 1);
+    let slots = kind("RayJob")
+        .slots(&job(json!({"submissionMode": "SidecarMode", "rayClusterSpec": cluster})), &Value::Null);
+    let containers = slots[0].template.items("/spec/containers");
+    assert_eq!(
+        Vec::from_iter(containers.iter().map(|one| &one["name"])),
+        ["node", "autoscaler", "ray-job-submitter"]
+    );
+    assert_eq!(
+        (containers[0].at("/resources/requests"), slots.len()),
+        (&json!({"cpu": 1, "memory": "256Mi"}), 2)
+    );
+}
+
+#[test]
+fn a_trainjob_overrides_and_patches_its_runtime() {
+    let variables = |names: &[&str]| Vec::from_iter(names.iter().map(|name| json!({"name": name})));
+    let mut runtime = runtime();
+    runtime.put(
+        "/template/spec/replicatedJobs/1/template/spec/template/spec/containers/0/env",
+        variables(&["A", "B"]),
+    );
+    let pod = json!({"spec": {"containers": [{"name": "node", "env": variables(&["NEW"])}]}});
+    let patch = json!({"template": {"spec": {"replicatedJobs": [{"name": "node", "template": {"spec": {"template": pod}}}]}}});
+    let trainer =
+        json!({"image": "b", "env": variables(&["B", "LAST"]), "resourcesPerNode": {"limits": {"gpu": 1}}});
+    let slots = kind("TrainJob").slots(
+        &job(json!({"trainer": trainer, "runtimePatches": [{"trainingRuntimeSpec": patch}]})),
+        &runtime,
+    );
+    let expected = json!({"name": "node", "image": "b", "env": variables(&["NEW", "A", "B", "LAST"]), "resources": {"limits": {"gpu": 1}}});
+    assert_eq!((slots[1].template.at("/spec/containers/0"), slots[1].count), (&expected, 2));
+}
+
+#[test]
+fn a_pod_that_exits_because_it_is_deleted_has_no_result() {
+    let has_result = |deletion: Value, finished_at: &str| {
+        let containers = json!([{"state": {"terminated": {"finishedAt": finished_at}}}]);
+        Pod.progress(
+            &json!({"metadata": deletion, "status": {"phase": "Succeeded", "containerStatuses": containers}}),
+        )
+        .result
+        .is_some()
+    };
+    let deleted_at_noon =
+        json!({"deletionTimestamp": "2026-01-01T12:00:30Z", "deletionGracePeriodSeconds": 30});
+    assert!(has_result(json!({}), "2026-01-01T12:00:02Z"));
+    assert!(has_result(deleted_at_noon.clone(), "2026-01-01T11:59:00Z"));
+    assert!(!has_result(deleted_at_noon, "2026-01-01T12:00:02Z"));
+}
+
+#[test]
+fn a_group_ends_when_all_have_succeeded_or_none_may_be_replaced() {
+    let result = |phases: &[&str], retriable: &str| {
+        let metadata = json!({"annotations": {keys::GROUP_SIZE: "2", keys::GROUP_RETRIABLE: retriable}});
+        let pod = |phase| {
+            Job::decode(&Pod, &json!({"metadata": metadata, "status": {"phase": phase}})).unwrap().into()
+        };
+        Job::group(&Key::default(), phases.iter().map(pod).collect())
+            .unwrap()
+            .progress
+            .result
+            .map(|result| result.succeeded)
+    };
+    assert_eq!(result(&["Succeeded", "Running"], "false"), None);
+    assert_eq!(result(&["Succeeded", "Failed"], "true"), None);
+    assert_eq!(result(&["Succeeded", "Failed"], "false"), Some(false));
+    assert_eq!(result(&["Succeeded", "Failed", "Succeeded"], "true"), Some(true));
+}

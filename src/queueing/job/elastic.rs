@@ -1,0 +1,87 @@
+//! Jobs that change size while they run. Fewer pods are an edit of the Workload. More pods need a
+//! new slice that replaces it, and wait behind a gate until that is admitted.
+
+use super::single::Subject;
+use super::workload::{self, discard};
+use crate::api::{Plan, PodSet, Request, Resource, Workload, keys};
+use crate::jobs::{self, Fit, Job, template};
+use crate::store::Scene;
+
+impl Subject<'_> {
+    /// Brings `current`, and the slices that wait to replace it, in line with the job's size.
+    pub(super) fn resize(&self, current: &Workload, successors: &[&Workload], fit: Fit, plan: &mut Plan) {
+        let Self { scene, job, json, .. } = self;
+        let status = &current.status;
+        let holds_quota = status.has_quota() && !status.is_evicted() && !status.is_finished();
+        let slots = self.slots.as_ref().ok().filter(|_| fit == Fit::Resized && holds_quota);
+        let is_larger = slots.is_some_and(|slots| jobs::exceeds(slots, current));
+        let next = successors.iter().find(|next| is_larger && !next.metadata.is_deleting());
+        let unwanted = successors
+            .iter()
+            .filter(|other| Some(&other.metadata.uid) != next.map(|next| &next.metadata.uid));
+        plan.requests.extend(unwanted.filter_map(|other| discard(job, other)));
+        let Some(slots) = slots else { return };
+        // The job's own templates hold what admission added.
+        let resized = current.spec.pod_sets.iter().zip(slots);
+        let pod_sets =
+            resized.map(|(pod_set, slot)| PodSet { count: slot.count, ..pod_set.clone() }).collect();
+        match next {
+            None if is_larger => {
+                let (mut metadata, earlier) = (workload::identity(scene.config, job), &current.metadata);
+                let first = earlier.annotation(keys::SLICE_NAME).unwrap_or(&earlier.name);
+                metadata.annotations.insert(keys::SLICE_NAME.into(), first.into());
+                metadata.annotations.insert(keys::REPLACEMENT_FOR.into(), earlier.key().to_string());
+                workload::create(*scene, job, json, metadata, pod_sets, plan);
+            }
+            _ => plan.requests.extend(workload::update(
+                *scene,
+                job,
+                json,
+                next.unwrap_or(&current),
+                Some(pod_sets),
+            )),
+        }
+    }
+}
+
+/// Whether the job runs on between one slice and the next.
+pub fn is_growing(job: &Job, workload: &Workload) -> bool {
+    let status = &workload.status;
+    let has_taken_over = workload.replaces().is_some() && status.has_quota() && !status.is_finished();
+    job.is_elastic()
+        && !job.is_suspended
+        && (status.is_replaced() || has_taken_over)
+        && !(status.is_evicted() || workload.metadata.is_deleting() || !workload.spec.active)
+}
+
+/// Takes the gate off as many pods as have been admitted.
+pub fn let_pods_in(scene: Scene, workload: &Workload, pods: &[&Job], plan: &mut Plan) {
+    let earlier = || scene.store.get::<Workload>(&workload.replaces()?);
+    let Some(admitted) = Some(workload).filter(|workload| workload.status.is_admitted()).or_else(earlier)
+    else {
+        return;
+    };
+    for pod_set in &admitted.spec.pod_sets {
+        let is_counted =
+            |pod: &&Job| pod.metadata.label(keys::POD_SET) == Some(&pod_set.name) && !pod.is_suspended;
+        let is_waiting = |pod: &&Job| pod.pod.as_ref().is_some_and(|facts| facts.awaits_slice);
+        let (waiting, running): (Vec<&Job>, Vec<_>) =
+            pods.iter().copied().filter(is_counted).partition(is_waiting);
+        for pod in first_in_line(waiting, pod_set, running.len()) {
+            let old = pod.to_value();
+            let mut new = old.clone();
+            template::set_gate(&mut new, keys::ELASTIC_JOB, false);
+            let mut request: Request = pod.edit(&old, &new);
+            request.target.resource = Resource::ELASTIC_POD;
+            plan.send(request);
+        }
+    }
+}
+
+/// As many of `waiting` as the pod set has room for. The order holds while their gates are being
+/// taken off, so that a repeated decision picks no others.
+pub(super) fn first_in_line<'a>(mut waiting: Vec<&'a Job>, pod_set: &PodSet, taken: usize) -> Vec<&'a Job> {
+    waiting.sort_by_key(|pod| (pod.metadata.resource_version.len(), &pod.metadata.resource_version));
+    waiting.truncate(usize::try_from(pod_set.count).unwrap_or(0).saturating_sub(taken));
+    waiting
+}

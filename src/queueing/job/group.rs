@@ -1,0 +1,170 @@
+//! A group of Pods, which is admitted as one and whose Workload has the group's name.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::elastic::first_in_line;
+use super::workload::{self, cannot_compose, discard, finish};
+use super::{MISSING_WORKLOAD, control, named_workload, release, why_stopped};
+use crate::api::{Meta, Plan, PodSet, Request, Workload, keys};
+use crate::jobs::{self, Job};
+use crate::store::Scene;
+
+pub fn review(scene: Scene, group: &Job, plan: &mut Plan) {
+    let stored = scene.store.get::<Workload>(&group.metadata.key());
+    // The result must be on the Workload before the Pods that make it up may go.
+    let is_recorded = stored.is_none_or(|workload| workload.status.is_finished());
+    let is_over = group.metadata.is_deleting() || (group.is_finished() && is_recorded);
+    let is_dispensable = |pod: &&Job| is_over || (pod.metadata.is_deleting() && !pod.has_succeeded());
+    plan.requests.extend(group.parts().filter(is_dispensable).filter_map(release));
+    if group.is_finished() || group.metadata.is_deleting() {
+        return;
+    }
+    let stop = |why: &str, plan: &mut Plan| {
+        plan.requests.extend(group.parts().filter_map(|pod| control::stop_pod(pod, why, scene.now)));
+    };
+    let is_prebuilt = group.prebuilt_workload().is_some();
+    let Some(workload) =
+        stored.filter(|workload| is_prebuilt || workload.metadata.is_marked(keys::GROUP_WORKLOAD))
+    else {
+        stop(MISSING_WORKLOAD, plan);
+        return match stored {
+            Some(_) => {
+                plan.notes.push(group.warning(
+                    "WorkloadNameConflict",
+                    "A Workload that is no pod group's has the group's name",
+                ))
+            }
+            None if is_prebuilt => {}
+            None => create(scene, group, plan),
+        };
+    };
+    if !is_prebuilt && !keep_up(scene, group, workload, plan) {
+        return;
+    }
+    // A set owns the Workloads of its Pods.
+    let is_its_own = jobs::set::parent_of(&group.metadata).is_none();
+    let members = || {
+        group
+            .parts()
+            .filter(|pod| pod.fills_a_place() && named_workload(scene, pod, &group.metadata.name).is_some())
+    };
+    let adoption =
+        workload::share(workload, members().filter(|_| is_its_own && !workload.status.is_finished()));
+    let is_owned = adoption.is_none() && !workload.metadata.owner_references.is_empty();
+    plan.requests.extend(adoption);
+    match why_stopped(workload) {
+        Some(why) => stop(why, plan),
+        None if is_owned && !scene.is_dispatched(workload) => {
+            start(scene, &by_role(members()), workload, plan)
+        }
+        None => {}
+    }
+}
+
+fn by_role<'a>(pods: impl Iterator<Item = &'a Job>) -> BTreeMap<&'a str, Vec<&'a Job>> {
+    let mut roles = BTreeMap::<_, Vec<_>>::new();
+    pods.for_each(|pod| roles.entry(pod.role()).or_default().push(pod));
+    roles
+}
+
+fn create(scene: Scene, group: &Job, plan: &mut Plan) {
+    let size = group.group_size().unwrap_or(usize::MAX);
+    let members: Vec<_> = group.parts().filter(|pod| pod.fills_a_place()).take(size).collect();
+    let is_fast = group.metadata.is_marked(keys::GROUP_FAST_ADMISSION);
+    if members.is_empty() || (members.len() < size && !is_fast) {
+        let why = format!("'{}' group has fewer runnable pods than expected", group.metadata.name);
+        return plan.notes.push(cannot_compose(group, why));
+    }
+    if let Some(odd) = members
+        .iter()
+        .find(|pod| (pod.queue_name(), pod.group_size()) != (group.queue_name(), group.group_size()))
+    {
+        let why =
+            format!("Pod {} has another queue or total count than the rest of its group", odd.metadata.name);
+        return plan.notes.push(cannot_compose(group, why));
+    }
+    let pod_set = |(role, pods): (&str, Vec<&Job>)| {
+        let first = pods.first()?;
+        let count = i32::try_from(if is_fast { size } else { pods.len() }).ok()?;
+        Some(PodSet {
+            name: role.to_lowercase(),
+            count,
+            ..first.slots(&first.to_value(), &Value::Null).first()?.into()
+        })
+    };
+    let described = members.iter().copied().take(if is_fast { 1 } else { size });
+    let metadata = Meta {
+        name: group.metadata.name.clone(),
+        annotations: [(keys::GROUP_WORKLOAD.to_owned(), "true".to_owned())].into(),
+        owner_references: members.iter().map(|pod| pod.reference(false)).collect(),
+        ..Meta::default()
+    };
+    workload::create(
+        scene,
+        group,
+        &group.to_value(),
+        metadata,
+        by_role(described).into_iter().filter_map(pod_set).collect(),
+        plan,
+    );
+}
+
+/// Keeps a Workload that mkhub made in step with the Pods. Returns whether it is still theirs.
+fn keep_up(scene: Scene, group: &Job, workload: &Workload, plan: &mut Plan) -> bool {
+    let roles = by_role(group.parts().filter(|pod| pod.fills_a_place()));
+    let pod_set = |role: &str| workload.spec.pod_sets.iter().find(|pod_set| pod_set.name == role);
+    let is_left_over = workload.status.conditions.reason(keys::FINISHED) == Some("OwnerNotFound");
+    let stranger = roles.iter().find(|(role, _)| pod_set(role).is_none()).and_then(|(_, pods)| pods.first());
+    if is_left_over || (stranger.is_some() && !workload.status.has_quota()) {
+        plan.requests.extend(discard(group, workload));
+        return false;
+    }
+    plan.notes
+        .extend(stranger.map(|pod| {
+            cannot_compose(pod, "The Pod matches none of those that its group was admitted with")
+        }));
+    for (pods, pod_set) in roles.iter().filter_map(|(role, pods)| Some((pods, pod_set(role)?))) {
+        let mut pods = pods.clone();
+        pods.sort_by_key(|pod| pod.pod.as_ref().is_some_and(|facts| facts.is_gated && !facts.shows_a_run));
+        for excess in pods.into_iter().skip(usize::try_from(pod_set.count).unwrap_or(0)) {
+            let note = excess.note("ExcessPodDeleted", "Excess pod deleted");
+            plan.requests.extend(
+                (!excess.metadata.is_deleting())
+                    .then(|| Request::delete(excess.resource(), &excess.metadata).noting([note])),
+            );
+        }
+    }
+    if !workload.metadata.is_deleting() {
+        plan.requests.extend(workload::update(scene, group, &group.to_value(), workload, None));
+    }
+    true
+}
+
+fn start(scene: Scene, roles: &BTreeMap<&str, Vec<&Job>>, workload: &Workload, plan: &mut Plan) {
+    for (pod_set, pods) in
+        workload.spec.pod_sets.iter().filter_map(|pod_set| Some((pod_set, roles.get(&*pod_set.name)?)))
+    {
+        let (waiting, started): (Vec<&Job>, Vec<_>) =
+            pods.iter().partition(|pod| pod.is_suspended && !pod.is_finished());
+        // A set's Pod that has succeeded is replaced, so it takes no place.
+        let taken = started
+            .iter()
+            .filter(|pod| !pod.is_finished() || !pod.metadata.is_marked(keys::GROUP_SERVING))
+            .count();
+        for pod in first_in_line(waiting, pod_set, taken) {
+            let json = pod.to_value();
+            match control::start(
+                scene,
+                pod,
+                &json,
+                workload,
+                pod.slots(&json, &Value::Null).iter().zip([pod_set]),
+            ) {
+                Ok(request) => plan.send(request),
+                Err(why) => return plan.requests.extend(finish(scene, workload, "FailedToStart", &why)),
+            }
+        }
+    }
+}

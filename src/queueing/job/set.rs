@@ -1,0 +1,102 @@
+//! A StatefulSet or LeaderWorkerSet: a Workload for each of its groups, and the marks by which its
+//! Pods join those groups.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::Belongings;
+use super::workload::{self, discard};
+use crate::api::patch::{JsonPath, annotation_path, label_path};
+use crate::api::{Key, Meta, Plan, Request, Workload, keys};
+use crate::jobs::set::{self, SetKind};
+use crate::jobs::{Job, Slot};
+use crate::store::Scene;
+
+pub fn review(scene: Scene, job: &Job, belongings: &Belongings, plan: &mut Plan) {
+    let json = job.to_value();
+    let Some(kind) = set::kind_of(job).filter(|_| set::is_marked(job.kind, &json)) else { return };
+    let (slots, is_short) = (job.slots(&json, &Value::Null), scene.config.gates.short_workload_names);
+    let groups: BTreeMap<_, _> = kind
+        .groups(&json)
+        .into_iter()
+        .map(|group| (set::workload_name(job, group, is_short), group))
+        .collect();
+    // A copy's Workloads are made and removed by the manager.
+    let is_copy = job.metadata.label(keys::ORIGIN).is_some();
+    let surplus =
+        belongings.workloads.iter().filter(|owned| !is_copy && !groups.contains_key(&owned.metadata.name));
+    plan.requests.extend(surplus.filter_map(|owned| discard(job, owned)));
+    for (name, group) in groups {
+        match scene.store.get::<Workload>(&Key::new(&job.metadata.namespace, &name)) {
+            Some(workload) if workload.metadata.is_deleting() => {}
+            Some(workload) => {
+                let update = || (!is_copy).then(|| keep_up(scene, job, &json, &slots, workload)).flatten();
+                plan.requests.extend(workload::share(workload, [job].into_iter()).or_else(update));
+            }
+            None if is_copy => {}
+            None => workload::create(
+                scene,
+                job,
+                &json,
+                identity(job, name, group),
+                workload::pod_sets(scene.config, &slots),
+                plan,
+            ),
+        }
+    }
+    let newcomers =
+        belongings.pods.iter().filter(|pod| pod.group_key().is_none() && !pod.metadata.is_deleting());
+    plan.requests.extend(newcomers.filter_map(|pod| enrol(kind, job, &slots, pod, is_short)));
+}
+
+fn identity(job: &Job, name: String, group: Option<i32>) -> Meta {
+    let resource = job.resource();
+    let annotations = [
+        (keys::GROUP_WORKLOAD, Some("true".to_owned())),
+        (keys::OWNER_KIND, Some(format!("{}, Kind={}", resource.api_version, resource.kind))),
+        (keys::OWNER_NAME, Some(job.metadata.name.clone())),
+        (keys::COMPONENT_INDEX, group.map(|index| index.to_string())),
+    ];
+    Meta {
+        name,
+        labels: [(keys::JOB_UID.to_owned(), job.metadata.uid.clone())].into(),
+        annotations: annotations
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+            .collect(),
+        owner_references: vec![job.reference(false)],
+        ..Meta::default()
+    }
+}
+
+/// Only the size can differ, through the scale subresource or by way of zero.
+fn keep_up(scene: Scene, job: &Job, json: &Value, slots: &[Slot], workload: &Workload) -> Option<Request> {
+    let is_resized =
+        !slots.iter().map(|slot| slot.count).eq(workload.spec.pod_sets.iter().map(|pod_set| pod_set.count));
+    if is_resized && workload.status.has_quota() {
+        return discard(job, workload);
+    }
+    workload::update(scene, job, json, workload, is_resized.then(|| workload::pod_sets(scene.config, slots)))
+}
+
+/// Marks a new Pod as stock Kueue would, so that either can carry on with it.
+fn enrol(kind: &dyn SetKind, job: &Job, slots: &[Slot], pod: &Job, is_short: bool) -> Option<Request> {
+    let place = kind.place_of(&pod.metadata)?;
+    let slot = if place.is_leader { slots.first() } else { slots.last() }?;
+    let (name, old) = (set::workload_name(job, place.group, is_short), pod.to_value());
+    let size = slots.iter().map(|slot| slot.count).fold(0, i32::saturating_add).max(1).to_string();
+    let mut new = old.clone();
+    for (key, value) in [
+        (keys::GROUP_NAME, name.as_str()),
+        (keys::PREBUILT_WORKLOAD, &name),
+        (keys::GROUP_SIZE, &size),
+        (keys::GROUP_SERVING, "true"),
+        (keys::ROLE, &slot.name),
+    ] {
+        new.put(&annotation_path(key), value);
+    }
+    new.put(&annotation_path(keys::GROUP_FAST_ADMISSION), place.group.is_none().then_some("true"));
+    new.put(&label_path(keys::QUEUE_NAME), job.queue_name());
+    Some(pod.edit(&old, &new))
+}

@@ -1,0 +1,41 @@
+//! The job kinds that this process handles.
+
+use anyhow::{Context, ensure};
+use kube::core::{ApiResource, GroupVersionKind};
+
+use crate::api::patch::JsonPath;
+use crate::cluster::Client;
+use crate::config::{Config, ExternalKind};
+use crate::jobs::{self, External, JobKind};
+
+pub async fn resolve(client: &Client, config: &Config) -> anyhow::Result<Vec<&'static dyn JobKind>> {
+    let mut kinds = jobs::enabled(&config.frameworks);
+    for external in &config.multi_kueue.external_kinds {
+        let is_built_in =
+            kinds.iter().any(|kind| kind.resource().is_named_by(&external.api_version(), &external.kind));
+        ensure!(!is_built_in, "multiKueue.externalFrameworks: {external} is in integrations.frameworks too");
+        let plural = plural(client, external).await.with_context(|| format!("cannot look up {external}"))?;
+        kinds.push(External::leak(external.api_version(), external.kind.clone(), plural));
+    }
+    Ok(kinds)
+}
+
+/// A CRD that is installed later is found under the usual plural.
+async fn plural(client: &Client, external: &ExternalKind) -> anyhow::Result<String> {
+    let served = client.discover(&external.api_version()).await?.unwrap_or_default();
+    let of_kind =
+        served.items("/resources").iter().filter(|resource| resource.at("/kind") == external.kind.as_str());
+    Ok(match of_kind.filter_map(|resource| resource.text("/name")).find(|name| !name.contains('/')) {
+        Some(name) => name.to_owned(),
+        None => {
+            let plural = ApiResource::from_gvk(&GroupVersionKind::gvk(
+                &external.group,
+                &external.version,
+                &external.kind,
+            ))
+            .plural;
+            tracing::warn!("{external} is not served yet; waiting for it under the name {plural}");
+            plural
+        }
+    })
+}

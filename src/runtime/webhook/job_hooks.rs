@@ -1,0 +1,131 @@
+//! The webhooks for jobs. They fail closed, so each is called for as few requests as will do.
+
+use serde_json::{Value, json};
+
+use super::registration::Registration;
+use super::review::{DEFAULTING, ELASTIC_POD, VALIDATION};
+use crate::api::patch::{JsonPath, to_json};
+use crate::api::{Resource, keys};
+use crate::jobs::Shape;
+
+impl Registration<'_> {
+    pub(super) fn defaulting_hooks(&self) -> Vec<Value> {
+        let config = &self.shared.config;
+        let is_queued = has("object", "labels", keys::QUEUE_NAME);
+        let mut created = self.resources(&[Shape::Whole, Shape::Set, Shape::Source]);
+        // Its own controller suspends an external job, so only `managedBy` is left to set.
+        created.extend(self.resources(&[Shape::External]));
+        let elastic = format!(
+            "object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == '{}')",
+            keys::ELASTIC_JOB
+        );
+        let hooks = [
+            self.job_hook("defaults.mkhub.dev", DEFAULTING, "CREATE", &created, None),
+            self.job_hook(
+                "pods.mkhub.dev",
+                DEFAULTING,
+                "CREATE",
+                &self.resources(&[Shape::Pod]),
+                Some(self.is_candidate_pod()),
+            ),
+            self.job_hook(
+                "templates.mkhub.dev",
+                DEFAULTING,
+                "UPDATE",
+                &self.resources(&[Shape::Set, Shape::Source]),
+                Some(format!("{is_queued} && {IS_EDITED}")),
+            ),
+            self.job_hook("elastic.mkhub.dev", ELASTIC_POD, "CREATE", &[Resource::POD], Some(elastic))
+                .filter(|_| config.is_queueing && config.gates.elastic_jobs),
+        ];
+        // Another webhook may add the queue label after these have run.
+        let reinvoked = |mut hook: Value| {
+            hook.put("/reinvocationPolicy", "IfNeeded");
+            hook
+        };
+        hooks.into_iter().flatten().map(reinvoked).collect()
+    }
+
+    pub(super) fn job_validating_hooks(&self, not_own: &Value) -> Vec<Value> {
+        let is_queued =
+            ["object", "oldObject"].map(|which| has(which, "labels", keys::QUEUE_NAME)).join(" || ");
+        let is_managed = has("oldObject", "labels", keys::MANAGED);
+        let all = self.shared.config.manage_jobs_without_queue_name;
+        let jobs = self.resources(&[Shape::Whole, Shape::Set, Shape::Source, Shape::External]);
+        let hooks = [
+            self.job_hook(
+                "jobs.mkhub.dev",
+                VALIDATION,
+                "UPDATE",
+                &jobs,
+                Some(format!("({all} || {is_queued}) && {IS_EDITED}")),
+            ),
+            self.job_hook(
+                "pod-edits.mkhub.dev",
+                VALIDATION,
+                "UPDATE",
+                &self.resources(&[Shape::Pod]),
+                Some(format!("{is_managed} && {IS_EDITED}")),
+            ),
+        ];
+        let from_others = |mut hook: Value| {
+            hook.push("/matchConditions", not_own.clone());
+            hook
+        };
+        hooks.into_iter().flatten().map(from_others).collect()
+    }
+
+    /// The pods of a job that is queued as a whole, or not at all, never wait for mkhub.
+    fn is_candidate_pod(&self) -> String {
+        let config = &self.shared.config;
+        let has_parent = has("object", "annotations", keys::SUSPENDING_PARENT);
+        if !config.frameworks.iter().any(|name| name == "pod") {
+            return has_parent;
+        }
+        let kinds = json!(Vec::from_iter(
+            self.resources(&[Shape::Whole]).iter().map(|kind| format!("{}/{}", kind.api_version, kind.kind))
+        ));
+        let is_of_a_job = format!(
+            "object.metadata.?ownerReferences.orValue([]).exists(owner, has(owner.controller) && owner.controller \
+             && owner.apiVersion + '/' + owner.kind in {kinds})"
+        );
+        let may_be_defaulted = format!("{} && !{is_of_a_job}", config.is_queueing);
+        format!("{has_parent} || {} || {may_be_defaulted}", has("object", "labels", keys::QUEUE_NAME))
+    }
+
+    fn resources(&self, shapes: &[Shape]) -> Vec<Resource> {
+        self.shared
+            .kinds
+            .iter()
+            .filter(|kind| shapes.contains(&kind.shape()))
+            .map(|kind| kind.resource())
+            .collect()
+    }
+
+    fn job_hook(
+        &self,
+        name: &str,
+        path: &str,
+        operation: &str,
+        kinds: &[Resource],
+        condition: Option<String>,
+    ) -> Option<Value> {
+        let mut selector = to_json(&self.shared.config.managed_jobs_namespace_selector);
+        selector.push("/matchExpressions", self.outside_system_namespaces());
+        let mut hook = self.hook(name, path, &[operation], kinds);
+        hook.put("/namespaceSelector", selector);
+        hook.put(
+            "/matchConditions",
+            condition.map(|expression| json!([{"name": "applies", "expression": expression}])),
+        );
+        Some(hook).filter(|_| !kinds.is_empty())
+    }
+}
+
+/// Finalizers must be removable while mkhub is down.
+const IS_EDITED: &str = "(object.metadata.?labels != oldObject.metadata.?labels \
+     || object.metadata.?annotations != oldObject.metadata.?annotations || object.?spec != oldObject.?spec)";
+
+fn has(object: &str, section: &str, key: &str) -> String {
+    format!("('{key}' in {object}.metadata.?{section}.orValue({{}}))")
+}

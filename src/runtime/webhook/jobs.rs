@@ -1,0 +1,153 @@
+//! Finds out what the rules for a job depend on: its queue, and the jobs above it.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::review::decode;
+use crate::api::patch::{JsonPath, label_path};
+use crate::api::{ClusterQueue, Key, Meta, Resource, keys};
+use crate::cluster;
+use crate::jobs::{self, Job, JobKind, Shape};
+use crate::queueing::webhooks;
+use crate::runtime::Shared;
+
+/// Owners that lie between a job and the Pods that it is queued for, whether or not they are queued kinds.
+const LINKS: [Resource; 4] = [
+    Resource::new("apps/v1", "ReplicaSet", "replicasets"),
+    Resource::new("apps/v1", "Deployment", "deployments"),
+    Resource::new("apps/v1", "StatefulSet", "statefulsets"),
+    Resource::POD,
+];
+const LONGEST_ANCESTRY: usize = 10;
+
+pub fn kind_of(shared: &Shared, request: &Value) -> Option<&'static dyn JobKind> {
+    let is_it = |resource: Resource| {
+        request.at("/kind/kind") == resource.kind && request.at("/kind/group") == resource.group()
+    };
+    shared.kinds.iter().copied().find(|kind| is_it(kind.resource()))
+}
+
+/// The job as it is to be stored, if it is one that mkhub manages.
+pub async fn default(shared: &Shared, request: &Value) -> Result<Option<Value>, String> {
+    let Some(kind) = kind_of(shared, request) else { return Ok(None) };
+    let (config, original) = (&shared.config, request.at("/object"));
+    let namespace = request.text("/namespace").unwrap_or_default();
+    let job = Job::decode(kind, original).map_err(|error| error.to_string())?;
+    let waits_for_parent = job.pod.is_some() && job.metadata.annotation(keys::SUSPENDING_PARENT).is_some();
+    let is_queued_here = config.is_queueing && kind.shape() != Shape::External;
+    let queue = match job.queue_name() {
+        None if is_queued_here && !waits_for_parent => {
+            has_default_queue(shared, namespace).await?.then_some(keys::DEFAULT_QUEUE)
+        }
+        given => given,
+    };
+    let asks =
+        queue.is_some() || (is_queued_here && (waits_for_parent || config.manage_jobs_without_queue_name));
+    // Such a job has no pods of its own, like a RayJob on an existing cluster.
+    let is_podless = kind.shape() == Shape::Whole
+        && kind.blueprint(original).is_none()
+        && kind.slots(original, &Value::Null).is_empty();
+    if !asks
+        || is_podless
+        || (!waits_for_parent && is_part_of_another(shared, namespace, &job.metadata).await?)
+    {
+        return Ok(None);
+    }
+    let is_federated = match (request.pointer("/oldObject").filter(|old| !old.is_null()), queue) {
+        (Some(old), _) => kind.is_federated(old),
+        (None, Some(name)) if config.gates.multi_kueue => is_federated(shared, &Key::new(namespace, name))
+            .await
+            .map_err(|error| format!("cannot look up the job's queue: {error}"))?,
+        (None, _) => false,
+    };
+    let mut defaulted = original.clone();
+    if is_queued_here {
+        webhooks::default_job(config, &job, &mut defaulted, queue, is_federated);
+        webhooks::validate_new_job(config, &job, &defaulted)?;
+    } else if is_federated && (job.pod.is_none() || job.is_behind_gate()) {
+        kind.set_federated(&mut defaulted, true);
+    }
+    Ok(Some(defaulted))
+}
+
+pub fn label_elastic_pod(request: &Value) -> Value {
+    let mut pod = request.at("/object").clone();
+    pod.put(&label_path(keys::ELASTIC_POD), "true");
+    pod
+}
+
+pub fn validate(shared: &Shared, kind: &'static dyn JobKind, old: &Value, new: &Value) -> Result<(), String> {
+    let [old, new] = [old, new].map(|json| Job::decode(kind, json).map_err(|error| error.to_string()));
+    let (old, new, config) = (old?, new?, &shared.config);
+    // What a queued job makes may inherit its labels, and is its controller's to edit.
+    let is_child = new
+        .metadata
+        .controller()
+        .is_some_and(|owner| config.is_external(owner) || jobs::kind_of(&shared.kinds, owner).is_some());
+    if is_child && new.pod.is_none() && !new.is_federated {
+        return Ok(());
+    }
+    if config.is_queueing && kind.shape() != Shape::External {
+        let has_default_queue =
+            shared.routes.contains_key(&Key::new(&new.metadata.namespace, keys::DEFAULT_QUEUE));
+        webhooks::validate_job_update(&old, &new, has_default_queue)?;
+    }
+    webhooks::validate_job_edit(config, &old, &new)
+}
+
+/// Whether a job above it holds the quota. The owners are read directly, as they may be brand new.
+async fn is_part_of_another(shared: &Shared, namespace: &str, job: &Meta) -> Result<bool, String> {
+    let mut controller = job.controller().cloned();
+    for _ in 0..LONGEST_ANCESTRY {
+        let Some(owner) = controller else { return Ok(false) };
+        if shared.config.is_external(&owner) {
+            return Ok(true);
+        }
+        let kind = jobs::kind_of(&shared.kinds, &owner);
+        let link = || LINKS.into_iter().find(|link| link.is_named_by(&owner.api_version, &owner.kind));
+        let Some(resource) = kind.map(|kind| kind.resource()).or_else(link) else { return Ok(false) };
+        let parent = shared.client.get(resource, &Key::new(namespace, &owner.name)).await;
+        let parent =
+            parent.map_err(|error| format!("cannot look up its owner: {error}"))?.unwrap_or_default();
+        let Some(parent) =
+            Meta::deserialize(parent.at("/metadata")).ok().filter(|parent| parent.uid == owner.uid)
+        else {
+            // Its owner is gone, and it will follow.
+            return Ok(kind.is_some());
+        };
+        if kind.is_some()
+            && (parent.label(keys::QUEUE_NAME).is_some() || shared.config.manage_jobs_without_queue_name)
+        {
+            return Ok(true);
+        }
+        controller = parent.controller().cloned();
+    }
+    Err(format!("it has more than {LONGEST_ANCESTRY} owners above it"))
+}
+
+async fn has_default_queue(shared: &Shared, namespace: &str) -> Result<bool, String> {
+    let key = Key::new(namespace, keys::DEFAULT_QUEUE);
+    if shared.status.is_synced() {
+        return Ok(shared.routes.contains_key(&key));
+    }
+    let queue = shared.client.get(Resource::LOCAL_QUEUE, &key).await;
+    queue.map(|queue| queue.is_some()).map_err(|error| format!("cannot look up the default queue: {error}"))
+}
+
+/// `managedBy` can never be changed, so a queue that the watches have yet to bring is read directly.
+async fn is_federated(shared: &Shared, local_queue: &Key) -> Result<bool, cluster::Error> {
+    if let Some(is_federated) = shared.routes.get(local_queue).and_then(|route| *route) {
+        return Ok(is_federated);
+    }
+    let client = &shared.client;
+    let local_queue = client.get(Resource::LOCAL_QUEUE, local_queue).await?.unwrap_or_default();
+    let Some(name) = local_queue.text("/spec/clusterQueue") else { return Ok(false) };
+    let queue = client.get(Resource::CLUSTER_QUEUE, &Key::global(name)).await?.unwrap_or_default();
+    for rule in decode::<ClusterQueue>(&queue).unwrap_or_default().check_rules() {
+        let check = client.get(Resource::CHECK, &Key::global(&rule.name)).await?.unwrap_or_default();
+        if check.at("/spec/controllerName") == keys::MULTIKUEUE {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
