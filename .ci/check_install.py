@@ -41,6 +41,8 @@ VARIANTS = {
     ("worker",): "role=worker",
     ("worker", "hub-on-worker"): "role=worker,hubAccount=true",
 }
+# Only rendered: the API server here lacks the Prometheus Operator's CRDs.
+MONITORED = {("manager", "monitoring"): "role=manager,monitoring=true"}
 # Requests as `kubectl auth can-i` takes them, and the roles that may make them.
 RIGHTS: dict[str, tuple[str, ...]] = {
     f"patch secrets/mkhub-webhook-cert -n {NAMESPACE}": ("manager", "worker"),
@@ -49,6 +51,7 @@ RIGHTS: dict[str, tuple[str, ...]] = {
     f"create secrets -n {NAMESPACE}": (),
     "get secrets -n default": (),
     f"patch leases/another -n {NAMESPACE}": (),
+    "create tokenreviews -A": ("manager", "worker"),
     "create pods -n default": (),
     "create jobs -n default": (),
     "patch mutatingwebhookconfigurations/mkhub -A": ("manager", "worker"),
@@ -142,7 +145,7 @@ def stale_files() -> Iterator[str]:
 
 def differences() -> Iterator[str]:
     run("helm", "lint", "--strict", CHART)
-    for folders, values in VARIANTS.items():
+    for folders, values in (*VARIANTS.items(), *MONITORED.items()):
         base = kustomized(*folders)
         chart = by_identity(
             run("helm", "template", "mkhub", CHART, "--namespace", NAMESPACE, "--set", values)
@@ -151,7 +154,7 @@ def differences() -> Iterator[str]:
             f"{values}: {name} differs" for name in sorted(base | chart) if base.get(name) != chart.get(name)
         )
     if NAMESPACE in run(
-        "helm", "template", "mkhub", CHART, "--namespace", "other", "--set", "hubAccount=true"
+        "helm", "template", "mkhub", CHART, "--namespace", "other", "--set", "hubAccount=true,monitoring=true"
     ):
         yield f"the chart names {NAMESPACE} when it is installed elsewhere"
 

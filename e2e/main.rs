@@ -13,6 +13,7 @@ mod faults;
 mod harness;
 mod install;
 mod joining;
+mod metrics;
 mod mishaps;
 mod profiles;
 mod queueing;
@@ -47,6 +48,7 @@ fn main() -> ExitCode {
         faults::TESTS,
         mishaps::TESTS,
         replicas::TESTS,
+        metrics::TESTS,
         install::TESTS,
     ];
     // The demo brings its own clusters, so it goes first, before the shared ones start.

@@ -7,6 +7,7 @@ mod config;
 mod federation;
 mod hub;
 mod jobs;
+mod metrics;
 mod queueing;
 mod quota;
 mod runtime;

@@ -29,6 +29,7 @@ spec:
           image: mkhub
           ports:
             - {name: health, containerPort: 8081}
+            - {name: metrics, containerPort: 8443}
             - {name: webhook, containerPort: 9443}
           readinessProbe:
             httpGet: {path: /readyz, port: health}

@@ -17,6 +17,11 @@ nodeSelector: {}
 tolerations: []
 priorityClassName: ""
 
+# The Service mkhub-metrics, and the role that may read it.
+metricsService: false
+# Those, and a ServiceMonitor, alert rules and a dashboard. Needs the Prometheus Operator's CRDs.
+monitoring: false
+
 # Kueue's Configuration, as in docs/configuration.md. The chart fixes the namespaces, ports and certificate.
 config:
   integrations:

@@ -62,6 +62,14 @@ fn describe_config(config: &Config) -> Value {
             "readinessEndpointName": health.readiness_path,
             "livenessEndpointName": health.liveness_path,
         },
+        "metrics": {
+            "bindAddress": config.metrics.address,
+            "enableClusterQueueResources": config.metrics.has_cluster_queue_resources,
+            "localQueueMetrics": {
+                "enable": config.metrics.local_queues.is_some(),
+                "localQueueSelector": config.metrics.local_queues,
+            },
+        },
         "webhook": {
             "host": webhook.address.ip(),
             "port": webhook.address.port(),
@@ -130,6 +138,9 @@ fn describe_config(config: &Config) -> Value {
         "featureGates": {
             "AdmissionGatedBy": gates.admission_gated_by,
             "AssignQueueLabelsForPods": gates.assign_queue_labels_for_pods,
+            "LocalQueueMetrics": gates.local_queue_metrics,
+            "MetricForWorkloadCreationLatency": gates.creation_latency_metric,
+            "MetricsForCohorts": gates.cohort_metrics,
             "MultiKueue": gates.multi_kueue,
             "MultiKueueClusterProfile": gates.cluster_profile,
             "MultiKueueKubeConfigPathValidation": gates.kubeconfig_path_validation,
@@ -207,9 +218,11 @@ mod tests {
 
     #[test]
     fn a_configuration_is_shown_resolved_with_its_warnings() {
-        let report = report_on(&format!("{CONFIGURATION}waitForPodsReady: {{timeout: 90m}}")).unwrap();
+        let report =
+            report_on(&format!("{CONFIGURATION}waitForPodsReady: {{timeout: 90m}}\nvisibilityServer: {{}}"))
+                .unwrap();
         for line in
-            ["  waitForPodsReady.recoveryTimeout: 1h30m\n", "  webhook.port: 9443\n", "warning: metrics"]
+            ["  waitForPodsReady.recoveryTimeout: 1h30m\n", "  webhook.port: 9443\n", "warning: visibility"]
         {
             assert!(report.contains(line), "{report}");
         }

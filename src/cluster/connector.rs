@@ -1,5 +1,6 @@
 //! A kube client with the transport that a long-lived controller needs.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
@@ -11,6 +12,11 @@ use tower::{BoxError, ServiceBuilder};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const PING_INTERVAL: Duration = Duration::from_secs(5);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but kube is built with it too")]
+pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
 
 /// kube's own transport has no HTTP/2, no keep-alive and no `TCP_NODELAY`.
 pub fn connect(mut config: kube::Config) -> Result<kube::Client, BoxError> {

@@ -18,6 +18,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 
 pub use client::{Client, Error, FIELD_MANAGERS};
+pub use connector::crypto_provider;
 pub use credentials::Credentials;
 pub use login::Login;
 pub use session::{monitor, run_session};

@@ -18,6 +18,9 @@ pub struct Gates {
     pub kubeconfig_path_validation: bool,
     pub workload_identifier_annotations: bool,
     pub assign_queue_labels_for_pods: bool,
+    pub local_queue_metrics: bool,
+    pub cohort_metrics: bool,
+    pub creation_latency_metric: bool,
 }
 
 impl Default for Gates {
@@ -51,6 +54,9 @@ impl GateValues {
             kubeconfig_path_validation: self.is_on("MultiKueueKubeConfigPathValidation"),
             workload_identifier_annotations: self.is_on("WorkloadIdentifierAnnotations"),
             assign_queue_labels_for_pods: self.is_on("AssignQueueLabelsForPods"),
+            local_queue_metrics: self.is_on("LocalQueueMetrics"),
+            cohort_metrics: self.is_on("MetricsForCohorts"),
+            creation_latency_metric: self.is_on("MetricForWorkloadCreationLatency"),
         }
     }
 }
@@ -116,10 +122,10 @@ const GATES: &[(&str, bool, Change)] = &[
     ("KueueDRAIntegrationPartitionableDevices", ON, NoEffect),
     ("KueueDRARejectWorkloadsWhenDRADisabled", ON, NoEffect),
     ("LWSImmutableGroupSize", ON, NoEffect),
-    ("LocalQueueMetrics", ON, NoEffect),
+    ("LocalQueueMetrics", ON, Honoured),
     ("ManagedJobsNamespaceSelectorAlwaysRespected", ON, Locked),
-    ("MetricForWorkloadCreationLatency", ON, NoEffect),
-    ("MetricsForCohorts", ON, NoEffect),
+    ("MetricForWorkloadCreationLatency", ON, Honoured),
+    ("MetricsForCohorts", ON, Honoured),
     ("MultiKueue", ON, Honoured),
     ("MultiKueueAdaptersForCustomJobs", ON, NoEffect),
     ("MultiKueueAllowInsecureKubeconfigs", OFF, Locked),
@@ -193,9 +199,7 @@ mod tests {
         let settings = |config: &crate::config::Config| (config.gates, config.wait_for_pods_ready.is_some());
         let defaults = settings(&Default::default());
         for &(name, default, change) in GATES {
-            let with = |value: bool| {
-                parse(&format!("metrics: {{bindAddress: '0'}}\nfeatureGates: {{{name}: {value}}}"))
-            };
+            let with = |value: bool| parse(&format!("featureGates: {{{name}: {value}}}"));
             let unchanged = with(default).unwrap();
             assert_eq!((settings(&unchanged), unchanged.warnings.len()), (defaults, 0), "{name}");
 

@@ -1,14 +1,12 @@
 //! Sections that change nothing in mkhub. They are checked all the same, so that a mistake shows now
 //! and not on the day the file is given to a program that acts on it.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::IpAddr;
 
 use super::field::{Field, FieldError};
-use super::servers::bind_address;
 
 pub(super) fn check(root: &Field, warnings: &mut Vec<String>) -> Result<(), FieldError> {
     check_go_tuning(root)?;
-    check_metrics(&root.get("metrics"), warnings)?;
     check_admission_fair_sharing(&root.get("admissionFairSharing"), warnings)?;
     check_visibility_server(&root.get("visibilityServer"), warnings)
 }
@@ -25,37 +23,6 @@ fn check_go_tuning(root: &Field) -> Result<(), FieldError> {
     }
     // Unlike every other duration, this one is a count of nanoseconds.
     timeout.integer(0..=i64::MAX)?;
-    Ok(())
-}
-
-fn check_metrics(section: &Field, warnings: &mut Vec<String>) -> Result<(), FieldError> {
-    let [address, resources, custom_labels, local_queues] = section.members([
-        "bindAddress",
-        "enableClusterQueueResources",
-        "customLabels",
-        "localQueueMetrics",
-    ])?;
-    resources.boolean()?;
-    for label in custom_labels.items()? {
-        let [name, label_key, annotation_key, kind, values] = label.members([
-            "name",
-            "sourceLabelKey",
-            "sourceAnnotationKey",
-            "sourceKind",
-            "trackedValues",
-        ])?;
-        name.required_text()?;
-        label_key.text()?;
-        annotation_key.text()?;
-        kind.choice(&["ClusterQueue", "LocalQueue", "Cohort", "Workload"].map(|kind| (kind, ())))?;
-        values.items()?;
-    }
-    let [enable, selector] = local_queues.members(["enable", "localQueueSelector"])?;
-    enable.boolean()?;
-    super::jobs::read_selector(&selector)?;
-    if bind_address(&address, Some(SocketAddr::from((Ipv4Addr::UNSPECIFIED, 8443))))?.is_some() {
-        warnings.push(not_implemented(section, "no metrics are served"));
-    }
     Ok(())
 }
 

@@ -8,6 +8,7 @@ mod gates;
 mod inactive;
 mod jobs;
 mod leader_election;
+mod metrics;
 mod multi_kueue;
 mod providers;
 mod queueing;
@@ -27,6 +28,7 @@ pub use self::jobs::ExternalKind;
 #[cfg(test)]
 pub use self::jobs::FRAMEWORKS;
 pub use self::leader_election::LeaderElection;
+pub use self::metrics::Metrics;
 pub use self::multi_kueue::{Dispatcher, MultiKueue};
 pub use self::providers::AccessProvider;
 pub use self::queueing::{FairSharing, PreemptionStrategy, Retention, WaitForPodsReady};
@@ -85,6 +87,7 @@ pub struct Config {
     pub manage_jobs_without_queue_name: bool,
     pub managed_jobs_namespace_selector: LabelSelector,
     pub health: Health,
+    pub metrics: Metrics,
     pub webhook: Webhook,
     pub leader_election: Option<LeaderElection>,
     pub label_keys_to_copy: Vec<String>,
@@ -160,6 +163,7 @@ impl Config {
             manage_jobs_without_queue_name: false,
             managed_jobs_namespace_selector: jobs::default_namespace_selector(namespace),
             health: Health::default(),
+            metrics: Metrics::default(),
             webhook: Webhook::default(),
             leader_election: Some(LeaderElection::defaults_in(namespace)),
             label_keys_to_copy: Vec::new(),
@@ -203,6 +207,7 @@ impl Config {
                 namespace,
             )?,
             health: Health::read(&root.get("health"))?,
+            metrics: Metrics::read(&root.get("metrics"), &mut warnings)?,
             webhook: Webhook::read(&root)?,
             leader_election: LeaderElection::read(&root.get("leaderElection"), lease_namespace)?,
             label_keys_to_copy: integrations.label_keys_to_copy,

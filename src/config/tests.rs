@@ -13,7 +13,7 @@ pub(super) fn parse(body: &str) -> Result<Config, String> {
 fn an_empty_file_gives_the_defaults() {
     let nulls: String = TOP_LEVEL_KEYS[2..].iter().map(|key| format!("{key}:\n")).collect();
     for body in ["", &nulls] {
-        let config = Config { warnings: Vec::new(), ..parse(body).unwrap() };
+        let config = parse(body).unwrap();
         assert_eq!(format!("{config:?}"), format!("{:?}", Config::default()));
     }
 }
@@ -169,6 +169,7 @@ fn what_is_not_implemented_gets_one_warning_by_name() {
 integrations: {frameworks: [pod, batch/job], externalFrameworks: [Foo.v1.example.com]}
 admissionFairSharing: {usageHalfLifeTime: 168h, resourceWeights: {cpu: 0}}
 visibilityServer: {bindPort: 8082}
+metrics: {customLabels: [{name: team}]}
 multiKueue:
   dispatcherName: mkhub.dev/best-fit
   externalFrameworks: [{name: Bar.v1.example.com}]",
@@ -177,7 +178,7 @@ multiKueue:
     assert_eq!(config.frameworks, ["pod", "batch/job"]);
     assert_eq!(config.external_kinds[0].to_string(), "Foo.v1.example.com");
     assert_eq!(config.multi_kueue.external_kinds[0].api_version(), "example.com/v1");
-    let names = ["metrics", "admissionFair", "visibility", "best-fit"];
+    let names = ["admissionFair", "visibility", "customLabels", "best-fit"];
     assert_eq!(config.warnings.len(), names.len());
     for (warning, name) in config.warnings.iter().zip(names) {
         assert!(warning.contains(name), "{warning}");
@@ -188,7 +189,6 @@ multiKueue:
 fn go_tuning_is_accepted_in_silence() {
     let config = parse(
         "
-metrics: {bindAddress: '0'}
 pprofBindAddress: :8083
 clientConnection: {qps: 2.5, burst: 10}
 controller: {groupKindConcurrency: {Job.batch: 5}, cacheSyncTimeout: 120000000000}",

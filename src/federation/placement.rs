@@ -44,6 +44,10 @@ impl Placement {
         matches!(self.state, State::Assigned | State::Unwatched(_))
     }
 
+    pub fn is_lost(&self) -> bool {
+        self.state == State::Lost
+    }
+
     pub fn record(&self, state: State, status: &mut WorkloadStatus, now: Time) {
         let (value, reason) = match state {
             State::Assigned => (ConditionStatus::True, "Assigned"),

@@ -54,6 +54,7 @@ impl Hub {
             false => RESERVATION_BATCH,
         };
         let verdicts = self.scheduler.schedule(now, limit);
+        self.count_verdicts(&verdicts);
         let has_ruled = !verdicts.is_empty();
         if verdicts.iter().any(|verdict| matches!(verdict, Verdict::Wait { .. })) {
             self.stranded.iter().for_each(|key| self.agenda.now(Task::workload(key)));

@@ -57,6 +57,7 @@ impl Hub {
     pub(super) fn absorb(&mut self, site: &Site, resource: Resource, delta: &Delta, now: Time) {
         let target = Target { site: site.clone(), resource, key: delta.key.clone() };
         self.flights.saw_change(&target);
+        self.count_change(&target, delta, now);
         if resource == Resource::WORKLOAD {
             self.absorb_relative(&target, delta);
         }

@@ -31,6 +31,7 @@ pub struct Flight {
     pub tasks: Vec<Task>,
     pub intent: Intent,
     pub verb: &'static str,
+    pub sent_at: Time,
     /// The UID and version that the store held when the request was decided.
     pub basis: Option<(String, String)>,
     pub notes: Vec<Note>,
@@ -112,7 +113,7 @@ impl Flights {
         let (verb, notes) = (request.operation.verb(), std::mem::take(&mut request.notes));
         self.under_way.insert(
             request.target.clone(),
-            Flight { tasks: vec![task.clone()], intent, verb, basis, notes, patch },
+            Flight { tasks: vec![task.clone()], intent, verb, sent_at: now, basis, notes, patch },
         );
         Ok(())
     }

@@ -9,6 +9,7 @@ mod engine_tests;
 mod families;
 mod flights;
 mod index;
+mod metrics;
 mod provisioning;
 mod queues;
 mod replies;
@@ -27,6 +28,7 @@ use self::agenda::{Agenda, Task};
 use self::families::Families;
 use self::flights::Flights;
 use self::index::Index;
+use self::metrics::Meter;
 use self::provisioning::Provisions;
 use self::queues::Queues;
 use crate::api::{Key, Note, Request, Resource, Target, Time};
@@ -67,6 +69,7 @@ pub struct Hub {
     copies: Index<Key, Target>,
     is_leading: bool,
     is_cut_off: bool,
+    meter: Meter,
     output: Output,
 }
 
@@ -115,6 +118,7 @@ impl Hub {
             copies: Index::default(),
             is_leading: false,
             is_cut_off: false,
+            meter: Meter::default(),
             output: Output::default(),
         }
     }

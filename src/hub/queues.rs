@@ -49,6 +49,14 @@ impl Queues {
         self.standings.get(name)
     }
 
+    pub fn tally(&self, queue: &Key) -> Option<&Tally> {
+        self.tallies.get(queue)
+    }
+
+    pub fn members_of(&self, queue: &Key) -> impl Iterator<Item = &Key> + use<'_> {
+        self.members.get(queue)
+    }
+
     /// The Workloads of all LocalQueues that lead to the ClusterQueue.
     pub fn workloads_of(&self, cluster_queue: &Key) -> impl Iterator<Item = &Key> + use<'_> {
         self.children.get(cluster_queue).flat_map(|child| self.members.get(child))
@@ -267,7 +275,7 @@ impl Hub {
         plan.requests.extend(Request::set_status(task.resource, meta, &check.status, &status));
     }
 
-    fn shown_standing(&self, key: &Key) -> Option<(&ClusterQueue, Standing)> {
+    pub(super) fn shown_standing(&self, key: &Key) -> Option<(&ClusterQueue, Standing)> {
         let standing =
             self.queues.standing(&key.name)?.clone().with_cycle(self.scheduler.cohort_cycle(&key.name));
         Some((self.basis.store.get(key)?, standing))

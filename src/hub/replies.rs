@@ -31,6 +31,7 @@ impl Hub {
 
     pub fn finish(&mut self, target: &Target, outcome: Outcome, now: Time) {
         let Some(flight) = self.flights.land(target) else { return };
+        self.count_reply(target, &flight, &outcome, now);
         self.provisions.record(target, &flight, &outcome);
         let is_copy_creation = target.site != Site::Local && flight.intent == Intent::Create;
         let cause = match outcome {

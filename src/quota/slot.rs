@@ -26,6 +26,11 @@ impl Slots {
         Slot { resource: self.number(resource), flavor: self.number(flavor) }
     }
 
+    /// Nothing, if a name has never been asked for.
+    pub fn find(&self, flavor: &str, resource: &str) -> Option<Slot> {
+        Some(Slot { resource: *self.numbers.get(resource)?, flavor: *self.numbers.get(flavor)? })
+    }
+
     fn number(&mut self, name: &str) -> u32 {
         if let Some(&number) = self.numbers.get(name) {
             return number;

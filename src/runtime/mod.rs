@@ -4,8 +4,10 @@ mod events;
 mod http;
 mod kinds;
 mod leader;
+mod metrics;
 mod probes;
 mod term;
+mod tls;
 mod webhook;
 mod workers;
 
@@ -17,6 +19,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use self::leader::Election;
+use self::metrics::Scrapes;
 use self::probes::Status;
 use self::term::Term;
 pub use self::webhook::{CONFIGURATIONS as WEBHOOK_CONFIGURATIONS, NAME as WEBHOOK_NAME};
@@ -41,6 +44,7 @@ struct Shared {
     kinds: Vec<&'static dyn JobKind>,
     routes: Routes,
     status: Status,
+    scrapes: Scrapes,
     is_paused: bool,
     shutdown: CancellationToken,
 }
@@ -51,7 +55,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let client = Client::new(cluster.clone()).context("cannot use the kubeconfig")?;
     let kinds = kinds::resolve(&client, &config).await?;
-    let (routes, status, shutdown) = Default::default();
+    let (routes, status, scrapes, shutdown) = Default::default();
     let shared = Arc::new(Shared {
         config: Arc::new(config),
         cluster,
@@ -59,6 +63,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         kinds,
         routes,
         status,
+        scrapes,
         is_paused,
         shutdown,
     });
@@ -82,6 +87,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         shared.clone(),
         webhook_url,
     ));
+    // Last, so that its default port yields to any that the configuration names.
+    if let Some(listener) = metrics::listen(&shared.config.metrics).await? {
+        services.spawn(metrics::serve(listener, shared.clone()));
+    }
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
         namespace = shared.config.namespace,

@@ -1,7 +1,7 @@
 //! The event loop: one hub, from its start as a standby until it stops leading.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
@@ -77,6 +77,7 @@ impl Term {
         // Renewals run beside the loop, so a long decision cannot cost the Lease.
         let (campaign, mut won) = election.campaign(mandate.clone(), !shared.is_paused);
         let campaign = self.tasks.spawn(campaign);
+        let mut scrapes = shared.scrapes.take_over();
         let mut tick = interval(TICK);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -89,6 +90,7 @@ impl Term {
                     None => return tracing::error!("could not renew the Lease in time; standing by"),
                 },
                 _ = tick.tick() => self.tick(),
+                Some(scrape) = scrapes.recv() => drop(scrape.send(self.hub.measure())),
                 Some(Ok((target, outcome))) = self.requests.join_next() => self.finish(&target, outcome),
                 Some((source, news)) = self.news.recv() => self.take_in(source, news),
                 () = sleep(pause) => {}
@@ -200,7 +202,9 @@ impl Term {
     }
 
     fn decide(&mut self) {
+        let began = Instant::now();
         let output = self.hub.poll(now());
+        self.hub.count_step(began.elapsed());
         if self.hub.is_synced() && !self.is_cut_off {
             self.shared.status.set_synced(true);
         }

@@ -1,7 +1,6 @@
 //! The sandbox's certificate authority, its one certificate, and its tokens.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
@@ -11,6 +10,7 @@ use rcgen::{
 };
 
 use super::workspace::Workspace;
+use crate::cluster::crypto_provider;
 
 #[derive(Clone)]
 pub struct Certificates {
@@ -55,9 +55,4 @@ pub fn random_token() -> Result<String> {
         .fill(&mut bytes)
         .map_err(|_| anyhow!("the system gave no random numbers"))?;
     Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
-}
-
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but kube is built with it too")]
-pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }

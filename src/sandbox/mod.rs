@@ -29,6 +29,7 @@ pub use cluster::Cluster;
 pub use controls::{Hubs, Link};
 pub use kind::NeedsLocalSandbox;
 pub use nodes::{Nodes, PodStart, RUN_SECONDS_ANNOTATION};
+pub use ports::free_port;
 pub use programs::Programs;
 pub use relay::Relay;
 pub use wait::{START_UP_PATIENCE, eventually, within};

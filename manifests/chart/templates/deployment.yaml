@@ -37,6 +37,7 @@ spec:
           image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
           ports:
             - {name: health, containerPort: 8081}
+            - {name: metrics, containerPort: 8443}
             - {name: webhook, containerPort: 9443}
           readinessProbe:
             httpGet: {path: /readyz, port: health}

@@ -1,5 +1,6 @@
 //! The queueing engine on one cluster, with a clock that the test moves, for timers too long to wait for.
 
+mod metrics;
 mod provisioning;
 mod timers;
 

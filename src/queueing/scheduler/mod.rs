@@ -8,6 +8,7 @@
 mod agenda;
 mod assignment;
 mod bracket;
+mod cohorts;
 mod history;
 mod holder;
 mod line;

@@ -1,9 +1,6 @@
 //! The webhooks' certificate. Replicas share an authority through a Secret, and each signs its own
 //! short-lived serving certificate with it, so renewal needs no coordination.
 
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
-
 use anyhow::Context;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -12,7 +9,6 @@ use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
 };
-use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
 use tokio_rustls::TlsAcceptor;
@@ -20,12 +16,10 @@ use tokio_rustls::TlsAcceptor;
 use crate::api::patch::{JsonPath, child};
 use crate::api::{Key, Operation, Request, Resource, Time};
 use crate::cluster;
-use crate::config::Webhook;
 use crate::runtime::Shared;
+use crate::runtime::tls::{self, DAY, SERVING_DAYS, valid_for};
 
-const DAY: Duration = Duration::from_secs(24 * 3600);
 const AUTHORITY_DAYS: u32 = 3650;
-const SERVING_DAYS: u32 = 30;
 /// Apart from stock Kueue's keys in the same Secret, which stay usable.
 const CERTIFICATE: &str = "mkhub-ca.crt";
 const KEY: &str = "mkhub-ca.key";
@@ -46,8 +40,11 @@ struct Authority {
 pub async fn obtain(shared: &Shared, url: Option<&Uri>) -> anyhow::Result<Identity> {
     let settings = &shared.config.webhook;
     if !settings.manage_certificate {
-        return from_files(settings)
-            .with_context(|| format!("cannot read the certificate in {}", settings.cert_dir.display()));
+        let authority = std::fs::read(settings.cert_dir.join("ca.crt")).ok().map(|pem| STANDARD.encode(pem));
+        return Ok(Identity {
+            acceptor: tls::from_files(&settings.cert_dir, settings.tls13_only)?,
+            authority,
+        });
     }
     let key = Key::new(&shared.config.namespace, &settings.secret_name);
     let authority = shared_authority(shared, &key)
@@ -59,34 +56,9 @@ pub async fn obtain(shared: &Shared, url: Option<&Uri>) -> anyhow::Result<Identi
     };
     let (certificate, key) = authority.issue(host)?;
     Ok(Identity {
-        acceptor: acceptor(settings, vec![certificate], key)?,
+        acceptor: tls::acceptor(vec![certificate], key, settings.tls13_only)?,
         authority: Some(STANDARD.encode(authority.certificate)),
     })
-}
-
-fn from_files(settings: &Webhook) -> anyhow::Result<Identity> {
-    let file = |name| settings.cert_dir.join(name);
-    let chain = CertificateDer::pem_file_iter(file("tls.crt"))?.collect::<Result<_, _>>()?;
-    let acceptor = acceptor(settings, chain, PrivateKeyDer::from_pem_file(file("tls.key"))?)?;
-    Ok(Identity { acceptor, authority: std::fs::read(file("ca.crt")).ok().map(|pem| STANDARD.encode(pem)) })
-}
-
-fn acceptor(
-    settings: &Webhook,
-    chain: Vec<CertificateDer<'static>>,
-    key: PrivateKeyDer<'static>,
-) -> anyhow::Result<TlsAcceptor> {
-    let versions = if settings.tls13_only { &[&rustls::version::TLS13] } else { rustls::ALL_VERSIONS };
-    let config = rustls::ServerConfig::builder_with_provider(provider())
-        .with_protocol_versions(versions)?
-        .with_no_client_auth()
-        .with_single_cert(chain, key)?;
-    Ok(Arc::new(config).into())
-}
-
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but kube is built with it too")]
-fn provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// Of two replicas that write at once, one gets a conflict and reads the other's on its next try.
@@ -155,18 +127,12 @@ impl Authority {
     }
 }
 
-/// Starts a day early, for an API server whose clock is behind.
-fn valid_for(days: u32, mut parameters: CertificateParams) -> CertificateParams {
-    let now = SystemTime::now();
-    (parameters.not_before, parameters.not_after) = ((now - DAY).into(), (now + DAY * days).into());
-    parameters
-}
-
 #[cfg(test)]
 mod tests {
     use rustls::client::WebPkiServerVerifier;
     use rustls::client::danger::ServerCertVerifier;
     use rustls::pki_types::UnixTime;
+    use rustls::pki_types::pem::PemObject;
 
     use super::*;
 
@@ -181,7 +147,9 @@ mod tests {
 
         let mut roots = rustls::RootCertStore::empty();
         roots.add(CertificateDer::from_pem_slice(second.certificate.as_bytes()).unwrap()).unwrap();
-        let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build().unwrap();
+        let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), cluster::crypto_provider())
+            .build()
+            .unwrap();
         verifier
             .verify_server_cert(&serving, &[], &"127.0.0.1".try_into().unwrap(), &[], UnixTime::now())
             .unwrap();

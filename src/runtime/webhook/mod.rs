@@ -18,14 +18,11 @@ use tokio_rustls::TlsAcceptor;
 use self::registration::Registration;
 pub use self::registration::{CONFIGURATIONS, NAME};
 use super::Shared;
+use super::tls::{DAY, RELOAD};
 use crate::api::{Resource, backoff};
 use crate::cluster;
 use crate::store::Watch;
 
-/// How often the serving certificate is made anew.
-const RENEWAL: Duration = Duration::from_secs(24 * 3600);
-/// How often a certificate that someone else manages is read again.
-const RELOAD: Duration = Duration::from_secs(60);
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
 /// The API server needs a moment to take up a registration, so the first failures are no news.
@@ -63,7 +60,7 @@ async fn maintain(shared: &Shared, url: Option<&Uri>, acceptor: &watch::Sender<O
                 Ok(()) => {
                     failures = 0;
                     shared.status.set_webhook_ready();
-                    timeout(if settings.manage_certificate { RENEWAL } else { RELOAD }, changes.recv())
+                    timeout(if settings.manage_certificate { DAY } else { RELOAD }, changes.recv())
                         .await
                         .ok();
                 }

@@ -13,7 +13,7 @@ use ureq::Agent;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use super::{KUBERNETES_VERSION, note};
-use crate::sandbox::certificates::crypto_provider;
+use crate::cluster::crypto_provider;
 
 const ETCD_VERSION: &str = "3.6.5";
 

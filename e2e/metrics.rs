@@ -1,0 +1,217 @@
+//! The metrics endpoint: who may read it, and what it shows.
+
+use std::net::TcpListener;
+use std::path::Path;
+
+use http_body_util::BodyExt;
+use multikueue_hub::sandbox::free_port;
+
+use crate::harness::prelude::*;
+
+tests![
+    only_a_bearer_of_the_reader_role_gets_the_metrics,
+    a_scrape_tells_what_became_of_the_jobs_and_forgets_what_is_deleted,
+    an_upgrade_without_the_new_rights_or_the_default_port_still_runs_jobs,
+];
+
+const SERVICE_AND_ROLE: &str = include_str!("../manifests/monitoring/service.yaml");
+/// `.ci/check_monitoring.py` holds the dashboard and the alerts against this file.
+const SAVED_SCRAPE: &str = "metrics-scrape.txt";
+
+async fn only_a_bearer_of_the_reader_role_gets_the_metrics(t: &Case<'_>) -> Result<()> {
+    let endpoint = Endpoint::start(t, json!({})).await?;
+    // The manager knows this account, but gives it no role.
+    let token = token_in(&t.manager.hub_kubeconfig()?)?;
+    for (token, path, expected) in [
+        (None, "/metrics", 401),
+        (Some("made-up"), "/metrics", 401),
+        (Some(&*token), "/metrics", 403),
+        (Some(&*endpoint.token), "/other", 404),
+    ] {
+        let (code, body) = endpoint.get(path, token).await?;
+        assert!(code == expected && !body.contains("mkhub_"), "{code}, not {expected}: {body}");
+    }
+
+    let shipped: Vec<Value> = serde_saphyr::from_multiple(SERVICE_AND_ROLE)?;
+    let role = shipped.iter().find(|object| object["kind"] == "ClusterRole").context("no role")?;
+    let binding = json!({
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role["metadata"]["name"]},
+        "subjects": [{"kind": "ServiceAccount", "name": "mkhub-hub", "namespace": objects::SYSTEM_NAMESPACE}],
+    });
+    t.manager.api.apply(role).await?;
+    t.manager.api.apply(&objects::object("ClusterRoleBinding", "", &t.own("reader"), binding)).await?;
+    Endpoint { token, ..endpoint }
+        .await_sums(&[("mkhub_synced", r#"replica_role="standalone""#, 1.0)])
+        .await?;
+    t.manager.api.delete("ClusterRoleBinding", "", &t.own("reader")).await
+}
+
+async fn a_scrape_tells_what_became_of_the_jobs_and_forgets_what_is_deleted(t: &Case<'_>) -> Result<()> {
+    let config =
+        json!({"metrics": {"enableClusterQueueResources": true}, "multiKueue": {"workerLostTimeout": "3s"}});
+    let endpoint = Endpoint::start(t, config).await?;
+    let spec = json!({"cohortName": t.own("cohort"), "preemption": {"withinClusterQueue": "LowerPriority"}});
+    t.queues(Queue::federated(1).spec(spec), 1, 0).await?;
+    let class = |name: &str| json!({"metadata": {"labels": {objects::PRIORITY_LABEL: name}}});
+    let [queue, local_queue, a, b] = [
+        ("cluster_queue", &t.own(QUEUE)),
+        ("namespace", &t.namespace),
+        ("cluster", &t.a.name),
+        ("cluster", &t.b.name),
+    ]
+    .map(|(label, value)| format!("{label}=\"{value}\""));
+
+    t.submit_with("low", 1, class("low")).await?;
+    t.await_running("low", t.a).await?;
+    t.submit_with("high", 1, class("high")).await?;
+    t.await_running("high", t.a).await?;
+    endpoint
+        .await_sums(&[
+            ("kueue_pending_workloads", &queue, 1.0),
+            ("kueue_admitted_active_workloads", &queue, 1.0),
+            ("kueue_cluster_queue_resource_usage", &queue, 1.0),
+            ("kueue_preempted_workloads_total", &queue, 1.0),
+            ("mkhub_worker_placed_workloads", &a, 1.0),
+            ("mkhub_worker_up", "", 2.0),
+        ])
+        .await?;
+
+    t.complete("high", t.a).await?;
+    t.await_running("low", t.a).await?;
+    t.queue(t.b, Queue::of(1)).await?;
+    t.a.link.cut();
+    t.await_running("low", t.b).await?;
+    endpoint.await_sums(&[("mkhub_worker_up", &a, 0.0), ("mkhub_worker_lost", &a, 1.0)]).await?;
+    t.a.link.heal();
+    t.complete("low", t.b).await?;
+    t.await_no_copies().await?;
+    let scrape = endpoint
+        .await_sums(&[
+            ("kueue_admitted_workloads_total", &queue, 4.0),
+            ("kueue_admission_wait_time_seconds_count", &queue, 4.0),
+            ("kueue_admission_checks_wait_time_seconds_count", &queue, 4.0),
+            ("kueue_evicted_workloads_total", &queue, 2.0),
+            ("kueue_finished_workloads", &queue, 2.0),
+            ("kueue_local_queue_finished_workloads_total", &local_queue, 2.0),
+            ("kueue_workload_creation_latency_seconds_count", r#"job_kind="Job""#, 2.0),
+            ("kueue_cluster_queue_resource_usage", &queue, 0.0),
+            ("multikueue_workloads_dispatched_total", &format!("{queue},{a}"), 3.0),
+            ("multikueue_workloads_admitted_total", &a, 3.0),
+            ("mkhub_dispatch_duration_seconds_count", &b, 1.0),
+            ("mkhub_failovers_total", &a, 1.0),
+            ("mkhub_failovers_total", &b, 0.0),
+            ("mkhub_collected_copies_total", &format!(r#"{b},kind="Job",reason="finished""#), 1.0),
+            ("mkhub_worker_copies", "", 0.0),
+        ])
+        .await?;
+    std::fs::write(Path::new(env!("CARGO_TARGET_TMPDIR")).join(SAVED_SCRAPE), scrape)?;
+
+    t.manager.api.delete("LocalQueue", &t.namespace, QUEUE).await?;
+    t.manager.api.delete("ClusterQueue", "", &t.own(QUEUE)).await?;
+    t.manager.api.delete("MultiKueueCluster", "", &t.a.name).await?;
+    eventually("their series are gone", async || {
+        let scrape = endpoint.scrape().await?;
+        let gone = [&queue, &local_queue, &a, &t.own("cohort")];
+        let left = scrape.lines().find(|line| gone.iter().any(|label| line.contains(*label)));
+        ensure!(left.is_none() && scrape.contains(&b), "{left:?} is left");
+        Ok(())
+    })
+    .await
+}
+
+async fn an_upgrade_without_the_new_rights_or_the_default_port_still_runs_jobs(t: &Case<'_>) -> Result<()> {
+    t.sandbox.require_local("takes a port from the hub")?;
+    t.queues(Queue::federated(1), 1, 0).await?;
+    // If this fails, the port is taken all the same.
+    let _occupant = TcpListener::bind("127.0.0.1:8443");
+    t.reconfigure_manager(json!({"metrics": {"bindAddress": null}})).await?;
+    await_log(t, "cannot listen on 0.0.0.0:8443 (metrics.bindAddress)").await?;
+    t.submit("without-port", 1).await?;
+    t.complete("without-port", t.a).await?;
+    let named = t.reconfigure_manager(json!({"metrics": {"bindAddress": "127.0.0.1:8443"}})).await;
+    assert!(named.is_err(), "it started without the address that it was given");
+
+    let role = t.manager.api.get("ClusterRole", "", "mkhub").await?;
+    let is_old = |rule: &&Value| !text(rule, "/resources/0").ends_with("reviews");
+    let old_rules = Vec::from_iter(items(&role, "/rules").iter().filter(is_old));
+    t.manager.api.patch("ClusterRole", &role, &json!({"rules": old_rules})).await?;
+    let without_rights = async {
+        let endpoint = Endpoint::start(t, json!({})).await?;
+        await_log(t, "metrics are not served until mkhub may create tokenreviews").await?;
+        let (code, body) = endpoint.get("/metrics", Some(&endpoint.token)).await?;
+        ensure!(code == 500 && !body.contains("mkhub_"), "{code}: {body}");
+        t.submit("without-rights", 1).await?;
+        t.complete("without-rights", t.a).await.map(|()| endpoint)
+    };
+    let endpoint = without_rights.await;
+    t.manager.api.patch("ClusterRole", &role, &json!({"rules": role["rules"]})).await?;
+    endpoint?.await_sums(&[("mkhub_synced", "", 1.0)]).await.map(drop)
+}
+
+struct Endpoint {
+    port: u16,
+    /// An administrator's, unless the test replaces it.
+    token: String,
+}
+
+impl Endpoint {
+    /// Replaces the manager's hub with one that serves metrics.
+    async fn start(t: &Case<'_>, config: Value) -> Result<Self> {
+        t.sandbox.require_local("reaches the hub's metrics port")?;
+        let port = free_port()?;
+        let address = json!({"metrics": {"bindAddress": format!("127.0.0.1:{port}")}});
+        t.reconfigure_manager(merged(config, &address)).await?;
+        Ok(Self { port, token: token_in(&t.sandbox.admin_kubeconfig()?)? })
+    }
+
+    async fn get(&self, path: &str, token: Option<&str>) -> Result<(u16, String)> {
+        let mut config = kube::Config::new(format!("https://127.0.0.1:{}", self.port).parse()?);
+        (config.accept_invalid_certs, config.default_retry) = (true, false);
+        config.auth_info.token = token.map(Into::into);
+        let request = http::Request::get(path).body(kube::client::Body::empty())?;
+        let (head, body) = kube::Client::try_from(config)?.send(request).await?.into_parts();
+        Ok((head.status.as_u16(), String::from_utf8(body.collect().await?.to_bytes().into())?))
+    }
+
+    async fn scrape(&self) -> Result<String> {
+        let (code, body) = self.get("/metrics", Some(&self.token)).await?;
+        ensure!(code == 200, "{code}: {body}");
+        Ok(body)
+    }
+
+    /// Waits for a scrape in which each metric's series that have those labels add up to the value.
+    async fn await_sums(&self, expected: &[(&str, &str, f64)]) -> Result<String> {
+        eventually("the scrape shows the values", async || {
+            let scrape = self.scrape().await?;
+            for (name, labels, value) in expected {
+                let series = scrape.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix('{'));
+                let values =
+                    series.filter(|rest| rest.contains(labels)).filter_map(|rest| rest.rsplit(' ').next());
+                let values = values.map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+                ensure!(
+                    !values.is_empty() && values.iter().sum::<f64>() == *value,
+                    "{name}{{{labels}}} has {values:?}"
+                );
+            }
+            Ok(scrape)
+        })
+        .await
+    }
+}
+
+/// The first user's, which is the manager's in a kubeconfig of several clusters.
+fn token_in(kubeconfig: &str) -> Result<String> {
+    Ok(text(&serde_saphyr::from_str(kubeconfig)?, "/users/0/user/token").to_owned())
+}
+
+async fn await_log(t: &Case<'_>, words: &str) -> Result<()> {
+    eventually(&format!("a log says {words:?}"), async || {
+        let directory = tempfile::tempdir()?;
+        t.sandbox.save_logs(directory.path())?;
+        let mut logs =
+            directory.path().read_dir()?.flatten().flat_map(|file| std::fs::read_to_string(file.path()));
+        ensure!(logs.any(|log| log.contains(words)));
+        Ok(())
+    })
+    .await
+}

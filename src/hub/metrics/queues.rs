@@ -1,0 +1,166 @@
+//! The gauges of ClusterQueues and LocalQueues.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::api::{
+    ClusterQueue, ConditionStatus, Key, LocalQueue, Quantity, QueueingStrategy, ResourceQuota, Workload, keys,
+};
+use crate::hub::Hub;
+use crate::metrics::{PerQueue, Series, kueue};
+use crate::queueing::{Ruling, Tally};
+
+/// What the running totals leave out, counted over the Workloads of a queue.
+#[derive(Default)]
+struct Census<'a> {
+    active: i32,
+    inadmissible: i32,
+    finished: i32,
+    /// What the pending ones ask for, by resource.
+    wanted: BTreeMap<&'a str, f64>,
+}
+
+impl Hub {
+    pub(super) fn measure_queues(&self, series: &mut Series) {
+        let (store, nothing) = (&self.basis.store, Tally::default());
+        let mut sums = HashMap::<&str, Census>::new();
+        for queue in store.all::<LocalQueue>() {
+            let (key, parent_name) =
+                (queue.metadata.key(), queue.spec.cluster_queue.as_deref().unwrap_or_default());
+            let parent = store.named::<ClusterQueue>(parent_name);
+            let census = self.take_census(&key, parent);
+            if self.meters_local_queue(queue) {
+                let tally = self.queues.tally(&key).unwrap_or(&nothing);
+                for (metric, rest, count) in census.counts(tally) {
+                    series.add_for_local_queue(metric, &key, rest, count.into());
+                }
+                measure_local_queue(queue, parent, tally, series);
+            }
+            sums.entry(parent_name).or_default().absorb(census);
+        }
+        for queue in store.all::<ClusterQueue>() {
+            let (key, name) = (queue.metadata.key(), queue.metadata.name.as_str());
+            let (census, tally) =
+                (sums.remove(name).unwrap_or_default(), self.queues.tally(&key).unwrap_or(&nothing));
+            for (metric, rest, count) in census.counts(tally) {
+                series.add_for_cluster_queue(metric, name, rest, count.into());
+            }
+            let status = match self.shown_standing(&key) {
+                _ if queue.metadata.is_deleting() => "terminating",
+                Some((_, standing)) if standing.fault.is_none() => "active",
+                _ => "pending",
+            };
+            for each in ["pending", "active", "terminating"] {
+                series.add(&kueue::QUEUE_STATUS, &[name, each], (each == status).into());
+            }
+            if self.basis.config.metrics.has_cluster_queue_resources {
+                self.measure_resources(queue, tally, &census, series);
+            }
+        }
+    }
+
+    fn take_census(&self, local_queue: &Key, parent: Option<&ClusterQueue>) -> Census<'_> {
+        // Under StrictFIFO, one that does not fit keeps its place in line.
+        let is_strict =
+            parent.is_some_and(|queue| queue.spec.queueing_strategy == QueueingStrategy::StrictFifo);
+        let mut census = Census::default();
+        for key in self.queues.members_of(local_queue) {
+            let Some((workload, account)) = self.basis.store.get::<Workload>(key).zip(self.accounts.get(key))
+            else {
+                continue;
+            };
+            if workload.status.is_finished() {
+                census.finished += 1;
+            } else if workload.spec.active && !workload.status.has_quota() {
+                let is_parked = !is_strict && matches!(account.ruling, Some(Ruling::Wait(_)));
+                match is_parked || account.hindrance.is_some() {
+                    true => census.inadmissible += 1,
+                    false => census.active += 1,
+                }
+                for (resource, amount) in
+                    workload.status.resource_requests.iter().flat_map(|set| &set.resources)
+                {
+                    *census.wanted.entry(resource).or_default() += amount.as_f64();
+                }
+            }
+        }
+        census
+    }
+
+    fn measure_resources(&self, queue: &ClusterQueue, tally: &Tally, census: &Census, series: &mut Series) {
+        let (name, cohort) =
+            (queue.metadata.name.as_str(), queue.spec.cohort_name.as_deref().unwrap_or_default());
+        let limit = |limit: Option<Quantity>| limit.map_or(f64::INFINITY, Quantity::as_f64);
+        for (flavor, quota) in quotas(queue) {
+            let labels = [cohort, name, flavor, &quota.name];
+            series.add(&kueue::NOMINAL_QUOTA, &labels, quota.nominal_quota.as_f64());
+            series.add(&kueue::BORROWING_LIMIT, &labels, limit(quota.borrowing_limit));
+            series.add(&kueue::LENDING_LIMIT, &labels, limit(quota.lending_limit));
+            series.add(&kueue::RESERVED_AMOUNT, &labels, held(tally, flavor, &quota.name, false));
+            series.add(&kueue::USED_AMOUNT, &labels, held(tally, flavor, &quota.name, true));
+            series.add(&kueue::PENDING_AMOUNT, &[name, &quota.name], 0.0);
+        }
+        for (resource, amount) in &census.wanted {
+            series.add(&kueue::PENDING_AMOUNT, &[name, resource], *amount);
+        }
+        if let Some(share) = self.scheduler.queue_share(name) {
+            series.add(&kueue::QUEUE_SHARE, &[name, cohort], share_value(share));
+        }
+    }
+}
+
+impl Census<'_> {
+    fn absorb(&mut self, other: Self) {
+        self.active += other.active;
+        self.inadmissible += other.inadmissible;
+        self.finished += other.finished;
+        for (resource, amount) in other.wanted {
+            *self.wanted.entry(resource).or_default() += amount;
+        }
+    }
+
+    fn counts(&self, tally: &Tally) -> [(&'static PerQueue, &'static [&'static str], i32); 5] {
+        [
+            (&kueue::PENDING, &["active"], self.active),
+            (&kueue::PENDING, &["inadmissible"], self.inadmissible),
+            (&kueue::RESERVING, &[], tally.reserving),
+            (&kueue::ADMITTED, &[], tally.admitted),
+            (&kueue::FINISHED, &[], self.finished),
+        ]
+    }
+}
+
+fn measure_local_queue(
+    queue: &LocalQueue,
+    parent: Option<&ClusterQueue>,
+    tally: &Tally,
+    series: &mut Series,
+) {
+    let (name, namespace) = (queue.metadata.name.as_str(), queue.metadata.namespace.as_str());
+    let status = queue.status.conditions.get(keys::ACTIVE).map(|active| active.status).unwrap_or_default();
+    for (each, label) in [
+        (ConditionStatus::True, "True"),
+        (ConditionStatus::False, "False"),
+        (ConditionStatus::Unknown, "Unknown"),
+    ] {
+        series.add(&kueue::LOCAL_STATUS, &[name, namespace, label], (each == status).into());
+    }
+    for (flavor, quota) in parent.into_iter().flat_map(quotas) {
+        let labels = [name, namespace, flavor, &quota.name];
+        series.add(&kueue::LOCAL_RESERVED_AMOUNT, &labels, held(tally, flavor, &quota.name, false));
+        series.add(&kueue::LOCAL_USED_AMOUNT, &labels, held(tally, flavor, &quota.name, true));
+    }
+}
+
+fn quotas(queue: &ClusterQueue) -> impl Iterator<Item = (&str, &ResourceQuota)> {
+    queue.flavors().flat_map(|flavor| flavor.resources.iter().map(|quota| (flavor.name.as_str(), quota)))
+}
+
+/// In whole units, such as CPUs and bytes.
+pub(super) fn held(tally: &Tally, flavor: &str, resource: &str, only_admitted: bool) -> f64 {
+    Quantity::from_amount(resource, tally.amount(flavor, resource, only_admitted)).as_f64()
+}
+
+/// A borrower of weight zero has no finite share.
+pub(super) fn share_value(share: i64) -> f64 {
+    if share == i64::MAX { f64::NAN } else { share as f64 }
+}
