@@ -4,6 +4,7 @@
 //! To add one, write an `async fn(&Case) -> Result<()>` and list it in its module's `TESTS`.
 
 mod admission_checks;
+mod bench;
 mod clusters;
 mod demo;
 mod dispatch;
@@ -51,8 +52,9 @@ fn main() -> ExitCode {
         metrics::TESTS,
         install::TESTS,
     ];
-    // The demo brings its own clusters, so it goes first, before the shared ones start.
+    // The demo and the benchmark bring their own clusters, so they go first, before the shared ones start.
     let mut trials = demo::trials(&runner);
+    trials.extend(bench::trials());
     if is_on_kind() && !arguments.list {
         trials = trials.into_iter().map(|trial| trial.with_ignored_flag(true)).collect();
         if let Err(error) = runner.set_up() {

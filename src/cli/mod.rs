@@ -1,6 +1,8 @@
 //! The command line, one file per subcommand.
 
 mod admin;
+#[cfg(feature = "demo")]
+mod bench;
 mod check_config;
 mod crds;
 #[cfg(feature = "demo")]
@@ -26,6 +28,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Measure speed, requests, CPU and memory, with a manager and its workers on this machine
+    #[cfg(feature = "demo")]
+    Bench(bench::Args),
     /// Validate a Configuration file or a worker's kubeconfig, and show how it is read
     CheckConfig(check_config::Args),
     /// Print the CustomResourceDefinitions as YAML
@@ -68,6 +73,8 @@ fn execute(command: Command) -> anyhow::Result<()> {
         Command::Leave(args) => leave::run(args),
         Command::Run(args) => run::run(args),
         Command::Uninstall(args) => uninstall::run(args),
+        #[cfg(feature = "demo")]
+        Command::Bench(args) => bench::run(args),
         #[cfg(feature = "demo")]
         Command::Demo(args) => demo::run(args),
     }

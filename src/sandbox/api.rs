@@ -9,7 +9,7 @@ use kube::core::WatchEvent;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use super::objects::{api_version, condition, is_true, text};
+use super::objects::{api_version, condition, is_true, items, text};
 use super::wait::eventually;
 
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -48,6 +48,32 @@ impl Api {
         let mut list = self.call(Method::GET, collection(kind, namespace), JSON, None).await?;
         let items = list.get_mut("items").and_then(Value::as_array_mut).context("a list has no items")?;
         Ok(std::mem::take(items))
+    }
+
+    pub async fn is_empty(&self, kind: &str, namespace: &str) -> Result<bool> {
+        let list = self.call(Method::GET, collection(kind, namespace) + "?limit=1", JSON, None).await?;
+        Ok(items(&list, "/items").is_empty())
+    }
+
+    /// Fetches every object, in pages of kubectl's size, and decodes none.
+    pub async fn count(&self, kind: &str, namespace: &str) -> Result<usize> {
+        #[derive(serde::Deserialize)]
+        struct Page {
+            metadata: Value,
+            items: Vec<serde::de::IgnoredAny>,
+        }
+        let (mut count, mut position) = (0, String::new());
+        loop {
+            let path = format!("{}?limit=500&continue={position}", collection(kind, namespace));
+            let page = timeout(DEADLINE, self.client.request::<Page>(Request::get(path).body(Vec::new())?));
+            let page = page.await.context("the API server does not answer")??;
+            count += page.items.len();
+            position =
+                form_urlencoded::byte_serialize(text(&page.metadata, "/continue").as_bytes()).collect();
+            if position.is_empty() {
+                return Ok(count);
+            }
+        }
     }
 
     pub async fn create(&self, object: &Value) -> Result<Value> {

@@ -11,6 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
 use super::api::Api;
+use super::audit::AuditLog;
 use super::certificates::{Certificates, random_token};
 use super::controls::{Hubs, Link};
 use super::etcd::Etcd;
@@ -36,6 +37,12 @@ pub struct Cluster {
     host: Host,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Setup<'a> {
+    pub mkhub: &'a Path,
+    pub is_measured: bool,
+}
+
 enum Host {
     Local(Box<ControlPlane>),
     Kind(Node),
@@ -44,6 +51,8 @@ enum Host {
 struct ControlPlane {
     role: Role,
     hub_token: String,
+    /// Only a measured cluster has one.
+    audit_log: Option<AuditLog>,
     controller_manager: OnceLock<Process>,
     api_server: Process,
     controller_manager_program: PathBuf,
@@ -60,7 +69,7 @@ impl Cluster {
         programs: &Programs,
         certificates: &Certificates,
         etcd: &Etcd,
-        mkhub: &Path,
+        Setup { mkhub, is_measured }: Setup<'_>,
     ) -> Result<Self> {
         let (port, token, hub_token) = (free_port()?, random_token()?, random_token()?);
         let own_token = random_token()?;
@@ -98,6 +107,8 @@ impl Cluster {
         ] {
             command.arg(flag).arg(file);
         }
+        let audit_log =
+            is_measured.then(|| AuditLog::enable(name, role, workspace, &mut command)).transpose()?;
 
         let api = Api::new(port, &certificates.authority_der, &token)?;
         let admin =
@@ -110,6 +121,7 @@ impl Cluster {
         let plane = ControlPlane {
             role,
             hub_token,
+            audit_log,
             controller_manager: OnceLock::new(),
             api_server: workspace.spawn(&format!("{name}-kube-apiserver"), &mut command)?,
             controller_manager_program: programs.controller_manager.clone(),
@@ -158,6 +170,9 @@ impl Cluster {
                 let name = text(crd, "/metadata/name");
                 self.api.await_true("CustomResourceDefinition", "", name, "Established").await?;
             }
+            if plane.audit_log.is_some() {
+                return Ok(());
+            }
             // Only now: the garbage collector would take half a minute to notice later CRDs.
             plane.start_controller_manager(&self.name)
         };
@@ -166,8 +181,20 @@ impl Cluster {
 
     /// What a manager's hub is given for this cluster: few permissions, and the way through `link`.
     pub fn hub_kubeconfig(&self) -> Result<String> {
-        let token = self.plane()?.hub_token.clone();
-        kubeconfig(&[&Access { port: self.link.port()?, token, ..self.admin.clone() }])
+        let plane = self.plane()?;
+        // A relay that has nothing to do would only add its own cost to a measurement.
+        let is_direct =
+            plane.audit_log.is_some() && matches!(&self.link, Link::Local(relay) if !relay.delays());
+        let port = if is_direct { self.admin.port } else { self.link.port()? };
+        kubeconfig(&[&Access { port, token: plane.hub_token.clone(), ..self.admin.clone() }])
+    }
+
+    pub fn audit_log(&self) -> Result<&AuditLog> {
+        self.plane()?.audit_log.as_ref().context("only a measured sandbox keeps audit logs")
+    }
+
+    pub fn api_server_id(&self) -> Result<u32> {
+        Ok(self.plane()?.api_server.id())
     }
 
     /// Fails, quoting its log, if a program has ended without being told to.

@@ -101,6 +101,13 @@ impl Link {
         self.change(Relay::stall, true);
     }
 
+    /// Adds latency to the requests of connections that are made from now on.
+    pub fn delay(&self, delay: std::time::Duration) -> Result<()> {
+        let Self::Local(relay) = self else { return Err(NeedsLocalSandbox("delays requests").into()) };
+        relay.delay(delay);
+        Ok(())
+    }
+
     pub fn heal(&self) {
         self.change(Relay::heal, false);
     }

@@ -20,6 +20,7 @@ impl Etcd {
         let mut command = isolated(&programs.etcd);
         command.arg("--data-dir").arg(workspace.path("etcd")).args([
             "--unsafe-no-fsync",
+            "--quota-backend-bytes=8000000000",
             &format!("--listen-client-urls={url}"),
             &format!("--advertise-client-urls={url}"),
             &format!("--listen-peer-urls={peer_url}"),

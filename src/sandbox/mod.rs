@@ -1,6 +1,7 @@
-//! Real Kubernetes control planes on loopback or in kind, for `mkhub demo` and the end-to-end tests.
+//! Real Kubernetes control planes on loopback or in kind, for `mkhub demo`, `mkhub bench` and the end-to-end tests.
 
 mod api;
+mod audit;
 mod certificates;
 mod cluster;
 mod controls;
@@ -25,6 +26,7 @@ use futures::future::try_join_all;
 use serde_json::Value;
 
 pub use api::{Api, Change};
+pub use audit::{AuditLog, AuditedRequest};
 pub use cluster::Cluster;
 pub use controls::{Hubs, Link};
 pub use kind::NeedsLocalSandbox;
@@ -35,10 +37,14 @@ pub use relay::Relay;
 pub use wait::{START_UP_PATIENCE, eventually, within};
 
 use certificates::Certificates;
+use cluster::Setup;
 use etcd::Etcd;
 use kind::Kind;
 use manifests::Role;
 use workspace::Workspace;
+
+/// An API server that is starved of CPU while it starts gives up.
+const STARTED_TOGETHER: usize = 4;
 
 /// A manager and its workers. Dropping it ends every process and removes every file.
 pub struct Sandbox {
@@ -53,19 +59,37 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts the control planes, with the CRDs that the binary `mkhub` prints but no hub yet.
     pub async fn start(programs: &Programs, mkhub: &Path, worker_count: usize) -> Result<Self> {
+        Self::start_locally(programs, Setup { mkhub, is_measured: false }, worker_count).await
+    }
+
+    /// Like [`Self::start`], with audit logs and without Kubernetes' own controllers.
+    pub async fn start_measured(programs: &Programs, mkhub: &Path, worker_count: usize) -> Result<Self> {
+        Self::start_locally(programs, Setup { mkhub, is_measured: true }, worker_count).await
+    }
+
+    async fn start_locally(programs: &Programs, setup: Setup<'_>, worker_count: usize) -> Result<Self> {
         let workspace = Arc::new(Workspace::create()?);
         let certificates = Certificates::write(&workspace)?;
         let etcd = Etcd::start(&workspace, programs, &certificates)?;
-        let launch =
-            |name: &str, role| Cluster::launch(name, role, &workspace, programs, &certificates, &etcd, mkhub);
-        let manager = launch("manager", Role::Manager)?;
-        let workers =
-            (1..=worker_count).map(|n| launch(&format!("worker{n}"), Role::Worker)).collect::<Result<_>>()?;
-
-        let crds = hubs::crds(mkhub).await?;
-        let clusters = || std::iter::once(&manager).chain::<&Vec<Cluster>>(&workers);
-        etcd.process.while_alive(try_join_all(clusters().map(|cluster| cluster.install(&crds)))).await?;
-        let nodes = Nodes::simulate(clusters());
+        let launch = |&number: &usize| {
+            let (name, role) = match number {
+                0 => ("manager".to_owned(), Role::Manager),
+                _ => (format!("worker{number}"), Role::Worker),
+            };
+            Cluster::launch(&name, role, &workspace, programs, &certificates, &etcd, setup)
+        };
+        let crds = hubs::crds(setup.mkhub).await?;
+        let mut clusters = Vec::new();
+        for numbers in Vec::from_iter(0..=worker_count).chunks(STARTED_TOGETHER) {
+            let batch = numbers.iter().map(launch).collect::<Result<Vec<_>>>()?;
+            etcd.process
+                .while_alive(try_join_all(batch.iter().map(|cluster| cluster.install(&crds))))
+                .await?;
+            clusters.extend(batch);
+        }
+        let nodes = Nodes::simulate(clusters.iter());
+        let mut clusters = clusters.into_iter();
+        let (manager, workers) = (clusters.next().context("there is no manager")?, clusters.collect());
         Ok(Self { nodes, manager, workers, _etcd: Some(etcd), kind: None, workspace })
     }
 
@@ -125,6 +149,13 @@ impl Sandbox {
     /// An administrator's kubeconfig with one context per cluster, the manager's being current.
     pub fn admin_kubeconfig(&self) -> Result<String> {
         cluster::admin_kubeconfig(self.clusters())
+    }
+
+    /// Saves the logs in a new temporary directory, and returns its path.
+    pub fn keep_logs(&self) -> Result<std::path::PathBuf> {
+        let directory = tempfile::Builder::new().prefix("mkhub-logs-").tempdir()?;
+        self.save_logs(directory.path())?;
+        Ok(directory.keep())
     }
 
     /// Copies every program's log to `destination`, since the sandbox's own files go with it.

@@ -1,15 +1,20 @@
-//! A loopback TCP relay that can be made to fail.
+//! A loopback TCP relay that can be made slow, or to fail.
 
 use std::io;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+
+const CHUNK: usize = 1 << 14;
+/// Far more than a hub sends within any useful delay, so that the delay limits no bandwidth.
+const CHUNKS_UNDER_WAY: usize = 1 << 14;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Flow {
@@ -25,6 +30,7 @@ struct State {
     /// Counted, so that a cut ends its connections even if it is healed before they notice.
     cuts: u64,
     targets: Vec<u16>,
+    delay: Duration,
 }
 
 pub struct Relay {
@@ -63,6 +69,15 @@ impl Relay {
         self.state.send_modify(|state| state.flow = Flow::Open);
     }
 
+    /// On new connections, each byte reaches the target this much later. Replies are not held back.
+    pub(super) fn delay(&self, delay: Duration) {
+        self.state.send_modify(|state| state.delay = delay);
+    }
+
+    pub(super) fn delays(&self) -> bool {
+        !self.state.borrow().delay.is_zero()
+    }
+
     pub(super) fn set_targets(&self, targets: Vec<u16>) {
         self.state.send_modify(|state| state.targets = targets);
     }
@@ -97,8 +112,43 @@ async fn join(mut near: TcpStream, state: watch::Receiver<State>) -> io::Result<
     near.set_nodelay(true)?;
     far.set_nodelay(true)?;
     let ((from_near, to_near), (from_far, to_far)) = (near.split(), far.split());
-    tokio::try_join!(pump(from_near, to_far, state.clone()), pump(from_far, to_near, state))?;
+    let delay = state.borrow().delay;
+    let requests = async {
+        match delay {
+            Duration::ZERO => pump(from_near, to_far, state.clone()).await,
+            _ => pump_late(from_near, to_far, state.clone(), delay).await,
+        }
+    };
+    tokio::try_join!(requests, pump(from_far, to_near, state.clone()))?;
     Ok(())
+}
+
+/// Goes on reading while earlier bytes wait, so that the delays overlap.
+async fn pump_late(
+    mut from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+    mut state: watch::Receiver<State>,
+    delay: Duration,
+) -> io::Result<()> {
+    let (line, mut arrivals) = mpsc::channel(CHUNKS_UNDER_WAY);
+    let read = async move {
+        let mut chunk = Vec::with_capacity(CHUNK);
+        while from.read_buf(&mut chunk).await? > 0 {
+            line.send((Instant::now() + delay, chunk.clone())).await.map_err(io::Error::other)?;
+            chunk.clear();
+        }
+        Ok(())
+    };
+    let write = async {
+        while let Some((due, chunk)) = arrivals.recv().await {
+            sleep_until(due).await;
+            until_open(&mut state).await?;
+            to.write_all(&chunk).await?;
+        }
+        until_open(&mut state).await?;
+        to.shutdown().await
+    };
+    tokio::try_join!(read, write).map(drop)
 }
 
 async fn pump(
@@ -106,7 +156,7 @@ async fn pump(
     mut to: WriteHalf<'_>,
     mut state: watch::Receiver<State>,
 ) -> io::Result<()> {
-    let mut chunk = Vec::with_capacity(1 << 14);
+    let mut chunk = Vec::with_capacity(CHUNK);
     while from.read_buf(&mut chunk).await? > 0 {
         until_open(&mut state).await?;
         to.write_all(&chunk).await?;

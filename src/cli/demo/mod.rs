@@ -71,7 +71,7 @@ async fn demonstrate(jobs: &[Value], args: &Args, verdict: &mut Result<()>) -> R
     }
     if args.keep {
         explain_kubectl(&sandbox, kubectl.as_deref())?;
-        while_healthy(&sandbox, std::future::pending()).await?;
+        while_healthy::<()>(&sandbox, std::future::pending()).await?;
     }
     Ok(())
 }
@@ -106,7 +106,7 @@ async fn run_jobs(sandbox: &Sandbox, jobs: &[Value]) -> Result<()> {
 }
 
 /// Runs `work`, but fails as soon as one of the sandbox's programs ends.
-async fn while_healthy(sandbox: &Sandbox, work: impl Future<Output = Result<()>>) -> Result<()> {
+pub(super) async fn while_healthy<T>(sandbox: &Sandbox, work: impl Future<Output = Result<T>>) -> Result<T> {
     let mut work = std::pin::pin!(work);
     loop {
         if let Ok(outcome) = tokio::time::timeout(Duration::from_millis(500), &mut work).await {
@@ -117,10 +117,8 @@ async fn while_healthy(sandbox: &Sandbox, work: impl Future<Output = Result<()>>
 }
 
 fn offer_logs(sandbox: &Sandbox) {
-    if let Ok(directory) = tempfile::Builder::new().prefix("mkhub-logs-").tempdir()
-        && sandbox.save_logs(directory.path()).is_ok()
-    {
-        say(format_args!("The programs' logs are in {}", directory.keep().display()));
+    if let Ok(directory) = sandbox.keep_logs() {
+        say(format_args!("The programs' logs are in {}", directory.display()));
     }
 }
 
@@ -141,7 +139,7 @@ fn explain_kubectl(sandbox: &Sandbox, kubectl: Option<&Path>) -> Result<()> {
 }
 
 /// Listens from the call on, not from the first poll, so that no signal is missed.
-fn stop_signal() -> Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
     let [Ok(mut interrupt), Ok(mut terminate), Ok(mut hangup)] =
         [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal)
     else {
