@@ -16,6 +16,7 @@ mod install;
 mod joining;
 mod metrics;
 mod mishaps;
+mod placement;
 mod profiles;
 mod queueing;
 mod replicas;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
     let tests = [
         dispatch::TESTS,
         dispatchers::TESTS,
+        placement::TESTS,
         clusters::TESTS,
         joining::TESTS,
         profiles::TESTS,

@@ -17,6 +17,9 @@ nodeSelector: {}
 tolerations: []
 priorityClassName: ""
 
+# Further flags of `mkhub run`, such as --best-fit-tie-break=emptiest.
+extraArgs: []
+
 # The Service mkhub-metrics, and the role that may read it.
 metricsService: false
 # Those, and a ServiceMonitor, alert rules and a dashboard. Needs the Prometheus Operator's CRDs.

@@ -12,7 +12,7 @@ metadata:
   name: mkhub-hub-read
 rules:
   - apiGroups: [kueue.x-k8s.io]
-    resources: [clusterqueues, localqueues, workloads]
+    resources: [clusterqueues, cohorts, localqueues, resourceflavors, workloads]
     verbs: [get, list, watch]
   - apiGroups: [batch]
     resources: [jobs]
@@ -61,6 +61,9 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
     verbs: [create, patch, delete]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads/status]
+    verbs: [patch]
   # Patched to pass on edits of running jobs.
   - apiGroups: [batch]
     resources: [jobs]
@@ -98,7 +101,7 @@ rules:
     verbs: [update]
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads/status]
-    verbs: [get, update, patch]
+    verbs: [get, update]
 ---
 # To confine the hub to some namespaces, use a RoleBinding in each instead.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -50,6 +50,14 @@ pub const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
 pub const PROVISIONING: &str = "kueue.x-k8s.io/provisioning-request";
 pub const DEFAULT_QUEUE: &str = "default";
 
+/// On a job, ClusterQueue or ResourceFlavor: a label selector over MultiKueueClusters.
+pub const CLUSTER_SELECTOR: &str = "mkhub.dev/cluster-selector";
+/// On a job. Its only value is `never`.
+pub const FAILOVER: &str = "mkhub.dev/failover";
+/// On a MultiKueueCluster, with the reason as their value.
+pub const CORDON: &str = "mkhub.dev/cordon";
+pub const DRAIN: &str = "mkhub.dev/drain";
+
 /// On a Workload: its WorkloadPriorityClass's value when last applied.
 pub const CLASS_VALUE: &str = "mkhub.dev/priority-class-value";
 /// On a copy: the UID of the manager's Workload.
@@ -75,3 +83,18 @@ pub const REQUEUED: &str = "Requeued";
 pub const PODS_READY: &str = "PodsReady";
 pub const DEACTIVATION_TARGET: &str = "DeactivationTarget";
 pub const FINISHED: &str = "Finished";
+pub const BLOCKED_ON_GATES: &str = "BlockedOnPreemptionGates";
+pub const QUOTA_AUTOMATION: &str = "MultiKueueManagerQuotaAutomation";
+pub const WORKER_QUOTA: &str = "mkhub.dev/Quota";
+
+// Reasons of a Workload's conditions.
+pub const INADMISSIBLE: &str = "Inadmissible";
+pub const PODS_READY_TIMEOUT: &str = "PodsReadyTimeout";
+pub const BY_CHECK: &str = "AdmissionCheck";
+
+// Parts of a waiting Workload's message that a hub reads. Stock Kueue words them the same.
+pub const IS_INACTIVE: &str = "is inactive";
+pub const IS_GATED: &str = "Workload requires preemption, but it's gated";
+pub const AWAITS_VICTIMS: &str = "Pending the preemption";
+pub const QUOTA_IN_USE: &str = "insufficient unused quota";
+pub const ABOVE_CAPACITY: &str = "> maximum capacity";

@@ -33,6 +33,7 @@ mod resource_group;
 mod rules;
 mod schema;
 mod selector;
+mod selector_text;
 mod structural;
 mod taint;
 #[cfg(test)]

@@ -73,7 +73,7 @@ impl LabelSelectorRequirement {
         }
     }
 
-    fn validate(&self) -> Result<(), String> {
+    pub(super) fn validate(&self) -> Result<(), String> {
         validate_key(&self.key)?;
         let operator = self.operator.as_str();
         match (operator, self.values.is_empty()) {

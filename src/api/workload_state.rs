@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::keys::{self, ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
 use super::patch::JsonPath;
-use super::{AdmissionCheckState, CheckState, Condition, Key, Time, Workload, WorkloadStatus};
+use super::{
+    AdmissionCheckState, CheckState, Condition, Key, PreemptionGatePosition, Time, Workload, WorkloadStatus,
+};
 
 /// The longest text taken from another program into a message.
 const QUOTE_LIMIT: usize = 1000;
@@ -16,6 +18,14 @@ impl Workload {
 
     pub fn priority(&self) -> i32 {
         self.spec.priority.unwrap_or(0)
+    }
+
+    /// A gate that the status does not mention is closed.
+    pub fn has_closed_gate(&self) -> bool {
+        let open = || {
+            self.status.preemption_gates.iter().filter(|gate| gate.position == PreemptionGatePosition::Open)
+        };
+        self.spec.preemption_gates.iter().any(|gate| open().all(|state| state.name != gate.name))
     }
 
     /// The slice of an elastic job that this one is to take over from.

@@ -98,6 +98,7 @@ fn describe_config(config: &Config) -> Value {
                 "command": provider.command,
             }))},
             "dispatcherName": match multi_kueue.dispatcher {
+                Dispatcher::BestFit => "best-fit".to_owned(),
                 Dispatcher::AllAtOnce => "all-at-once".to_owned(),
                 Dispatcher::Incremental { step } => format!("incremental, in steps of {step}"),
                 Dispatcher::External => "external (another program must nominate clusters)".to_owned(),

@@ -1,6 +1,7 @@
 //! `mkhub run`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Context;
 use clap::ValueEnum;
@@ -10,7 +11,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::config::Config;
+use crate::config::{BestFit, Config, TieBreak, duration};
 use crate::runtime::{self, Options};
 
 /// Decisions run on the main thread; these carry the I/O and the webhooks.
@@ -35,6 +36,12 @@ pub struct Args {
     /// Change no job, Workload or copy; list the copies that the manager cannot match
     #[arg(long)]
     paused: bool,
+    /// How long the worker that best-fit chose has to admit a job before the others are asked too
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_patience)]
+    best_fit_patience: Duration,
+    /// How best-fit chooses among workers that have room alike
+    #[arg(long, value_enum, value_name = "RULE", default_value = "order")]
+    best_fit_tie_break: TieBreak,
     /// The least severe messages to log: error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: LevelFilter,
@@ -56,10 +63,12 @@ enum LogFormat {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mounted = Some(PathBuf::from(MOUNTED_CONFIG)).filter(|path| path.exists());
-    let config = match &args.config.or(mounted) {
+    let mut config = match &args.config.or(mounted) {
         Some(path) => Config::load(path).with_context(|| path.display().to_string())?,
         None => Config::load_defaults(),
     };
+    config.multi_kueue.best_fit =
+        BestFit { patience: args.best_fit_patience, tie_break: args.best_fit_tie_break };
     let config = match args.controllers {
         Controllers::All => config,
         Controllers::Federation => config.beside_stock_kueue(),
@@ -102,6 +111,11 @@ fn start_logging(level: LevelFilter, format: LogFormat) {
         LogFormat::Text => lines.boxed(),
     };
     tracing_subscriber::registry().with(lines).with(filter).init();
+}
+
+fn parse_patience(text: &str) -> Result<Duration, String> {
+    let patience = duration::parse(text).map_err(|error| error.to_string())?;
+    Some(patience).filter(|it| it.as_millis() >= 100).ok_or_else(|| "must be at least 100ms".to_owned())
 }
 
 fn parse_webhook_url(text: &str) -> Result<Uri, String> {

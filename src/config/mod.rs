@@ -29,7 +29,7 @@ pub use self::jobs::ExternalKind;
 pub use self::jobs::FRAMEWORKS;
 pub use self::leader_election::LeaderElection;
 pub use self::metrics::Metrics;
-pub use self::multi_kueue::{Dispatcher, MultiKueue};
+pub use self::multi_kueue::{BestFit, Dispatcher, MultiKueue, TieBreak};
 pub use self::providers::AccessProvider;
 pub use self::queueing::{FairSharing, PreemptionStrategy, Retention, WaitForPodsReady};
 #[cfg(test)]
@@ -214,7 +214,7 @@ impl Config {
             frameworks: integrations.frameworks,
             external_kinds: integrations.external,
             is_queueing: true,
-            multi_kueue: MultiKueue::read(&root.get("multiKueue"), &mut warnings)?,
+            multi_kueue: MultiKueue::read(&root.get("multiKueue"))?,
             wait_for_pods_ready: (!gates.is_on("DisableWaitForPodsReady")).then_some(wait_for_pods_ready),
             fair_sharing: FairSharing::read(&root.get("fairSharing"))?,
             resources: Resources::read(&root.get("resources"))?,

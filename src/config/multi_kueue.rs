@@ -22,6 +22,8 @@ pub struct MultiKueue {
     pub dispatcher: Dispatcher,
     /// Kinds that another controller queues, and mkhub dispatches.
     pub external_kinds: Vec<ExternalKind>,
+    /// From flags, as stock Kueue would refuse a file with these.
+    pub best_fit: BestFit,
     /// In order of preference.
     pub access_providers: Vec<AccessProvider>,
 }
@@ -29,12 +31,29 @@ pub struct MultiKueue {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Dispatcher {
     #[default]
+    BestFit,
     AllAtOnce,
     Incremental {
         step: usize,
     },
     /// Another program writes the nominations.
     External,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BestFit {
+    /// How long the chosen worker has to admit a job before the others are asked too.
+    pub patience: Duration,
+    pub tie_break: TieBreak,
+}
+
+/// Among workers that have room alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum TieBreak {
+    /// The first in the MultiKueueConfig
+    Order,
+    /// The one whose queue would be least full
+    Emptiest,
 }
 
 impl Default for MultiKueue {
@@ -45,13 +64,14 @@ impl Default for MultiKueue {
             worker_lost_timeout: Duration::from_mins(15),
             dispatcher: Dispatcher::default(),
             external_kinds: Vec::new(),
+            best_fit: BestFit { patience: Duration::from_secs(5), tie_break: TieBreak::Order },
             access_providers: Vec::new(),
         }
     }
 }
 
 impl MultiKueue {
-    pub(super) fn read(section: &Field, warnings: &mut Vec<String>) -> Result<Self, FieldError> {
+    pub(super) fn read(section: &Field) -> Result<Self, FieldError> {
         let [origin, gc_interval, lost_timeout, dispatcher, incremental, frameworks, profile] = section
             .members([
                 "origin",
@@ -72,27 +92,21 @@ impl MultiKueue {
             origin: origin.name(is_label_value, "a label value")?.unwrap_or(default.origin),
             gc_interval: gc_interval.duration()?.or(default.gc_interval).filter(|time| !time.is_zero()),
             worker_lost_timeout: lost_timeout.duration()?.unwrap_or(default.worker_lost_timeout),
-            dispatcher: read_dispatcher(&dispatcher, &incremental, warnings)?,
+            dispatcher: read_dispatcher(&dispatcher, &incremental)?,
+            best_fit: default.best_fit,
             external_kinds: jobs::read_external_kinds(&names)?,
             access_providers: providers::read(&profile)?,
         })
     }
 }
 
-fn read_dispatcher(
-    name: &Field,
-    options: &Field,
-    warnings: &mut Vec<String>,
-) -> Result<Dispatcher, FieldError> {
+fn read_dispatcher(name: &Field, options: &Field) -> Result<Dispatcher, FieldError> {
     let [step] = options.members(["stepSize"])?;
     let step = step.integer(1..=i32::MAX as usize)?.unwrap_or(DEFAULT_STEP);
     let dispatcher = match name.text()? {
-        None | Some(ALL_AT_ONCE) => Dispatcher::AllAtOnce,
+        None | Some(BEST_FIT) => Dispatcher::BestFit,
+        Some(ALL_AT_ONCE) => Dispatcher::AllAtOnce,
         Some(INCREMENTAL) => return Ok(Dispatcher::Incremental { step }),
-        Some(BEST_FIT) => {
-            warnings.push(format!("{}: {BEST_FIT} is not implemented yet; using all-at-once", name.path()));
-            Dispatcher::AllAtOnce
-        }
         // A misspelt built-in name would leave every job waiting for a program that does not exist.
         Some(other) if other.starts_with("mkhub.dev/") || other.trim() != other => {
             return Err(name.error(format!("{other:?} is not a dispatcher")));

@@ -154,7 +154,7 @@ fn the_dispatcher_is_chosen_by_name() {
             &format!("{incremental}, incrementalDispatcherConfig: {{stepSize: 1}}"),
             Dispatcher::Incremental { step: 1 },
         ),
-        ("mkhub.dev/best-fit", Dispatcher::AllAtOnce),
+        ("mkhub.dev/best-fit", Dispatcher::BestFit),
         ("example.com/mine", Dispatcher::External),
     ] {
         let config = parse(&format!("multiKueue: {{dispatcherName: {name}}}")).unwrap();
@@ -171,14 +171,13 @@ admissionFairSharing: {usageHalfLifeTime: 168h, resourceWeights: {cpu: 0}}
 visibilityServer: {bindPort: 8082}
 metrics: {customLabels: [{name: team}]}
 multiKueue:
-  dispatcherName: mkhub.dev/best-fit
   externalFrameworks: [{name: Bar.v1.example.com}]",
     )
     .unwrap();
     assert_eq!(config.frameworks, ["pod", "batch/job"]);
     assert_eq!(config.external_kinds[0].to_string(), "Foo.v1.example.com");
     assert_eq!(config.multi_kueue.external_kinds[0].api_version(), "example.com/v1");
-    let names = ["admissionFair", "visibility", "customLabels", "best-fit"];
+    let names = ["admissionFair", "visibility", "customLabels"];
     assert_eq!(config.warnings.len(), names.len());
     for (warning, name) in config.warnings.iter().zip(names) {
         assert!(warning.contains(name), "{warning}");

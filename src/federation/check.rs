@@ -1,8 +1,7 @@
 //! A MultiKueue AdmissionCheck: the workers it lists, and its `Active` condition.
 
 use crate::api::{
-    AdmissionCheck, AdmissionCheckStatus, MultiKueueCluster, MultiKueueConfig,
-    MultiKueueConfigQuotaManagementMode, Resource, Time, keys,
+    AdmissionCheck, AdmissionCheckStatus, MultiKueueCluster, MultiKueueConfig, Resource, Time, keys,
 };
 use crate::store::Store;
 
@@ -19,13 +18,7 @@ pub fn worker_list<'a>(store: &'a Store, check: &AdmissionCheck) -> Result<&'a M
 
 pub fn check_status(store: &Store, check: &AdmissionCheck, now: Time) -> AdmissionCheckStatus {
     let (is_active, reason, message) = match worker_list(store, check) {
-        Ok(config) => {
-            let (is_active, reason, mut message) = judge(store, &config.spec.clusters);
-            if config.spec.quota_management == Some(MultiKueueConfigQuotaManagementMode::Automated) {
-                message += "; mkhub does not implement quotaManagement: Automated, so ClusterQueues keep their own quota";
-            }
-            (is_active, reason, message)
-        }
+        Ok(config) => judge(store, &config.spec.clusters),
         Err(why) => (false, "BadConfig", format!("Cannot load the AdmissionChecks parameters: {why}")),
     };
     let mut status = check.status.clone();

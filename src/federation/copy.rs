@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::turn::takes_turns;
 use crate::api::patch::{JsonPath, annotation_path, label_path, to_json};
 use crate::api::{Key, Meta, PodSet, PriorityClassKind, Request, Resource, Workload, keys, names};
 use crate::config::Config;
@@ -64,7 +65,11 @@ pub fn workload_copy(workload: &Workload, stamp: Stamp, replaced: Option<&str>, 
         let replaced = Key::new(&meta.namespace, replaced.unwrap_or(&meta.name));
         metadata.annotations.insert(keys::REPLACEMENT_FOR.into(), replaced.to_string());
     }
-    Request::create(Resource::WORKLOAD, meta.key(), json!({"metadata": metadata, "spec": workload.spec}))
+    let mut copy = json!({"metadata": metadata, "spec": workload.spec});
+    // Nobody would open the manager's own gates on a worker, and a job can grow on only one.
+    let is_gated = takes_turns(config) && replaced.is_none();
+    copy.put("/spec/preemptionGates", is_gated.then(|| json!([{"name": keys::MULTIKUEUE}])));
+    Request::create(Resource::WORKLOAD, meta.key(), copy)
 }
 
 /// The copy of `job`, or of one Pod of a group, that runs under the Workload copy `admitted`.

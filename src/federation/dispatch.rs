@@ -51,7 +51,11 @@ pub(super) struct Step<'a> {
 pub fn dispatch(view: &View, memory: &mut Memory, status: &mut WorkloadStatus, plan: &mut Plan) -> Vec<Note> {
     (memory.has_seen_workload, memory.orphaned_at) = (true, None);
     let mut step = Step { view, memory, status, plan, notes: Vec::new() };
-    match step.phase() {
+    let phase = step.phase();
+    if !matches!(phase, Some(Phase::Offering)) {
+        step.memory.offers = Default::default();
+    }
+    match phase {
         None => {}
         Some(Phase::Waiting) => step.wait(),
         Some(Phase::Offering) => step.offer(),
@@ -76,16 +80,6 @@ impl View<'_> {
             && self
                 .check(status)
                 .is_some_and(|check| matches!(check.state, CheckState::Pending | CheckState::Ready))
-    }
-
-    /// Stock workers put amounts in their messages that change with every other job.
-    pub(super) fn explain(&self, status: &mut WorkloadStatus, message: String) {
-        let gist = |text: &str| text.replace(|letter: char| letter.is_ascii_digit(), "");
-        if let Some(check) = self.check_mut(status).filter(|check| check.state == CheckState::Pending)
-            && gist(&check.message) != gist(&message)
-        {
-            check.message = message;
-        }
     }
 
     pub(super) fn is_offering(&self, status: &WorkloadStatus) -> bool {

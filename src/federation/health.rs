@@ -1,9 +1,10 @@
-//! Whether a worker can be reached, when it counts as lost, and what its `Active` condition says.
+//! Whether a worker can be reached, when it counts as lost, and what its conditions say.
 
 use std::time::Duration;
 
+use super::capacity::show_quota;
 use crate::api::{Condition, MultiKueueCluster, Note, Plan, Request, Resource, Time, backoff, keys, quoted};
-use crate::store::Link;
+use crate::store::{Link, Store};
 
 /// However long the stored condition has been false, a hub sees the worker fail for this long itself.
 const WITNESS_PERIOD: Duration = Duration::from_secs(10);
@@ -11,6 +12,8 @@ const FIRST_REPORT_GAP: Duration = Duration::from_millis(250);
 const LONGEST_REPORT_GAP: Duration = Duration::from_secs(60);
 /// After this long without a change, a worker no longer counts as flapping.
 const CALM_PERIOD: Duration = Duration::from_secs(180);
+/// The least time between two writes for the sake of a worker's quota.
+const QUOTA_GAP: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Health {
@@ -24,6 +27,8 @@ pub struct Health {
     is_manager: bool,
     recent_reports: u32,
     reported_at: Time,
+    /// When either condition was last written.
+    written_at: Option<Time>,
 }
 
 impl Health {
@@ -35,6 +40,10 @@ impl Health {
     /// Whether copies can be removed from it.
     pub fn is_connected(&self) -> bool {
         self.link == Link::Up
+    }
+
+    pub fn is_untried(&self) -> bool {
+        self.link == Link::Connecting
     }
 
     pub fn is_lost(&self) -> bool {
@@ -66,8 +75,15 @@ impl Health {
         (self.witness_since, self.is_lost) = (None, false);
     }
 
-    /// Decides whether the worker is lost, and updates its condition.
-    pub fn review(&mut self, cluster: &MultiKueueCluster, timeout: Duration, now: Time, plan: &mut Plan) {
+    /// Decides whether the worker is lost, and updates its conditions. `worker` is what it holds.
+    pub fn review(
+        &mut self,
+        cluster: &MultiKueueCluster,
+        worker: &Store,
+        timeout: Duration,
+        now: Time,
+        plan: &mut Plan,
+    ) {
         let stored = cluster.status.conditions.get(keys::ACTIVE);
         let was_down =
             stored.filter(|_| !self.has_been_up && cluster.status.conditions.is_false(keys::ACTIVE));
@@ -84,17 +100,28 @@ impl Health {
         };
         self.is_lost =
             self.down_since.is_some_and(|since| plan.has_elapsed(since, timeout, now)) && has_tried;
-        self.report(cluster, stored, now, plan);
+        self.report(cluster, worker, stored, now, plan);
     }
 
-    /// Counts a stored change of the condition, each of which delays the next a little more.
-    pub fn count_report(&mut self, now: Time) {
+    /// Counts a stored write. Each change of `Active` delays the next a little more.
+    pub fn count_report(&mut self, has_changed_active: bool, now: Time) {
+        self.written_at = Some(now);
+        if !has_changed_active {
+            return;
+        }
         let is_calm = now.since(self.reported_at) > CALM_PERIOD;
         (self.recent_reports, self.reported_at) =
             (if is_calm { 1 } else { self.recent_reports.saturating_add(1) }, now);
     }
 
-    fn report(&self, cluster: &MultiKueueCluster, stored: Option<&Condition>, now: Time, plan: &mut Plan) {
+    fn report(
+        &self,
+        cluster: &MultiKueueCluster,
+        worker: &Store,
+        stored: Option<&Condition>,
+        now: Time,
+        plan: &mut Plan,
+    ) {
         let (reason, message) = match &self.link {
             Link::Connecting => return,
             _ if self.is_manager => {
@@ -119,17 +146,21 @@ impl Health {
             .recent_reports
             .checked_sub(1)
             .map(|earlier| backoff(FIRST_REPORT_GAP, LONGEST_REPORT_GAP, earlier));
-        if is_shown || gap.is_some_and(|gap| !plan.has_elapsed(self.reported_at, gap, now)) {
+        if !is_shown && gap.is_some_and(|gap| !plan.has_elapsed(self.reported_at, gap, now)) {
             return;
         }
         let mut status = cluster.status.clone();
-        status.conditions.set(keys::ACTIVE, self.is_up(), reason, message, meta.generation, now);
-        let note =
-            Note { is_warning: !self.is_up(), ..Note::normal(Resource::WORKER, meta, reason, message) };
-        plan.requests.extend(
-            Request::set_status(Resource::WORKER, meta, &cluster.status, &status)
-                .map(|request| request.noting([note])),
-        );
+        let note = (!is_shown).then(|| {
+            status.conditions.set(keys::ACTIVE, self.is_up(), reason, message, meta.generation, now);
+            Note { is_warning: !self.is_up(), ..Note::normal(Resource::WORKER, meta, reason, message) }
+        });
+        show_quota(worker, self.is_up(), &mut status.conditions, now);
+        let Some(request) = Request::set_status(Resource::WORKER, meta, &cluster.status, &status) else {
+            return;
+        };
+        if !is_shown || self.written_at.is_none_or(|since| plan.has_elapsed(since, QUOTA_GAP, now)) {
+            plan.send(request.noting(note));
+        }
     }
 }
 
@@ -154,7 +185,7 @@ mod tests {
             now,
         );
         let mut plan = Plan::default();
-        health.review(cluster, TIMEOUT, now, &mut plan);
+        health.review(cluster, &Store::default(), TIMEOUT, now, &mut plan);
         for note in plan.requests.iter().flat_map(|request| &request.notes) {
             cluster.status.conditions.set(
                 keys::ACTIVE,
@@ -164,9 +195,9 @@ mod tests {
                 cluster.metadata.generation,
                 now,
             );
-            health.count_report(now);
+            health.count_report(true, now);
         }
-        !plan.requests.is_empty()
+        plan.requests.iter().any(|request| !request.notes.is_empty())
     }
 
     fn registered() -> MultiKueueCluster {

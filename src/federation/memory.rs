@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::answer::Offers;
 use crate::api::{Operation, Plan, Request, Target, Time, backoff, quoted};
 use crate::jobs::Job;
 
@@ -29,6 +30,7 @@ pub struct Memory {
     /// Whether the manager's Workload was seen. If so, its absence is a deletion.
     pub(super) has_seen_workload: bool,
     pub(super) orphaned_at: Option<Time>,
+    pub(super) offers: Offers,
 }
 
 pub(super) struct Sighting {
@@ -58,6 +60,7 @@ impl Memory {
             && self.absent.is_empty()
             && self.shunned.is_empty()
             && self.results.is_empty()
+            && self.offers == Offers::default()
     }
 
     pub fn saw_refusal(&mut self, target: Target, why: &str) {
@@ -155,6 +158,10 @@ impl Memory {
 
     pub(super) fn shun_of(&self, worker: &str, now: Time) -> Option<&Shun> {
         self.shunned.get(worker).filter(|shun| now < shun.until)
+    }
+
+    pub(super) fn was_failed_by(&self, worker: &str) -> bool {
+        self.shunned.contains_key(worker)
     }
 
     pub(super) fn forget_rejection(&mut self, target: &Target) {

@@ -1,10 +1,14 @@
 //! Decisions of the federation controllers: which worker runs a job, and what becomes of its copies.
 
+mod answer;
+mod best_fit;
+mod capacity;
 mod check;
 pub mod companion;
 mod copy;
 mod dispatch;
 mod edit;
+mod explain;
 mod garbage;
 mod health;
 mod kin;
@@ -14,12 +18,17 @@ mod offer;
 mod placement;
 mod report;
 mod rival;
+mod room;
 mod run;
 mod slice;
+mod steering;
 mod stop;
 mod stranded;
+mod turn;
 mod view;
 
+pub use best_fit::{Booking, bookings};
+pub use capacity::{Automation, automate};
 pub use check::check_status;
 pub use copy::workload_key_of;
 pub use dispatch::dispatch;
@@ -29,5 +38,7 @@ pub use memory::Memory;
 pub use nominate::nominate;
 pub use placement::Placement;
 pub use rival::Rival;
+pub use room::{ROOM_KINDS, shapes_room};
+pub use steering::flavors_out_of_reach;
 pub use stranded::{give_way, is_stranded};
 pub use view::{Fleet, Remote, View};

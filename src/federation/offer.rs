@@ -8,6 +8,7 @@ use super::dispatch::Step;
 use super::garbage::remove;
 use super::placement::{Placement, State};
 use super::run::{is_admitted, why_deactivated};
+use super::steering::why_drained;
 use super::view::{ADMITTED_ON, Held, Standing, View};
 use crate::api::patch::JsonPath;
 use crate::api::{
@@ -20,13 +21,16 @@ use crate::store::Owner;
 const ADOPTION_PERIOD: Duration = Duration::from_secs(30);
 
 impl<'a> View<'a> {
-    /// The nominated workers that are on the list.
+    /// The nominated workers that the job may go to.
     fn offered(&self) -> impl Iterator<Item = &'a Arc<str>> {
         let (stored, fleet) = (&self.workload.status, self.fleet);
-        // A worker that is off the list keeps its running jobs, and so takes the rest of them.
+        // A worker that is off the list or cordoned keeps its running jobs, and so takes the rest of them.
         let anchor = self.kin.anchor();
-        let names = anchor.as_ref().map_or(self.listed(stored), std::slice::from_ref);
-        let nominated = names.iter().filter(|name| stored.nominated_cluster_names.contains(name));
+        let names = match &anchor {
+            Some(anchor) => Vec::from_iter(why_drained(self.scene.store, anchor).is_none().then_some(anchor)),
+            None => self.allowed(stored),
+        };
+        let nominated = names.into_iter().filter(|name| stored.nominated_cluster_names.contains(name));
         Vec::from_iter(nominated.filter_map(|name| Some(fleet.get_key_value(name.as_str())?.0))).into_iter()
     }
 
@@ -66,8 +70,16 @@ impl Step<'_> {
             return self.take_back(&placement, &host);
         }
         let offered: Vec<_> = view.offered().filter(|worker| view.is_up(worker)).collect();
-        let contenders: Vec<_> =
-            offered.iter().filter_map(|worker| Some((*worker, self.tend(worker)?))).collect();
+        for worker in &offered {
+            let has_copy = view.copies.iter().any(|copy| copy.worker == *worker);
+            self.memory.offers.note(worker, has_copy, view.scene.now);
+        }
+        let held_back = self.take_turns(&offered);
+        let contenders: Vec<_> = offered
+            .iter()
+            .filter(|worker| !held_back.contains(worker))
+            .filter_map(|worker| Some((*worker, self.tend(worker)?)))
+            .collect();
         let is_unwanted = |copy: &Held| match copy.standing {
             Standing::Candidate => {
                 !offered.contains(&copy.worker) || self.memory.shun_of(copy.worker, view.scene.now).is_some()
@@ -192,7 +204,9 @@ impl Step<'_> {
             let shun = self.memory.shun_of(name, self.view.scene.now).filter(|shun| shun.is_final)?;
             Some(format!("{name:?} {}", shun.why))
         };
-        let verdicts: Option<Vec<_>> = self.view.listed(self.status).iter().map(verdict).collect();
+        let (listed, fence) = (self.view.listed(self.status).iter(), self.view.fence(self.status));
+        let verdicts: Option<Vec<_>> =
+            listed.filter(|name| fence.why_outside(name).is_none()).map(verdict).collect();
         if let Some(verdicts) = verdicts.filter(|verdicts| !verdicts.is_empty()) {
             self.fail_check(
                 CheckState::Rejected,

@@ -8,7 +8,8 @@ use super::dispatch::Step;
 use super::edit;
 use super::memory::Sighting;
 use super::placement::{Placement, State};
-use super::view::Standing;
+use super::steering::why_drained;
+use super::view::{ADMITTED_ON, Standing};
 use crate::api::patch::JsonPath;
 use crate::api::{CheckState, Request, Target, Workload, keys, quoted};
 use crate::jobs::{self, Fit, Job, Shape};
@@ -16,12 +17,15 @@ use crate::jobs::{self, Fit, Job, Shape};
 pub(super) const NO_LONGER_EXISTS: &str = "Admitting remote no longer exists";
 /// How long a worker may leave a job copy without tying it to its Workload.
 const ADOPTION_PERIOD: Duration = Duration::from_secs(120);
+const AWAITED: &str = ", which is lost; waiting for it, as mkhub.dev/failover is never";
 
 /// What is known of the worker that a job was placed on.
 pub(super) enum Contact {
     Up(Arc<str>),
     Silent,
     Lost,
+    /// It would count as lost, but the job must never fail over.
+    Awaited,
 }
 
 impl Step<'_> {
@@ -33,11 +37,21 @@ impl Step<'_> {
         if !is_growing {
             self.mark_ready(placement);
         }
-        match self.contact(placement) {
+        let contact = self.contact(placement);
+        self.show_waiting(placement, matches!(contact, Contact::Awaited));
+        match contact {
             Contact::Up(host) if is_growing => self.grow(placement, &host),
             Contact::Up(host) => self.follow(placement, &host),
-            Contact::Silent => {}
+            Contact::Silent | Contact::Awaited => {}
             Contact::Lost => self.fail_check(CheckState::Retry, "Admitting remote lost"),
+        }
+    }
+
+    fn show_waiting(&mut self, placement: &Placement, is_awaited: bool) {
+        let Some(check) = self.view.check_mut(self.status) else { return };
+        if check.state == CheckState::Ready && check.message.ends_with(AWAITED) != is_awaited {
+            let detail = if is_awaited { AWAITED } else { "" };
+            check.message = format!("{ADMITTED_ON} {:?}{detail}", placement.cluster);
         }
     }
 
@@ -57,6 +71,9 @@ impl Step<'_> {
             }
             _ => (Contact::Silent, State::Unwatched(now)),
         };
+        if state == State::Lost && !view.may_fail_over() {
+            return Contact::Awaited;
+        }
         placement.record(state, self.status, now);
         contact
     }
@@ -82,6 +99,9 @@ impl Step<'_> {
         }
         if !is_admitted(copy) || copy.status.is_finished() {
             return self.answer_setback(host, copy);
+        }
+        if let Some(why) = why_drained(view.scene.store, host) {
+            return self.fail_check(CheckState::Retry, &format!("Worker cluster {host:?} {why}"));
         }
         self.plan.requests.extend(refresh(view.workload, copy).map(|request| request.on_worker(host)));
         for (part, target, job) in pairs {
@@ -229,7 +249,7 @@ impl Step<'_> {
                     requeue_at.unwrap_or_default().since(eviction.last_transition_time),
                     now,
                 );
-                if eviction.reason == "PodsReadyTimeout" {
+                if eviction.reason == keys::PODS_READY_TIMEOUT {
                     let count = self.status.requeue_count().saturating_add(1);
                     self.status.requeue_state.get_or_insert_default().count = Some(count);
                 }

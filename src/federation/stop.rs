@@ -13,7 +13,7 @@ impl Step<'_> {
         let host = match self.contact(placement) {
             Contact::Up(host) => host,
             // The quota goes back at once; the next start waits until the worker is back or lost.
-            Contact::Silent | Contact::Lost => {
+            Contact::Silent | Contact::Lost | Contact::Awaited => {
                 self.remove_all_but(&[Standing::Placed, Standing::Aliased]);
                 self.show_stopped();
                 return self.explain_stop(placement, "whose cluster cannot be reached");

@@ -2,28 +2,51 @@
 
 use std::time::Duration;
 
+use super::answer::Answer;
 use super::memory::Memory;
+use super::room::{Fit, Need};
+use super::steering::why_closed;
 use super::view::{Standing, View};
-use crate::api::{CheckState, Workload, WorkloadStatus, backoff, keys};
+use crate::api::{CheckState, Condition, Workload, WorkloadStatus, backoff, keys};
 
 const FIRST_WAIT: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 /// Whether waiting for room would not help on any reachable worker.
 pub fn is_stranded(view: &View, memory: &Memory, status: &WorkloadStatus) -> bool {
-    let is_reachable =
-        |name: &&String| view.fleet.get(name.as_str()).is_some_and(|remote| remote.health.is_up());
+    if !view.is_offering(status) {
+        return false;
+    }
+    let (fence, need) = (view.fence(status), Need::of(view.workload, status));
+    let is_open = |name: &&String| {
+        view.fleet.get(name.as_str()).is_some_and(|remote| remote.health.is_up())
+            && why_closed(view.scene.store, name).is_none()
+    };
     let turns_away = |name: &String| {
-        let waiting = view
-            .copy::<Workload>(name, Standing::Candidate)
-            .and_then(|copy| copy.status.conditions.get(keys::QUOTA_RESERVED));
         // A queue that is only stopped holds every job alike.
-        waiting.is_some_and(|why| why.reason == "Inadmissible" && !why.message.ends_with("is inactive"))
+        why_waiting(view, name)
+            .is_some_and(|why| why.reason == keys::INADMISSIBLE && !why.message.ends_with(keys::IS_INACTIVE))
             || view.why_unserved(name).is_some()
             || memory.shun_of(name, view.scene.now).is_some()
+            || fence.why_outside(name).is_some()
+            || can_never_fit(view, &need, name)
     };
-    let mut reachable = view.listed(status).iter().filter(is_reachable).peekable();
-    view.is_offering(status) && reachable.peek().is_some() && reachable.all(turns_away)
+    let mut open = view.listed(status).iter().filter(is_open).peekable();
+    open.peek().is_some() && open.all(turns_away)
+}
+
+/// The worker must have said no itself, since its settings may make it count differently.
+pub(super) fn can_never_fit(view: &View, need: &Need, worker: &str) -> bool {
+    why_waiting(view, worker).is_some_and(|why| {
+        !why.message.contains(keys::QUOTA_IN_USE)
+            && (why.message.contains(keys::ABOVE_CAPACITY) || view.fit(need, worker) == Fit::Never)
+    })
+}
+
+fn why_waiting<'a>(view: &View<'a>, worker: &str) -> Option<&'a Condition> {
+    let copy =
+        view.copy::<Workload>(worker, Standing::Candidate).filter(|copy| Answer::of(copy) == Answer::No)?;
+    copy.status.conditions.get(keys::QUOTA_RESERVED)
 }
 
 /// The check's message, which says why, carries over into the eviction's.

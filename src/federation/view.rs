@@ -8,6 +8,7 @@ use super::copy::Stamp;
 use super::health::Health;
 use super::kin::{Kin, runs_on};
 use super::placement::{Placement, State};
+use super::room::Room;
 use crate::api::{
     AdmissionCheck, AdmissionCheckState, Key, Meta, Resource, Site, Target, Workload, WorkloadStatus, keys,
 };
@@ -18,11 +19,12 @@ pub const ADMITTED_ON: &str = "The workload was admitted on";
 
 pub type Fleet = BTreeMap<Arc<str>, Remote>;
 
-/// A worker: its connection's health, and this hub's copies on it.
+/// A worker: its connection's health, its queues and this hub's copies on it.
 #[derive(Default)]
 pub struct Remote {
     pub health: Health,
     pub store: Store,
+    pub room: Room,
 }
 
 pub struct View<'a> {

@@ -127,6 +127,7 @@ impl Hub {
         self.starting.remove(key);
         self.dispatched.remove(key);
         self.stranded.remove(key);
+        self.book(key, Vec::new(), now);
         self.provisions.forget(key);
         if let Some(memory) = self.memories.get_mut(key) {
             *memory = crate::federation::Memory::of_seen_workload();
@@ -181,7 +182,12 @@ impl Hub {
         self.starting.remove(key);
         let place = queueing::place_in_line(scene, workload, owner, |name| self.queues.standing(name));
         match place.and_then(|pending| if is_barred { Err(Hindrance::Resting) } else { Ok(pending) }) {
-            Ok(pending) => {
+            Ok(mut pending) => {
+                if let Some(queue) = scene.store.named::<ClusterQueue>(&pending.cluster_queue) {
+                    let job = owner.job().map(|job| &job.metadata);
+                    pending.demand.flavors_out_of_reach =
+                        crate::federation::flavors_out_of_reach(scene.store, queue, job);
+                }
                 account.hindrance = None;
                 self.scheduler.set_pending(pending);
             }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::Hub;
 use super::agenda::Task;
-use crate::api::{Cohort, Key, Resource, ResourceFlavor, Site, Target, Time, Workload};
+use crate::api::{
+    Cohort, Key, MultiKueueCluster, Resource, ResourceFlavor, Site, Target, Time, Workload, keys,
+};
 use crate::federation::{self, Remote, companion};
 use crate::jobs::{self, Job, Shape};
 use crate::store::{Change, Delta, Link, Object, Store, typed};
@@ -13,8 +15,10 @@ impl Hub {
     pub fn observe(&mut self, site: &Site, resource: Resource, change: Change, now: Time) {
         let Some(store) = self.store_at(site) else { return };
         let was_served = store.why_unserved(resource).is_none();
+        let is_list = matches!(change, Change::Listed { .. });
         let deltas = store.table(resource).observe(change);
-        if was_served != store.why_unserved(resource).is_none() {
+        let has_turned = was_served != store.why_unserved(resource).is_none();
+        if has_turned {
             match site {
                 Site::Local => self.review_provisioning(),
                 Site::Worker(_) => self.review_dispatched(),
@@ -22,6 +26,11 @@ impl Hub {
         }
         for delta in deltas {
             self.absorb(site, resource, &delta, now);
+        }
+        if let Site::Worker(worker) = site
+            && (is_list || has_turned)
+        {
+            self.take_stock(worker, now);
         }
     }
 
@@ -32,6 +41,7 @@ impl Hub {
         health.observe(link, now);
         if before != (health.is_connected(), health.is_lost()) {
             self.review_dispatched();
+            self.review_automated_quota(now);
         }
         if has_new_credentials {
             self.forgive_workers();
@@ -63,7 +73,12 @@ impl Hub {
         }
         match site {
             _ if companion::RESOURCES.contains(&resource) => self.absorb_companion(&target, delta, now),
-            Site::Worker(worker) => self.absorb_copy(worker, &target, delta),
+            Site::Worker(worker) => {
+                self.absorb_room(worker, resource, delta, now);
+                if !federation::shapes_room(resource) {
+                    self.absorb_copy(worker, &target, delta);
+                }
+            }
             Site::Local if resource == Resource::WORKLOAD => self.absorb_workload(delta, now),
             Site::Local if resource == Resource::ELASTIC_POD => self.absorb_pod(&target, delta),
             Site::Local if self.basis.kind_at(resource).is_some() => {
@@ -149,6 +164,11 @@ impl Hub {
     /// These are few and change seldom, so they may cost a pass over all that they could affect.
     pub(super) fn absorb_setting(&mut self, resource: Resource, delta: &Delta, now: Time) {
         let (name, task) = (&*delta.key.name, Task::new(resource, &delta.key));
+        if matches!(resource, Resource::FLAVOR | Resource::CHECK | Resource::WORKER_LIST | Resource::WORKER)
+            && delta.is_beyond_status()
+        {
+            self.review_steering(resource, delta);
+        }
         match resource {
             Resource::CLUSTER_QUEUE | Resource::LOCAL_QUEUE => self.absorb_queue(task, delta, now),
             Resource::COHORT if delta.is_beyond_status() => {
@@ -225,8 +245,14 @@ impl Hub {
             };
         }
         self.agenda.now(task);
-        self.review_all(Resource::CHECK, None);
-        self.review_dispatched();
+        // The hub's own reports of a worker's quota concern no job.
+        let [old, new] = [&delta.old, &delta.new].map(|cluster| {
+            cluster.as_ref().and_then(typed::<MultiKueueCluster>)?.status.conditions.get(keys::ACTIVE)
+        });
+        if delta.is_beyond_status() || old != new {
+            self.review_all(Resource::CHECK, None);
+            self.review_dispatched();
+        }
     }
 
     pub(super) fn review_all(&mut self, resource: Resource, namespace: Option<&str>) {

@@ -14,6 +14,7 @@ mod provisioning;
 mod queues;
 mod replies;
 mod review;
+mod rooms;
 #[cfg(test)]
 mod simulator;
 mod watches;
@@ -59,6 +60,10 @@ pub struct Hub {
     dispatched: BTreeSet<Key>,
     /// Workloads that hold quota although every worker turns them away.
     stranded: BTreeSet<Key>,
+    /// The workers on which each Workload has claimed room.
+    claims: HashMap<Key, Vec<Arc<str>>>,
+    /// ClusterQueues whose quota follows the workers'.
+    automated: BTreeSet<Key>,
     /// Workloads that hold quota and whose pods are not ready.
     starting: BTreeSet<Key>,
     /// From a job to the Workloads that it owns.
@@ -112,6 +117,8 @@ impl Hub {
             memories: HashMap::new(),
             dispatched: BTreeSet::new(),
             stranded: BTreeSet::new(),
+            claims: HashMap::new(),
+            automated: BTreeSet::new(),
             starting: BTreeSet::new(),
             owned: Index::default(),
             adopters: Index::default(),

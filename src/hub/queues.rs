@@ -62,6 +62,10 @@ impl Queues {
         self.children.get(cluster_queue).flat_map(|child| self.members.get(child))
     }
 
+    pub fn children_of(&self, cluster_queue: &Key) -> impl Iterator<Item = &Key> + use<'_> {
+        self.children.get(cluster_queue)
+    }
+
     pub fn doubt_all(&mut self) {
         self.are_all_doubted = true;
     }
@@ -197,30 +201,34 @@ impl Hub {
         }
     }
 
-    pub(super) fn review_cluster_queue(&self, key: &Key, now: Time) -> Option<Request> {
+    pub(super) fn review_cluster_queue(&mut self, key: &Key, now: Time) -> Option<Request> {
+        let mut automation = self.automate_quota(key);
         let (queue, standing) = self.shown_standing(key)?;
         let nothing = Tally::default();
         let tally = self.queues.tallies.get(key).unwrap_or(&nothing);
         let in_use = !queue.metadata.is_deleting()
             || (tally.reserving > 0 && queue.metadata.has_finalizer(keys::IN_USE));
-        Request::set_in_use(Resource::CLUSTER_QUEUE, &queue.metadata, in_use).or_else(|| {
-            let pending = self
-                .queues
-                .children
-                .get(key)
-                .filter_map(|child| self.queues.tallies.get(child))
-                .map(|tally| tally.pending)
-                .sum();
-            let status = queueing::cluster_queue_status(
-                queue,
-                &standing,
-                tally,
-                pending,
-                self.scheduler.queue_share(&key.name),
-                now,
-            );
-            Request::set_status(Resource::CLUSTER_QUEUE, &queue.metadata, &queue.status, &status)
-        })
+        Request::set_in_use(Resource::CLUSTER_QUEUE, &queue.metadata, in_use)
+            .or(automation.request.take())
+            .or_else(|| {
+                let pending = self
+                    .queues
+                    .children
+                    .get(key)
+                    .filter_map(|child| self.queues.tallies.get(child))
+                    .map(|tally| tally.pending)
+                    .sum();
+                let mut status = queueing::cluster_queue_status(
+                    queue,
+                    &standing,
+                    tally,
+                    pending,
+                    self.scheduler.queue_share(&key.name),
+                    now,
+                );
+                automation.show(&mut status.conditions, queue.metadata.generation, now);
+                Request::set_status(Resource::CLUSTER_QUEUE, &queue.metadata, &queue.status, &status)
+            })
     }
 
     pub(super) fn review_local_queue(&self, key: &Key, now: Time) -> Option<Request> {

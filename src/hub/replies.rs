@@ -75,12 +75,12 @@ impl Hub {
             Some(cause) => drop(self.flights.fail(target, flight.intent, cause, now)),
             None => {
                 self.flights.succeed(target, flight.intent);
-                self.output.notes.extend(flight.notes);
                 if let Some(remote) =
                     self.fleet.get_mut(&target.key.name).filter(|_| target.resource == Resource::WORKER)
                 {
-                    remote.health.count_report(now);
+                    remote.health.count_report(!flight.notes.is_empty(), now);
                 }
+                self.output.notes.extend(flight.notes);
             }
         }
         self.resume(target, flight.tasks);

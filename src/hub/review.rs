@@ -21,6 +21,9 @@ impl Hub {
             Resource::POD_GROUP | Resource::SCHEDULING_WORKLOAD => {
                 self.review_companion(task, now, &mut plan)
             }
+            Resource::CLUSTER_QUEUE if !self.basis.config.is_queueing => {
+                plan.requests.extend(self.review_quota_alone(key, now))
+            }
             _ if !self.basis.config.is_queueing => {}
             Resource::CLUSTER_QUEUE => plan.requests.extend(self.review_cluster_queue(key, now)),
             Resource::LOCAL_QUEUE => plan.requests.extend(self.review_local_queue(key, now)),
@@ -75,9 +78,17 @@ impl Hub {
             return;
         };
         let was_lost = remote.health.is_lost();
-        remote.health.review(cluster, self.basis.config.multi_kueue.worker_lost_timeout, now, plan);
+        remote.room.settle(now, plan);
+        remote.health.review(
+            cluster,
+            &remote.store,
+            self.basis.config.multi_kueue.worker_lost_timeout,
+            now,
+            plan,
+        );
         if was_lost != remote.health.is_lost() {
             self.review_dispatched();
+            self.review_automated_quota(now);
         }
     }
 
@@ -164,6 +175,8 @@ impl Hub {
             None => drop(self.stranded.remove(key)),
         }
 
+        let bookings =
+            view.as_ref().map(|view| federation::bookings(view, memory, &status)).unwrap_or_default();
         let may_run_elsewhere = view.is_some_and(|view| view.may_run_elsewhere());
         if !is_queueing {
             plan.requests.extend(
@@ -182,5 +195,6 @@ impl Hub {
         } else {
             self.dispatched.remove(key);
         }
+        self.book(key, bookings, now);
     }
 }

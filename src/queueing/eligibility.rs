@@ -59,7 +59,7 @@ pub fn place_in_line<'a>(
         .get::<LocalQueue>(&local_key)
         .ok_or_else(|| hindered("LocalQueue", &local_key.name, "doesn't exist"))?;
     if local.spec.stop_policy != StopPolicy::None || local.metadata.is_deleting() {
-        return Err(hindered("LocalQueue", &local_key.name, "is inactive"));
+        return Err(hindered("LocalQueue", &local_key.name, keys::IS_INACTIVE));
     }
     let name = local.spec.cluster_queue.as_deref().unwrap_or_default();
     let (queue, standing) = store
@@ -67,7 +67,7 @@ pub fn place_in_line<'a>(
         .zip(standing(name))
         .ok_or_else(|| hindered("ClusterQueue", name, "doesn't exist"))?;
     if standing.fault.is_some() {
-        return Err(hindered("ClusterQueue", name, "is inactive"));
+        return Err(hindered("ClusterQueue", name, keys::IS_INACTIVE));
     }
     if scene.config.gates.multi_kueue
         && !standing.is_federated
@@ -133,7 +133,7 @@ pub fn demand(scene: Scene, workload: &Workload) -> Result<Demand, DemandError> 
 fn is_resting(workload: &Workload, owner: Owner) -> bool {
     let status = &workload.status;
     let is_backing_off = status.conditions.is_false(keys::REQUEUED)
-        && status.conditions.reason(keys::REQUEUED) != Some("Inadmissible");
+        && status.conditions.reason(keys::REQUEUED) != Some(keys::INADMISSIBLE);
     is_backing_off
         || !workload.spec.active
         || workload.metadata.is_deleting()
@@ -151,7 +151,7 @@ fn queue_time(scene: Scene, workload: &Workload) -> Time {
     let by_creation =
         scene.config.wait_for_pods_ready.as_ref().is_some_and(|settings| settings.requeue_by_creation);
     let sends_back =
-        |reason: &str| reason == "AdmissionCheck" || (reason == "PodsReadyTimeout" && !by_creation);
+        |reason: &str| reason == keys::BY_CHECK || (reason == keys::PODS_READY_TIMEOUT && !by_creation);
     let eviction = workload.status.holding(keys::EVICTED).filter(|eviction| sends_back(&eviction.reason));
     eviction
         .map(|eviction| eviction.last_transition_time)

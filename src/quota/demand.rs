@@ -28,6 +28,10 @@ pub trait Environment {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Demand {
     pod_sets: Arc<[PodSetDemand]>,
+    /// A closed gate forbids it to preempt.
+    pub is_gated: bool,
+    /// Flavors of a manager's queue that would leave it no worker.
+    pub flavors_out_of_reach: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -104,7 +108,11 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
         })
     };
     let pod_sets = workload.spec.pod_sets.iter().enumerate().map(of_pod_set);
-    Ok(Demand { pod_sets: pod_sets.collect::<Result<_, _>>()? })
+    Ok(Demand {
+        pod_sets: pod_sets.collect::<Result<_, _>>()?,
+        is_gated: workload.has_closed_gate(),
+        flavors_out_of_reach: Vec::new(),
+    })
 }
 
 /// The pod set's count less its reclaimable pods.
@@ -167,7 +175,7 @@ impl Demand {
                 pod_set.requests.iter().map(|request| Request { once: 0, ..request.clone() }).collect();
             PodSetDemand { count, min_count: count, kept_flavors, requests, ..pod_set.clone() }
         };
-        Self { pod_sets: self.pod_sets.iter().map(growth).collect() }
+        Self { pod_sets: self.pod_sets.iter().map(growth).collect(), ..self.clone() }
     }
 
     /// Makes an admission for [`Self::beyond`] cover the whole.

@@ -14,8 +14,9 @@ mod tree;
 mod usage;
 
 pub use demand::{Demand, DemandError, Environment, PodSetDemand, demand};
+pub use placement::Placement;
 pub use slot::{Amount, Charge, Slot, Slots};
-pub use tree::{NodeId, NodeKind, NodeSpec, Quota, Share, Tree, View};
+pub use tree::{NodeId, NodeKind, NodeSpec, Share, Tree, View};
 pub use usage::{Usage, usage};
 
 /// The resource that counts pods, in a ClusterQueue that covers it.

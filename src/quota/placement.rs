@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::pod::Pod;
-use crate::api::{ResourceFlavorSpec, Taint, Toleration, or_default};
+use crate::api::{PodSet, ResourceFlavorSpec, Taint, Toleration, or_default};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -77,6 +77,11 @@ impl From<Pod> for Placement {
 }
 
 impl Placement {
+    /// A template that cannot be read constrains nothing.
+    pub fn of(pod_set: &PodSet) -> Self {
+        Pod::from_template(&pod_set.template).map(Self::from).unwrap_or_default()
+    }
+
     /// The flavor's own tolerations count too, since an admitted pod is given them.
     pub fn untolerated_taint<'a>(&self, flavor: &'a ResourceFlavorSpec) -> Option<&'a Taint> {
         let tolerated = |taint| {

@@ -35,6 +35,9 @@ spec:
       containers:
         - name: mkhub
           image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          {{- with .Values.extraArgs }}
+          args: {{ prepend . "run" | toJson }}
+          {{- end }}
           ports:
             - {name: health, containerPort: 8081}
             - {name: metrics, containerPort: 8443}

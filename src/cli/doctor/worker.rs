@@ -35,6 +35,11 @@ impl Examination<'_> {
             denied.extend(self.denied(&[TOKENS], &Key::new(&terms.namespace, &terms.account)).await?);
         }
         self.find_denied(&denied, "", "");
+        let unread = self.denied(&rules::placing(), &Key::default()).await?;
+        if !unread.is_empty() {
+            self.report
+                .note(format!("best-fit estimates less well, as the hub may not {}", unread.join(", ")));
+        }
         let namespaces: BTreeSet<&str> = self.queues.iter().map(|queue| &*queue.namespace).collect();
         if !self.denied(&rules::dispatching(), &Key::default()).await?.is_empty() {
             for namespace in &namespaces {

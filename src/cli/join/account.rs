@@ -45,7 +45,7 @@ impl Account {
             Wanted::new(SERVICE_ACCOUNT, self.key.clone(), json!({"automountServiceAccountToken": false})),
             Wanted::new(Resource::SECRET, self.key.clone(), json!({"type": self.secret_type()}))
                 .annotated("kubernetes.io/service-account.name", self.is_long_lived.then_some(name)),
-            cluster_role(&read, rules::reading()),
+            cluster_role(&read, rules::reading().into_iter().chain(rules::placing())),
             self.binding(CLUSTER_ROLE, &read, ""),
             cluster_role(&dispatch, rules::dispatching().into_iter().chain(rules::stock_dispatching())),
         ];

@@ -25,20 +25,29 @@ pub fn reading() -> Vec<Rule> {
         .collect()
 }
 
+/// Lets best-fit count borrowing, and pass over flavors that a job cannot use.
+pub fn placing() -> Vec<Rule> {
+    [Resource::COHORT, Resource::FLAVOR].map(|resource| Rule { resource, verbs: READ }).into()
+}
+
 /// Needed in the namespaces that jobs are sent to.
 pub fn dispatching() -> Vec<Rule> {
     let workloads = Rule { resource: Resource::WORKLOAD, verbs: &["create", "delete", "patch"] };
     // Patched for edits of running jobs.
     let jobs = job_kinds().map(|resource| Rule { resource, verbs: &["create", "delete", "patch"] });
     let companions = companion::RESOURCES.map(|resource| Rule { resource, verbs: &["create", "delete"] });
-    std::iter::once(workloads).chain(jobs).chain(companions).collect()
+    [workloads, Rule { resource: WORKLOAD_STATUS, verbs: &["patch"] }]
+        .into_iter()
+        .chain(jobs)
+        .chain(companions)
+        .collect()
 }
 
 /// Stock Kueue needs these besides, should it take the manager back.
 pub fn stock_dispatching() -> Vec<Rule> {
     vec![
         Rule { resource: Resource::WORKLOAD, verbs: &["update"] },
-        Rule { resource: WORKLOAD_STATUS, verbs: &["get", "patch", "update"] },
+        Rule { resource: WORKLOAD_STATUS, verbs: &["get", "update"] },
     ]
 }
 
@@ -77,7 +86,10 @@ mod tests {
         let objects: Vec<Value> = serde_saphyr::from_multiple(manifest).unwrap();
         let roles = objects.iter().filter(|object| object["kind"] == "ClusterRole");
         let granted: Vec<_> = roles.map(|role| grants(role.items("/rules"))).collect();
-        let wanted = [reading(), dispatching().into_iter().chain(stock_dispatching()).collect()];
+        let wanted = [
+            Vec::from_iter(reading().into_iter().chain(placing())),
+            dispatching().into_iter().chain(stock_dispatching()).collect(),
+        ];
         assert_eq!(granted, wanted.map(|rules| grants(&Vec::from_iter(rules.iter().map(Rule::to_json)))));
     }
 }

@@ -1,5 +1,6 @@
 //! Kubernetes' own part: the Job controller, the garbage collector, and pods that take time to stop.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use serde_json::{Value, json};
@@ -11,10 +12,15 @@ use super::world::{Actor, Verdict, World};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Meta, Operation, Request, Resource};
 
+/// On a job: how many milliseconds its pod runs, if that is not left to chance.
+pub const RUN_TIME: &str = "run-time";
+
 pub struct Pod {
     pub server: usize,
     pub job: Meta,
     pub state: PodState,
+    /// When it started, and when it ended or was told to.
+    pub span: Range<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +58,7 @@ impl World {
         if is_expiring(&job.json) {
             return self.act(server, Request::delete(JOB, job.meta()));
         }
-        if is_finished || job.json["spec"].get("managedBy").is_some() {
+        if is_finished || self.servers[server].is_stuck || job.json["spec"].get("managedBy").is_some() {
             return Ok(());
         }
         let is_wanted = job.json["spec"]["suspend"] == false && !job.meta().is_deleting();
@@ -61,7 +67,7 @@ impl World {
         match running {
             None if is_wanted => self.start_pod(server, &job),
             Some(pod) if !is_wanted => {
-                self.pods[pod].state = PodState::Terminating;
+                (self.pods[pod].state, self.pods[pod].span.end) = (PodState::Terminating, self.elapsed());
                 self.after(0..2_000, move |world| {
                     world.pods[pod].state = PodState::Gone;
                     world.collect_garbage(server)
@@ -85,8 +91,13 @@ impl World {
             self.referee.judge_start(server, job.meta(), &self.pods)?;
         }
         let (pod, key) = (self.pods.len(), job.meta().key());
-        self.pods.push(Pod { server, job: job.meta().clone(), state: PodState::Running });
-        let run_time = if self.random.bool() { 10..2_000 } else { 2_000..30_000 };
+        let span = self.elapsed()..self.elapsed();
+        self.pods.push(Pod { server, job: job.meta().clone(), state: PodState::Running, span });
+        let run_time = match job.meta().annotation(RUN_TIME).and_then(|text| text.parse().ok()) {
+            Some(millis) => millis..millis + 1,
+            None if self.random.bool() => 10..2_000,
+            None => 2_000..30_000,
+        };
         self.after(run_time, move |world| world.end_pod(pod, &key));
         let start = job.json.text("/status/startTime").map_or_else(|| self.now().to_string(), str::to_owned);
         self.write_status(server, job, json!({"active": 1, "ready": 1, "startTime": start}))
@@ -97,7 +108,7 @@ impl World {
         let job =
             self.servers[server].get(JOB, key).filter(|_| self.pods[pod].state == PodState::Running).cloned();
         let Some(job) = job.filter(|job| !job.meta().is_deleting()) else { return Ok(()) };
-        self.pods[pod].state = PodState::Gone;
+        (self.pods[pod].state, self.pods[pod].span.end) = (PodState::Gone, self.elapsed());
         let done = job.json.count("/status/succeeded").unwrap_or(0) + 1;
         let has_failed = self.one_in(6);
         if !has_failed && done < job.json.count("/spec/completions").unwrap_or(1) {

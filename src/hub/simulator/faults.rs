@@ -16,7 +16,7 @@ struct Occasion {
     lasting: u64,
 }
 
-const FAULTS: [Fault; 25] = [
+const FAULTS: [Fault; 28] = [
     |world, it| world.cut_worker(it, 0),
     |world, it| world.cut_worker(it, 0),
     |world, it| world.cut_worker(it, 15_000),
@@ -42,6 +42,9 @@ const FAULTS: [Fault; 25] = [
     World::deactivate,
     World::delete_manager_workload,
     World::reuse_name,
+    |world, it| world.mark(it, keys::CORDON),
+    |world, it| world.mark(it, keys::DRAIN),
+    |world, it| world.mark(it, keys::DRAIN),
 ];
 
 impl World {
@@ -140,6 +143,15 @@ impl World {
         };
         list(self, &[it.name])?;
         self.undo(it, move |world| list(world, &["a", "b"]))
+    }
+
+    fn mark(&mut self, it: Occasion, annotation: &'static str) -> Verdict {
+        let mark = move |world: &mut Self, reason: Option<&str>| {
+            let patch = json!({"metadata": {"annotations": {annotation: reason}}});
+            world.patch(MANAGER, Resource::WORKER, Key::global(it.name), patch)
+        };
+        mark(self, Some("upgrade"))?;
+        self.undo(it, move |world| mark(world, None))
     }
 
     fn point_check_elsewhere(&mut self, it: Occasion) -> Verdict {

@@ -4,13 +4,17 @@
 //!
 //! `MKHUB_SEEDS=FIRST..END` chooses the seeds. A failure prints its seed and every step.
 
+mod calm;
+mod comparison;
 mod controllers;
 mod faults;
 mod network;
 mod objects;
+mod placement;
 mod referee;
 mod rules;
 mod server;
+mod steering;
 mod world;
 
 use std::collections::BTreeMap;
@@ -60,7 +64,7 @@ fn the_guarantees_hold_under_random_faults() {
     let tally = tally.into_inner().unwrap();
     println!("seeds {:?}: {tally:?}", seeds());
     if seeds().count() >= DEFAULT_SEEDS.count() {
-        for what in ["start", "result", "eviction", "loss", "kill"] {
+        for what in ["start", "result", "eviction", "loss", "kill", "drain", "wait for a lost worker"] {
             assert!(tally.contains_key(what), "no seed reached a {what}");
         }
     }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::server::{Commit, Stored};
-use super::world::{Actor, LOST_AFTER, MANAGER, NAMES, Verdict, World};
+use super::world::{Actor, LOST_AFTER, MANAGER, Verdict, World};
 use crate::api::{MultiKueueCluster, Outcome, Request, Resource, Site, Target, Time, keys};
 use crate::config::{Config, Dispatcher};
+use crate::federation::shapes_room;
 use crate::hub::{Hub, Routes};
 use crate::store::{Change, Link, Watch};
 
@@ -52,17 +53,25 @@ impl World {
             return;
         }
         self.trace(|| format!("hub {node} starts"));
-        let mut config = Config::default();
-        (config.multi_kueue.worker_lost_timeout, config.multi_kueue.gc_interval) =
-            (LOST_AFTER, Some(LOST_AFTER / 3));
+        let mut config = self.config.clone().unwrap_or_else(|| self.draw_config());
         config.gates.multi_kueue = node == MANAGER;
-        if self.one_in(8) {
-            config.multi_kueue.dispatcher = Dispatcher::Incremental { step: 1 };
-        }
         let mut hub = Hub::new(Arc::new(config), Routes::default());
         hub.lead(&[]);
         self.nodes[node].hub = Some(hub);
         self.open(node, Site::Local, node, String::new());
+    }
+
+    fn draw_config(&mut self) -> Config {
+        let mut config = Config::default();
+        (config.multi_kueue.worker_lost_timeout, config.multi_kueue.gc_interval) =
+            (LOST_AFTER, Some(LOST_AFTER / 3));
+        config.gates.orchestrated_preemption = self.random.bool();
+        config.multi_kueue.dispatcher = match self.random.u32(..8) {
+            0 => Dispatcher::Incremental { step: 1 },
+            1..4 => Dispatcher::AllAtOnce,
+            _ => Dispatcher::BestFit,
+        };
+        config
     }
 
     pub fn kill_hub(&mut self, node: usize) {
@@ -148,7 +157,7 @@ impl World {
             for (site, connection) in &mut self.nodes[node].connections {
                 if let Some(last) =
                     connection.watches.get_mut(&commit.resource).filter(|_| connection.server == server)
-                    && is_selected(site, &commit.new)
+                    && is_selected(site, commit.resource, &commit.new)
                 {
                     *last = arrival.max(*last);
                     deliveries.push((site.clone(), connection.epoch, *last));
@@ -181,9 +190,8 @@ impl World {
     }
 
     fn send(&mut self, node: usize, request: Request) {
-        // Only the manager's ClusterQueue status is judged. Leaving the others unanswered saves work.
-        let resource = request.target.resource;
-        if resource == Resource::LOCAL_QUEUE || (resource == Resource::CLUSTER_QUEUE && node != MANAGER) {
+        // Nobody reads a LocalQueue's status. Leaving its writes unanswered saves work.
+        if request.target.resource == Resource::LOCAL_QUEUE {
             return;
         }
         let (life, target) = (self.nodes[node].life, request.target.clone());
@@ -202,6 +210,7 @@ impl World {
             let delay = self.random.u64(0..2_000);
             return self.answer(node, life, target, failure("503, 429 or a reset"), delay);
         }
+        let latency = self.servers[server].latency;
         let is_late = fate == 1 || !is_reachable;
         if is_late {
             self.referee.count("late write");
@@ -214,7 +223,7 @@ impl World {
             } else if fate == 2 {
                 0..4_000
             } else {
-                1..20
+                latency + 1..latency + 20
             },
             move |world| {
                 let actor =
@@ -312,11 +321,14 @@ impl World {
         else {
             return;
         };
-        connection.watches.insert(resource, elapsed);
         let server = &self.servers[connection.server];
+        if *site != Site::Local && server.hidden.contains(&resource) {
+            return self.deliver(node, site, epoch, resource, Change::Unserved("forbidden".into()));
+        }
+        connection.watches.insert(resource, elapsed);
         let objects = server
             .all(resource)
-            .filter(|stored| is_selected(site, stored))
+            .filter(|stored| is_selected(site, resource, stored))
             .map(|stored| stored.object.clone())
             .collect();
         self.deliver(
@@ -339,12 +351,12 @@ impl World {
     }
 
     fn follow_registrations(&mut self, node: usize) {
-        for (name, server) in NAMES {
-            let (site, state) = (Site::Worker(name.into()), &mut self.nodes[node]);
+        for (name, server) in self.referee.names.clone() {
+            let (site, state) = (Site::Worker(name.as_str().into()), &mut self.nodes[node]);
             let uid = state
                 .hub
                 .as_ref()
-                .and_then(|hub| hub.store().named::<MultiKueueCluster>(name))
+                .and_then(|hub| hub.store().named::<MultiKueueCluster>(&name))
                 .map(|cluster| cluster.metadata.uid.clone());
             if state.connections.get(&site).map(|connection| &connection.uid) != uid.as_ref() {
                 state.connections.remove(&site);
@@ -372,8 +384,8 @@ impl World {
     }
 }
 
-fn is_selected(site: &Site, stored: &Stored) -> bool {
-    *site == Site::Local || stored.meta().label(keys::ORIGIN) == Some("multikueue")
+fn is_selected(site: &Site, resource: Resource, stored: &Stored) -> bool {
+    *site == Site::Local || shapes_room(resource) || stored.meta().label(keys::ORIGIN) == Some("multikueue")
 }
 
 fn failure(why: &str) -> Outcome {

@@ -14,9 +14,12 @@ pub fn key(name: &str) -> Key {
     Key::new(NAMESPACE, name)
 }
 
+pub fn quota(cpus: i64) -> Value {
+    json!([{"coveredResources": ["cpu"], "flavors": [{"name": "plain", "resources": [{"name": "cpu", "nominalQuota": cpus}]}]}])
+}
+
 pub fn queues(cpus: i64, is_manager: bool) -> Vec<Request> {
-    let quota = json!([{"coveredResources": ["cpu"], "flavors": [{"name": "plain", "resources": [{"name": "cpu", "nominalQuota": cpus}]}]}]);
-    let mut spec = json!({"namespaceSelector": {}, "resourceGroups": quota, "preemption": {"withinClusterQueue": "LowerPriority"}});
+    let mut spec = json!({"namespaceSelector": {}, "resourceGroups": quota(cpus), "preemption": {"withinClusterQueue": "LowerPriority"}});
     spec.put("/admissionChecksStrategy", is_manager.then(|| json!({"admissionChecks": [{"name": CHECK}]})));
     // The pools differ, so a copy that kept the manager's selector fails to start.
     let pool = json!({"nodeLabels": {"pool": if is_manager { "manager" } else { "worker" }}});
@@ -24,6 +27,7 @@ pub fn queues(cpus: i64, is_manager: bool) -> Vec<Request> {
     vec![
         Request::create(Resource::NAMESPACE, Key::global(NAMESPACE), json!({})),
         Request::create(Resource::FLAVOR, Key::global("plain"), json!({"metadata": in_use, "spec": pool})),
+        Request::create(Resource::WORKLOAD_PRIORITY, Key::global("medium"), json!({"value": 50})),
         Request::create(Resource::WORKLOAD_PRIORITY, Key::global("high"), json!({"value": 100})),
         Request::create(
             Resource::CLUSTER_QUEUE,

@@ -7,16 +7,20 @@ use super::faults::is_copy;
 use super::objects::{JOB, QUEUE};
 use super::rules::holds;
 use super::server::{Commit, Server};
-use super::world::{Actor, LOST_AFTER, MANAGER, NAMES, Verdict, WORKERS};
+use super::world::{Actor, LOST_AFTER, MANAGER, Verdict};
 use crate::api::patch::JsonPath;
-use crate::api::{ClusterQueue, Key, Meta, Outcome, Resource, Time, Workload, keys};
+use crate::api::{
+    ClusterQueue, Key, Meta, MultiKueueCluster, Outcome, Resource, Time, Workload, WorkloadStatus, keys,
+};
 
 pub const HOPELESS: &str = "hopeless";
 const PLACED: &str = "mkhub.dev/Placed";
 
 #[derive(Default)]
 pub struct Referee {
-    pub quota: [i64; 3],
+    pub quota: Vec<i64>,
+    /// Registered names and their servers.
+    pub names: Vec<(String, usize)>,
     pub seen: BTreeMap<&'static str, u64>,
     /// By the UID of the manager's job.
     jobs: BTreeMap<String, History>,
@@ -59,8 +63,8 @@ impl History {
 }
 
 impl Referee {
-    pub fn new(quota: [i64; 3]) -> Self {
-        Self { quota, ..Self::default() }
+    pub fn new(quota: Vec<i64>, names: Vec<(String, usize)>) -> Self {
+        Self { quota, names, ..Self::default() }
     }
 
     pub fn count(&mut self, what: &'static str) {
@@ -129,7 +133,8 @@ impl Referee {
         match commit.resource {
             Resource::WORKLOAD => {
                 self.judge_quota(&servers[server], server, actor, commit)?;
-                if server == MANAGER { self.follow_workload(commit, now) } else { Ok(()) }
+                self.count_write(server, is_foreign, commit);
+                if server == MANAGER { self.follow_workload(&servers[MANAGER], commit, now) } else { Ok(()) }
             }
             JOB if server == MANAGER => self.judge_result(commit),
             JOB if commit.new.meta().is_deleting()
@@ -138,24 +143,16 @@ impl Referee {
                 self.judge_removal(&servers[MANAGER], actor, commit.new.meta())
             }
             Resource::WORKER => {
-                let is_active = !commit.is_deletion
-                    && commit
-                        .new
-                        .json
-                        .items("/status/conditions")
-                        .iter()
-                        .any(|active| active["status"] == "True");
+                self.count("worker write");
+                let conditions = &commit.new.typed::<MultiKueueCluster>().status.conditions;
+                let is_active = !commit.is_deletion && conditions.is_true(keys::ACTIVE);
                 self.note_outage(&commit.new.meta().name, now);
                 match is_active {
                     true => drop(self.inactive_since.remove(&commit.new.meta().name)),
                     false => {
                         // The loss timer runs from the stored time, however late that write landed.
-                        let stored = commit
-                            .new
-                            .json
-                            .text("/status/conditions/0/lastTransitionTime")
-                            .filter(|_| !commit.is_deletion);
-                        let since = stored.and_then(|time| time.parse().ok()).unwrap_or(now);
+                        let stored = conditions.get(keys::ACTIVE).filter(|_| !commit.is_deletion);
+                        let since = stored.map_or(now, |active| active.last_transition_time);
                         self.inactive_since.entry(commit.new.meta().name.clone()).or_insert(since);
                     }
                 }
@@ -191,9 +188,9 @@ impl Referee {
         {
             return Err("G4: the queue's counts did not come back".into());
         }
-        let mut left = WORKERS
+        let mut left = servers[MANAGER + 1..]
             .iter()
-            .flat_map(|worker| servers[*worker].all(JOB).chain(servers[*worker].all(Resource::WORKLOAD)));
+            .flat_map(|worker| worker.all(JOB).chain(worker.all(Resource::WORKLOAD)));
         if let Some(copy) = left.find(|copy| is_copy(copy.meta()) && !copy.meta().name.contains(HOPELESS)) {
             return Err(format!("G2: copy {} is left", copy.meta().name));
         }
@@ -221,7 +218,31 @@ impl Referee {
         }
     }
 
-    fn follow_workload(&mut self, commit: &Commit, now: Time) -> Verdict {
+    fn count_write(&mut self, server: usize, is_foreign: bool, commit: &Commit) {
+        let (old, new) =
+            (commit.old.as_ref().map(|old| old.typed::<Workload>()), commit.new.typed::<Workload>());
+        let is_new = |test: fn(&WorkloadStatus) -> bool| {
+            test(&new.status) && !old.is_some_and(|old| test(&old.status))
+        };
+        let events = [
+            ("manager's Workload write", server == MANAGER),
+            ("copy", is_foreign && old.is_none()),
+            ("preemption", is_new(|status| status.conditions.is_true(keys::PREEMPTED))),
+            (
+                "drain",
+                is_new(|status| {
+                    status.holding(keys::EVICTED).is_some_and(|it| it.message.contains("drained"))
+                }),
+            ),
+            (
+                "wait for a lost worker",
+                is_new(|status| status.admission_checks.iter().any(|it| it.message.ends_with("never"))),
+            ),
+        ];
+        events.into_iter().filter(|(_, has_happened)| *has_happened).for_each(|(what, _)| self.count(what));
+    }
+
+    fn follow_workload(&mut self, manager: &Server, commit: &Commit, now: Time) -> Verdict {
         let new = commit.new.typed::<Workload>();
         let (Some(old), Some(owner)) =
             (commit.old.as_ref().map(|old| old.typed::<Workload>()), new.metadata.controller())
@@ -233,6 +254,12 @@ impl Referee {
             self.count("eviction");
         }
         let Some(record) = new.status.conditions.get(PLACED) else { return Ok(()) };
+        let job =
+            manager.get(JOB, &super::objects::key(&owner.name)).filter(|job| job.meta().uid == owner.uid);
+        // Without a loss, `judge_start` lets no run begin beside another.
+        if record.reason == "Lost" && job.is_some_and(|job| job.meta().annotation(keys::FAILOVER).is_some()) {
+            return Err("G1: a job that must never fail over was given up".into());
+        }
         let words: Vec<_> = record.message.split(' ').collect();
         let (attempt, name) = (words[1], words[3].trim_matches('"'));
         let wins = &mut self.jobs.entry(owner.uid.clone()).or_default().wins;
@@ -240,8 +267,11 @@ impl Referee {
         let is_assigned_now = old.status.cluster_name.is_none() && new.status.cluster_name.is_some();
         match known {
             None => {
-                let server =
-                    NAMES.iter().find(|(known, _)| *known == name).map_or(MANAGER, |(_, server)| *server);
+                let server = self
+                    .names
+                    .iter()
+                    .find(|(known, _)| *known == name)
+                    .map_or(MANAGER, |(_, server)| *server);
                 let (workload, attempt) = (new.metadata.uid.clone(), attempt.to_owned());
                 wins.push(Win {
                     workload,

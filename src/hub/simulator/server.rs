@@ -36,6 +36,14 @@ pub struct Server {
     pub refused: Vec<Resource>,
     /// A webhook changes the containers of every new Job.
     pub rewrites_jobs: bool,
+    /// Kinds that the manager may not read.
+    pub hidden: Vec<Resource>,
+    /// Makes the worker ignore `preemptionGates`, as stock Kueue does by default.
+    pub drops_gates: bool,
+    /// Its Job controller does nothing.
+    pub is_stuck: bool,
+    /// Added to each request of a hub, in milliseconds.
+    pub latency: u64,
 }
 
 impl Stored {
@@ -87,6 +95,9 @@ impl Server {
         body.put("/metadata/uid", format!("u{uid}"));
         body.put("/metadata/generation", 1);
         body.put("/metadata/creationTimestamp", now.to_string());
+        if self.drops_gates {
+            body.put("/spec/preemptionGates", Value::Null);
+        }
         if resource == JOB {
             body.put("/status", json!({}));
             if self.rewrites_jobs && body.at("/metadata/annotations").is_object() {

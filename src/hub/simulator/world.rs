@@ -9,8 +9,9 @@ use super::network::Node;
 use super::objects::{self, JOB};
 use super::referee::Referee;
 use super::server::Server;
-use crate::api::patch::JsonPath;
+use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{Key, Operation, Outcome, Request, Resource, Time, keys};
+use crate::config::Config;
 
 pub const MANAGER: usize = 0;
 pub const WORKERS: [usize; 2] = [1, 2];
@@ -38,10 +39,12 @@ pub enum Actor {
 
 pub struct World {
     pub random: fastrand::Rng,
-    pub servers: [Server; 3],
-    pub nodes: [Node; 3],
+    pub servers: Vec<Server>,
+    pub nodes: Vec<Node>,
     pub pods: Vec<Pod>,
     pub referee: Referee,
+    /// Without it, each start of a hub draws its own.
+    pub config: Option<Config>,
     elapsed: u64,
     steps: BTreeMap<(u64, u64), Step>,
     serial: u64,
@@ -50,35 +53,55 @@ pub struct World {
 
 impl World {
     pub fn new(seed: u64, is_traced: bool) -> Self {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let referee = Referee::new([random.i64(1..4), random.i64(1..3), random.i64(1..3)]);
-        let (servers, nodes, pods, steps) = Default::default();
-        Self { random, servers, nodes, pods, referee, elapsed: 0, steps, serial: 0, is_traced }
+        let names = NAMES.map(|(name, server)| (name.to_owned(), server));
+        let mut world = Self { is_traced, ..Self::empty(seed, vec![0; 3], names.into()) };
+        world.referee.quota = [1..4, 1..3, 1..3].map(|cpus| world.random.i64(cpus)).into();
+        world
+    }
+
+    /// `quota` has an entry for each server, and `names` leads to them.
+    pub fn empty(seed: u64, quota: Vec<i64>, names: Vec<(String, usize)>) -> Self {
+        Self {
+            random: fastrand::Rng::with_seed(seed),
+            servers: quota.iter().map(|_| Server::default()).collect(),
+            nodes: quota.iter().map(|_| Node::default()).collect(),
+            pods: Vec::new(),
+            referee: Referee::new(quota, names),
+            config: None,
+            elapsed: 0,
+            steps: BTreeMap::new(),
+            serial: 0,
+            is_traced: false,
+        }
     }
 
     /// Returns how often each notable thing happened.
     pub fn run(mut self) -> Result<BTreeMap<&'static str, u64>, String> {
         self.set_up()?;
         self.plan_faults();
-        for count in 0..MOST_STEPS {
+        let count = self.run_until(DEADLINE, MOST_STEPS)?;
+        self.referee.judge_the_end(&self.servers, self.elapsed >= DEADLINE * 3 / 4)?;
+        self.referee.seen.insert("step", count);
+        Ok(self.referee.seen)
+    }
+
+    /// Returns the number of steps taken.
+    pub fn run_until(&mut self, end: u64, most_steps: u64) -> Result<u64, String> {
+        for count in 0..most_steps {
             let wake = (0..self.nodes.len())
                 .filter_map(|node| Some((self.offset(self.nodes[node].deadline()?), node)))
                 .min();
             let next = self.steps.first_key_value().map(|((time, _), _)| *time);
             match (wake, next) {
-                (Some((time, node)), _) if time < DEADLINE && next.is_none_or(|next| time < next) => {
+                (Some((time, node)), _) if time < end && next.is_none_or(|next| time < next) => {
                     self.elapsed = self.elapsed.max(time);
                     self.poll(node);
                 }
-                (_, Some(time)) if time < DEADLINE => {
+                (_, Some(time)) if time < end => {
                     self.elapsed = time;
-                    self.steps.pop_first().map_or(Ok(()), |(_, step)| step(&mut self))?;
+                    self.steps.pop_first().map_or(Ok(()), |(_, step)| step(self))?;
                 }
-                _ => {
-                    self.referee.judge_the_end(&self.servers, self.elapsed >= DEADLINE * 3 / 4)?;
-                    self.referee.seen.insert("step", count);
-                    return Ok(self.referee.seen);
-                }
+                _ => return Ok(count),
             }
         }
         Err("G7: it never settles".into())
@@ -163,14 +186,26 @@ impl World {
         job.put("/spec/managedBy", keys::MULTIKUEUE);
         job.put("/spec/completions", self.random.i32(1..3));
         job.put("/spec/ttlSecondsAfterFinished", self.one_in(4).then_some(0));
+        job.put(&annotation_path(keys::FAILOVER), self.one_in(4).then_some("never"));
         self.by_hand(MANAGER, Request::create(JOB, objects::key(name), job))
     }
 
-    fn set_up(&mut self) -> Verdict {
+    pub fn create_queues(&mut self) -> Verdict {
         for server in 0..self.servers.len() {
             for request in objects::queues(self.referee.quota[server], server == MANAGER) {
                 self.by_hand(server, request)?;
             }
+        }
+        Ok(())
+    }
+
+    fn set_up(&mut self) -> Verdict {
+        self.create_queues()?;
+        for worker in WORKERS {
+            self.servers[worker].drops_gates = self.one_in(4);
+            let hidden =
+                [Resource::CLUSTER_QUEUE, Resource::COHORT].into_iter().filter(|_| self.one_in(6)).collect();
+            self.servers[worker].hidden = hidden;
         }
         let mut names = vec!["a", "b"];
         names.extend(NAMES[2..].iter().map(|(name, _)| *name).filter(|_| self.one_in(10)));

@@ -7,8 +7,6 @@ use crate::api::{
 };
 use crate::queueing::Hindrance;
 
-const INADMISSIBLE: &str = "Inadmissible";
-
 impl<'a> Draft<'a> {
     pub(super) fn reserve(&mut self) {
         let Some(Ruling::Reserve(admission)) = self.case.ruling.filter(|_| !self.status.has_quota()) else {
@@ -42,14 +40,16 @@ impl<'a> Draft<'a> {
 
     pub(super) fn explain_waiting(&mut self) {
         let has_bad_devices = matches!(self.case.hindrance, Some(Hindrance::Devices(_)));
-        if !has_bad_devices && self.status.conditions.reason(keys::REQUEUED) == Some(INADMISSIBLE) {
+        if !has_bad_devices && self.status.conditions.reason(keys::REQUEUED) == Some(keys::INADMISSIBLE) {
             self.status.conditions.remove(keys::REQUEUED);
         }
         if self.status.has_quota() || self.case.workload.status.has_quota() {
             return;
         }
         let (reason, message) = match (self.case.hindrance, self.case.ruling) {
-            (Some(Hindrance::Queue(message) | Hindrance::Devices(message)), _) => (INADMISSIBLE, message),
+            (Some(Hindrance::Queue(message) | Hindrance::Devices(message)), _) => {
+                (keys::INADMISSIBLE, message)
+            }
             (Some(Hindrance::Gated(message)), _) => ("AdmissionGated", message),
             (Some(Hindrance::Unfit(message)), _) | (None, Some(Ruling::Wait(message))) => {
                 ("Pending", message)
@@ -63,7 +63,7 @@ impl<'a> Draft<'a> {
         };
         self.set(keys::QUOTA_RESERVED, false, reason, message);
         if has_bad_devices {
-            self.set(keys::REQUEUED, false, INADMISSIBLE, message);
+            self.set(keys::REQUEUED, false, keys::INADMISSIBLE, message);
         }
         if let Ok(demand) = crate::queueing::demand(self.case.scene, self.case.workload) {
             self.status.resource_requests = demand.resource_requests();
@@ -108,7 +108,7 @@ impl<'a> Draft<'a> {
     pub(super) fn admit(&mut self) {
         if self.has_lost_its_hub() {
             return self.evict(
-                "AdmissionCheck",
+                keys::BY_CHECK,
                 "",
                 "The ClusterQueue no longer has a MultiKueue admission check",
             );

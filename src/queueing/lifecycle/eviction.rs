@@ -7,7 +7,6 @@ use crate::api::{AdmissionCheckState, CheckState, StopPolicy, Time, WorkloadSche
 use crate::store::Owner;
 
 pub const DEACTIVATED: &str = "Deactivated";
-const BY_CHECK: &str = "AdmissionCheck";
 const CLUSTER_QUEUE_STOPPED: &str = "ClusterQueueStopped";
 const LOCAL_QUEUE_STOPPED: &str = "LocalQueueStopped";
 const OUT_OF_TIME: &str = "MaximumExecutionTimeExceeded";
@@ -24,7 +23,7 @@ impl Draft<'_> {
             return;
         }
         if let Some(message) = self.describe_checks(CheckState::Rejected) {
-            self.set(keys::DEACTIVATION_TARGET, true, BY_CHECK, &message);
+            self.set(keys::DEACTIVATION_TARGET, true, keys::BY_CHECK, &message);
         } else if let (Some(limit), Some(admitted)) =
             (self.case.workload.spec.maximum_execution_time_seconds, self.status.holding(keys::ADMITTED))
         {
@@ -136,7 +135,7 @@ impl Draft<'_> {
             return;
         }
         let (reason, message) = match status.conditions.reason(keys::REQUEUED).unwrap_or_default() {
-            "Inadmissible" => return,
+            keys::INADMISSIBLE => return,
             CLUSTER_QUEUE_STOPPED if !is_open(self.cluster_queue().map(|queue| queue.spec.stop_policy)) => {
                 return;
             }
@@ -194,7 +193,7 @@ impl Draft<'_> {
         if self.status.has_quota() && self.status.is_evicted() {
             self.reset_checks();
         } else {
-            self.evict(BY_CHECK, "", &format!("Evicted due to {message}"));
+            self.evict(keys::BY_CHECK, "", &format!("Evicted due to {message}"));
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod admission;
 mod eviction;
+mod gates;
 mod housekeeping;
 mod notes;
 mod readiness;
@@ -79,6 +80,7 @@ pub fn advance(case: &Case, status: &mut WorkloadStatus, plan: &mut Plan) {
     draft.release();
     draft.requeue();
     draft.explain_waiting();
+    draft.track_gates();
     draft.list_checks();
     draft.admit();
     draft.track_pods();

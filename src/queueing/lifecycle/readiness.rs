@@ -128,6 +128,6 @@ impl Draft<'_> {
         let delay = crate::api::backoff(settings.backoff_base, settings.backoff_max, earlier.unsigned_abs());
         self.set_requeue_time(Some(now + delay));
         let message = format!("Exceeded the PodsReady timeout {}", self.case.workload.metadata.key());
-        self.evict("PodsReadyTimeout", cause, &message);
+        self.evict(keys::PODS_READY_TIMEOUT, cause, &message);
     }
 }

@@ -31,7 +31,7 @@ use self::agenda::{Agenda, Change};
 use self::history::History;
 use self::holder::{Holder, VictimOrder};
 use self::line::Line;
-use self::policy::{Policy, node_spec};
+use self::policy::Policy;
 use self::workloads::Place;
 use crate::api::{Admission, ClusterQueue, Cohort, Key, ResourceFlavor, ResourceFlavorSpec, Time};
 use crate::config::{Config, FairSharing};
@@ -138,7 +138,8 @@ impl Scheduler {
     pub fn set_cluster_queue(&mut self, queue: &ClusterQueue, mode: QueueMode) {
         let id = self.tree.hold(NodeKind::Queue, &queue.metadata.name);
         let spec = &queue.spec;
-        let node = node_spec(&spec.cohort_name, &spec.resource_groups, spec.fair_sharing, &mut self.slots);
+        let node =
+            NodeSpec::new(&spec.cohort_name, &spec.resource_groups, spec.fair_sharing, &mut self.slots);
         self.configure(id, node);
         let policy = Policy::new(spec, mode, &mut self.slots);
         self.set_policy(id, Some(policy));
@@ -154,7 +155,8 @@ impl Scheduler {
     pub fn set_cohort(&mut self, cohort: &Cohort) {
         let id = self.tree.hold(NodeKind::Cohort, &cohort.metadata.name);
         let spec = &cohort.spec;
-        let node = node_spec(&spec.parent_name, &spec.resource_groups, spec.fair_sharing, &mut self.slots);
+        let node =
+            NodeSpec::new(&spec.parent_name, &spec.resource_groups, spec.fair_sharing, &mut self.slots);
         self.configure(id, node);
     }
 

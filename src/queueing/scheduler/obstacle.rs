@@ -4,6 +4,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::api::keys::{ABOVE_CAPACITY, QUOTA_IN_USE};
 use crate::api::{Quantity, Taint};
 use crate::quota::Amount;
 
@@ -29,6 +30,7 @@ pub enum Mismatch {
     Taint(Taint),
     Affinity,
     NotKept,
+    OutOfReach,
     TopologyUnsupported,
     LacksTopology,
     OnlyTopology,
@@ -43,14 +45,14 @@ impl fmt::Display for Cause {
             Cause::AboveCeiling { flavor, resource, earlier, request, ceiling } => write!(
                 f,
                 "insufficient quota for {resource} in flavor {flavor}, previously considered podsets \
-                 requests ({}) + current podset request ({}) > maximum capacity ({})",
+                 requests ({}) + current podset request ({}) {ABOVE_CAPACITY} ({})",
                 quantity(resource, *earlier),
                 quantity(resource, *request),
                 quantity(resource, *ceiling),
             ),
             Cause::InUse { flavor, resource, request } => write!(
                 f,
-                "insufficient unused quota for {resource} in flavor {flavor}, {} requested",
+                "{QUOTA_IN_USE} for {resource} in flavor {flavor}, {} requested",
                 quantity(resource, *request),
             ),
         }
@@ -67,6 +69,9 @@ impl Mismatch {
             }
             Mismatch::NotKept => write!(f, "flavor {flavor} is not the one that the job runs on"),
             Mismatch::Affinity => write!(f, "flavor {flavor} doesn't match node affinity"),
+            Mismatch::OutOfReach => {
+                write!(f, "the cluster-selector of flavor {flavor} leaves the job no worker")
+            }
             Mismatch::TopologyUnsupported => {
                 write!(f, "flavor {flavor} needs topology-aware scheduling, which is unsupported in mkhub")
             }

@@ -1,15 +1,14 @@
 //! ClusterQueue and Cohort specs, reduced to what scheduling reads, so that a change to anything
 //! else compares equal and wakes nobody.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::QueueMode;
 use crate::api::{
-    BorrowWithinCohortPolicy, ClusterQueuePreemption, ClusterQueueSpec, FairSharing, FlavorFungibility,
-    FlavorQuotas, Quantity, QueueingStrategy, ReclaimWithinCohortPolicy, ResourceGroup,
+    BorrowWithinCohortPolicy, ClusterQueuePreemption, ClusterQueueSpec, FlavorFungibility, FlavorQuotas,
+    QueueingStrategy, ReclaimWithinCohortPolicy, ResourceGroup,
 };
-use crate::quota::{NodeSpec, Quota, Slot, Slots};
+use crate::quota::{Slot, Slots};
 
 #[derive(Debug, PartialEq)]
 pub struct Policy {
@@ -71,28 +70,5 @@ impl Policy {
 
     pub fn preempts_to_borrow(&self) -> bool {
         self.preemption.borrow_within_cohort.policy != BorrowWithinCohortPolicy::Never
-    }
-}
-
-pub fn node_spec(
-    parent: &Option<String>,
-    groups: &[ResourceGroup],
-    fair_sharing: Option<FairSharing>,
-    slots: &mut Slots,
-) -> NodeSpec {
-    let mut quotas = BTreeMap::new();
-    for flavor in groups.iter().flat_map(|group| &group.flavors) {
-        for resource in &flavor.resources {
-            let amount = |quantity: Quantity| quantity.amount(&resource.name);
-            let (borrowing, lending) = (resource.borrowing_limit, resource.lending_limit);
-            let quota =
-                Quota::new(amount(resource.nominal_quota), borrowing.map(amount), lending.map(amount));
-            quotas.insert(slots.get(&flavor.name, &resource.name), quota);
-        }
-    }
-    NodeSpec {
-        parent: parent.clone().filter(|name| !name.is_empty()),
-        weight: fair_sharing.unwrap_or_default().weight.as_f64(),
-        quotas,
     }
 }

@@ -44,7 +44,9 @@ pub enum Outcome {
     Preempt(Nomination),
     /// Cannot get in until quota is freed or the configuration changes.
     Park(Vec<Obstacle>),
-    /// The same for a StrictFIFO head that has to stay in the rounds: it holds quota back, or
+    /// The same, unless its gates are opened: it has victims.
+    Gate(Vec<Obstacle>),
+    /// As `Park`, for a StrictFIFO head that has to stay in the rounds: it holds quota back, or
     /// another queue's next admission may give it a victim.
     Block(Vec<Obstacle>),
     /// An earlier head took or held back what this one counted on.
@@ -115,6 +117,9 @@ impl Round<'_> {
             self.reserve(head, assignment)
         } else if victims.is_empty() {
             self.refuse(head, assignment)
+        } else if head.demand.is_gated && victims.iter().any(Victim::is_staying) {
+            self.decide(head, Outcome::Gate(assignment.obstacles));
+            Charge::default()
         } else {
             self.preempt(head, assignment, victims)
         }

@@ -6,10 +6,12 @@ use super::assignment::Assignment;
 use super::holder::{Holder, VictimOrder};
 use super::line::{Line, Ticket};
 use super::nomination::Nomination;
+use super::obstacle::Obstacle;
 use super::preemption::Victim;
 use super::round::{self, Decision, Head, Outcome};
 use super::{Scheduler, Verdict};
 use crate::api::Time;
+use crate::api::keys::AWAITS_VICTIMS;
 use crate::quota::NodeId;
 
 impl Scheduler {
@@ -87,27 +89,38 @@ impl Scheduler {
         match outcome {
             Outcome::Reserve(assignment) => verdicts.push(self.reserve(queue, &ticket, assignment, now)),
             Outcome::Preempt(nomination) => self.preempt(queue, &ticket, nomination, verdicts),
-            Outcome::Park(obstacles) => {
-                let line = self.line(queue);
-                let message = line.explain(&ticket, obstacles);
-                line.park(&ticket);
-                line.tell_parked(&ticket, &message, verdicts);
-            }
+            Outcome::Park(obstacles) => self.park(queue, &ticket, obstacles, false, verdicts),
+            Outcome::Gate(obstacles) => self.park(queue, &ticket, obstacles, true, verdicts),
             Outcome::Block(_) | Outcome::Skip(_) => {}
         }
+    }
+
+    fn park(
+        &mut self,
+        queue: NodeId,
+        ticket: &Ticket,
+        obstacles: Vec<Obstacle>,
+        is_gated: bool,
+        verdicts: &mut Vec<Verdict>,
+    ) {
+        let line = self.line(queue);
+        let message = line.explain(ticket, obstacles, is_gated);
+        line.park(ticket);
+        line.tell_parked(ticket, &message, verdicts);
     }
 
     /// Tells a head why it waits, after a round that changed nothing.
     fn settle(&mut self, Decision { queue, ticket, outcome }: Decision, verdicts: &mut Vec<Verdict>) {
         let message = match outcome {
             Outcome::Preempt(nomination) => {
-                let shortage = self.line(queue).explain(&ticket, nomination.assignment.obstacles.clone());
+                let shortage =
+                    self.line(queue).explain(&ticket, nomination.assignment.obstacles.clone(), false);
                 self.preempt(queue, &ticket, nomination, verdicts);
-                format!("{shortage}. Pending the preemption of other workload(s)").into()
+                format!("{shortage}. {AWAITS_VICTIMS} of other workload(s)").into()
             }
-            Outcome::Block(obstacles) => self.line(queue).explain(&ticket, obstacles),
+            Outcome::Block(obstacles) => self.line(queue).explain(&ticket, obstacles, false),
             Outcome::Skip(message) => message.into(),
-            Outcome::Reserve(_) | Outcome::Park(_) => return,
+            Outcome::Reserve(_) | Outcome::Park(_) | Outcome::Gate(_) => return,
         };
         self.line(queue).tell_blocker(&ticket, &message, verdicts);
         self.agenda.unexplained.insert(queue);
@@ -175,7 +188,7 @@ impl Scheduler {
 impl Decision {
     fn changes_anything(&self) -> bool {
         match &self.outcome {
-            Outcome::Reserve(_) | Outcome::Park(_) => true,
+            Outcome::Reserve(_) | Outcome::Park(_) | Outcome::Gate(_) => true,
             Outcome::Preempt(nomination) => nomination.victims.iter().any(Victim::is_staying),
             Outcome::Block(_) | Outcome::Skip(_) => false,
         }

@@ -7,6 +7,7 @@ use crate::api::{ClusterQueue, Cohort, FairSharing, ResourceFlavor, ResourceGrou
 
 pub fn validate_cluster_queue(queue: &ClusterQueue) -> Result<(), String> {
     let spec = &queue.spec;
+    queue.metadata.cluster_selector()?;
     if let Some(selector) = &spec.namespace_selector {
         selector.validate().map_err(|why| format!("spec.namespaceSelector: {why}"))?;
     }
@@ -28,6 +29,7 @@ pub fn validate_cohort(cohort: &Cohort) -> Result<(), String> {
 }
 
 pub fn validate_flavor(flavor: &ResourceFlavor) -> Result<(), String> {
+    flavor.metadata.cluster_selector()?;
     let labels = flavor.spec.node_labels.iter().map(|(key, value)| ("nodeLabels", key, value.as_str()));
     let taints = flavor
         .spec

@@ -16,7 +16,8 @@ pub use account::{Account, Quota};
 pub use share::Share;
 pub use view::View;
 
-use super::{Amount, Charge, Slot};
+use super::{Amount, Charge, Slot, Slots};
+use crate::api::{FairSharing, Quantity, ResourceGroup};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(usize);
@@ -40,6 +41,31 @@ pub struct NodeSpec {
 impl Default for NodeSpec {
     fn default() -> Self {
         NodeSpec { parent: None, weight: 1.0, quotas: BTreeMap::new() }
+    }
+}
+
+impl NodeSpec {
+    pub fn new(
+        parent: &Option<String>,
+        groups: &[ResourceGroup],
+        fair_sharing: Option<FairSharing>,
+        slots: &mut Slots,
+    ) -> Self {
+        let mut quotas = BTreeMap::new();
+        for flavor in groups.iter().flat_map(|group| &group.flavors) {
+            for resource in &flavor.resources {
+                let amount = |quantity: Quantity| quantity.amount(&resource.name);
+                let (borrowing, lending) = (resource.borrowing_limit, resource.lending_limit);
+                let quota =
+                    Quota::new(amount(resource.nominal_quota), borrowing.map(amount), lending.map(amount));
+                quotas.insert(slots.get(&flavor.name, &resource.name), quota);
+            }
+        }
+        NodeSpec {
+            parent: parent.clone().filter(|name| !name.is_empty()),
+            weight: fair_sharing.unwrap_or_default().weight.as_f64(),
+            quotas,
+        }
     }
 }
 
@@ -110,15 +136,15 @@ impl Tree {
     }
 
     pub fn charge(&mut self, queue: NodeId, charge: &Charge) {
-        for (slot, amount) in charge.iter() {
-            self.update(queue, slot, |account| account.used += amount);
-        }
+        charge.iter().for_each(|(slot, amount)| self.add(queue, slot, amount));
     }
 
     pub fn release(&mut self, queue: NodeId, charge: &Charge) {
-        for (slot, amount) in charge.iter() {
-            self.update(queue, slot, |account| account.used -= amount);
-        }
+        charge.iter().for_each(|(slot, amount)| self.add(queue, slot, -amount));
+    }
+
+    pub fn add(&mut self, queue: NodeId, slot: Slot, change: Amount) {
+        self.update(queue, slot, |account| account.used += change);
     }
 
     pub fn view(&self) -> View<'_> {

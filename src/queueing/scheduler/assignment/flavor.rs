@@ -28,6 +28,9 @@ impl Assigner<'_> {
         if !is_kept(flavor) && group.flavors.iter().any(is_kept) {
             return Some(Mismatch::NotKept);
         }
+        if self.head.demand.flavors_out_of_reach.iter().any(|name| **name == *flavor.name) {
+            return Some(Mismatch::OutOfReach);
+        }
         let (has_topology, asks) = (spec.topology_name.is_some(), pod_set.asks_for_topology);
         if has_topology && !self.head.policy.mode.federated {
             return Some(Mismatch::TopologyUnsupported);

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::{Line, Ticket};
+use crate::api::keys::IS_GATED;
 use crate::queueing::scheduler::Verdict;
 use crate::queueing::scheduler::obstacle::{Obstacle, describe};
 
@@ -17,25 +18,29 @@ pub struct Explanation {
     obstacles: Vec<Obstacle>,
     message: Arc<str>,
     epoch: u64,
+    is_gated: bool,
 }
 
 impl Line {
     /// The message for the head's class. It is kept for as long as it names every obstacle, or it
     /// would change with each Workload that starts or ends. The rest of the class is told again
-    /// only after a change of configuration.
-    pub fn explain(&mut self, head: &Ticket, obstacles: Vec<Obstacle>) -> Arc<str> {
+    /// only after a change of configuration, or of whether only its gates hold it up.
+    pub fn explain(&mut self, head: &Ticket, obstacles: Vec<Obstacle>, is_gated: bool) -> Arc<str> {
         let Some(class) = self.classes.get_mut(&head.class) else { return describe(&obstacles).into() };
+        let is_current = |old: &Explanation| old.epoch == self.epoch && old.is_gated == is_gated;
         if let Some(old) = &class.explanation
-            && old.epoch == self.epoch
+            && is_current(old)
             && obstacles.iter().all(|obstacle| old.obstacles.contains(obstacle))
         {
             return old.message.clone();
         }
-        let message = Arc::<str>::from(describe(&obstacles));
-        if class.explanation.as_ref().is_some_and(|old| old.epoch != self.epoch && old.message != message) {
+        let shortage = describe(&obstacles);
+        let message = Arc::<str>::from(if is_gated { format!("{shortage}. {IS_GATED}") } else { shortage });
+        if class.explanation.as_ref().is_some_and(|old| !is_current(old) && old.message != message) {
             class.untold.extend(class.members.keys().cloned());
         }
-        class.explanation = Some(Explanation { obstacles, message: message.clone(), epoch: self.epoch });
+        class.explanation =
+            Some(Explanation { obstacles, message: message.clone(), epoch: self.epoch, is_gated });
         message
     }
 

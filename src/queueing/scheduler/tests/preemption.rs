@@ -169,3 +169,24 @@ fn borrowing_by_preemption_and_reclaiming_do_not_alternate_for_ever() {
     assert!((4..=8).contains(&preemptions), "{preemptions}");
     assert!(cluster.run().is_empty());
 }
+
+#[test]
+fn a_gated_workload_preempts_nobody_and_holds_nobody_up_until_its_gate_opens() {
+    let mut cluster = lone_queue(3, "LowerPriority");
+    let set_gate = |cluster: &mut Cluster, name: &str, is_gated: bool| {
+        let pending = &mut cluster.jobs.get_mut(name).unwrap().pending;
+        pending.demand.is_gated = is_gated;
+        cluster.scheduler.set_pending(pending.clone());
+    };
+    cluster.start("low", "q", 2, 0);
+    for (name, cpus, priority) in [("high", 2, 1), ("twin", 2, 1), ("peer", 2, 0), ("small", 1, 0)] {
+        cluster.submit(name, "q", cpus, priority);
+        set_gate(&mut cluster, name, true);
+    }
+    assert_eq!(cluster.run(), ["+small"]);
+    let is_gated = |name: &str| cluster.messages[name].ends_with(crate::api::keys::IS_GATED);
+    assert_eq!(["high", "twin", "peer"].map(is_gated), [true, true, false]);
+
+    set_gate(&mut cluster, "twin", false);
+    assert_eq!(cluster.run(), ["-low InClusterQueue"]);
+}

@@ -1,0 +1,117 @@
+//! Label selectors as `kubectl --selector` takes them.
+
+use std::str::FromStr;
+
+use super::{LabelSelector, LabelSelectorRequirement, Meta, keys};
+
+/// A selector is read again for each decision about its job.
+const LONGEST: usize = 4096;
+
+impl FromStr for LabelSelector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.len() > LONGEST {
+            return Err(format!("it is longer than {LONGEST} bytes"));
+        }
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        let mut is_in_list = false;
+        let terms = text.split(|letter| {
+            is_in_list = letter == '(' || (is_in_list && letter != ')');
+            letter == ',' && !is_in_list
+        });
+        let match_expressions = terms.map(|term| requirement(term.trim())).collect::<Result<_, _>>()?;
+        Ok(Self { match_expressions, ..Self::default() })
+    }
+}
+
+fn requirement(term: &str) -> Result<LabelSelectorRequirement, String> {
+    let malformed =
+        || format!("{term:?} is none of KEY, !KEY, KEY=VALUE, KEY!=VALUE, KEY in (A, B), KEY notin (A, B)");
+    let (key, operator, values) = if let Some((head, list)) = term.split_once('(') {
+        let list = list.strip_suffix(')').filter(|list| !list.trim().is_empty()).ok_or_else(malformed)?;
+        match head.trim_end().rsplit_once(char::is_whitespace) {
+            Some((key, "in")) => (key, "In", list.split(',').collect()),
+            Some((key, "notin")) => (key, "NotIn", list.split(',').collect()),
+            _ => return Err(malformed()),
+        }
+    } else if let Some((key, value)) = term.split_once("!=") {
+        (key, "NotIn", vec![value])
+    } else if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) {
+        (key, "In", vec![value])
+    } else if let Some(key) = term.strip_prefix('!') {
+        (key, "DoesNotExist", Vec::new())
+    } else if term.is_empty() || term.contains([' ', '<', '>']) {
+        return Err(malformed());
+    } else {
+        (term, "Exists", Vec::new())
+    };
+    let values = values.into_iter().map(|value| value.trim().to_owned()).collect();
+    let requirement = LabelSelectorRequirement { key: key.trim().into(), operator: operator.into(), values };
+    requirement.validate().map(|()| requirement)
+}
+
+impl Meta {
+    /// The clusters that this job, ClusterQueue or ResourceFlavor is confined to, if it is.
+    pub fn cluster_selector(&self) -> Result<Option<LabelSelector>, String> {
+        let selector = self.annotation(keys::CLUSTER_SELECTOR).map(str::parse).transpose();
+        selector.map_err(|why| format!("annotation {}: {why}", keys::CLUSTER_SELECTOR))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn each_form_selects_as_in_kubectl() {
+        let labels =
+            BTreeMap::from([("region".into(), "eu".into()), ("example.com/gpu".into(), String::new())]);
+        for (text, is_selected) in [
+            ("", true),
+            ("region=eu", true),
+            ("region == us", false),
+            ("region!=eu", false),
+            ("tier!=spot", true),
+            ("region in (eu, asia)", true),
+            ("region in(us)", false),
+            ("region notin (us,asia), example.com/gpu", true),
+            ("region in (us,eu),!example.com/gpu", false),
+            ("example.com/gpu=", true),
+            ("tier", false),
+        ] {
+            assert_eq!(text.parse::<LabelSelector>().unwrap().matches(&labels), is_selected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_fault_is_named() {
+        for (text, fault) in [
+            ("region in (eu", "is none of"),
+            ("region in ()", "is none of"),
+            ("region in eu", "is none of"),
+            ("region is (eu)", "is none of"),
+            ("region=eu,", "is none of"),
+            ("gpus>2", "is none of"),
+            ("=eu", "not a valid label key"),
+            ("region=e u", "not a valid label value"),
+            ("region in ((eu))", "not a valid label value"),
+            (&"a,".repeat(LONGEST), "longer than"),
+        ] {
+            assert!(text.parse::<LabelSelector>().unwrap_err().contains(fault), "{text}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn whatever_is_accepted_is_valid(text in "([a-c(),=! é]|in|notin){0,12}") {
+            prop_assert!(text.parse::<LabelSelector>().map_or(true, |selector| selector.validate().is_ok()));
+        }
+    }
+}

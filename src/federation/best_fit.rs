@@ -1,0 +1,97 @@
+//! `mkhub.dev/best-fit`: one worker that has room, and all the others if that comes to nothing.
+
+use std::sync::Arc;
+
+use super::answer::Answer;
+use super::memory::Memory;
+use super::room::{Fit, Need, Share};
+use super::view::View;
+use crate::api::{Plan, WorkloadStatus};
+use crate::config::{Dispatcher, TieBreak};
+
+/// What a decision means for one worker's room.
+pub struct Booking {
+    pub worker: Arc<str>,
+    /// What the copy is about to take there.
+    pub claim: Option<Share>,
+    /// The worker has let its time pass without a word.
+    pub is_unresponsive: bool,
+}
+
+/// The workers to add to those nominated. `usable` are all that could be asked now, in order.
+pub(super) fn additions<'n>(
+    view: &View,
+    memory: &Memory,
+    status: &WorkloadStatus,
+    usable: &[&'n String],
+    plan: &mut Plan,
+) -> Vec<&'n String> {
+    let (asked, others): (Vec<_>, Vec<_>) =
+        usable.iter().copied().partition(|name| status.nominated_cluster_names.contains(name));
+    if others.is_empty() {
+        return others;
+    }
+    let need = Need::of(view.workload, status);
+    if asked.is_empty() {
+        return choose(view, memory, &need, &others).map_or(others, |chosen| vec![chosen]);
+    }
+    let mut has_failed = |name: &&String| match view.answer(&memory.offers, &need, name) {
+        Answer::No => true,
+        Answer::Gated if !memory.offers.has_turn(name) && may_have_room(view, &need, &others) => true,
+        _ => view.is_overdue(&memory.offers, name, plan),
+    };
+    if asked.iter().all(&mut has_failed) { others } else { Vec::new() }
+}
+
+/// Whether any of the workers might take the Workload without preempting.
+pub(super) fn may_have_room(view: &View, need: &Need, workers: &[&String]) -> bool {
+    workers.iter().any(|name| matches!(view.fit(need, name), Fit::Free | Fit::Borrowing | Fit::Unknown))
+}
+
+fn choose<'n>(view: &View, memory: &Memory, need: &Need, workers: &[&'n String]) -> Option<&'n String> {
+    let key = view.workload.metadata.key();
+    let by_load = view.scene.config.multi_kueue.best_fit.tie_break == TieBreak::Emptiest;
+    let rank = |name: &'n String| {
+        let remote = view.fleet.get(name.as_str())?;
+        let estimate = remote.room.estimate(&remote.store, need);
+        let is_doubted = view.scene.now < remote.room.doubted_until || memory.was_failed_by(name);
+        // A choice whose write is still under way stands.
+        let is_new = !remote.room.has_claim(&key);
+        let load = if by_load { estimate.load } else { 0 };
+        Some(((estimate.fit > Fit::Borrowing, is_doubted, estimate.fit, is_new, load), name))
+    };
+    let ranked: Vec<_> = workers.iter().copied().filter_map(rank).collect();
+    let is_any_unknown = ranked.iter().any(|((_, _, fit, ..), _)| *fit == Fit::Unknown);
+    let worst = if is_any_unknown { Fit::Borrowing } else { Fit::Preempting };
+    let with_room = ranked.into_iter().filter(|((_, _, fit, ..), _)| *fit <= worst);
+    with_room.min_by_key(|(rank, _)| *rank).map(|(_, name)| name)
+}
+
+/// Counts what has been sent, or is about to be, so that the next choice sees it.
+pub fn bookings(view: &View, memory: &Memory, status: &WorkloadStatus) -> Vec<Booking> {
+    if view.scene.config.multi_kueue.dispatcher != Dispatcher::BestFit || !view.is_offering(status) {
+        return Vec::new();
+    }
+    let (need, offers, key) = (Need::of(view.workload, status), &memory.offers, view.workload.metadata.key());
+    let nominated = &status.nominated_cluster_names;
+    let book = |name: &String| {
+        let (worker, remote) =
+            view.fleet.get_key_value(name.as_str()).filter(|_| view.is_usable(memory, name))?;
+        let answer = view.answer(offers, &need, name);
+        let is_counted_on = match answer {
+            Answer::No | Answer::Reserved => return None,
+            Answer::Preempting => true,
+            Answer::Gated => nominated.len() == 1 || offers.has_turn(name),
+            Answer::Unsent | Answer::Silent => {
+                nominated.len() == 1 || offers.has_turn(name) || remote.room.has_claim(&key)
+            }
+        };
+        let estimate = remote.room.estimate(&remote.store, &need);
+        Some(Booking {
+            worker: worker.clone(),
+            claim: estimate.share.filter(|_| is_counted_on || estimate.fit <= Fit::Borrowing),
+            is_unresponsive: answer.is_awaited() && view.is_overdue(offers, name, &mut Plan::default()),
+        })
+    };
+    nominated.iter().filter_map(book).collect()
+}

@@ -1,0 +1,143 @@
+//! Telling the user why no worker has taken a Workload. `mkhub explain` reads the message's form.
+
+use super::answer::Answer;
+use super::memory::Memory;
+use super::room::Need;
+use super::stranded::can_never_fit;
+use super::view::{Standing, View};
+use crate::api::{CheckState, MultiKueueCluster, Plan, Workload, WorkloadStatus, keys, quoted};
+
+const UNADMITTED: &str = "No worker cluster has admitted the workload";
+
+impl View<'_> {
+    /// Says what a Pending check waits for, unless only an amount has changed.
+    pub(super) fn explain(&self, status: &mut WorkloadStatus, message: String) {
+        if let Some(check) = self.check_mut(status).filter(|check| check.state == CheckState::Pending)
+            && gist(&check.message) != gist(&message)
+        {
+            check.message = message;
+        }
+    }
+}
+
+/// Stock workers put amounts in their messages that change with every other job.
+fn gist(message: &str) -> Vec<&str> {
+    let is_amount =
+        |word: &&str| word.trim_start_matches('(').starts_with(|letter: char| letter.is_ascii_digit());
+    message.split(' ').filter(|word| !is_amount(word)).collect()
+}
+
+/// Nothing while any worker has yet to answer, so a job that starts at once costs no extra write.
+pub(super) fn why_unadmitted(
+    view: &View,
+    memory: &Memory,
+    status: &WorkloadStatus,
+    plan: &mut Plan,
+) -> Option<String> {
+    if let Some(copy) = view.lingering() {
+        return Some(format!("Waiting for an earlier run on {:?} to stop", copy.worker));
+    }
+    let (fence, need) = (view.fence(status), Need::of(view.workload, status));
+    let mut reasons = Vec::new();
+    for name in view.listed(status) {
+        let reason = match fence.why_barred(name).or_else(|| obstacle(view, memory, name)) {
+            Some(obstacle) => obstacle,
+            None if status.nominated_cluster_names.contains(name) => {
+                answer(view, memory, status, &need, name, plan)?
+            }
+            None => "is not nominated".to_owned(),
+        };
+        reasons.push(format!("{name:?} {reason}"));
+    }
+    Some(match reasons.is_empty() {
+        true => format!("{UNADMITTED}: the admission check lists none"),
+        false => format!("{UNADMITTED}: {}", reasons.join("; ")),
+    })
+}
+
+/// What keeps the hub from asking a worker at all.
+fn obstacle(view: &View, memory: &Memory, name: &str) -> Option<String> {
+    let Some(cluster) = view.scene.store.named::<MultiKueueCluster>(name) else {
+        return Some("has no MultiKueueCluster".into());
+    };
+    // The stored condition changes more calmly than the connection does.
+    let conditions = &cluster.status.conditions;
+    if conditions.is_false(keys::ACTIVE) {
+        return Some(format!("is inactive ({})", conditions.reason(keys::ACTIVE).unwrap_or_default()));
+    }
+    if let Some(why) = view.why_unserved(name) {
+        return Some(format!("does not serve this kind of job: {}", quoted(why)));
+    }
+    if view.fleet.get_key_value(name).is_some_and(|(worker, _)| view.is_blocked(worker)) {
+        return Some("still holds an earlier job of this name".into());
+    }
+    memory.shun_of(name, view.scene.now).map(|shun| shun.why.clone())
+}
+
+fn answer(
+    view: &View,
+    memory: &Memory,
+    status: &WorkloadStatus,
+    need: &Need,
+    name: &str,
+    plan: &mut Plan,
+) -> Option<String> {
+    if view.copy::<Workload>(name, Standing::Aliased).is_some() {
+        return Some("is a second name for another worker".into());
+    }
+    let (offers, copy) = (&memory.offers, view.copy::<Workload>(name, Standing::Candidate));
+    let reason = match view.answer(offers, need, name) {
+        Answer::Unsent => {
+            // Once there is an explanation, a retry under way is no reason to rewrite it.
+            let is_unexplained =
+                view.check(status).is_some_and(|check| !check.message.starts_with(UNADMITTED));
+            let since = status.holding(keys::QUOTA_RESERVED).filter(|_| is_unexplained)?.last_transition_time;
+            let is_late = match view.is_up(name) {
+                true => view.is_overdue(offers, name, plan),
+                false => {
+                    plan.has_elapsed(since, view.scene.config.multi_kueue.best_fit.patience, view.scene.now)
+                }
+            };
+            is_late.then_some("has not taken the offer yet")?
+        }
+        Answer::Silent => view.is_overdue(offers, name, plan).then_some("has not considered it yet")?,
+        Answer::Gated if view.workload.has_closed_gate() => {
+            "would preempt, which the Workload's own gate forbids"
+        }
+        // The worker is about to be given the turn, or to act on it.
+        Answer::Gated if offers.turn.is_none() || offers.has_turn(name) => {
+            view.is_overdue(offers, name, plan).then_some("would preempt, and has not begun to")?
+        }
+        Answer::Gated => "would preempt, and waits while another worker does",
+        Answer::Preempting => "is preempting other workloads for it",
+        Answer::No => {
+            let why = &copy?.status.conditions.get(keys::QUOTA_RESERVED)?.message;
+            let extent = if can_never_fit(view, need, name) { ", even when idle" } else { "" };
+            return Some(format!("has no room{extent}: {}", quoted(why)));
+        }
+        Answer::Reserved => {
+            let check =
+                copy?.status.admission_checks.iter().find(|check| check.state != CheckState::Ready)?;
+            return Some(format!(
+                "waits for its admission check {:?}: {}",
+                quoted(&check.name),
+                quoted(&check.message)
+            ));
+        }
+    };
+    Some(reason.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::gist;
+
+    #[test]
+    fn a_change_of_amount_is_no_change_of_reason_but_one_of_flavor_is() {
+        let lacking = |flavor, amount| {
+            format!("insufficient unused quota for cpu in flavor {flavor}, {amount} more needed")
+        };
+        assert_eq!(gist(&lacking("a100", "500m")), gist(&lacking("a100", "2")));
+        assert_ne!(gist(&lacking("a100", "2")), gist(&lacking("a10", "2")));
+    }
+}

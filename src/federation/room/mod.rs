@@ -1,0 +1,236 @@
+//! A running estimate of the quota that one worker has left. Each event costs only its own object.
+//!
+//! A queue's use has three parts. The hub watches its own copies, so it knows what they hold. It
+//! claims room for those that it has just sent. The rest is other people's, and follows from the
+//! queue's status, which comes late.
+
+mod estimate;
+mod gauge;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
+
+pub use self::estimate::{Fit, Need};
+use self::gauge::Gauge;
+use super::answer::Answer;
+use crate::api::{ClusterQueue, Cohort, Key, Plan, Resource, Time, Workload, keys};
+use crate::quota::{self, Amount, Charge, NodeId, NodeKind, NodeSpec, Slot, Slots, Tree};
+use crate::store::{Delta, Store, typed};
+
+/// After this long without a change, a queue's status has caught up with its Workloads.
+const STATUS_LAG: Duration = Duration::from_secs(3);
+/// How long a worker that left an offer unanswered is chosen last, unless it answers another.
+const DOUBT: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Room {
+    slots: Slots,
+    tree: Tree,
+    ledgers: HashMap<NodeId, Ledger>,
+    held: HashMap<Key, Share>,
+    claimed: HashMap<Key, Share>,
+    /// Queues whose status may be behind, and when each last changed.
+    unsettled: BTreeMap<NodeId, Time>,
+    /// The worker has shown that it heeds `preemptionGates`.
+    pub(super) heeds_gates: bool,
+    /// When any copy last changed there.
+    pub(super) heard_at: Time,
+    pub(super) doubted_until: Time,
+}
+
+/// What one copy takes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Share {
+    queue: String,
+    priority: i32,
+    charge: Charge,
+}
+
+/// Kept for as long as the ClusterQueue exists or a share names it.
+#[derive(Default)]
+struct Ledger {
+    exists: bool,
+    shares: usize,
+    gauges: BTreeMap<Slot, Gauge>,
+    by_priority: BTreeMap<(Slot, i32), Amount>,
+}
+
+impl Room {
+    /// Takes in a change that `store`, the worker's, holds already.
+    pub fn absorb(&mut self, store: &Store, resource: Resource, delta: &Delta, now: Time) {
+        let (name, new) = (&*delta.key.name, delta.new.as_ref());
+        match resource {
+            Resource::WORKLOAD => self.absorb_copy(&delta.key, new.and_then(typed), now),
+            Resource::CLUSTER_QUEUE => {
+                if delta.is_beyond_status() {
+                    self.configure_queue(store, name, new.and_then(typed));
+                }
+                new.and_then(typed).into_iter().for_each(|queue| self.read_status(queue, now));
+            }
+            Resource::COHORT => self.configure_cohort(name, new.and_then(typed)),
+            _ => {}
+        }
+    }
+
+    /// After a list, every status is as fresh as the copies, and Cohorts may have become readable.
+    pub fn take_stock(&mut self, store: &Store) {
+        for queue in store.all::<ClusterQueue>() {
+            self.configure_queue(store, &queue.metadata.name, Some(queue));
+        }
+        let queues: BTreeSet<_> = self.ledgers.keys().copied().collect();
+        queues.into_iter().for_each(|queue| self.edit_all(queue, |_, gauge| gauge.settle()));
+    }
+
+    pub fn settle(&mut self, now: Time, plan: &mut Plan) {
+        let is_calm = |_: &NodeId, since: &mut Time| plan.has_elapsed(*since, STATUS_LAG, now);
+        for (queue, _) in Vec::from_iter(self.unsettled.extract_if(.., is_calm)) {
+            self.edit_all(queue, |_, gauge| gauge.settle());
+        }
+    }
+
+    /// Sets or lifts the claim for a copy that holds no quota yet.
+    pub fn claim(&mut self, key: &Key, share: Option<Share>) {
+        let share = share.filter(|_| !self.held.contains_key(key));
+        if self.claimed.get(key) != share.as_ref() {
+            if let Some(old) = self.claimed.remove(key) {
+                self.book(&old, -1, Gauge::claim);
+            }
+            if let Some(new) = share {
+                self.book(&new, 1, Gauge::claim);
+                self.claimed.insert(key.clone(), new);
+            }
+        }
+    }
+
+    pub fn doubt(&mut self, now: Time) {
+        self.doubted_until = now + DOUBT;
+    }
+
+    pub(super) fn has_claim(&self, key: &Key) -> bool {
+        self.claimed.contains_key(key)
+    }
+
+    fn absorb_copy(&mut self, key: &Key, copy: Option<&Workload>, now: Time) {
+        self.heard_at = now;
+        if let Some((copy, answer)) = copy.map(|copy| (copy, Answer::of(copy))) {
+            if answer != Answer::Silent {
+                self.doubted_until = Time::default();
+            }
+            if copy.status.conditions.get(keys::BLOCKED_ON_GATES).is_some() {
+                self.heeds_gates = true;
+            } else if answer == Answer::Preempting && copy.has_closed_gate() {
+                self.heeds_gates = false;
+            }
+        }
+        let share = copy.and_then(|copy| self.share_of(copy));
+        if self.held.get(key) == share.as_ref() {
+            return;
+        }
+        if let Some(old) = self.held.remove(key) {
+            self.book(&old, -1, Gauge::hold);
+            self.unsettle(&old.queue, now);
+        }
+        if let Some(new) = share {
+            self.claim(key, None);
+            self.book(&new, 1, Gauge::hold);
+            self.unsettle(&new.queue, now);
+            self.held.insert(key.clone(), new);
+        }
+    }
+
+    fn share_of(&mut self, copy: &Workload) -> Option<Share> {
+        let status = &copy.status;
+        let queue = status.cluster_queue().filter(|_| status.has_quota() && !status.is_finished())?;
+        let usage = quota::usage(copy);
+        let charge =
+            usage.iter().map(|(flavor, resource, amount)| (self.slots.get(flavor, resource), amount.into()));
+        Some(Share { queue: queue.to_owned(), priority: copy.priority(), charge: charge.collect() })
+    }
+
+    fn book(&mut self, share: &Share, sign: isize, add: fn(&mut Gauge, Amount)) {
+        let queue = self.tree.hold(NodeKind::Queue, &share.queue);
+        let ledger = self.ledgers.entry(queue).or_default();
+        ledger.shares = ledger.shares.saturating_add_signed(sign);
+        for (slot, amount) in share.charge.iter() {
+            let change = amount * sign as Amount;
+            let sum = ledger.by_priority.remove(&(slot, share.priority)).unwrap_or(0) + change;
+            ledger.by_priority.extend((sum != 0).then_some(((slot, share.priority), sum)));
+            let gauge = ledger.gauges.entry(slot).or_default();
+            add(gauge, change);
+            self.tree.add(queue, slot, change);
+        }
+        self.forget_if_unused(queue);
+    }
+
+    fn configure_queue(&mut self, store: &Store, name: &str, queue: Option<&ClusterQueue>) {
+        let id = self.tree.hold(NodeKind::Queue, name);
+        let spec = queue.map(|queue| {
+            let parent = queue.spec.cohort_name.clone().filter(|_| can_read(store, Resource::COHORT));
+            NodeSpec::new(&parent, &queue.spec.resource_groups, None, &mut self.slots)
+        });
+        self.ledgers.entry(id).or_default().exists = spec.is_some();
+        if spec.is_none() {
+            self.edit_all(id, |_, gauge| gauge.forget_others());
+        }
+        self.tree.configure(id, spec.unwrap_or_default());
+        self.forget_if_unused(id);
+    }
+
+    fn configure_cohort(&mut self, name: &str, cohort: Option<&Cohort>) {
+        let id = self.tree.hold(NodeKind::Cohort, name);
+        let spec = cohort.map(|cohort| {
+            NodeSpec::new(&cohort.spec.parent_name, &cohort.spec.resource_groups, None, &mut self.slots)
+        });
+        self.tree.configure(id, spec.unwrap_or_default());
+        if cohort.is_none() {
+            self.tree.let_go(id);
+        }
+    }
+
+    fn read_status(&mut self, queue: &ClusterQueue, now: Time) {
+        let Some(id) = self.tree.find(NodeKind::Queue, &queue.metadata.name) else { return };
+        let mut reported = BTreeMap::new();
+        for flavor in &queue.status.flavors_reservation {
+            for used in &flavor.resources {
+                let slot = self.slots.get(&flavor.name, &used.name);
+                reported.insert(slot, used.total.unwrap_or_default().amount(&used.name).into());
+                self.ledgers.entry(id).or_default().gauges.entry(slot).or_default();
+            }
+        }
+        self.edit_all(id, |slot, gauge| gauge.read(reported.get(&slot).copied().unwrap_or(0)));
+        self.unsettled.insert(id, now);
+    }
+
+    fn edit_all(&mut self, queue: NodeId, edit: impl Fn(Slot, &mut Gauge)) {
+        for (slot, gauge) in self.ledgers.get_mut(&queue).into_iter().flat_map(|ledger| &mut ledger.gauges) {
+            let before = gauge.others();
+            edit(*slot, gauge);
+            self.tree.add(queue, *slot, gauge.others() - before);
+        }
+    }
+
+    fn unsettle(&mut self, queue: &str, now: Time) {
+        self.unsettled.extend(self.tree.find(NodeKind::Queue, queue).map(|queue| (queue, now)));
+    }
+
+    fn forget_if_unused(&mut self, queue: NodeId) {
+        if self.ledgers.get(&queue).is_some_and(|ledger| !ledger.exists && ledger.shares == 0) {
+            self.ledgers.remove(&queue);
+            self.unsettled.remove(&queue);
+            self.tree.let_go(queue);
+        }
+    }
+}
+
+pub(super) fn can_read(store: &Store, resource: Resource) -> bool {
+    store.is_listed(resource) && store.why_unserved(resource).is_none()
+}
+
+/// Whether a change of this kind on a worker is to its queues, and not to a copy.
+pub fn shapes_room(resource: Resource) -> bool {
+    ROOM_KINDS.contains(&resource)
+}
+
+/// What the hub reads on a worker where it may.
+pub const ROOM_KINDS: [Resource; 4] =
+    [Resource::CLUSTER_QUEUE, Resource::LOCAL_QUEUE, Resource::COHORT, Resource::FLAVOR];

@@ -1,0 +1,145 @@
+//! One job preempts in one cluster at a time.
+//!
+//! Every copy has a closed gate, and only the worker whose turn it is has its gate opened. A worker
+//! that is not known to heed gates gets no copy that would preempt until it has the turn.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::answer::Answer;
+use super::best_fit::may_have_room;
+use super::dispatch::Step;
+use super::room::Need;
+use super::view::{Standing, View};
+use crate::api::{PreemptionGatePosition, PreemptionGateState, Request, Resource, Workload, keys};
+use crate::config::{Config, Dispatcher};
+
+/// How long a worker's victims may take to leave before another worker may preempt too.
+const TURN: Duration = Duration::from_secs(300);
+
+pub(super) fn takes_turns(config: &Config) -> bool {
+    config.multi_kueue.dispatcher == Dispatcher::BestFit || config.gates.orchestrated_preemption
+}
+
+impl View<'_> {
+    pub(super) fn takes_turns(&self) -> bool {
+        takes_turns(self.scene.config)
+    }
+
+    fn is_gate_open(&self, worker: &str) -> bool {
+        self.copy::<Workload>(worker, Standing::Candidate).is_some_and(|copy| !copy.has_closed_gate())
+    }
+}
+
+impl Step<'_> {
+    /// Returns the workers that must not be sent a copy yet.
+    pub(super) fn take_turns<'w>(&mut self, offered: &[&'w Arc<str>]) -> Vec<&'w Arc<str>> {
+        let view = self.view;
+        if !view.takes_turns() {
+            return Vec::new();
+        }
+        let need = Need::of(view.workload, &view.workload.status);
+        let usable = offered.iter().filter(|worker| view.is_usable(self.memory, worker));
+        let answers: Vec<_> =
+            usable.map(|worker| (*worker, view.answer(&self.memory.offers, &need, worker))).collect();
+        if !self.is_turn_taken(&answers) && self.is_preemption_due(&need, &answers) {
+            let gated = answers
+                .iter()
+                .filter(|(worker, answer)| *answer == Answer::Gated && !view.is_gate_open(worker));
+            let next = gated.min_by_key(|(worker, _)| {
+                (self.memory.offers.spent.contains(*worker), view.fit(&need, worker))
+            });
+            if let Some((worker, _)) = next {
+                self.memory.offers.spent.remove(*worker);
+                self.memory.offers.turn = Some(((*worker).clone(), view.scene.now));
+                self.plan.wake_at(view.scene.now + TURN);
+            }
+        }
+        let mut held_back = Vec::new();
+        for (worker, answer) in answers {
+            let has_turn = self.memory.offers.has_turn(worker);
+            match (view.copy::<Workload>(worker, Standing::Candidate), answer) {
+                (None, Answer::Gated) if !has_turn => held_back.push(worker),
+                (Some(copy), Answer::Gated) if has_turn && copy.has_closed_gate() => {
+                    self.move_gate(worker, copy, PreemptionGatePosition::Open)
+                }
+                (Some(copy), Answer::No) if self.memory.offers.turn.is_some() && !copy.has_closed_gate() => {
+                    self.move_gate(worker, copy, PreemptionGatePosition::Closed)
+                }
+                _ => {}
+            }
+        }
+        if !held_back.is_empty() {
+            // Without a copy there, no event tells this Workload that the worker has room again.
+            self.plan.wake_at(view.scene.now + view.scene.config.multi_kueue.best_fit.patience);
+        }
+        held_back
+    }
+
+    /// Ends a turn that is over. A hub that has just started tells from the copies whose turn it is.
+    fn is_turn_taken(&mut self, answers: &[(&Arc<str>, Answer)]) -> bool {
+        let (view, offers, now) = (self.view, &mut self.memory.offers, self.view.scene.now);
+        if let Some((holder, since)) = offers.turn.take() {
+            match answers.iter().find(|(worker, _)| **worker == holder).map(|(_, answer)| *answer) {
+                None | Some(Answer::No) => {}
+                Some(answer) => {
+                    let is_silent = answer.is_awaited()
+                        && self.plan.has_elapsed(since, view.scene.config.multi_kueue.best_fit.patience, now)
+                        && view.is_overdue(offers, &holder, self.plan);
+                    if !is_silent && !self.plan.has_elapsed(since, TURN, now) {
+                        offers.turn = Some((holder, since));
+                        return true;
+                    }
+                    offers.spent.insert(holder);
+                }
+            }
+        }
+        let is_at_work = |(worker, answer): &&(&Arc<str>, Answer)| match answer {
+            Answer::Preempting | Answer::Reserved => !offers.spent.contains(*worker),
+            Answer::Gated => !offers.spent.contains(*worker) && view.is_gate_open(worker),
+            _ => false,
+        };
+        offers.turn = answers.iter().find(is_at_work).map(|(worker, _)| ((*worker).clone(), now));
+        offers.turn.iter().for_each(|_| self.plan.wake_at(now + TURN));
+        offers.turn.is_some()
+    }
+
+    /// Not while any worker may yet take the Workload in peace, nor against its owner's own gate.
+    fn is_preemption_due(&mut self, need: &Need, answers: &[(&Arc<str>, Answer)]) -> bool {
+        let (view, stored) = (self.view, &self.view.workload.status);
+        if view.workload.has_closed_gate() || answers.iter().all(|(_, answer)| *answer != Answer::Gated) {
+            return false;
+        }
+        // After a restart, the worker that has the turn may be the last to connect.
+        let is_untried =
+            |name: &String| view.fleet.get(name.as_str()).is_some_and(|it| it.health.is_untried());
+        if stored.nominated_cluster_names.iter().any(is_untried) {
+            self.plan.wake_at(view.scene.now + view.scene.config.multi_kueue.best_fit.patience);
+            return false;
+        }
+        let has_answered = |(worker, answer): &(&Arc<str>, Answer)| {
+            !answer.is_awaited() || view.is_overdue(&self.memory.offers, worker, self.plan)
+        };
+        let will_widen = || {
+            let mut unasked = view.usable(self.memory, stored);
+            unasked.retain(|name| !stored.nominated_cluster_names.contains(name));
+            view.scene.config.multi_kueue.dispatcher == Dispatcher::BestFit
+                && may_have_room(view, need, &unasked)
+        };
+        !will_widen() && answers.iter().all(has_answered)
+    }
+
+    fn move_gate(&mut self, worker: &Arc<str>, copy: &Workload, position: PreemptionGatePosition) {
+        let last_transition_time = self.view.scene.now;
+        let state =
+            |name: &String| PreemptionGateState { name: name.clone(), position, last_transition_time };
+        let gates: Vec<_> = copy.spec.preemption_gates.iter().map(|gate| state(&gate.name)).collect();
+        if gates.iter().any(|gate| gate.name == keys::MULTIKUEUE) {
+            let patch = json!({"preemptionGates": gates});
+            self.plan
+                .send(Request::patch_status(Resource::WORKLOAD, &copy.metadata, patch).on_worker(worker));
+        }
+    }
+}
