@@ -5,10 +5,12 @@
 
 mod admission_checks;
 mod bench;
+mod beside;
 mod clusters;
 mod demo;
 mod dispatch;
 mod dispatchers;
+mod edits;
 mod engine;
 mod faults;
 mod harness;
@@ -17,6 +19,7 @@ mod joining;
 mod metrics;
 mod mishaps;
 mod placement;
+mod pods;
 mod profiles;
 mod queueing;
 mod replicas;
@@ -37,6 +40,9 @@ fn main() -> ExitCode {
         dispatch::TESTS,
         dispatchers::TESTS,
         placement::TESTS,
+        pods::TESTS,
+        edits::TESTS,
+        beside::TESTS,
         clusters::TESTS,
         joining::TESTS,
         profiles::TESTS,

@@ -229,7 +229,7 @@ impl ControlPlane {
     fn start_controller_manager(&self, cluster: &str) -> Result<()> {
         let mut command = isolated(&self.controller_manager_program);
         command.arg("--kubeconfig").arg(&self.admin_kubeconfig).args([
-            "--controllers=job,garbagecollector,ttl-after-finished,namespace",
+            "--controllers=job,cronjob,deployment,replicaset,statefulset,garbagecollector,ttl-after-finished,namespace",
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=200",

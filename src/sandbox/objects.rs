@@ -17,7 +17,8 @@ pub(super) fn api_version(kind: &str) -> &'static str {
     match kind {
         "ConfigMap" | "Event" | "LimitRange" | "Namespace" | "Pod" | "ResourceQuota" | "Secret" => "v1",
         "PodTemplate" | "Service" | "ServiceAccount" => "v1",
-        "Job" => "batch/v1",
+        "Job" | "CronJob" => "batch/v1",
+        "Deployment" | "StatefulSet" => "apps/v1",
         "DeviceClass" | "ResourceClaimTemplate" => "resource.k8s.io/v1",
         "ProvisioningRequest" => "autoscaling.x-k8s.io/v1",
         "Lease" => "coordination.k8s.io/v1",

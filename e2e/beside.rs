@@ -1,0 +1,114 @@
+//! `--controllers federation`. The test plays stock Kueue, which writes a Workload's status only
+//! by applying all that it knows of it.
+
+use crate::harness::prelude::*;
+
+tests![the_record_of_a_run_survives_stock_kueues_writes, a_stock_hub_that_still_writes_stops_dispatch];
+
+const CONFIGURATIONS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
+
+async fn beside_stock(t: &Case<'_>, test: impl AsyncFnOnce() -> Result<()>) -> Result<()> {
+    t.sandbox.require_local("runs the hub with other flags")?;
+    t.queues(Queue::federated(4), 4, 0).await?;
+    for object in serde_saphyr::from_multiple::<Value>(include_str!("../manifests/federation/account.yaml"))?
+    {
+        t.manager.api.apply(&object).await?;
+    }
+    t.manager.hubs.kill_all();
+    for kind in CONFIGURATIONS {
+        t.manager.api.delete(kind, "", "mkhub").await?;
+    }
+    let config = json!({"leaderElection": {"leaderElect": true}, "featureGates": {"MultiKueue": false}});
+    t.manager.hubs.start_with(&config, &["--controllers", "federation"]).await?;
+    let outcome = test().await;
+    t.manager.hubs.kill_all();
+    for kind in CONFIGURATIONS {
+        t.manager.api.delete(kind, "", "mkhub-federation").await?;
+    }
+    outcome
+}
+
+/// Submits a Job, and gives it a Workload with quota.
+async fn reserve(t: &Case<'_>) -> Result<Value> {
+    let job = t.submit_with("train", 1, json!({"spec": {"suspend": true}})).await?;
+    assert_eq!(job["spec"]["managedBy"], "kueue.x-k8s.io/multikueue");
+    let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "train", "uid": job["metadata"]["uid"], "controller": true});
+    let pod_set = json!({"name": "main", "count": 1, "template": {"spec": job["spec"]["template"]["spec"]}});
+    let fields =
+        json!({"metadata": {"ownerReferences": [owner]}, "spec": {"queueName": QUEUE, "podSets": [pod_set]}});
+    t.manager.api.create(&objects::object("Workload", &t.namespace, "train", fields)).await?;
+    apply_as_stock(t, &["QuotaReserved"]).await?;
+    Ok(job)
+}
+
+async fn apply_as_stock(t: &Case<'_>, conditions: &[&str]) -> Result<()> {
+    let now = objects::now();
+    let holding = |name| json!({"type": name, "status": "True", "reason": name, "message": "", "lastTransitionTime": now});
+    let status = json!({
+        "conditions": Vec::from_iter(conditions.iter().map(holding)),
+        "admission": {"clusterQueue": t.own(QUEUE), "podSetAssignments": [{"name": "main", "count": 1}]},
+        "admissionChecks": [{"name": objects::FEDERATION, "state": "Pending", "message": "", "lastTransitionTime": now}],
+    });
+    let workload = objects::object("Workload", &t.namespace, "train", json!({"status": status}));
+    t.manager.api.apply_status("kueue-admission", &workload).await.map(drop)
+}
+
+async fn the_record_of_a_run_survives_stock_kueues_writes(t: &Case<'_>) -> Result<()> {
+    beside_stock(t, async || {
+        let job = reserve(t).await?;
+        t.await_pods("train", t.a, 1).await?;
+        t.manager.api.get("Lease", objects::SYSTEM_NAMESPACE, "mkhub-federation").await?;
+        let workload = t.workload("train").await?;
+        assert!(
+            workload["status"]["clusterName"] == *t.a.name && !is_true(&workload, "Admitted"),
+            "{workload}"
+        );
+        t.manager.api.patch("Job", &job, &json!({"spec": {"suspend": false}})).await?;
+        t.await_job("train", "is active", |job| job["status"]["active"] == 1).await?;
+
+        t.a.link.cut();
+        t.await_active("MultiKueueCluster", &t.a.name, false, "ClientConnectionFailed").await?;
+        apply_as_stock(t, &["QuotaReserved", "Evicted"]).await?;
+        t.await_job("train", "looks idle", |job| count(job, "/status/active") == 0).await?;
+        let workload = t.workload("train").await?;
+        assert!(
+            workload["status"]["clusterName"].is_null() && is_true(&workload, "mkhub.dev/Placed"),
+            "{workload}"
+        );
+        t.a.link.heal();
+        t.await_condition("train", "mkhub.dev/Placed", false, "Stopped").await?;
+        t.await_no_copies().await
+    })
+    .await
+}
+
+async fn a_stock_hub_that_still_writes_stops_dispatch(t: &Case<'_>) -> Result<()> {
+    let api = &t.manager.api;
+    let await_check = async |what: &str, test: fn(&Value) -> bool| {
+        eventually(what, async || {
+            let check = api.get("AdmissionCheck", "", objects::FEDERATION).await?;
+            ensure!(test(&check), "its status is {}", check["status"]);
+            Ok(check)
+        })
+        .await
+    };
+    beside_stock(t, async || {
+        let is_signed = |check: &Value| {
+            text(condition(check, "Active"), "/message") == "The admission check is active (mkhub)"
+        };
+        let check = await_check("the check is signed", is_signed).await?;
+        let active =
+            merged(condition(&check, "Active").clone(), &json!({"message": "The admission check is active"}));
+        api.patch("AdmissionCheck", &check, &json!({"status": {"conditions": [active]}})).await?;
+        await_check("the check says why", |check| {
+            condition(check, "mkhub.dev/Dispatching")["reason"] == "StockHubRunning"
+        })
+        .await?;
+        reserve(t).await?;
+        t.await_pods("train", t.a, 1).await?;
+        let check = api.get("AdmissionCheck", "", objects::FEDERATION).await?;
+        assert!(is_signed(&check), "it was dispatched before stock Kueue had been tried again");
+        Ok(())
+    })
+    .await
+}
