@@ -187,9 +187,9 @@ def chart_faults(server: Server) -> Iterator[str]:
 def kustomize_faults(server: Server) -> Iterator[str]:
     # The chart has made the CRDs already, under another field manager.
     server.kubectl("apply", "--server-side", "--force-conflicts", "-k", MANIFESTS / "prerequisites")
-    for folder in ("hub-on-worker", "worker", "manager"):
+    for folder in ("hub-on-worker", "worker", "manager", "federation"):
         server.kubectl("apply", "--server-side", "-k", MANIFESTS / folder)
-        if folder != "hub-on-worker":
+        if folder in ("worker", "manager"):
             yield from wrong_rights(server, folder)
         server.kubectl("delete", "-k", MANIFESTS / folder)
     yield from leftovers(server)
