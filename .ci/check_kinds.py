@@ -24,8 +24,10 @@ EXAMPLES = SHARED / "upstream/kueue/examples"
 NOT_JOBS = ("clusterprofiles", "provisioningrequests")
 CONFIG = {
     "multiKueue": {"workerLostTimeout": "10s", "externalFrameworks": [{"name": "Widget.v1.example.com"}]},
-    "resources": {"quotaCheckStrategy": "IgnoreUndeclared",
-                  "deviceClassMappings": [{"name": "example.com/gpu", "deviceClassNames": ["gpu.example.com"]}]},
+    "resources": {
+        "quotaCheckStrategy": "IgnoreUndeclared",
+        "deviceClassMappings": [{"name": "example.com/gpu", "deviceClassNames": ["gpu.example.com"]}],
+    },
 }
 # The examples that do not run, with words that must be both on the Workload and on the compatibility page.
 REFUSED = {"sample-leaderworkerset-tas": "topology-aware scheduling"}
@@ -61,7 +63,9 @@ def run_example(fed: Json, path: Path) -> None:
     kind, queue = BY_NAME[jobs[0]["kind"]], jobs[0]["metadata"]["labels"][QUEUE_LABEL]
     space = Space(fed, f"{path.parent.name}-{path.stem}", queue=queue)
     space.drain(space.b)
-    eventually("b takes nothing", lambda: not kube.is_true(space.b.get("LocalQueue", queue, space.ns), "Active"))
+    eventually(
+        "b takes nothing", lambda: not kube.is_true(space.b.get("LocalQueue", queue, space.ns), "Active")
+    )
     for document in documents:
         document["metadata"]["namespace"] = space.ns
         if document["kind"] == "ResourceClaimTemplate":
@@ -91,8 +95,13 @@ class Journey:
             self.space.submit(self.kind.name, name, self.kind.spec)
         marks = {"kueue.x-k8s.io/pod-group-total-count": "2", "kueue.x-k8s.io/retriable-in-group": "false"}
         for index in range(2 if self.kind is GROUP else 0):
-            self.space.submit("Pod", f"{name}-{index}", self.kind.spec, annotations=marks,
-                              labels={"kueue.x-k8s.io/pod-group-name": name})
+            self.space.submit(
+                "Pod",
+                f"{name}-{index}",
+                self.kind.spec,
+                annotations=marks,
+                labels={"kueue.x-k8s.io/pod-group-name": name},
+            )
         await_running(self.space, self.kind, self.space.a)
 
     def failure(self) -> None:
@@ -103,13 +112,18 @@ class Journey:
     def eviction_on_the_manager(self) -> None:
         def set_active(active: bool) -> None:
             for workload in space.open_workloads():
-                space.m.patch("Workload", workload["metadata"]["name"], space.ns, {"spec": {"active": active}})
+                space.m.patch(
+                    "Workload", workload["metadata"]["name"], space.ns, {"spec": {"active": active}}
+                )
 
         space = self.space
         self.submit("good")
         set_active(False)
         space.await_empty(space.a, self.kind.name)
-        eventually("the quota is back", lambda: not any(kube.is_true(one, "QuotaReserved") for one in space.open_workloads()))
+        eventually(
+            "the quota is back",
+            lambda: not any(kube.is_true(one, "QuotaReserved") for one in space.open_workloads()),
+        )
         set_active(True)
         await_running(space, self.kind, space.a)
 
@@ -130,11 +144,16 @@ class Journey:
 
 
 def check_kinds(fed: Json, report: Report) -> None:
-    examples = [path for path in sorted(EXAMPLES.rglob("*.yaml"))
-                if any(document["kind"] in (*BY_NAME, "CronJob") for document in rig.load(path))]
+    examples = [
+        path
+        for path in sorted(EXAMPLES.rglob("*.yaml"))
+        if any(document["kind"] in (*BY_NAME, "CronJob") for document in rig.load(path))
+    ]
     for worker in fed.workers:
         worker.create({"kind": "DeviceClass", "metadata": {"name": "gpu.example.com"}, "spec": {}})
-    report.run("examples", {str(path.relative_to(EXAMPLES)): partial(run_example, fed, path) for path in examples})
+    report.run(
+        "examples", {str(path.relative_to(EXAMPLES)): partial(run_example, fed, path) for path in examples}
+    )
 
     def in_new_space(scenario: Callable[[Space], None]) -> None:
         scenario(Space(fed, scenario.__name__.replace("_", "-")[:40].rstrip("-")))
@@ -143,8 +162,13 @@ def check_kinds(fed: Json, report: Report) -> None:
     kinds = {kind.name: kind for kind in KINDS} | {"pod-group": GROUP}
     journeys = {name: Journey(fed, name, kind) for name, kind in kinds.items() if report.wants(name)}
     link = fed.workers[1].link
-    for stage in (Journey.failure, Journey.eviction_on_the_manager, Journey.eviction_on_the_worker,
-                  Journey.worker_loss, Journey.success):
+    for stage in (
+        Journey.failure,
+        Journey.eviction_on_the_manager,
+        Journey.eviction_on_the_worker,
+        Journey.worker_loss,
+        Journey.success,
+    ):
         if stage is Journey.worker_loss:
             link.cut()
         report.run(stage.__name__, {name: partial(stage, journey) for name, journey in journeys.items()})
@@ -154,16 +178,26 @@ def check_kinds(fed: Json, report: Report) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="?", default="", help="a pattern for the kinds, examples and scenarios to run")
+    parser.add_argument(
+        "only", nargs="?", default="", help="a pattern for the kinds, examples and scenarios to run"
+    )
     parser.add_argument("--manager", choices=["mkhub", "beside"], default="mkhub")
     parser.add_argument("--workers", choices=["mkhub", "stock"], default="mkhub")
     args = parser.parse_args()
     report = Report(args.only)
     plurals = [path.stem.split("_")[1] for path in (SHARED / "upstream/operator-crds").iterdir()]
-    frameworks = yaml.safe_load((ROOT / "manifests/manager/config.yaml").read_text())["integrations"]["frameworks"]
+    frameworks = yaml.safe_load((ROOT / "manifests/manager/config.yaml").read_text())["integrations"][
+        "frameworks"
+    ]
     frameworks += ["pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset"]
-    with federation(args.manager, args.workers, own_crds=[open_crd("Widget", "example.com/v1")], config=CONFIG,
-                    crds=[plural for plural in plurals if plural not in NOT_JOBS], frameworks=frameworks) as fed:
+    with federation(
+        args.manager,
+        args.workers,
+        own_crds=[open_crd("Widget", "example.com/v1")],
+        config=CONFIG,
+        crds=[plural for plural in plurals if plural not in NOT_JOBS],
+        frameworks=frameworks,
+    ) as fed:
         check_kinds(fed, report)
         fed.keep_logs |= bool(report.failed)
 
@@ -171,8 +205,14 @@ def main() -> int:
     scenario = pod_groups_go_ahead_to_a_worker_that_serves_them
     flags = ["--runtime-config=scheduling.k8s.io/v1=false", "--disable-admission-plugins=Priority"]
     if report.wants(scenario.__name__) and args.manager == args.workers:
-        with federation("mkhub", "mkhub", own_crds=[open_crd("PriorityClass", "scheduling.k8s.io/v1", "Cluster")],
-                        server_flags=flags, crds=["jobsets"], frameworks=["jobset.x-k8s.io/jobset"]) as fed:
+        with federation(
+            "mkhub",
+            "mkhub",
+            own_crds=[open_crd("PriorityClass", "scheduling.k8s.io/v1", "Cluster")],
+            server_flags=flags,
+            crds=["jobsets"],
+            frameworks=["jobset.x-k8s.io/jobset"],
+        ) as fed:
             report.run("PodGroups", {scenario.__name__: lambda: scenario(Space(fed, "gang"))})
             fed.keep_logs |= bool(report.failed)
     return bool(report.failed)

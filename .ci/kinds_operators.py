@@ -21,7 +21,10 @@ class Kind(NamedTuple):
 
 def template(container: str = "main", restart: str = "Never") -> Json:
     main = {"name": container, "image": "busybox", "resources": {"requests": {"cpu": "1"}}}
-    return {"metadata": {"labels": {"app": "sample"}}, "spec": {"restartPolicy": restart, "containers": [main]}}
+    return {
+        "metadata": {"labels": {"app": "sample"}},
+        "spec": {"restartPolicy": restart, "containers": [main]},
+    }
 
 
 def conditions(*true: str, false: tuple[str, ...] = ()) -> Json:
@@ -31,27 +34,47 @@ def conditions(*true: str, false: tuple[str, ...] = ()) -> Json:
 
 
 def jobs(field: str, **counts: int) -> Json:
-    return {field: [{"name": "node", "active": 0, "ready": 0, "succeeded": 0, "failed": 0, "suspended": 0, **counts}]}
+    return {
+        field: [
+            {"name": "node", "active": 0, "ready": 0, "succeeded": 0, "failed": 0, "suspended": 0, **counts}
+        ]
+    }
 
 
 def of_job_sets(name: str, spec: Json, field: str, success: str) -> Kind:
-    return Kind(name, spec, jobs(field, active=1, ready=1), jobs(field, succeeded=1) | conditions(success),
-                jobs(field, failed=1) | conditions("Failed"))
+    return Kind(
+        name,
+        spec,
+        jobs(field, active=1, ready=1),
+        jobs(field, succeeded=1) | conditions(success),
+        jobs(field, failed=1) | conditions("Failed"),
+    )
 
 
 def kubeflow(name: str, field: str, container: str, *roles: str) -> Kind:
     def status(counter: str, *true: str) -> Json:
         return {"replicaStatuses": {role: {"active": None, counter: 1} for role in roles}} | conditions(*true)
 
-    spec = {field: {role: {"replicas": 1, "template": template(container)} for role in roles},
-            "runPolicy": {"ttlSecondsAfterFinished": 0}}
-    return Kind(name, spec, status("active", "Created", "Running"), status("succeeded", "Created", "Succeeded"),
-                status("failed", "Created", "Failed"))
+    spec = {
+        field: {role: {"replicas": 1, "template": template(container)} for role in roles},
+        "runPolicy": {"ttlSecondsAfterFinished": 0},
+    }
+    return Kind(
+        name,
+        spec,
+        status("active", "Created", "Running"),
+        status("succeeded", "Created", "Succeeded"),
+        status("failed", "Created", "Failed"),
+    )
 
 
 def job_set(pod: Json) -> Json:
     labels = {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}
-    return {"replicatedJobs": [{"name": "node", "template": {"metadata": {"labels": labels}, "spec": {"template": pod}}}]}
+    return {
+        "replicatedJobs": [
+            {"name": "node", "template": {"metadata": {"labels": labels}, "spec": {"template": pod}}}
+        ]
+    }
 
 
 def ray_cluster(replicas: int = 1) -> Json:
@@ -59,8 +82,17 @@ def ray_cluster(replicas: int = 1) -> Json:
     return {"headGroupSpec": {"rayStartParams": {}, "template": template()}, "workerGroupSpecs": [group]}
 
 
-SERVING = {"replicas": 2, "selector": {"matchLabels": {"app": "sample"}}, "template": template(restart="Always")}
-WRAPPED = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "inner"}, "spec": {"template": template()}}
+SERVING = {
+    "replicas": 2,
+    "selector": {"matchLabels": {"app": "sample"}},
+    "template": template(restart="Always"),
+}
+WRAPPED = {
+    "apiVersion": "batch/v1",
+    "kind": "Job",
+    "metadata": {"name": "inner"},
+    "spec": {"template": template()},
+}
 DEPLOYED = ("QuotaReserved", "ResourcesDeployed")
 RUNTIME = {"mlPolicy": {"numNodes": 1, "torch": {}}, "template": {"spec": job_set(template("node"))}}
 TRAINER = {"numNodes": 2, "image": "torch", "env": [{"name": "EPOCHS", "value": "3"}]}
@@ -74,31 +106,57 @@ KINDS = [
     kubeflow("PaddleJob", "paddleReplicaSpecs", "paddle", "Master", "Worker"),
     kubeflow("JAXJob", "jaxReplicaSpecs", "jax", "Worker"),
     kubeflow("MPIJob", "mpiReplicaSpecs", "main", "Launcher", "Worker"),
-    of_job_sets("TrainJob", {"runtimeRef": {"kind": "TrainingRuntime", "name": "torch"}, "trainer": TRAINER},
-                "jobsStatus", "Complete"),
-    Kind("RayJob", {"shutdownAfterJobFinishes": True, "entrypoint": "true", "rayClusterSpec": ray_cluster()},
-         {"jobDeploymentStatus": "Running", "jobStatus": "RUNNING", "rayClusterStatus": {"state": "ready"}},
-         {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"},
-         {"jobDeploymentStatus": "Failed", "jobStatus": "FAILED", "reason": "AppFailed"}),
+    of_job_sets(
+        "TrainJob",
+        {"runtimeRef": {"kind": "TrainingRuntime", "name": "torch"}, "trainer": TRAINER},
+        "jobsStatus",
+        "Complete",
+    ),
+    Kind(
+        "RayJob",
+        {"shutdownAfterJobFinishes": True, "entrypoint": "true", "rayClusterSpec": ray_cluster()},
+        {"jobDeploymentStatus": "Running", "jobStatus": "RUNNING", "rayClusterStatus": {"state": "ready"}},
+        {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"},
+        {"jobDeploymentStatus": "Failed", "jobStatus": "FAILED", "reason": "AppFailed"},
+    ),
     Kind("RayCluster", ray_cluster(), {"state": "ready"} | conditions("RayClusterProvisioned"), ends=False),
-    Kind("RayService", {"serveConfigV2": "applications: []", "rayClusterConfig": ray_cluster()},
-         {"serviceStatus": "Running"} | conditions("Ready"), ends=False),
-    Kind("AppWrapper", {"components": [{"template": WRAPPED}]},
-         {"phase": "Running"} | conditions(*DEPLOYED, "PodsReady"),
-         {"phase": "Succeeded"} | conditions("ResourcesDeployed", false=("QuotaReserved",)),
-         {"phase": "Failed"} | conditions("Unhealthy", false=DEPLOYED)),
+    Kind(
+        "RayService",
+        {"serveConfigV2": "applications: []", "rayClusterConfig": ray_cluster()},
+        {"serviceStatus": "Running"} | conditions("Ready"),
+        ends=False,
+    ),
+    Kind(
+        "AppWrapper",
+        {"components": [{"template": WRAPPED}]},
+        {"phase": "Running"} | conditions(*DEPLOYED, "PodsReady"),
+        {"phase": "Succeeded"} | conditions("ResourcesDeployed", false=("QuotaReserved",)),
+        {"phase": "Failed"} | conditions("Unhealthy", false=DEPLOYED),
+    ),
     Kind("Pod", template()["spec"]),
     Kind("Deployment", SERVING, ends=False),
     Kind("StatefulSet", {**SERVING, "serviceName": "sample"}, ends=False),
-    Kind("LeaderWorkerSet", {"replicas": 2, "leaderWorkerTemplate": {
-        "size": 2, "leaderTemplate": template("leader"), "workerTemplate": template()}}, ends=False),
+    Kind(
+        "LeaderWorkerSet",
+        {
+            "replicas": 2,
+            "leaderWorkerTemplate": {
+                "size": 2,
+                "leaderTemplate": template("leader"),
+                "workerTemplate": template(),
+            },
+        },
+        ends=False,
+    ),
 ]
 BY_NAME = {kind.name: kind for kind in KINDS}
 
 
 def is_suspended(job: Json) -> bool:
     spec = job["spec"]
-    return any(part.get("suspend") for part in (spec, spec.get("runPolicy", {}), spec.get("rayClusterConfig", {})))
+    return any(
+        part.get("suspend") for part in (spec, spec.get("runPolicy", {}), spec.get("rayClusterConfig", {}))
+    )
 
 
 def make_pods_of_sets(space: Space, cluster: Cluster) -> None:
@@ -106,15 +164,27 @@ def make_pods_of_sets(space: Space, cluster: Cluster) -> None:
     present = {pod["metadata"]["name"] for pod in cluster.list("Pod", space.ns)}
     for lws in cluster.list("LeaderWorkerSet", space.ns):
         meta, group = lws["metadata"], lws["spec"]["leaderWorkerTemplate"]
-        owner = {"apiVersion": lws["apiVersion"], "kind": lws["kind"], "name": meta["name"], "uid": meta["uid"]}
+        owner = {
+            "apiVersion": lws["apiVersion"],
+            "kind": lws["kind"],
+            "name": meta["name"],
+            "uid": meta["uid"],
+        }
         for index in range(0 if "deletionTimestamp" in meta else lws["spec"]["replicas"]):
             for place in range(group["size"]):
                 leader = f"{meta['name']}-{index}"
-                pod = copy.deepcopy(group.get("workerTemplate" if place else "leaderTemplate") or group["workerTemplate"])
+                pod = copy.deepcopy(
+                    group.get("workerTemplate" if place else "leaderTemplate") or group["workerTemplate"]
+                )
                 own = pod.setdefault("metadata", {})
-                own |= {"name": f"{leader}-{place}", "namespace": space.ns,
-                        "ownerReferences": [{**owner, "controller": True, "blockOwnerDeletion": True}]}
-                own.setdefault("labels", {}).update({LWS + "name": meta["name"], LWS + "group-index": str(index)})
+                own |= {
+                    "name": f"{leader}-{place}",
+                    "namespace": space.ns,
+                    "ownerReferences": [{**owner, "controller": True, "blockOwnerDeletion": True}],
+                }
+                own.setdefault("labels", {}).update(
+                    {LWS + "name": meta["name"], LWS + "group-index": str(index)}
+                )
                 own.setdefault("annotations", {}).update({LWS + "leader-name": leader} if place else {})
                 if own["name"] not in present:
                     with suppress(kube.ApiError):
@@ -123,7 +193,11 @@ def make_pods_of_sets(space: Space, cluster: Cluster) -> None:
 
 def running_pods(space: Space, cluster: Cluster) -> list[Json]:
     pods = cluster.list("Pod", space.ns)
-    return [pod for pod in pods if pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]]
+    return [
+        pod
+        for pod in pods
+        if pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]
+    ]
 
 
 def shows(job: Json, status: Json) -> bool:
@@ -134,6 +208,7 @@ def shows(job: Json, status: Json) -> bool:
 
 def await_running(space: Space, kind: Kind, worker: Cluster) -> None:
     """Plays the operator until all that is open in the namespace runs on `worker` and the manager shows it."""
+
     def has_started() -> bool:
         if kind.running:
             copies = worker.list(kind.name, space.ns)

@@ -24,18 +24,20 @@ Cluster = Any
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 PATIENCE = int(os.environ.get("PATIENCE") or 120)
 
-kube.API_VERSIONS.update({
-    **dict.fromkeys(["TFJob", "XGBoostJob", "PaddleJob", "JAXJob"], "kubeflow.org/v1"),
-    **dict.fromkeys(["TrainJob", "TrainingRuntime"], "trainer.kubeflow.org/v1alpha1"),
-    **dict.fromkeys(["RayJob", "RayCluster", "RayService"], "ray.io/v1"),
-    **dict.fromkeys(["Deployment", "StatefulSet"], "apps/v1"),
-    "MPIJob": "kubeflow.org/v2beta1",
-    "AppWrapper": "workload.codeflare.dev/v1beta2",
-    "LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1",
-    "CronJob": "batch/v1",
-    "PodGroup": "scheduling.k8s.io/v1alpha2",
-    "Widget": "example.com/v1",
-})
+kube.API_VERSIONS.update(
+    {
+        **dict.fromkeys(["TFJob", "XGBoostJob", "PaddleJob", "JAXJob"], "kubeflow.org/v1"),
+        **dict.fromkeys(["TrainJob", "TrainingRuntime"], "trainer.kubeflow.org/v1alpha1"),
+        **dict.fromkeys(["RayJob", "RayCluster", "RayService"], "ray.io/v1"),
+        **dict.fromkeys(["Deployment", "StatefulSet"], "apps/v1"),
+        "MPIJob": "kubeflow.org/v2beta1",
+        "AppWrapper": "workload.codeflare.dev/v1beta2",
+        "LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1",
+        "CronJob": "batch/v1",
+        "PodGroup": "scheduling.k8s.io/v1alpha2",
+        "Widget": "example.com/v1",
+    }
+)
 
 
 def eventually(what: str, probe: Callable[[], Json]) -> Json:
@@ -52,8 +54,12 @@ def open_crd(kind: str, api_version: str, scope: str = "Namespaced") -> Json:
     return {
         "kind": "CustomResourceDefinition",
         "metadata": {"name": f"{plural}.{group}", "annotations": approval},
-        "spec": {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
-                 "versions": [{"name": version, **served}]},
+        "spec": {
+            "group": group,
+            "scope": scope,
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, **served}],
+        },
     }
 
 
@@ -71,8 +77,9 @@ def hub_rules() -> list[Json]:
 
 
 @contextmanager
-def federation(manager: str, workers: str, *, own_crds: Sequence[Json], server_flags: Sequence[str] = (),
-               **options: Json) -> Iterator[Json]:
+def federation(
+    manager: str, workers: str, *, own_crds: Sequence[Json], server_flags: Sequence[str] = (), **options: Json
+) -> Iterator[Json]:
     spawn, register = rig.Federation.spawn, rig.Cluster._register_stock_webhooks
 
     def spawn_with_more(fed: Json, log: Path, argv: list[str]) -> Json:
@@ -114,7 +121,9 @@ class Space:
         objects.add_queue(worker, self.ns, cpus, name=self.queue, stopPolicy="None")
 
     def drain(self, worker: Cluster) -> None:
-        worker.patch("ClusterQueue", f"{self.ns}-{self.queue}", None, {"spec": {"stopPolicy": "HoldAndDrain"}})
+        worker.patch(
+            "ClusterQueue", f"{self.ns}-{self.queue}", None, {"spec": {"stopPolicy": "HoldAndDrain"}}
+        )
 
     def submit(self, kind: str, name: str, spec: Json, **metadata: Json) -> Json:
         labels = {QUEUE_LABEL: self.queue, **metadata.pop("labels", {})}
@@ -132,9 +141,13 @@ class Space:
             status = workload.get("status", {})
             return bool(kube.is_true(workload, "Admitted") and status.get("clusterName") == worker.name)
 
-        eventually(f"every Workload is admitted on {worker.name}",
-                   lambda: (found := self.open_workloads()) and all(map(is_there, found)))
+        eventually(
+            f"every Workload is admitted on {worker.name}",
+            lambda: (found := self.open_workloads()) and all(map(is_there, found)),
+        )
 
     def await_empty(self, worker: Cluster, kind: str) -> None:
         kinds = {kind, "Workload", "Pod"}
-        eventually(f"{worker.name} holds no copy", lambda: not any(worker.list(one, self.ns) for one in kinds))
+        eventually(
+            f"{worker.name} holds no copy", lambda: not any(worker.list(one, self.ns) for one in kinds)
+        )
