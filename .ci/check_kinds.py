@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import yaml
+
 from kinds_operators import BY_NAME, KINDS, RUNTIME, Kind, await_running, end
 from kinds_rig import QUEUE_LABEL, ROOT, SHARED, Json, Space, eventually, federation, kube, open_crd, rig
 from kinds_scenarios import SCENARIOS, pod_groups_go_ahead_to_a_worker_that_serves_them
@@ -29,8 +30,14 @@ CONFIG = {
         "deviceClassMappings": [{"name": "example.com/gpu", "deviceClassNames": ["gpu.example.com"]}],
     },
 }
-# The examples that do not run, with words that must be both on the Workload and on the compatibility page.
-REFUSED = {"sample-leaderworkerset-tas": "topology-aware scheduling"}
+# What does not run on each sort of worker: words from the Workload's message, and from the compatibility page.
+REFUSED = {
+    "mkhub": {"sample-leaderworkerset-tas": ("topology-aware scheduling", "sample-leaderworkerset-tas.yaml")},
+    "stock": {
+        "sample-leaderworkerset-tas": ("TopologyAwareScheduling", "sample-leaderworkerset-tas.yaml"),
+        "sample-jaxjob": ("Is not supported for", "JAXJobs on stock workers"),
+    },
+}
 GROUP = Kind("Pod", BY_NAME["Pod"].spec)
 
 
@@ -73,9 +80,9 @@ def run_example(fed: Json, path: Path) -> None:
                 cluster.create(document)
     for job in jobs:
         space.m.create(job)
-    if words := REFUSED.get(path.stem):
-        assert words in (ROOT / "docs/compatibility.md").read_text().lower()
-        eventually("a Workload says why it waits", lambda: words in str(space.workloads(space.m)))
+    if refusal := REFUSED[space.a.flavour].get(path.stem):
+        assert refusal[1] in (ROOT / "docs/compatibility.md").read_text()
+        eventually("a Workload says why it waits", lambda: refusal[0] in str(space.workloads(space.m)))
     else:
         await_running(space, kind, space.a)
         end(space, kind, space.a, True)
@@ -160,6 +167,11 @@ def check_kinds(fed: Json, report: Report) -> None:
 
     report.run("scenarios", {scenario.__name__: partial(in_new_space, scenario) for scenario in SCENARIOS})
     kinds = {kind.name: kind for kind in KINDS} | {"pod-group": GROUP}
+    if fed.workers[0].flavour == "stock":
+        del kinds["JAXJob"]
+    if fed.manager.flavour == "beside":
+        # There, Kueue deletes an evicted Pod, and nothing makes a new one.
+        del kinds["Pod"], kinds["pod-group"]
     journeys = {name: Journey(fed, name, kind) for name, kind in kinds.items() if report.wants(name)}
     link = fed.workers[1].link
     for stage in (

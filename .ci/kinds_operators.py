@@ -1,7 +1,6 @@
 """A sample of each kind, and the status that its operator writes, as read from the operator's source."""
 
 import copy
-from contextlib import suppress
 from typing import NamedTuple
 
 from kinds_rig import Cluster, Json, Space, eventually, kube
@@ -142,8 +141,8 @@ KINDS = [
             "replicas": 2,
             "leaderWorkerTemplate": {
                 "size": 2,
-                "leaderTemplate": template("leader"),
-                "workerTemplate": template(),
+                "leaderTemplate": template("leader", "Always"),
+                "workerTemplate": template(restart="Always"),
             },
         },
         ends=False,
@@ -160,35 +159,40 @@ def is_suspended(job: Json) -> bool:
 
 
 def make_pods_of_sets(space: Space, cluster: Cluster) -> None:
-    """Does the LeaderWorkerSet operator's part, without the StatefulSets in between."""
-    present = {pod["metadata"]["name"] for pod in cluster.list("Pod", space.ns)}
+    """Does the LeaderWorkerSet operator's part, with two StatefulSets for each group."""
+    wanted = {}
     for lws in cluster.list("LeaderWorkerSet", space.ns):
         meta, group = lws["metadata"], lws["spec"]["leaderWorkerTemplate"]
-        owner = {
+        identity = {
             "apiVersion": lws["apiVersion"],
             "kind": lws["kind"],
             "name": meta["name"],
             "uid": meta["uid"],
         }
+        owners = [{**identity, "controller": True, "blockOwnerDeletion": True}]
         for index in range(0 if "deletionTimestamp" in meta else lws["spec"]["replicas"]):
-            for place in range(group["size"]):
-                leader = f"{meta['name']}-{index}"
-                pod = copy.deepcopy(
-                    group.get("workerTemplate" if place else "leaderTemplate") or group["workerTemplate"]
-                )
-                own = pod.setdefault("metadata", {})
-                own |= {
-                    "name": f"{leader}-{place}",
-                    "namespace": space.ns,
-                    "ownerReferences": [{**owner, "controller": True, "blockOwnerDeletion": True}],
+            for role, replicas in (("leader", 1), ("worker", group["size"] - 1)):
+                name = f"{meta['name']}-{index}-{role}"
+                labels = {LWS + "name": meta["name"], LWS + "group-index": str(index), "role": role}
+                pod = copy.deepcopy(group.get(f"{role}Template") or group["workerTemplate"])
+                pod.setdefault("metadata", {}).setdefault("labels", {}).update(labels)
+                if role == "worker":
+                    pod["metadata"].setdefault("annotations", {})[LWS + "leader-name"] = name
+                wanted[name] = {
+                    "kind": "StatefulSet",
+                    "metadata": {
+                        "namespace": space.ns,
+                        "name": name,
+                        "labels": labels,
+                        "ownerReferences": owners,
+                    },
+                    "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": pod},
                 }
-                own.setdefault("labels", {}).update(
-                    {LWS + "name": meta["name"], LWS + "group-index": str(index)}
-                )
-                own.setdefault("annotations", {}).update({LWS + "leader-name": leader} if place else {})
-                if own["name"] not in present:
-                    with suppress(kube.ApiError):
-                        cluster.create({"kind": "Pod", **pod})
+    present = {held["metadata"]["name"] for held in cluster.list("StatefulSet", space.ns)}
+    for name in wanted.keys() - present:
+        cluster.create(wanted[name])
+    for name in present - wanted.keys():
+        cluster.delete("StatefulSet", name, space.ns)
 
 
 def running_pods(space: Space, cluster: Cluster) -> list[Json]:

@@ -101,6 +101,7 @@ def all_groups_of_a_set_stay_on_one_worker(space: Space) -> None:
     eventually(
         "one group is left", lambda: len(space.workloads(host)) == 1 and len(running_pods(space, host)) == 2
     )
+    await_running(space, kind, host)
     assert host.get(kind.name, "serve", space.ns)["metadata"]["uid"] == uid, "it was restarted"
     space.await_empty(other, kind.name)
     end(space, kind, host, True)
@@ -188,7 +189,7 @@ def pod_groups_go_ahead_to_a_worker_that_serves_them(space: Space) -> None:
         return cluster.call("GET", kube.url("Workload", space.ns, version=SCHEDULING))["items"]
 
     def message() -> str:
-        checks = next(iter(space.workloads(space.m)), {}).get("status", {}).get("admissionChecks", [{}])
+        checks = (space.workloads(space.m) or [{}])[0].get("status", {}).get("admissionChecks", [{}])
         return str(checks[0].get("message", ""))
 
     for crd in POD_GROUP_CRDS:

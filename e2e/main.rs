@@ -8,6 +8,7 @@ mod bench;
 mod beside;
 mod clusters;
 mod demo;
+mod dependencies;
 mod dispatch;
 mod dispatchers;
 mod edits;
@@ -42,6 +43,7 @@ fn main() -> ExitCode {
         placement::TESTS,
         pods::TESTS,
         edits::TESTS,
+        dependencies::TESTS,
         beside::TESTS,
         clusters::TESTS,
         joining::TESTS,

@@ -16,15 +16,10 @@ tests![
 const SIZE: &str = "kueue.x-k8s.io/pod-group-total-count";
 
 async fn enable_pods(t: &Case<'_>) -> Result<()> {
-    t.sandbox.require_local("changes the kinds that every hub queues")?;
-    for cluster in t.sandbox.clusters() {
-        cluster.hubs.kill_all();
-    }
-    t.sandbox
-        .start_hubs(
-            &json!({"integrations": {"frameworks": ["batch/job", "pod", "deployment", "statefulset"]}}),
-        )
-        .await
+    t.reconfigure_all(
+        json!({"integrations": {"frameworks": ["batch/job", "pod", "deployment", "statefulset"]}}),
+    )
+    .await
 }
 
 fn pod(t: &Case<'_>, name: &str, metadata: Value) -> Value {

@@ -41,6 +41,13 @@ impl<'a> Case<'a> {
         self.manager.hubs.start(&config).await.map(drop)
     }
 
+    /// The same for every cluster's.
+    pub async fn reconfigure_all(&self, config: Value) -> Result<()> {
+        self.sandbox.require_local("replaces every hub")?;
+        self.sandbox.clusters().for_each(|cluster| cluster.hubs.kill_all());
+        self.sandbox.start_hubs(&config).await
+    }
+
     /// Waits until an object of the manager has `Active` with that status and reason; returns its message.
     pub async fn await_active(&self, kind: &str, name: &str, status: bool, reason: &str) -> Result<String> {
         let namespace = if kind == "LocalQueue" { &self.namespace } else { "" };

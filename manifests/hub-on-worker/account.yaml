@@ -44,6 +44,9 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [podgroups, workloads]
     verbs: [get, list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -94,6 +97,9 @@ rules:
     verbs: [create, delete, patch]
   - apiGroups: [scheduling.k8s.io]
     resources: [podgroups, workloads]
+    verbs: [create, delete]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
     verbs: [create, delete]
   # Stock Kueue needs these two besides, should it take the manager back.
   - apiGroups: [kueue.x-k8s.io]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::decode::or_default;
-use super::{Meta, ResourceList};
+use super::{Document, Key, Meta, RawJson, Resource, ResourceList};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
@@ -47,10 +47,20 @@ pub struct Overhead {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[serde(try_from = "Document")]
 pub struct ResourceClaimTemplate {
     pub metadata: Meta,
     pub spec: ResourceClaimTemplateSpec,
+    /// Kept so that a copy carries all of it.
+    pub whole_spec: RawJson,
+}
+
+impl TryFrom<Document> for ResourceClaimTemplate {
+    type Error = serde_json::Error;
+
+    fn try_from(Document { metadata, spec }: Document) -> Result<Self, Self::Error> {
+        Ok(Self { metadata, spec: spec.parse()?, whole_spec: spec })
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -121,9 +131,21 @@ pub struct PodGroupSpec {
 }
 
 impl PodGroup {
-    /// The name of the scheduling Workload that it was made from.
-    pub fn workload_name(&self) -> Option<&str> {
-        self.spec.rest.get("podGroupTemplateRef")?.pointer("/workload/workloadName")?.as_str()
+    /// The scheduling Workload that it was made from, and the templates of its claims.
+    pub fn companions(&self) -> impl Iterator<Item = (Resource, Key)> {
+        let parent = self
+            .spec
+            .rest
+            .get("podGroupTemplateRef")
+            .and_then(|parent| parent.pointer("/workload/workloadName")?.as_str());
+        let templates = self
+            .spec
+            .resource_claims
+            .iter()
+            .filter_map(|claim| claim.resource_claim_template_name.as_deref());
+        let named = parent.map(|name| (Resource::SCHEDULING_WORKLOAD, name)).into_iter();
+        let named = named.chain(templates.map(|name| (Resource::CLAIM_TEMPLATE, name)));
+        named.map(|(resource, name)| (resource, Key::new(&self.metadata.namespace, name)))
     }
 }
 

@@ -73,6 +73,9 @@ pub const STAMP_WORKLOAD_COPY: &str = "mkhub.dev/workload-copy-uid";
 /// On a job copy: fingerprints of what was last sent, by which later edits are found.
 pub const STAMP_SENT: &str = "mkhub.dev/sent";
 
+/// On a namespace, and on each object in it that may follow the jobs which use it.
+pub const PROPAGATE: &str = "mkhub.dev/propagate";
+
 pub const PLACED: &str = "mkhub.dev/Placed";
 pub const ACTIVE: &str = "Active";
 pub const QUOTA_RESERVED: &str = "QuotaReserved";

@@ -30,6 +30,7 @@ impl Resource {
     /// Not served by any API: the Pods that share a group name, taken as one job.
     pub const GROUPED_PODS: Self = Self::new("v1", "pod group", "pods");
     pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
+    pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap", "configmaps");
     pub const EVENT: Self = Self::new("v1", "Event", "events");
     pub const LIMIT_RANGE: Self = Self::new("v1", "LimitRange", "limitranges");
     pub const POD_TEMPLATE: Self = Self::new("v1", "PodTemplate", "podtemplates");

@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use super::keys::{self, ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
 use super::patch::JsonPath;
-use super::{
-    AdmissionCheckState, CheckState, Condition, Key, PreemptionGatePosition, Time, Workload, WorkloadStatus,
-};
+use super::{AdmissionCheckState, CheckState, Condition, Key, PreemptionGatePosition, Resource, Time, Workload, WorkloadStatus};
 
 /// The longest text taken from another program into a message.
 const QUOTE_LIMIT: usize = 1000;
@@ -36,14 +34,27 @@ impl Workload {
             .then(|| Key::new(namespace, name))
     }
 
-    /// The PodGroups that its pods belong to.
-    pub fn pod_groups(&self) -> BTreeSet<Key> {
+    /// The PodGroups and claim templates that its pods name.
+    pub fn companions(&self) -> BTreeSet<(Resource, Key)> {
+        let mut found = BTreeSet::new();
         let templates = self.spec.pod_sets.iter().map(|pod_set| &pod_set.template);
-        let group_of = |template: &super::RawJson| {
-            let name = template.to_value().text("/spec/schedulingGroup/podGroupName")?.to_owned();
-            Some(Key::new(&self.metadata.namespace, name))
-        };
-        templates.filter(|template| template.mentions("podGroupName")).filter_map(group_of).collect()
+        for template in templates
+            .filter(|template| template.mentions("podGroupName") || template.mentions("resourceClaims"))
+        {
+            let template = template.to_value();
+            let group =
+                template.text("/spec/schedulingGroup/podGroupName").map(|name| (Resource::POD_GROUP, name));
+            let claims = template.items("/spec/resourceClaims").iter();
+            let claims = claims.filter_map(|claim| {
+                Some((Resource::CLAIM_TEMPLATE, claim.text("/resourceClaimTemplateName")?))
+            });
+            found.extend(
+                claims
+                    .chain(group)
+                    .map(|(resource, name)| (resource, Key::new(&self.metadata.namespace, name))),
+            );
+        }
+        found
     }
 }
 

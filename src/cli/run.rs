@@ -33,6 +33,9 @@ pub struct Args {
     /// Which controllers to run; `federation` is for a manager whose queueing stock Kueue does
     #[arg(long, value_enum, default_value = "all")]
     controllers: Controllers,
+    /// Leave the copy of a finished job on its worker for this long, so that its logs can be read
+    #[arg(long, value_name = "DURATION", value_parser = crate::config::duration::parse)]
+    keep_finished_copies: Option<std::time::Duration>,
     /// Change no job, Workload or copy; list the copies that the manager cannot match
     #[arg(long)]
     paused: bool,
@@ -69,10 +72,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     };
     config.multi_kueue.best_fit =
         BestFit { patience: args.best_fit_patience, tie_break: args.best_fit_tie_break };
-    let config = match args.controllers {
+    let mut config = match args.controllers {
         Controllers::All => config,
         Controllers::Federation => config.beside_stock_kueue(),
     };
+    config.multi_kueue.keep_finished_copies = args.keep_finished_copies;
     start_logging(args.log_level, args.log_format);
     tokio::runtime::Builder::new_multi_thread().worker_threads(IO_THREADS).enable_all().build()?.block_on(
         async {

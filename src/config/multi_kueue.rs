@@ -20,6 +20,8 @@ pub struct MultiKueue {
     pub gc_interval: Option<Duration>,
     pub worker_lost_timeout: Duration,
     pub dispatcher: Dispatcher,
+    /// How long the copy of a finished job stays for its logs. A flag of `mkhub run`.
+    pub keep_finished_copies: Option<Duration>,
     /// Kinds that another controller queues, and mkhub dispatches.
     pub external_kinds: Vec<ExternalKind>,
     /// From flags, as stock Kueue would refuse a file with these.
@@ -63,6 +65,7 @@ impl Default for MultiKueue {
             gc_interval: Some(Duration::from_mins(1)),
             worker_lost_timeout: Duration::from_mins(15),
             dispatcher: Dispatcher::default(),
+            keep_finished_copies: None,
             external_kinds: Vec::new(),
             best_fit: BestFit { patience: Duration::from_secs(5), tie_break: TieBreak::Order },
             access_providers: Vec::new(),
@@ -94,6 +97,7 @@ impl MultiKueue {
             worker_lost_timeout: lost_timeout.duration()?.unwrap_or(default.worker_lost_timeout),
             dispatcher: read_dispatcher(&dispatcher, &incremental)?,
             best_fit: default.best_fit,
+            keep_finished_copies: None,
             external_kinds: jobs::read_external_kinds(&names)?,
             access_providers: providers::read(&profile)?,
         })

@@ -1,5 +1,5 @@
-//! PodGroups and their scheduling Workloads, which go ahead of the jobs that use them and are
-//! removed after the last.
+//! PodGroups, their scheduling Workloads, and claim templates. A worker reads these to reserve
+//! quota, so they go ahead of the Workloads that use them, and are removed after the last.
 
 use std::sync::Arc;
 
@@ -9,22 +9,31 @@ use super::dispatch::Step;
 use super::placement::{Placement, State};
 use super::view::{Fleet, View};
 use crate::api::patch::to_json;
-use crate::api::{Key, Meta, Plan, PodGroup, Request, Resource, Site, Target, Workload, keys};
+use crate::api::{
+    Key, Meta, Plan, PodGroup, Request, Resource, ResourceClaimTemplate, Site, Target, Workload, keys,
+};
 use crate::store::Scene;
 
 /// In the order in which they are created.
-pub const RESOURCES: [Resource; 2] = [Resource::SCHEDULING_WORKLOAD, Resource::POD_GROUP];
+pub const RESOURCES: [Resource; 3] =
+    [Resource::CLAIM_TEMPLATE, Resource::SCHEDULING_WORKLOAD, Resource::POD_GROUP];
 
 impl<'a> View<'a> {
-    /// Empty on a manager that does not serve the API, where whoever made the job sees to them.
+    /// Those that are to be copied.
     pub(super) fn companions(&self) -> impl Iterator<Item = (Resource, Key)> + use<'a, '_> {
         let store = self.scene.store;
-        let groups =
-            self.pod_groups.iter().filter(move |_| store.why_unserved(Resource::POD_GROUP).is_none());
-        groups.flat_map(move |key| {
-            let parent = store.get::<PodGroup>(key).and_then(PodGroup::workload_name);
-            let parent = parent.map(|name| (Resource::SCHEDULING_WORKLOAD, Key::new(&key.namespace, name)));
-            parent.into_iter().chain([(Resource::POD_GROUP, key.clone())])
+        let with_its_own = move |(resource, key): &(Resource, Key)| {
+            let group = store.get::<PodGroup>(key).filter(|_| *resource == Resource::POD_GROUP);
+            group.into_iter().flat_map(PodGroup::companions).chain([(*resource, key.clone())])
+        };
+        self.companions.iter().flat_map(with_its_own).filter(move |(resource, key)| match *resource {
+            Resource::CLAIM_TEMPLATE => {
+                let is_labelled = |meta: &Meta| meta.label(keys::PROPAGATE) == Some("true");
+                self.may_propagate()
+                    && store.find(*resource, key).is_some_and(|template| is_labelled(template.meta()))
+            }
+            // Where the manager does not serve the API, whoever made the job sees to them.
+            _ => store.why_unserved(*resource).is_none(),
         })
     }
 
@@ -63,39 +72,35 @@ impl Step<'_> {
     }
 }
 
-/// Removes the copies of one companion that nothing needs. `users` gives the Workloads, on the
-/// manager and on workers, whose pods are in a PodGroup.
-pub fn collect<'a, Users: Iterator<Item = &'a Target>>(
+/// Removes the copies of one companion that nothing needs. `users` gives the Workloads at a
+/// companion's own site that name it.
+pub fn collect<'a, Users: Iterator<Item = &'a Key>>(
     scene: Scene,
     fleet: &Fleet,
     (resource, key): (Resource, &Key),
-    users: impl Fn(&Key) -> Users,
+    users: impl Fn(Target) -> Users,
     plan: &mut Plan,
 ) {
     for (worker, remote) in fleet.iter().filter(|(_, remote)| remote.health.is_connected()) {
         let Some(held) = remote.store.find(resource, key).map(|held| held.meta()) else { continue };
         let is_current =
             scene.store.find(resource, key).is_some_and(|original| is_copy_of(held, original.meta()));
-        let is_needed = |group: &Key| {
-            users(group).any(|user| match &user.site {
-                Site::Worker(name) => name == worker,
-                Site::Local => {
-                    is_current && scene.store.get(&user.key).is_some_and(|user| is_bound_for(user, worker))
-                }
-            })
+        let is_needed = |resource, key: Key| {
+            let is_coming = |user: &Key| {
+                is_current && scene.store.get(user).is_some_and(|user| is_bound_for(user, worker))
+            };
+            users(Target { site: Site::Worker(worker.clone()), resource, key: key.clone() }).next().is_some()
+                || users(Target::local(resource, key)).any(is_coming)
         };
-        let is_child = |group: &&PodGroup| group.workload_name() == Some(&key.name);
-        let is_kept = match resource {
-            Resource::POD_GROUP => is_needed(key),
-            _ => {
-                remote.store.within(&key.namespace).any(|group| is_child(&group))
+        let names_it = |group: &&PodGroup| group.companions().any(|named| named == (resource, key.clone()));
+        let is_kept = is_needed(resource, key.clone())
+            || (resource != Resource::POD_GROUP
+                && (remote.store.within(&key.namespace).any(|group| names_it(&group))
                     || scene
                         .store
                         .within(&key.namespace)
-                        .filter(is_child)
-                        .any(|group| is_needed(&group.metadata.key()))
-            }
-        };
+                        .filter(names_it)
+                        .any(|group| is_needed(Resource::POD_GROUP, group.metadata.key()))));
         // It may be a second name for the worker that the copy was sent to.
         let is_elsewhere = held
             .annotation(keys::STAMP_CLUSTER)
@@ -111,6 +116,10 @@ fn original<'a>(scene: Scene<'a>, resource: Resource, key: &Key) -> Option<(&'a 
         Resource::POD_GROUP => {
             scene.store.get::<PodGroup>(key).map(|group| (&group.metadata, to_json(&group.spec)))
         }
+        Resource::CLAIM_TEMPLATE => scene
+            .store
+            .get::<ResourceClaimTemplate>(key)
+            .map(|template| (&template.metadata, template.whole_spec.to_value())),
         _ => {
             scene.store.document(resource, key).map(|document| (&document.metadata, document.spec.to_value()))
         }

@@ -138,15 +138,31 @@ impl Step<'_> {
         }
         self.memory.forget_absence();
         self.memory.forget_rejections();
+        self.memory.dependencies = Default::default();
         self.remove_all_but(&[Standing::Placed, Standing::Aliased]);
         self.show_stopped();
     }
 
     fn finish(&mut self) {
         *self.memory = Memory::of_seen_workload();
-        let copies: Vec<_> =
-            self.view.copies.iter().map(|copy| Held { standing: Standing::Superseded, ..*copy }).collect();
-        remove(&copies, |_| true, self.plan);
+        let (view, now) = (self.view, self.view.scene.now);
+        let period = view.scene.config.multi_kueue.keep_finished_copies;
+        let end = view.workload.status.holding(keys::FINISHED).map_or(now, |end| end.last_transition_time);
+        let is_keeping = !view.copies.is_empty()
+            && view.job().is_some_and(|job| !job.metadata.is_deleting())
+            && period.is_some_and(|period| !self.plan.has_elapsed(end, period, now));
+        // Without its Workload copy it holds no quota.
+        let is_kept = |copy: &&Held| {
+            is_keeping
+                && matches!(copy.standing, Standing::Placed | Standing::Aliased)
+                && copy.job().is_some_and(Job::is_finished)
+        };
+        let unwanted = view.copies.iter().filter(|copy| !is_kept(copy));
+        remove(
+            &Vec::from_iter(unwanted.map(|copy| Held { standing: Standing::Superseded, ..*copy })),
+            |_| true,
+            self.plan,
+        );
     }
 
     /// The placement on a worker that was given up and now answers again.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::answer::Offers;
+use super::dependency::Dependencies;
 use crate::api::{Operation, Plan, Request, Target, Time, backoff, quoted};
 use crate::jobs::Job;
 
@@ -27,6 +28,7 @@ pub struct Memory {
     pub(super) results: BTreeMap<String, Job>,
     /// By the original's UID: the job copies that have been seen, and so must not be created again.
     pub(super) sightings: BTreeMap<String, Sighting>,
+    pub dependencies: Dependencies,
     /// Whether the manager's Workload was seen. If so, its absence is a deletion.
     pub(super) has_seen_workload: bool,
     pub(super) orphaned_at: Option<Time>,
@@ -61,6 +63,7 @@ impl Memory {
             && self.shunned.is_empty()
             && self.results.is_empty()
             && self.offers == Offers::default()
+            && self.dependencies.is_empty()
     }
 
     pub fn saw_refusal(&mut self, target: Target, why: &str) {

@@ -6,6 +6,7 @@ mod capacity;
 mod check;
 pub mod companion;
 mod copy;
+pub mod dependency;
 mod dispatch;
 mod edit;
 mod explain;

@@ -172,7 +172,9 @@ impl Step<'_> {
             );
         } else if !copy.metadata.is_deleting() {
             self.plan.requests.extend(refresh(view.workload, copy).map(|request| request.on_worker(worker)));
-            return Some(copy).filter(|copy| is_admitted(copy) && !view.is_blocked(worker));
+            return Some(copy).filter(|copy| {
+                is_admitted(copy) && !view.is_blocked(worker) && self.can_take_dependencies(worker)
+            });
         }
         None
     }

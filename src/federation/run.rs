@@ -104,6 +104,12 @@ impl Step<'_> {
             return self.fail_check(CheckState::Retry, &format!("Worker cluster {host:?} {why}"));
         }
         self.plan.requests.extend(refresh(view.workload, copy).map(|request| request.on_worker(host)));
+        let is_starting = pairs.iter().any(|(.., job)| job.is_none())
+            || !view.workload.status.conditions.is_true(keys::PODS_READY);
+        let is_provided = match is_starting.then(|| self.deliver_dependencies(host, copy)) {
+            Some(Err(why)) if pairs.iter().all(|(.., job)| job.is_none()) => return self.move_on(host, why),
+            delivered => delivered != Some(Ok(false)),
+        };
         for (part, target, job) in pairs {
             match job {
                 // One verdict will do for a whole group.
@@ -119,7 +125,8 @@ impl Step<'_> {
                     self.mirror_running(job);
                     self.forward_edits(placement, host, copy, job);
                 }
-                None => self.create_job(placement, host, copy, part, &target),
+                None if is_provided => self.create_job(placement, host, copy, part, &target),
+                None => {}
             }
         }
         if view.job().is_some_and(|job| job.shape() == Shape::Set) {

@@ -37,7 +37,7 @@ pub struct View<'a> {
     pub(super) host: Option<&'a Arc<str>>,
     pub(super) copies: Vec<Held<'a>>,
     pub(super) kin: Kin<'a>,
-    pub(super) pod_groups: BTreeSet<Key>,
+    pub(super) companions: BTreeSet<(Resource, Key)>,
 }
 
 /// A copy, as last seen on a worker.
@@ -72,7 +72,7 @@ impl<'a> View<'a> {
         copies: &[Target],
         kin: Kin<'a>,
     ) -> Self {
-        let (placement, pod_groups) = (Placement::of(&workload.status), workload.pod_groups());
+        let (placement, companions) = (Placement::of(&workload.status), workload.companions());
         let mut view = Self {
             scene,
             fleet,
@@ -82,7 +82,7 @@ impl<'a> View<'a> {
             host: None,
             copies: held(fleet, copies),
             kin,
-            pod_groups,
+            companions,
         };
         // A shared copy names at most one of its Workloads.
         if owner.job().is_some_and(Job::has_many_workloads) {

@@ -20,9 +20,10 @@ pub struct Families {
     changed_groups: BTreeSet<Key>,
     /// From a slice to those that are to replace it.
     successors: Index<Key, Key>,
-    /// From a PodGroup to the Workloads, here and on workers, whose pods are in it.
-    users: Index<Key, Target>,
-    /// From a PodGroup or scheduling Workload to the workers that hold a copy.
+    /// From a PodGroup or claim template, here or on a worker, to the Workloads there that name it.
+    /// Of the manager's, only those that may be dispatched.
+    users: Index<Target, Key>,
+    /// From a companion to the workers that hold a copy.
     companions: Index<Task, Site>,
 }
 
@@ -59,13 +60,10 @@ impl Families {
         let of_job = |job: &Job| {
             Vec::from_iter(owned.get(&task_of(job)).filter_map(other).filter(|other| is_owned(other, job)))
         };
-        let groups = workload.pod_groups();
-        let users =
-            groups.iter().flat_map(|group| self.users.get(group)).filter(|user| user.site == Site::Local);
-        Kin {
-            siblings: job.map(of_job).unwrap_or_default(),
-            partners: users.filter_map(|user| other(&user.key)).collect(),
-        }
+        let groups =
+            workload.companions().into_iter().filter(|(resource, _)| *resource == Resource::POD_GROUP);
+        let users = groups.flat_map(|(resource, key)| self.users.get(&Target::local(resource, key)));
+        Kin { siblings: job.map(of_job).unwrap_or_default(), partners: users.filter_map(other).collect() }
     }
 }
 
@@ -150,11 +148,21 @@ impl Hub {
     /// For a Workload here or on a worker.
     pub(super) fn absorb_relative(&mut self, target: &Target, delta: &Delta) {
         let [old, new] = [&delta.old, &delta.new].map(|object| object.as_ref().and_then(typed::<Workload>));
-        let [old_groups, new_groups] =
-            [old, new].map(|workload| workload.map(Workload::pod_groups).unwrap_or_default());
-        for group in old_groups.union(&new_groups) {
-            self.families.users.relink(target, Some(group.clone()), new_groups.get(group).cloned());
-            self.agenda.now(Task::new(Resource::POD_GROUP, group));
+        let is_user = |workload: &&Workload| {
+            let status = &workload.status;
+            target.site != Site::Local
+                || (!status.is_finished() && (status.has_quota() || Placement::of(status).is_some()))
+        };
+        let [were, are] =
+            [old, new].map(|workload| workload.filter(is_user).map(Workload::companions).unwrap_or_default());
+        for named @ (resource, key) in were.union(&are) {
+            let companion = Target { site: target.site.clone(), resource: *resource, key: key.clone() };
+            self.families.users.relink(
+                &target.key,
+                Some(companion.clone()),
+                are.contains(named).then_some(companion),
+            );
+            self.agenda.now(Task::new(*resource, key));
         }
         if target.site == Site::Local {
             let [was, is] = [old, new].map(|workload| workload.and_then(Workload::replaces));
@@ -200,7 +208,7 @@ impl Hub {
         }
     }
 
-    /// For a PodGroup or scheduling Workload, here or on a worker.
+    /// For a companion, here or on a worker.
     pub(super) fn absorb_companion(&mut self, target: &Target, delta: &Delta, now: Time) {
         let task = Task::new(target.resource, &target.key);
         let worker = match &target.site {
@@ -217,33 +225,27 @@ impl Hub {
                 Some(site)
             }
         };
-        let is_child = |group: &&PodGroup| group.workload_name() == Some(&target.key.name);
-        let groups = match target.resource {
-            Resource::POD_GROUP => vec![target.key.clone()],
-            _ => self
-                .basis
-                .store
-                .within(&target.key.namespace)
-                .filter(is_child)
-                .map(|group| group.metadata.key())
-                .collect(),
-        };
-        for user in groups
-            .iter()
-            .flat_map(|group| self.families.users.get(group))
-            .filter(|user| user.site == Site::Local)
-        {
+        let names_it =
+            |group: &&PodGroup| group.companions().any(|named| named == (task.resource, task.key.clone()));
+        let groups = self
+            .basis
+            .store
+            .within(&task.key.namespace)
+            .filter(|_| task.resource != Resource::POD_GROUP)
+            .filter(names_it);
+        let named = groups
+            .map(|group| Target::local(Resource::POD_GROUP, group.metadata.key()))
+            .chain([task.target()]);
+        for user in named.flat_map(|named| self.families.users.get(&named)) {
             if let Some(memory) =
-                self.memories.get_mut(&user.key).filter(|_| worker.is_some() && delta.new.is_some())
+                self.memories.get_mut(user).filter(|_| worker.is_some() && delta.new.is_some())
             {
                 memory.saw_copy(target);
             }
-            self.agenda.now(Task::workload(&user.key));
+            self.agenda.now(Task::workload(user));
         }
-        let parent = delta.old.as_ref().and_then(typed::<PodGroup>).and_then(PodGroup::workload_name);
-        parent.into_iter().for_each(|name| {
-            self.agenda.now(Task::new(Resource::SCHEDULING_WORKLOAD, &Key::new(&target.key.namespace, name)))
-        });
+        let freed = delta.old.as_ref().and_then(typed::<PodGroup>).into_iter().flat_map(PodGroup::companions);
+        freed.for_each(|(resource, key)| self.agenda.now(Task { resource, key }));
         self.agenda.now(task);
     }
 
@@ -253,13 +255,14 @@ impl Hub {
             scene,
             &self.fleet,
             (task.resource, &task.key),
-            |group| self.families.users.get(group),
+            |named| self.families.users.get(&named),
             plan,
         );
         let group = scene.store.get::<PodGroup>(&task.key).filter(|_| task.resource == Resource::POD_GROUP);
-        if let Some(name) = group.and_then(PodGroup::workload_name) {
-            self.agenda.now(Task::new(Resource::SCHEDULING_WORKLOAD, &Key::new(&task.key.namespace, name)));
-        }
+        group
+            .into_iter()
+            .flat_map(PodGroup::companions)
+            .for_each(|(resource, key)| self.agenda.now(Task { resource, key }));
     }
 }
 

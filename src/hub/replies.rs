@@ -6,7 +6,7 @@ use super::Hub;
 use super::agenda::Task;
 use super::flights::{Cause, Flight, Intent};
 use crate::api::{Key, Note, Outcome, Plan, Resource, Site, Target, Time, keys};
-use crate::federation::Memory;
+use crate::federation::{Memory, dependency};
 use crate::jobs::Job;
 use crate::store;
 
@@ -33,6 +33,9 @@ impl Hub {
         let Some(flight) = self.flights.land(target) else { return };
         self.count_reply(target, &flight, &outcome, now);
         self.provisions.record(target, &flight, &outcome);
+        if dependency::RESOURCES.contains(&target.resource) {
+            return self.finish_dependency(target, flight, &outcome, now);
+        }
         let is_copy_creation = target.site != Site::Local && flight.intent == Intent::Create;
         let cause = match outcome {
             Outcome::Stored(json) => self.store_reply(target, &flight, json, now),
@@ -84,6 +87,23 @@ impl Hub {
             }
         }
         self.resume(target, flight.tasks);
+    }
+
+    /// These never enter a store. All that waited for the object learn how the request ended.
+    fn finish_dependency(&mut self, target: &Target, flight: Flight, outcome: &Outcome, now: Time) {
+        match outcome {
+            Outcome::Failed(_) => drop(self.flights.fail(target, flight.intent, Cause::Doubt, now)),
+            Outcome::Conflict => drop(self.flights.fail(target, flight.intent, Cause::Stale, now)),
+            _ => self.flights.succeed(target, flight.intent),
+        }
+        for task in flight.tasks {
+            self.memories
+                .entry(task.key.clone())
+                .or_insert_with(Memory::of_seen_workload)
+                .dependencies
+                .observe(target, outcome);
+            self.agenda.now(task);
+        }
     }
 
     /// A job's Workloads wait for writes to the job too, before they release quota.

@@ -4,7 +4,7 @@ use super::Hub;
 use super::agenda::Task;
 use super::flights::Cause;
 use crate::api::{Key, MultiKueueCluster, Operation, Plan, Request, Resource, Site, Target, Time, Workload};
-use crate::federation::{self, Memory, View};
+use crate::federation::{self, Memory, View, companion};
 use crate::jobs::Job;
 use crate::queueing::{self, Belongings, Case, Hindrance};
 use crate::store::Owner;
@@ -18,7 +18,7 @@ impl Hub {
             _ if had_rival => {}
             Resource::WORKLOAD => self.review_workload(key, now, &mut plan),
             Resource::WORKER => self.review_worker(key, now, &mut plan),
-            Resource::POD_GROUP | Resource::SCHEDULING_WORKLOAD => {
+            resource if companion::RESOURCES.contains(&resource) => {
                 self.review_companion(task, now, &mut plan)
             }
             Resource::CLUSTER_QUEUE if !self.basis.config.is_queueing => {

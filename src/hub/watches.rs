@@ -8,6 +8,7 @@ use crate::store::Watch;
 
 pub fn local(config: &Config, kinds: &[&'static dyn JobKind]) -> Vec<Watch> {
     let required = [
+        Resource::NAMESPACE,
         Resource::FLAVOR,
         Resource::CHECK,
         Resource::CLUSTER_QUEUE,
@@ -15,7 +16,7 @@ pub fn local(config: &Config, kinds: &[&'static dyn JobKind]) -> Vec<Watch> {
         Resource::WORKLOAD,
     ];
     let mut watches = Vec::from(required.map(Watch::required));
-    watches.push(Watch::optional(Resource::POD_GROUP));
+    watches.extend([Resource::POD_GROUP, Resource::CLAIM_TEMPLATE].map(Watch::optional));
     watches.extend(kinds.iter().map(|kind| match kind.shape() {
         Shape::Pod => Watch::of_jobs(*kind).labelled(keys::MANAGED, "true"),
         _ => Watch::of_jobs(*kind),
@@ -38,7 +39,6 @@ pub fn local(config: &Config, kinds: &[&'static dyn JobKind]) -> Vec<Watch> {
 
 fn for_queueing(config: &Config, kinds: &[&dyn JobKind]) -> Vec<Watch> {
     let required = [
-        Resource::NAMESPACE,
         Resource::COHORT,
         Resource::WORKLOAD_PRIORITY,
         Resource::POD_PRIORITY,
@@ -46,7 +46,7 @@ fn for_queueing(config: &Config, kinds: &[&dyn JobKind]) -> Vec<Watch> {
         Resource::RUNTIME_CLASS,
     ];
     let mut watches = Vec::from(required.map(Watch::required));
-    watches.extend([Resource::DEVICE_CLASS, Resource::CLAIM_TEMPLATE].map(Watch::optional));
+    watches.push(Watch::optional(Resource::DEVICE_CLASS));
     watches.extend(super::provisioning::watches());
     if config.gates.elastic_jobs {
         watches.push(Watch::optional(Resource::ELASTIC_POD).labelled(keys::ELASTIC_POD, "true"));
