@@ -76,6 +76,9 @@ pub const STAMP_SENT: &str = "mkhub.dev/sent";
 /// On a namespace, and on each object in it that may follow the jobs which use it.
 pub const PROPAGATE: &str = "mkhub.dev/propagate";
 
+/// How the message about a Workload's winner begins.
+pub const ADMITTED_ON: &str = "The workload was admitted on";
+
 pub const PLACED: &str = "mkhub.dev/Placed";
 pub const ACTIVE: &str = "Active";
 pub const QUOTA_RESERVED: &str = "QuotaReserved";

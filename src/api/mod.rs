@@ -40,6 +40,7 @@ mod taint;
 mod tests;
 mod time;
 mod topology;
+pub mod wire;
 mod workload;
 mod workload_state;
 mod workload_status;

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use super::keys::{self, ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
 use super::patch::JsonPath;
-use super::{AdmissionCheckState, CheckState, Condition, Key, PreemptionGatePosition, Resource, Time, Workload, WorkloadStatus};
+use super::{
+    AdmissionCheckState, CheckState, Condition, Key, PreemptionGatePosition, Resource, Time, Workload,
+    WorkloadStatus,
+};
 
 /// The longest text taken from another program into a message.
 const QUOTE_LIMIT: usize = 1000;

@@ -14,8 +14,8 @@ use tracing_subscriber::prelude::*;
 use crate::config::{BestFit, Config, TieBreak, duration};
 use crate::runtime::{self, Options};
 
-/// Decisions run on the main thread; these carry the I/O and the webhooks.
-const IO_THREADS: usize = 2;
+/// Decisions run on the main thread; others carry the I/O and the webhooks.
+const MOST_IO_THREADS: usize = 4;
 /// Where the manifests mount the configuration.
 const MOUNTED_CONFIG: &str = "/etc/mkhub/config.yaml";
 
@@ -77,8 +77,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Controllers::Federation => config.beside_stock_kueue(),
     };
     config.multi_kueue.keep_finished_copies = args.keep_finished_copies;
+    // More threads than spare cores would only wake each other.
+    let io_threads =
+        std::thread::available_parallelism().map_or(1, |cores| cores.get() / 2).clamp(1, MOST_IO_THREADS);
     start_logging(args.log_level, args.log_format);
-    tokio::runtime::Builder::new_multi_thread().worker_threads(IO_THREADS).enable_all().build()?.block_on(
+    tokio::runtime::Builder::new_multi_thread().worker_threads(io_threads).enable_all().build()?.block_on(
         async {
             let cluster = own_cluster(args.kubeconfig).await.context("cannot load the kubeconfig")?;
             runtime::run(Options { config, cluster, webhook_url: args.webhook_url, is_paused: args.paused })

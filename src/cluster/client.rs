@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::api::patch::JsonPath;
-use crate::api::{Key, Operation, Resource, quoted};
+use crate::api::{Key, Operation, Resource, quoted, wire};
 
 /// mkhub's own, and the one it shares with stock Kueue.
 pub const FIELD_MANAGERS: [&str; 2] = ["mkhub", "kueue-admission"];
@@ -205,6 +205,12 @@ impl Client {
     pub(super) async fn call(&self, request: http::Request<Body>) -> Result<Value, Error> {
         let bytes = self.fetch(request, OBJECT_LIMIT, CALL_TIMEOUT).await?;
         serde_json::from_slice(&bytes).map_err(|error| Error::Reply(error.to_string()))
+    }
+
+    /// For a reply that is headed for a store.
+    pub(super) async fn call_for_object(&self, request: http::Request<Body>) -> Result<Value, Error> {
+        let bytes = self.fetch(request, OBJECT_LIMIT, CALL_TIMEOUT).await?;
+        wire::parse_object(&bytes).map_err(|error| Error::Reply(error.to_string()))
     }
 
     pub(super) async fn fetch(

@@ -40,7 +40,7 @@ impl Writer {
             if !may_write() {
                 return Outcome::Failed("this replica no longer leads".into());
             }
-            match async { client.call(prepared?).await }.await {
+            match async { client.call_for_object(prepared?).await }.await {
                 Ok(reply) if reply.at("/kind") == "Status" => Outcome::Gone,
                 Ok(reply) => Outcome::Stored(reply),
                 Err(error) => judge(error, is_creation),

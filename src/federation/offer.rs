@@ -9,7 +9,7 @@ use super::garbage::remove;
 use super::placement::{Placement, State};
 use super::run::{is_admitted, why_deactivated};
 use super::steering::why_drained;
-use super::view::{ADMITTED_ON, Held, Standing, View};
+use super::view::{Held, Standing, View};
 use crate::api::patch::JsonPath;
 use crate::api::{
     CheckState, DelayedTopologyRequestState, Note, Request, Resource, Site, Target, Workload, keys, quoted,
@@ -246,14 +246,11 @@ impl Step<'_> {
         else {
             return;
         };
-        let message = format!("{ADMITTED_ON} {:?}", placement.cluster);
+        let message = format!("{} {:?}", keys::ADMITTED_ON, placement.cluster);
         check.set(CheckState::Ready, &message, self.view.scene.now);
-        self.notes.push(Note::normal(
-            Resource::WORKLOAD,
-            &self.view.workload.metadata,
-            "MultiKueue",
-            message,
-        ));
+        // mkhub's own queueing says this in the Event `Admitted`.
+        let note = Note::normal(Resource::WORKLOAD, &self.view.workload.metadata, "MultiKueue", message);
+        self.notes.extend((!self.view.scene.config.is_queueing).then_some(note));
         // The winner has placed the pods; its topology assignment means nothing on the manager.
         for assignment in
             self.status.admission.iter_mut().flat_map(|admission| &mut admission.pod_set_assignments)

@@ -9,7 +9,7 @@ use super::edit;
 use super::memory::Sighting;
 use super::placement::{Placement, State};
 use super::steering::why_drained;
-use super::view::{ADMITTED_ON, Standing};
+use super::view::Standing;
 use crate::api::patch::JsonPath;
 use crate::api::{CheckState, Request, Target, Workload, keys, quoted};
 use crate::jobs::{self, Fit, Job, Shape};
@@ -51,7 +51,7 @@ impl Step<'_> {
         let Some(check) = self.view.check_mut(self.status) else { return };
         if check.state == CheckState::Ready && check.message.ends_with(AWAITED) != is_awaited {
             let detail = if is_awaited { AWAITED } else { "" };
-            check.message = format!("{ADMITTED_ON} {:?}{detail}", placement.cluster);
+            check.message = format!("{} {:?}{detail}", keys::ADMITTED_ON, placement.cluster);
         }
     }
 

@@ -15,8 +15,6 @@ use crate::api::{
 use crate::jobs::{Job, Shape};
 use crate::store::{Object, Owner, Scene, Store, typed};
 
-pub const ADMITTED_ON: &str = "The workload was admitted on";
-
 pub type Fleet = BTreeMap<Arc<str>, Remote>;
 
 /// A worker: its connection's health, its queues and this hub's copies on it.
@@ -261,7 +259,7 @@ impl<'a> View<'a> {
     pub(super) fn check<'s>(&self, status: &'s WorkloadStatus) -> Option<&'s AdmissionCheckState> {
         status.admission_checks.iter().find(|check| match self.scene.controller_of(&check.name) {
             Some(controller) => controller == keys::MULTIKUEUE,
-            None => check.message.starts_with(ADMITTED_ON),
+            None => check.message.starts_with(keys::ADMITTED_ON),
         })
     }
 

@@ -62,7 +62,7 @@ pub fn decode_text(
     struct Outline {
         metadata: Meta,
     }
-    match serde_json::from_str(text) {
+    match api::wire::parse_object(text.as_bytes()) {
         Ok(mut json) => decode_as(resource, kind, &mut json),
         // Skipping has no limit on nesting, so an object that is too deep still has a name.
         Err(error) => serde_json::from_str::<Outline>(text)

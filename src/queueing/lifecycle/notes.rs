@@ -1,7 +1,9 @@
 //! The Events that a change of status deserves.
 
 use super::Case;
+use crate::api::keys::ADMITTED_ON;
 use crate::api::{CheckState, Note, Resource, WorkloadStatus, keys};
+use crate::jobs::Job;
 
 pub fn notes(case: &Case, new: &WorkloadStatus) -> Vec<Note> {
     let (meta, old, now) = (&case.workload.metadata, &case.workload.status, case.scene.now);
@@ -9,6 +11,8 @@ pub fn notes(case: &Case, new: &WorkloadStatus) -> Vec<Note> {
     let warning = |reason: &str, message: &str| Note::warning(Resource::WORKLOAD, meta, reason, message);
     let turned_true = |type_| new.holding(type_).filter(|_| !old.conditions.is_true(type_));
     let queue = new.cluster_queue().unwrap_or_default();
+    // Each Event is a request, and a dispatched job's own status says that it has succeeded.
+    let is_news = |job: &Job| !new.is_replaced() && (new.cluster_name.is_none() || !job.has_succeeded());
     let mut notes = Vec::new();
     if turned_true(keys::QUOTA_RESERVED).is_some() {
         let queued =
@@ -23,10 +27,10 @@ pub fn notes(case: &Case, new: &WorkloadStatus) -> Vec<Note> {
         let waited = new
             .holding(keys::QUOTA_RESERVED)
             .map_or(0, |held| now.since(held.last_transition_time).as_secs());
-        notes.push(normal(
-            keys::ADMITTED,
-            &format!("Admitted by ClusterQueue {queue}, wait time since reservation was {waited}s"),
-        ));
+        let mut message =
+            format!("Admitted by ClusterQueue {queue}, wait time since reservation was {waited}s");
+        message.extend(new.cluster_name.iter().map(|worker| format!(". {ADMITTED_ON} {worker:?}")));
+        notes.push(normal(keys::ADMITTED, &message));
     }
     if let Some(waiting) =
         new.conditions.get(keys::QUOTA_RESERVED).filter(|_| !old.has_quota() && !new.has_quota())
@@ -45,9 +49,7 @@ pub fn notes(case: &Case, new: &WorkloadStatus) -> Vec<Note> {
         let reason = if is_rejected { "AdmissionCheckRejected" } else { &mark.reason };
         notes.push(warning(reason, &format!("Deactivated due to {}", mark.message)));
     }
-    if let (Some(_), Some(job)) =
-        (turned_true(keys::FINISHED), case.owner.job().filter(|_| !new.is_replaced()))
-    {
+    if let (Some(_), Some(job)) = (turned_true(keys::FINISHED), case.owner.job().filter(|job| is_news(job))) {
         notes.push(job.note("FinishedWorkload", format!("Workload '{}' is declared finished", meta.key())));
     }
     notes
