@@ -24,6 +24,7 @@ mod pods;
 mod profiles;
 mod queueing;
 mod replicas;
+mod seeing;
 mod soak;
 mod webhooks;
 
@@ -38,6 +39,10 @@ fn main() -> ExitCode {
     let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
     let runner = Arc::new(Runner::new());
     let tests = [
+        // `status` shows the whole fleet, so it goes before any test that leaves queues behind.
+        seeing::TESTS,
+        seeing::logs::TESTS,
+        seeing::steering::TESTS,
         dispatch::TESTS,
         dispatchers::TESTS,
         placement::TESTS,

@@ -1,4 +1,4 @@
-//! An administrator's way into a cluster, for the commands that are run from a terminal.
+//! A person's way into a cluster, for the commands that are run from a terminal.
 
 use std::path::{Path, PathBuf};
 
@@ -6,24 +6,41 @@ use anyhow::{Context, Result, anyhow};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use serde_json::Value;
 
-use super::terminal::printable;
-use crate::api::names::is_dns_label;
+use super::terminal::{ClosedPipe, printable};
+use crate::api::names::{is_dns_label, is_dns_subdomain};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Operation, Resource};
 use crate::cluster::{Client, Error};
 
 /// The flags that choose the cluster which mkhub runs for.
 #[derive(clap::Args)]
-pub struct Selection {
-    /// The administrator's kubeconfig [default: $KUBECONFIG or ~/.kube/config]
+pub struct Access {
+    /// Your kubeconfig [default: $KUBECONFIG or ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
     /// The context of the cluster that mkhub runs for [default: the current one]
     #[arg(long)]
     pub context: Option<String>,
+}
+
+/// For the commands that deal with mkhub's own objects.
+#[derive(clap::Args)]
+pub struct Selection {
+    #[command(flatten)]
+    pub access: Access,
     /// mkhub's namespace in that cluster
     #[arg(long, short, default_value = "kueue-system", value_parser = dns_label)]
     pub namespace: String,
+}
+
+/// For the commands that deal with jobs.
+#[derive(clap::Args)]
+pub struct Scope {
+    #[command(flatten)]
+    pub access: Access,
+    /// The jobs' namespace [default: the context's]
+    #[arg(long, short, value_parser = dns_label)]
+    namespace: Option<String>,
 }
 
 pub struct Admin {
@@ -31,21 +48,36 @@ pub struct Admin {
     pub config: kube::Config,
 }
 
-impl Selection {
+impl Access {
     pub async fn connect(&self) -> Result<Admin> {
         Admin::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await
+    }
+
+    /// Workers' contexts are in the manager's file, unless another is named.
+    pub fn worker_file<'a>(&'a self, named: Option<&'a Path>) -> Option<&'a Path> {
+        named.or(self.kubeconfig.as_deref())
+    }
+}
+
+impl Selection {
+    pub async fn connect(&self) -> Result<Admin> {
+        self.access.connect().await
+    }
+}
+
+impl Scope {
+    /// The manager, and the namespace to look in.
+    pub async fn connect(&self) -> Result<(Client, String)> {
+        let Admin { client, config } = self.access.connect().await?;
+        let of_context = Some(config.default_namespace).filter(|namespace| !namespace.is_empty());
+        Ok((client, self.namespace.clone().or(of_context).unwrap_or_else(|| "default".into())))
     }
 }
 
 impl Admin {
     /// This kubeconfig is the administrator's own, so unlike a worker's it may name files and programs.
     pub async fn connect(path: Option<&Path>, context: Option<&str>) -> Result<Self> {
-        let file =
-            path.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(|error| match error {
-                // The parser quotes lines, and one may hold a token.
-                KubeconfigError::Parse(_) => anyhow!("the kubeconfig is malformed"),
-                other => anyhow!("{other}"),
-            })?;
+        let file = read_kubeconfig(path)?;
         let options = KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
         let mut config = kube::Config::from_custom_kubeconfig(file, &options).await.with_context(|| {
             context.map_or("cannot use the current context".into(), |name| {
@@ -77,6 +109,14 @@ impl Admin {
     }
 }
 
+pub fn read_kubeconfig(path: Option<&Path>) -> Result<Kubeconfig> {
+    path.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(|error| match error {
+        // The parser quotes lines, and one may hold a token.
+        KubeconfigError::Parse(_) => anyhow!("the kubeconfig is malformed"),
+        other => anyhow!("{other}"),
+    })
+}
+
 pub fn key_of(object: &Value) -> Key {
     let part = |pointer| object.text(pointer).unwrap_or_default();
     Key::new(part("/metadata/namespace"), part("/metadata/name"))
@@ -85,9 +125,16 @@ pub fn key_of(object: &Value) -> Key {
 /// Runs a command to its end. Its error may quote a cluster, so it is made safe to print.
 pub fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(command).map_err(|error| anyhow!(printable(&format!("{error:#}"))))
+    match runtime.block_on(command) {
+        Err(error) if !error.is::<ClosedPipe>() => Err(anyhow!(printable(&format!("{error:#}")))),
+        _ => Ok(()),
+    }
 }
 
 pub fn dns_label(text: &str) -> Result<String, &'static str> {
     is_dns_label(text).then(|| text.to_owned()).ok_or("expected up to 63 of a-z, 0-9 and inner hyphens")
+}
+
+pub fn object_name(text: &str) -> Result<String, &'static str> {
+    is_dns_subdomain(text).then(|| text.to_owned()).ok_or("expected the name of a Kubernetes object")
 }

@@ -1,7 +1,6 @@
 //! `mkhub leave`: undoes `mkhub join`, once no job depends on the worker.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,13 +8,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::admin::{Admin, Selection, block_on, dns_label, key_of};
+use super::admin::{Admin, block_on, key_of};
+use super::fleet::is_bound_to;
 use super::join::{account, marks, registry};
+use super::membership::Membership;
 use super::terminal::say;
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Operation, Resource, WorkloadStatus, keys};
-use crate::config::duration;
-use crate::federation::Placement;
 use crate::runtime::{WEBHOOK_CONFIGURATIONS, WEBHOOK_NAME};
 
 /// Each look lists every Workload, so looks get rarer.
@@ -24,35 +23,23 @@ const LONGEST_POLL: Duration = Duration::from_secs(10);
 const NAMES_SHOWN: usize = 5;
 
 #[derive(clap::Args)]
+#[command(mut_arg("timeout", |arg| arg.help("How long to wait for the worker's jobs to end")))]
 pub struct Args {
-    /// The worker's name on the manager
-    #[arg(value_parser = dns_label)]
-    name: String,
     /// The context in which you administer the worker; without it, the hub's account stays there
     #[arg(long, value_name = "CONTEXT")]
     worker_context: Option<String>,
-    /// The file with that context, if it is not the manager's
-    #[arg(long, value_name = "FILE", requires = "worker_context")]
-    worker_kubeconfig: Option<PathBuf>,
-    /// How long to wait for the worker's jobs to end
-    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration::parse)]
-    timeout: Duration,
     /// Do not wait. Jobs on the worker run on unwatched, and start again elsewhere after workerLostTimeout
     #[arg(long)]
     force: bool,
-    /// Change nothing; say what would be done
-    #[arg(long)]
-    dry_run: bool,
     #[command(flatten)]
-    manager: Selection,
+    member: Membership,
 }
 
 pub fn run(args: Args) -> Result<()> {
     block_on(async {
-        let manager = args.manager.connect().await?;
-        let file = args.worker_kubeconfig.as_deref().or(args.manager.kubeconfig.as_deref());
+        let manager = args.member.manager.connect().await?;
         let worker = match &args.worker_context {
-            Some(context) => Some(Admin::connect(file, Some(context)).await?),
+            Some(context) => Some(args.member.connect_worker(context).await?),
             None => None,
         };
         Departure { args: &args, manager: &manager, worker: worker.as_ref() }.run().await
@@ -67,7 +54,7 @@ struct Departure<'a> {
 
 impl Departure<'_> {
     async fn run(&self) -> Result<()> {
-        let (name, manager) = (&self.args.name, self.manager);
+        let (name, manager) = (&self.args.member.name, self.manager);
         let cluster = manager.client.get(Resource::WORKER, &Key::global(name)).await?;
         if let Some(cluster) = &cluster {
             self.ensure_joined(cluster).await?;
@@ -94,20 +81,20 @@ impl Departure<'_> {
         if let Some(cluster) = &cluster {
             self.delete(manager, "manager", Resource::WORKER, cluster).await?;
         }
-        let namespace = &self.args.manager.namespace;
+        let namespace = &self.args.member.manager.namespace;
         for secret in manager.client.list(Resource::SECRET, namespace, &marks::selector(name)).await? {
             self.delete(manager, "manager", Resource::SECRET, &secret).await?;
         }
         match cluster {
             None => say(format!("The manager has no worker named {name}.")),
-            Some(_) if self.args.dry_run => {}
+            Some(_) if self.args.member.dry_run => {}
             Some(_) => say(format!("{name} has left.")),
         }
         Ok(())
     }
 
     async fn ensure_joined(&self, cluster: &Value) -> Result<()> {
-        let name = &self.args.name;
+        let name = &self.args.member.name;
         ensure!(marks::is_ours(cluster), "MultiKueueCluster {name} was not made by `mkhub join`");
         if let Some((worker, joined)) = self.worker.zip(marks::annotation(cluster, marks::CLUSTER_ID)) {
             let id = worker.cluster_id().await.context("cannot identify the worker")?;
@@ -118,7 +105,7 @@ impl Departure<'_> {
 
     /// The hub goes on following the jobs of a worker that is on no list, and sends it no more.
     async fn delist(&self) -> Result<()> {
-        let worker = self.args.name.as_str();
+        let worker = self.args.member.name.as_str();
         for list in self.manager.client.list(Resource::WORKER_LIST, "", "").await? {
             let name = key_of(&list).name;
             let action = match delisting(&list, worker) {
@@ -131,7 +118,7 @@ impl Departure<'_> {
                 }
                 None => continue,
             };
-            if !self.args.dry_run {
+            if !self.args.member.dry_run {
                 let edit = |stored: Option<&Value>| Ok(stored.and_then(|list| delisting(list, worker)));
                 registry::edit_list(self.manager, &name, edit).await?;
             }
@@ -141,7 +128,7 @@ impl Departure<'_> {
     }
 
     async fn await_jobs(&self) -> Result<()> {
-        let (name, began, mut pause) = (&self.args.name, Instant::now(), FIRST_POLL);
+        let (name, began, mut pause) = (&self.args.member.name, Instant::now(), FIRST_POLL);
         loop {
             let workloads = self.dependents().await?;
             if workloads.is_empty() {
@@ -152,10 +139,10 @@ impl Departure<'_> {
             if self.args.force {
                 say(format!("Not waiting for {summary}"));
                 return Ok(());
-            } else if self.args.dry_run {
+            } else if self.args.member.dry_run {
                 say(format!("Would wait for {summary}"));
                 return Ok(());
-            } else if began.elapsed() >= self.args.timeout {
+            } else if began.elapsed() >= self.args.member.timeout {
                 bail!(
                     "there are still {summary}. Repeat this when they have ended or with a longer --timeout, \
                      abandon them with --force, or keep the worker with `mkhub join`"
@@ -163,7 +150,7 @@ impl Departure<'_> {
             } else if pause == FIRST_POLL {
                 say(format!("Waiting for {summary}"));
             }
-            sleep(pause.min(self.args.timeout.saturating_sub(began.elapsed()))).await;
+            sleep(pause.min(self.args.member.timeout.saturating_sub(began.elapsed()))).await;
             pause = (pause * 2).min(LONGEST_POLL);
         }
     }
@@ -179,13 +166,14 @@ impl Departure<'_> {
             None => BTreeSet::new(),
         };
         let workloads = self.manager.client.list(Resource::WORKLOAD, "", "").await?;
-        let depends =
-            |workload: &&Value| copies.contains(&key_of(workload)) || may_run_on(workload, &self.args.name);
+        let depends = |workload: &&Value| {
+            copies.contains(&key_of(workload)) || may_run_on(workload, &self.args.member.name)
+        };
         Ok(workloads.iter().filter(depends).map(key_of).collect())
     }
 
     async fn delete(&self, cluster: &Admin, place: &str, resource: Resource, object: &Value) -> Result<()> {
-        if !self.args.dry_run {
+        if !self.args.member.dry_run {
             cluster.delete(resource, object).await?;
         }
         self.report(place, &format!("delete {} {}", resource.kind, key_of(object)));
@@ -193,7 +181,7 @@ impl Departure<'_> {
     }
 
     fn report(&self, place: &str, action: &str) {
-        say(format!("{place}: {}{action}", if self.args.dry_run { "would " } else { "" }));
+        say(format!("{place}: {}{action}", if self.args.member.dry_run { "would " } else { "" }));
     }
 }
 
@@ -216,8 +204,5 @@ fn may_run_on(workload: &Value, worker: &str) -> bool {
     let Ok(status) = WorkloadStatus::deserialize(workload.at("/status")) else {
         return workload.at("/status/clusterName") == worker;
     };
-    !status.is_finished()
-        && (Placement::of(&status)
-            .is_some_and(|placement| placement.cluster == worker && placement.is_live())
-            || status.nominated_cluster_names.iter().any(|name| name == worker))
+    is_bound_to(&status, worker)
 }

@@ -4,20 +4,35 @@ mod admin;
 #[cfg(feature = "demo")]
 mod bench;
 mod check_config;
+mod completion;
+mod cordon;
 mod crds;
 #[cfg(feature = "demo")]
 mod demo;
 mod doctor;
+mod drain;
+mod explain;
+mod fleet;
+mod jobs;
 mod join;
+mod kubectl;
 mod leave;
+mod logs;
+mod membership;
+mod output;
 mod run;
+mod status;
+mod table;
 mod takeover;
 mod terminal;
 mod uninstall;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::kubectl::Invocation;
 
 #[derive(Parser)]
 #[command(name = "mkhub", version, about)]
@@ -33,6 +48,10 @@ enum Command {
     Bench(bench::Args),
     /// Validate a Configuration file or a worker's kubeconfig, and show how it is read
     CheckConfig(check_config::Args),
+    /// Print a script that completes mkhub's commands and flags in a shell
+    Completion(completion::Args),
+    /// Send no new jobs to some workers
+    Cordon(cordon::Args),
     /// Print the CustomResourceDefinitions as YAML
     Crds,
     /// Run some jobs across a manager and two workers on this machine, with simulated nodes
@@ -40,24 +59,40 @@ enum Command {
     Demo(demo::Args),
     /// Check the manager and each worker, and print the fix for each problem
     Doctor(doctor::Args),
+    /// Move the jobs off some workers, and wait until they have stopped there
+    Drain(drain::Args),
+    /// Show a job's history, why it waits, and what would unblock it
+    Explain(explain::Args),
+    /// List jobs, with where each runs or its place in the queue
+    Jobs(jobs::Args),
     /// Register a worker on the manager, with an account and a token for the hub
     Join(join::Args),
     /// Undo `join`, once no job depends on the worker
     Leave(leave::Args),
+    /// Print a job's logs from whichever worker runs it, with your own access to that worker
+    Logs(logs::Args),
     /// Run the controllers
     Run(run::Args),
+    /// Show the workers and queues, with their health, quota and jobs
+    Status(status::Args),
     /// Clear away what stock Kueue leaves behind; run it before stopping Kueue, and after starting mkhub
     Takeover(takeover::Args),
+    /// Undo `cordon` and `drain`
+    Uncordon(cordon::Targets),
     /// Remove the webhooks and finalizers that mkhub leaves behind once it is stopped
     Uninstall(uninstall::Args),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    match execute(Cli::parse().command) {
+    let outcome = match Invocation::of(std::env::args_os().collect()) {
+        Invocation::Command(words) => execute(Cli::parse_from(words).command),
+        Invocation::Completion(words) => kubectl::complete(Cli::command(), &words),
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            writeln!(std::io::stderr(), "error: {error:#}").ok();
             ExitCode::FAILURE
         }
     }
@@ -66,6 +101,14 @@ pub fn main() -> ExitCode {
 fn execute(command: Command) -> anyhow::Result<()> {
     match command {
         Command::CheckConfig(args) => check_config::run(args),
+        Command::Completion(args) => completion::run(args, Cli::command()),
+        Command::Cordon(args) => cordon::run(args),
+        Command::Uncordon(args) => cordon::undo(args),
+        Command::Drain(args) => drain::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Jobs(args) => jobs::run(args),
+        Command::Logs(args) => logs::run(args),
+        Command::Status(args) => status::run(args),
         Command::Crds => crds::run(),
         Command::Doctor(args) => doctor::run(args),
         Command::Takeover(args) => takeover::run(args),
@@ -77,5 +120,15 @@ fn execute(command: Command) -> anyhow::Result<()> {
         Command::Bench(args) => bench::run(args),
         #[cfg(feature = "demo")]
         Command::Demo(args) => demo::run(args),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_are_consistent() {
+        Cli::command().debug_assert();
     }
 }

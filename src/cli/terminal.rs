@@ -1,10 +1,36 @@
 //! Printing text that may come from a cluster.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
+
+use anyhow::{Context, Result};
+
+/// A reader such as `head` has seen enough, which ends a command that only shows things, without an error.
+#[derive(Debug, thiserror::Error)]
+#[error("the output is closed")]
+pub struct ClosedPipe;
 
 /// Prints one line. A reader that has gone away is no reason to stop halfway through a change.
 pub fn say(line: impl AsRef<str>) {
     writeln!(std::io::stdout(), "{}", printable(line.as_ref())).ok();
+}
+
+/// Prints one line that is no part of the output.
+pub fn remark(line: impl AsRef<str>) {
+    writeln!(std::io::stderr(), "{}", printable(line.as_ref())).ok();
+}
+
+/// Prints what has been made safe already.
+pub fn emit(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let mut output = std::io::stdout().lock();
+    match output.write_all(bytes.as_ref()).and_then(|()| output.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(ClosedPipe.into()),
+        outcome => outcome.context("cannot write the output"),
+    }
+}
+
+/// Whether a terminal would obey the character, and not show it.
+pub fn is_command(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Escapes whatever could move the cursor, start a line or reorder text.

@@ -17,7 +17,7 @@ use crate::api::{Key, Operation, Resource, quoted, wire};
 
 /// mkhub's own, and the one it shares with stock Kueue.
 pub const FIELD_MANAGERS: [&str; 2] = ["mkhub", "kueue-admission"];
-const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// Told to the server, so that a request which the hub gave up on cannot land much later.
 const SERVER_TIMEOUT: &str = "25s";
 pub const OBJECT_LIMIT: usize = 8 << 20;
@@ -115,10 +115,20 @@ impl Client {
         namespace: &str,
         selector: &str,
     ) -> Result<Vec<Value>, Error> {
+        self.list_by(resource, namespace, ("labelSelector", selector)).await
+    }
+
+    /// Like [`Self::list`], with the name of the query's selector too.
+    pub async fn list_by(
+        &self,
+        resource: Resource,
+        namespace: &str,
+        selector: (&str, &str),
+    ) -> Result<Vec<Value>, Error> {
         let (mut objects, mut position) = (Vec::new(), String::new());
         for _ in 0..MOST_PAGES {
             let query = form_urlencoded::Serializer::new(String::new())
-                .extend_pairs([("limit", "250"), ("labelSelector", selector), ("continue", &position)])
+                .extend_pairs([("limit", "250"), selector, ("continue", &position)])
                 .finish();
             let url = format!("{}?{query}", path(resource, &Key::new(namespace, "")));
             let bytes = self

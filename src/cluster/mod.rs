@@ -6,6 +6,7 @@ mod credentials;
 mod holdings;
 pub mod kubeconfig;
 mod login;
+mod pod_log;
 mod session;
 #[cfg(test)]
 mod tests;
@@ -21,8 +22,8 @@ pub use client::{Client, Error, FIELD_MANAGERS};
 pub use connector::crypto_provider;
 pub use credentials::Credentials;
 pub use login::Login;
-pub use session::{monitor, run_session};
-pub use watch::{changes_to, watch_forever};
+pub use session::{monitor, run_session, stay_connected};
+pub use watch::{changes_to, list_once, watch_forever};
 pub use writer::Writer;
 
 use crate::api::{Resource, Time};

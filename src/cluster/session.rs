@@ -75,7 +75,8 @@ async fn stay_authenticated(client: &Client, credentials: &mut Credentials) -> E
     }
 }
 
-async fn stay_connected(client: &Client, watches: &[Watch], feed: &Feed) -> Error {
+/// Lists and watches until something fails, and reports `Link::Up` once every watch is open.
+pub async fn stay_connected(client: &Client, watches: &[Watch], feed: &Feed) -> Error {
     if let Err(error) = probe(client).await {
         return error;
     }

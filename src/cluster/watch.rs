@@ -85,6 +85,12 @@ pub fn changes_to(
     (receiver, futures::future::join_all(all))
 }
 
+/// The list that a watch would begin with.
+pub async fn list_once(client: &Client, watch: &Watch) -> Result<Change, Error> {
+    let feed = Feed { source: Source::Local, channel: mpsc::channel(1).0 };
+    Run { client, watch, feed: &feed, version: String::new(), holdings: None }.list().await
+}
+
 /// `opened` fires once the kind is listed and watched, or known not to be served.
 pub(super) async fn watch_until_error(
     client: &Client,
@@ -116,7 +122,8 @@ pub(super) async fn watch_until_error(
 
 impl Run<'_> {
     async fn follow(&mut self, opened: &mut Option<oneshot::Sender<()>>) -> Result<Infallible, Error> {
-        self.list().await?;
+        let listed = self.list().await?;
+        self.send(listed).await;
         loop {
             let began = Instant::now();
             let query =
@@ -134,7 +141,7 @@ impl Run<'_> {
         }
     }
 
-    async fn list(&mut self) -> Result<(), Error> {
+    async fn list(&mut self) -> Result<Change, Error> {
         let (mut objects, mut position) = (Vec::new(), Position::default());
         for _ in 0..MOST_PAGES {
             let query = [("limit", PAGE_SIZE), ("continue", &position.r#continue)];
@@ -151,8 +158,7 @@ impl Run<'_> {
             position = page.metadata;
             if position.r#continue.is_empty() {
                 self.version = position.resource_version;
-                self.send(Change::Listed { objects, version: self.version.clone() }).await;
-                return Ok(());
+                return Ok(Change::Listed { objects, version: self.version.clone() });
             }
         }
         Err(Error::Reply(format!("a list has more than {MOST_PAGES} pages")))

@@ -15,6 +15,7 @@ mod usage;
 
 pub use demand::{Demand, DemandError, Environment, PodSetDemand, demand};
 pub use placement::Placement;
+pub use pod::pod_requests;
 pub use slot::{Amount, Charge, Slot, Slots};
 pub use tree::{NodeId, NodeKind, NodeSpec, Share, Tree, View};
 pub use usage::{Usage, usage};

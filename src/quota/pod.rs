@@ -61,6 +61,14 @@ struct SchedulingGroup {
     pod_group_name: Option<String>,
 }
 
+/// What all of a pod set's pods ask for, before any default or transformation.
+pub fn pod_requests(pod_set: &crate::api::PodSet) -> ResourceList {
+    let Ok(mut pod) = Pod::from_template(&pod_set.template) else { return ResourceList::new() };
+    pod.use_limits_as_missing_requests();
+    let count = crate::api::Quantity::from_units(pod_set.count.into());
+    pod.requests().into_iter().map(|(resource, amount)| (resource, amount.saturating_mul(count))).collect()
+}
+
 impl Pod {
     pub fn from_template(template: &RawJson) -> serde_json::Result<Pod> {
         Ok(template.parse::<Template>()?.spec)

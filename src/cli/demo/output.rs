@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressDrawTarget};
 
+use crate::cli::terminal::is_command;
+
 /// Prints one line. A closed pipe or terminal is no reason to stop before the clean-up.
 pub fn say(line: impl Display) {
     let _ = writeln!(std::io::stdout(), "{}", escaped(&line.to_string()).trim_end());
@@ -34,8 +36,7 @@ pub async fn step<T>(what: &str, work: impl Future<Output = Result<T>>) -> Resul
 pub fn escaped(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        let reorders_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if character.is_control() || reorders_text {
+        if is_command(character) {
             safe.extend(character.escape_default());
         } else {
             safe.push(character);

@@ -113,7 +113,8 @@ async fn check_worker(args: &Args, manager: &Admin, routes: &Routes, cluster: &V
 
     let config = match (context, stored) {
         (Some(context), stored) => {
-            let mut own = Admin::connect(args.manager.kubeconfig.as_deref(), Some(context)).await?.config;
+            let mut own =
+                Admin::connect(args.manager.access.kubeconfig.as_deref(), Some(context)).await?.config;
             match stored {
                 Some(hub) => own.auth_info = hub.auth_info,
                 None => report.note("the permissions that were checked are yours, not the hub's"),

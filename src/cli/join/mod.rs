@@ -8,7 +8,6 @@ mod plan;
 pub(super) mod registry;
 pub(super) mod rules;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -17,9 +16,9 @@ use tokio::time::{Instant, sleep};
 
 use self::marks::Wanted;
 use self::plan::Plan;
-use super::admin::{Admin, Selection, block_on, dns_label, key_of};
+use super::admin::{Admin, block_on, dns_label, key_of, object_name};
+use super::membership::Membership;
 use super::terminal::say;
-use crate::api::names::is_dns_subdomain;
 use crate::api::patch::JsonPath;
 use crate::api::{Key, MultiKueueCluster, Resource, keys};
 use crate::cluster::token::{Grant, SHORTEST_LIFETIME, Terms};
@@ -29,16 +28,14 @@ const POLL: Duration = Duration::from_millis(200);
 const TOKEN_CONTROLLER_TIMEOUT: Duration = Duration::from_mins(1);
 
 #[derive(clap::Args)]
+#[command(
+    mut_arg("timeout", |arg| arg.help("How long to wait for the worker to be Active; 0s does not wait")),
+    mut_arg("dry_run", |arg| arg.help("Change nothing; print the objects as YAML, without credentials"))
+)]
 pub struct Args {
-    /// The worker's name on the manager
-    #[arg(value_parser = dns_label)]
-    name: String,
     /// The context in which you administer the worker
     #[arg(long, value_name = "CONTEXT")]
     worker_context: String,
-    /// The file with that context, if it is not the manager's
-    #[arg(long, value_name = "FILE")]
-    worker_kubeconfig: Option<PathBuf>,
     /// The worker's namespace for the hub's ServiceAccount [default: as before, else kueue-system]
     #[arg(long, value_name = "NAMESPACE", value_parser = dns_label)]
     worker_namespace: Option<String>,
@@ -62,31 +59,24 @@ pub struct Args {
     /// Use a token that never expires, until --token-lifetime is given
     #[arg(long, conflicts_with = "token_lifetime")]
     long_lived_token: bool,
-    /// How long to wait for the worker to be Active; 0s does not wait
-    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration::parse)]
-    timeout: Duration,
-    /// Change nothing; print the objects as YAML, without credentials
-    #[arg(long)]
-    dry_run: bool,
     #[command(flatten)]
-    manager: Selection,
+    member: Membership,
 }
 
 pub fn run(args: Args) -> Result<()> {
     block_on(async {
-        let manager = args.manager.connect().await?;
-        let file = args.worker_kubeconfig.as_deref().or(args.manager.kubeconfig.as_deref());
-        let worker = Admin::connect(file, Some(&args.worker_context)).await?;
+        let manager = args.member.manager.connect().await?;
+        let worker = args.member.connect_worker(&args.worker_context).await?;
         let plan = Plan::make(&args, &manager, &worker).await?;
-        if args.dry_run {
+        if args.member.dry_run {
             return plan.print(&args);
         }
         carry_out(&args, &plan, &manager, &worker).await?;
-        if !args.timeout.is_zero() {
-            await_active(&manager, &args.name, args.timeout).await?;
+        if !args.member.timeout.is_zero() {
+            await_active(&manager, &args.member.name, args.member.timeout).await?;
             say(format!(
                 "{} is Active. ClusterQueues with the admission check {} use it.",
-                args.name, plan.choices.check
+                args.member.name, plan.choices.check
             ));
         }
         Ok(())
@@ -94,7 +84,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 async fn carry_out(args: &Args, plan: &Plan, manager: &Admin, worker: &Admin) -> Result<()> {
-    let name = &args.name;
+    let name = &args.member.name;
     for (resource, object) in &plan.obsolete {
         worker.delete(*resource, object).await?;
         say(format!("{name}: deleted {} {}", resource.kind, key_of(object)));
@@ -183,10 +173,6 @@ async fn await_active(manager: &Admin, name: &str, timeout: Duration) -> Result<
             None => bail!("{name} is registered, but no hub has tried it. Is mkhub running on the manager?"),
         }
     }
-}
-
-fn object_name(text: &str) -> Result<String, &'static str> {
-    is_dns_subdomain(text).then(|| text.to_owned()).ok_or("expected the name of a Kubernetes object")
 }
 
 fn parse_lifetime(text: &str) -> Result<u32, String> {

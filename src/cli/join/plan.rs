@@ -36,12 +36,13 @@ impl Plan {
             "context {} is the manager itself; choose the manager with --context",
             args.worker_context
         );
-        let earlier = manager.client.get(Resource::WORKER, &Key::global(&args.name)).await;
+        let earlier = manager.client.get(Resource::WORKER, &Key::global(&args.member.name)).await;
         let earlier = earlier.context("cannot read the manager's MultiKueueClusters; is mkhub installed?")?;
-        let choices = Choices::new(args, earlier.as_ref())
-            .with_context(|| format!("the annotation {} of {} is malformed", marks::CHOICES, args.name))?;
-        let mut obsolete = account::existing(worker, &args.name, &manager_id).await?;
-        let account = Account::new(&args.name, manager_id, &choices);
+        let choices = Choices::new(args, earlier.as_ref()).with_context(|| {
+            format!("the annotation {} of {} is malformed", marks::CHOICES, args.member.name)
+        })?;
+        let mut obsolete = account::existing(worker, &args.member.name, &manager_id).await?;
+        let account = Account::new(&args.member.name, manager_id, &choices);
         let wanted = account.objects();
         // A Secret's type cannot be changed.
         obsolete.retain(|(resource, object)| {
@@ -53,7 +54,7 @@ impl Plan {
         let (list, new_check) =
             registry::list_behind(manager, &choices.check).await.context("on the manager")?;
         let stored_list = manager.client.get(Resource::WORKER_LIST, &Key::global(&list)).await?;
-        let list_edit = registry::enlisting(&list, stored_list.as_ref(), &args.name)?;
+        let list_edit = registry::enlisting(&list, stored_list.as_ref(), &args.member.name)?;
         let plan = Self { choices, account, obsolete, list, new_check, list_edit, endpoint, worker_id };
 
         plan.registration(args).refuse_clashes(manager).await?;
@@ -66,7 +67,7 @@ impl Plan {
     }
 
     pub fn registration<'a>(&'a self, args: &'a Args) -> Registration<'a> {
-        let (name, namespace) = (&args.name, &args.manager.namespace);
+        let (name, namespace) = (&args.member.name, &args.member.manager.namespace);
         Registration {
             name,
             namespace,
@@ -78,18 +79,20 @@ impl Plan {
 
     pub fn print(self, args: &Args) -> Result<()> {
         for (resource, object) in &self.obsolete {
-            say(format!("# {}: would delete {} {}", args.name, resource.kind, key_of(object)));
+            say(format!("# {}: would delete {} {}", args.member.name, resource.kind, key_of(object)));
         }
         let [mut secret, cluster] = self.registration(args).objects("", "", None).map(|object| object.body);
         secret.put("/data/kubeconfig", "(not shown)");
         let mut on_manager = vec![secret, cluster];
         match self.list_edit {
             Some(Operation::Create(list)) => on_manager.push(list),
-            Some(_) => say(format!("# manager: would add {} to MultiKueueConfig {}", args.name, self.list)),
+            Some(_) => {
+                say(format!("# manager: would add {} to MultiKueueConfig {}", args.member.name, self.list))
+            }
             None => {}
         }
         on_manager.extend(self.new_check.map(|check| check.body));
-        let on_worker = self.account.objects().into_iter().map(|object| (&*args.name, object.body));
+        let on_worker = self.account.objects().into_iter().map(|object| (&*args.member.name, object.body));
         for (place, object) in on_worker.chain(on_manager.into_iter().map(|object| ("manager", object))) {
             format!("---\n# {place}\n{}", serde_saphyr::to_string(&object)?).lines().for_each(say);
         }

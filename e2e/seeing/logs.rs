@@ -1,0 +1,90 @@
+//! `mkhub logs`, through a worker's API server to a stand-in for its kubelet.
+
+use super::kubelet::Kubelet;
+use super::shell::{Shell, compare, transcript};
+use super::{annotate, leaving_no_marks};
+use crate::harness::prelude::*;
+
+tests![logs_come_by_the_callers_own_access, following_waits_resumes_and_moves_with_the_job];
+
+async fn logs_come_by_the_callers_own_access(t: &Case<'_>) -> Result<()> {
+    let (admin, user) = (Shell::of_admin(t)?, Shell::of_batch_user(t).await?);
+    leaving_no_marks(t, async {
+        t.queues(Queue::federated(8), 0, 4).await?;
+        let kubelet = Kubelet::start(t, t.b, "\x1b[31mred\x1b[0m\x07").await?;
+        kubelet.add_and_hang_up("last");
+        submit(t, "train", json!({})).await?;
+        submit(t, "pair", json!({"parallelism": 2, "completions": 2, "completionMode": "Indexed"})).await?;
+        t.submit("huge", 100).await?;
+        t.await_running("train", t.b).await?;
+        t.await_pods("pair", t.b, 2).await?;
+        admin
+            .shows("logs-by-context", &["logs train", "logs train --worker-context worker2", "logs huge"])
+            .await?;
+
+        record_address(t, t.b, 2).await?;
+        let lines = [
+            "logs train",
+            "logs job/train --tail 1 --timestamps -c helper",
+            "logs train --tail 1 --all-containers",
+            "logs pair --pod pair-1 --prefix",
+            "logs train -c none",
+            "logs pair -f --max-log-requests 1",
+        ];
+        admin.shows("logs", &lines).await?;
+        assert!(admin.run("logs train --raw").await?.contains("main: \x1b[31mred\x1b[0m\x07\n"));
+        let both = admin.run("logs pair").await?;
+        assert!(both.contains("[pod/pair-0-") && both.contains("[pod/pair-1-"), "{both}");
+        user.shows("logs-forbidden", &["logs train --worker-context worker2"]).await
+    })
+    .await
+}
+
+async fn following_waits_resumes_and_moves_with_the_job(t: &Case<'_>) -> Result<()> {
+    let shell = Shell::of_admin(t)?;
+    leaving_no_marks(t, async {
+        t.queues(Queue::federated(4), 0, 0).await?;
+        let (first, second) = (
+            Kubelet::start(t, t.a, "begins on worker1").await?,
+            Kubelet::start(t, t.b, "begins on worker2").await?,
+        );
+        record_address(t, t.b, 2).await?;
+        submit(t, "train", json!({})).await?;
+        t.await_condition("train", "QuotaReserved", true, "QuotaReserved").await?;
+        let line = "logs train -f --worker-context worker1";
+        let mut logs = shell.start(line)?;
+        t.queue(t.a, Queue::of(4)).await?;
+        logs.await_line("begins on worker1").await?;
+        first.add_and_hang_up("goes on");
+        logs.await_line("goes on").await?;
+
+        t.queue(t.b, Queue::of(4)).await?;
+        t.queue(t.a, Queue::of(0)).await?;
+        t.a.api.delete("Job", &t.namespace, "train").await?;
+        drop(first);
+        logs.await_line("begins on worker2").await?;
+        t.complete("train", t.b).await?;
+        drop(second);
+        let (code, output, remarks) = logs.end().await?;
+        assert!(remarks.ends_with("job/train: Succeeded on worker2\n"), "{remarks}");
+        compare("logs-follow", &transcript(line, &output, "", code))?;
+        t.await_no_copies().await?;
+        shell.does("logs-gone", &["logs train"]).await
+    })
+    .await
+}
+
+/// A Job of two containers, on the Node of a [`Kubelet`].
+async fn submit(t: &Case<'_>, name: &str, spec: Value) -> Result<()> {
+    let container =
+        |name| json!({"name": name, "image": objects::JOB_IMAGE, "resources": {"requests": {"cpu": "500m"}}});
+    let pod = json!({"nodeName": t.namespace, "terminationGracePeriodSeconds": 0,
+        "containers": [container("main"), container("helper")]});
+    t.submit_with(name, 1, json!({"spec": merged(spec, &json!({"template": {"spec": pod}}))})).await.map(drop)
+}
+
+/// As `mkhub join` does. `index` is the worker's place in the administrator's kubeconfig.
+async fn record_address(t: &Case<'_>, worker: &Cluster, index: usize) -> Result<()> {
+    let file: Value = serde_json::from_str(&t.sandbox.admin_kubeconfig()?)?;
+    annotate(t, worker, json!({"mkhub.dev/server": file["clusters"][index]["cluster"]["server"]})).await
+}

@@ -1,0 +1,145 @@
+//! `mkhub drain`: has the hub move the jobs off some workers, and reports until none may run there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use tokio::time::{Instant, timeout};
+
+use super::admin::block_on;
+use super::cordon;
+use super::fleet::{self, Health, Job, JobName, Mirror, State};
+use super::table::counted;
+use super::terminal::{remark, say};
+use crate::api::{MultiKueueCluster, Resource, Workload, keys};
+use crate::config::duration;
+use crate::federation::Placement;
+use crate::store::Store;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// How long to wait; 0s does not wait. The drain goes on without this command [default: no limit]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    marking: cordon::Args,
+}
+
+/// What has been said, so that each thing is said once.
+#[derive(Default)]
+struct Progress {
+    /// The jobs that may still run, with their worker and what they were last seen doing.
+    left: BTreeMap<(JobName, String), &'static str>,
+    gone: usize,
+    warnings: BTreeSet<String>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    block_on(async {
+        let targets = &args.marking.targets;
+        let (client, workers) = (targets.manager.connect().await?.client, &targets.names);
+        // Read before the marking, so that jobs which leave at once are seen to.
+        let mut before = Store::default();
+        fleet::read(&client, &fleet::within(Resource::WORKLOAD, None), &mut before).await?;
+        let mut progress = Progress { left: holdouts(&before, workers), ..Progress::default() };
+        drop(before);
+        args.marking.mark(&client, keys::DRAIN, "marked for draining").await?;
+        for (job, worker) in progress.left.keys() {
+            let verb = if targets.dry_run { "would move" } else { "moving" };
+            say(format!("{verb} {job} in {} off {worker}", job.namespace));
+        }
+        if targets.dry_run || args.timeout == Some(Duration::ZERO) {
+            return Ok(());
+        }
+        let began = Instant::now();
+        let watches = Vec::from([Resource::WORKER, Resource::WORKLOAD].map(|it| fleet::within(it, None)));
+        let mut mirror = Mirror::open(&client, watches).await.context("cannot watch the manager")?;
+        loop {
+            for name in workers {
+                let cluster = mirror.store.named::<MultiKueueCluster>(name);
+                let mark = cluster.and_then(|cluster| cluster.metadata.annotation(keys::DRAIN));
+                ensure!(mark.is_some(), "the drain of {name} was called off");
+            }
+            progress.update(&mirror, workers);
+            if progress.left.is_empty() && mirror.outage.is_none() {
+                workers.iter().for_each(|name| say(format!("{name} drained")));
+                return Ok(());
+            }
+            let patience = args.timeout.map_or(Duration::MAX, |limit| limit.saturating_sub(began.elapsed()));
+            match timeout(patience, mirror.changed()).await {
+                Ok(outcome) if !patience.is_zero() => outcome?,
+                _ => bail!(
+                    "timed out with {} left. The drain goes on; repeat this to wait again",
+                    counted(progress.left.len(), "job")
+                ),
+            }
+        }
+    })
+}
+
+impl Progress {
+    fn update(&mut self, mirror: &Mirror, workers: &[String]) {
+        let store = &mirror.store;
+        if mirror.outage.is_some() {
+            return self.warn("the manager does not answer; trying again".into());
+        }
+        let before = std::mem::replace(&mut self.left, holdouts(store, workers));
+        let departed = Vec::from_iter(before.keys().filter(|key| !self.left.contains_key(key)));
+        let total = self.gone + departed.len() + self.left.len();
+        let jobs: BTreeMap<_, _> =
+            Job::all(store, None).into_iter().map(|job| (job.name.clone(), job)).collect();
+        for (job, worker) in departed {
+            self.gone += 1;
+            say(format!(
+                "[{}/{total}] {job} in {} {}",
+                self.gone,
+                job.namespace,
+                fate(jobs.get(job), worker)
+            ));
+        }
+        for (key @ (job, worker), doing) in &self.left {
+            if before.get(key) != Some(doing) {
+                say(format!("[{}/{total}] {job} in {} {doing} {worker}", self.gone, job.namespace));
+            }
+        }
+        for name in workers {
+            if let Some(fault) = store.named(name).and_then(|cluster| Health::of_worker(cluster).fault()) {
+                self.warn(format!("the hub can stop nothing on {name}, which {fault}"));
+            }
+        }
+    }
+
+    fn warn(&mut self, text: String) {
+        if self.warnings.insert(text.clone()) {
+            remark(format!("warning: {text}"));
+        }
+    }
+}
+
+fn holdouts(store: &Store, workers: &[String]) -> BTreeMap<(JobName, String), &'static str> {
+    let mut found = BTreeMap::new();
+    for workload in store.all::<Workload>() {
+        for worker in workers.iter().filter(|worker| fleet::is_bound_to(&workload.status, worker)) {
+            let doing = match State::of(workload) {
+                _ if fleet::cluster_of(workload).as_ref() != Some(worker) => "is offered to",
+                State::Stopping => "is stopping on",
+                _ => "runs on",
+            };
+            found.insert((JobName::of(workload), worker.clone()), doing);
+        }
+    }
+    found
+}
+
+fn fate(job: Option<&Job>, worker: &str) -> String {
+    let Some(job) = job else { return "was deleted".into() };
+    let mut placements = job.parts().filter_map(|part| Placement::of(&part.status));
+    if job.state().has_ended() {
+        "has ended".into()
+    } else if placements.any(|placement| placement.cluster == worker && placement.is_lost()) {
+        format!("was given up, and may run on {worker} until the hub reaches it again")
+    } else {
+        format!("has left {worker}")
+    }
+}

@@ -1,0 +1,57 @@
+//! What `jobs` and `explain` both say about a job. With `-o json`, the fields' names are public.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::{Job, JobName, Lines, Position, State, cluster_queue, requests, why};
+use crate::api::{ResourceList, Time};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    #[serde(flatten)]
+    pub job: JobName,
+    pub status: State,
+    pub clusters: BTreeSet<String>,
+    pub queue: Option<String>,
+    pub cluster_queue: Option<String>,
+    pub position: Option<Position>,
+    pub priority: i32,
+    pub requests: ResourceList,
+    pub evictions: i64,
+    pub workloads: Vec<String>,
+    pub message: String,
+    pub created_at: Time,
+}
+
+impl Summary {
+    pub fn of<'a>(job: &Job<'a>, lines: &Lines<'a>) -> Self {
+        let waiting: Vec<_> = job.parts().filter(|part| State::of(part).is_waiting()).collect();
+        let message = why(waiting.first().unwrap_or(&job.lead)).join("; ");
+        let workloads: Vec<_> = job.parts().map(|part| part.metadata.name.clone()).collect();
+        // A slice that waits to replace another asks for the whole job anew.
+        let replaced: BTreeSet<_> = job.parts().filter_map(Job::slice_replaced_by).collect();
+        Self {
+            job: job.name.clone(),
+            status: job.state(),
+            clusters: job.clusters(),
+            queue: job.lead.spec.queue_name.clone(),
+            cluster_queue: cluster_queue(lines.store(), job.lead).map(str::to_owned),
+            position: waiting.iter().filter_map(|part| lines.position(part)).min_by_key(|it| it.place),
+            priority: job.lead.priority(),
+            requests: requests(job.parts().filter(|part| !replaced.contains(&*part.metadata.name))),
+            evictions: job.evictions(),
+            message: match (waiting.len(), workloads.len()) {
+                (0, _) | (_, 1) => message,
+                (some, all) => format!("Waiting with {some} of {all} Workloads. {message}").trim_end().into(),
+            },
+            workloads,
+            created_at: job.created_at(),
+        }
+    }
+
+    pub fn where_it_runs(&self) -> String {
+        Vec::from_iter(self.clusters.iter().map(String::as_str)).join(",")
+    }
+}

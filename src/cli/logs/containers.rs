@@ -1,0 +1,110 @@
+//! Which containers a job's logs come from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::Args;
+use super::routes::Routes;
+use crate::api::patch::JsonPath;
+use crate::api::{Key, keys};
+use crate::cli::admin::key_of;
+use crate::cli::fleet::{self, Job};
+use crate::cli::join::marks::annotation;
+use crate::cli::terminal::printable;
+use crate::cluster::Client;
+
+/// An elastic job's pods name its first Workload, and so do its later Workloads.
+const FIRST_SLICE: &str = "kueue.x-k8s.io/workload-slice-name";
+const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
+
+pub struct Container {
+    pub client: Client,
+    pub pod: Key,
+    pub pod_uid: String,
+    pub name: String,
+    /// Its log will grow no more.
+    pub has_ended: bool,
+}
+
+impl Container {
+    /// What goes before each of its lines.
+    pub fn label(&self, args: &Args, is_one_of_many: bool) -> String {
+        if args.prefix || is_one_of_many { printable(&format!("[{self}] ")) } else { String::new() }
+    }
+}
+
+impl fmt::Display for Container {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "pod/{}/{}", self.pod.name, self.name)
+    }
+}
+
+/// Those that have started, the oldest pod's first.
+pub async fn find(args: &Args, job: &Job<'_>, routes: &mut Routes<'_>) -> Result<Vec<Container>> {
+    let mut by_cluster = BTreeMap::<_, BTreeSet<&str>>::new();
+    for part in job.parts() {
+        let cluster = fleet::cluster_of(part);
+        // A queue without the MultiKueue check runs its jobs on the manager.
+        if cluster.is_some() || part.status.is_admitted() {
+            let names = [Some(&*part.metadata.name), part.metadata.annotation(FIRST_SLICE)];
+            by_cluster.entry(cluster).or_default().extend(names.into_iter().flatten());
+        }
+    }
+    let mut found = Vec::new();
+    for (cluster, workloads) in by_cluster {
+        let (client, mut pods) = routes.pods(cluster.as_deref(), &job.name.namespace).await?;
+        pods.retain(|pod| {
+            let mut named =
+                [keys::POD_WORKLOAD, FIRST_SLICE].into_iter().filter_map(|it| annotation(pod, it));
+            named.any(|name| workloads.contains(name))
+                && args.pod.as_ref().is_none_or(|prefix| key_of(pod).name.starts_with(prefix))
+        });
+        pods.sort_by_cached_key(|pod| pod.text("/metadata/creationTimestamp").map(str::to_owned));
+        for pod in &pods {
+            found.extend(chosen(args, pod).into_iter().filter(|name| has_started(pod, name)).map(|name| {
+                Container {
+                    client: client.clone(),
+                    pod: key_of(pod),
+                    pod_uid: pod.text("/metadata/uid").unwrap_or_default().into(),
+                    name: name.into(),
+                    has_ended: has_ended(pod, name),
+                }
+            }));
+        }
+    }
+    Ok(found)
+}
+
+fn chosen<'a>(args: &Args, pod: &'a Value) -> Vec<&'a str> {
+    let names = |list| pod.items(list).iter().filter_map(|container| container.text("/name"));
+    let all = || names("/spec/initContainers").chain(names("/spec/containers"));
+    let named = |wanted: &str| all().find(|name| *name == wanted);
+    match &args.container {
+        _ if args.all_containers => all().collect(),
+        Some(wanted) => Vec::from_iter(named(wanted)),
+        None => Vec::from_iter(
+            annotation(pod, DEFAULT_CONTAINER).and_then(named).or(names("/spec/containers").next()),
+        ),
+    }
+}
+
+fn status<'a>(pod: &'a Value, name: &str) -> &'a Value {
+    let all = [pod.items("/status/initContainerStatuses"), pod.items("/status/containerStatuses")];
+    all.into_iter().flatten().find(|status| status.at("/name") == name).unwrap_or(&Value::Null)
+}
+
+fn has_started(pod: &Value, name: &str) -> bool {
+    match status(pod, name) {
+        Value::Null => pod.text("/spec/nodeName").is_some() && pod.at("/status/phase") != "Pending",
+        status => status.at("/state/waiting").is_null() || !status.at("/lastState/terminated").is_null(),
+    }
+}
+
+fn has_ended(pod: &Value, name: &str) -> bool {
+    let has_succeeded = status(pod, name).count("/state/terminated/exitCode") == Some(0);
+    matches!(pod.text("/status/phase"), Some("Succeeded" | "Failed"))
+        || (has_succeeded && pod.at("/spec/restartPolicy") != "Always")
+}

@@ -1,0 +1,129 @@
+//! `mkhub logs`: a job's logs, from whichever cluster runs it.
+
+mod containers;
+mod follow;
+mod reader;
+mod routes;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use futures::StreamExt;
+
+use self::reader::Reader;
+use self::routes::Routes;
+use super::admin::{Scope, block_on};
+use super::fleet::{self, Job, JobQuery, Mirror};
+use super::table::counted;
+use super::terminal::remark;
+use crate::api::Resource;
+use crate::config::duration;
+use crate::store::Store;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// NAME or KIND/NAME of a job, pod group or Workload
+    job: JobQuery,
+    /// Wait for the job to start, and follow it from pod to pod and worker to worker until it ends
+    #[arg(long, short)]
+    follow: bool,
+    /// Only the pods whose names begin with this
+    #[arg(long, value_name = "PREFIX")]
+    pod: Option<String>,
+    /// Which container [default: as kubectl chooses]
+    #[arg(long, short, value_name = "NAME")]
+    container: Option<String>,
+    /// Every container, with the init containers
+    #[arg(long, conflicts_with = "container")]
+    all_containers: bool,
+    /// The log from before the container's last restart
+    #[arg(long, short, conflicts_with = "follow")]
+    previous: bool,
+    /// Only the last lines of each log; -1 means all
+    #[arg(long, value_name = "LINES", allow_negative_numbers = true, value_parser = clap::value_parser!(i64).range(-1..))]
+    tail: Option<i64>,
+    /// Only the lines newer than this, such as 10m
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    since: Option<Duration>,
+    /// Begin each line with its time
+    #[arg(long)]
+    timestamps: bool,
+    /// Begin each line with its pod and container, even if there is only one
+    #[arg(long)]
+    prefix: bool,
+    /// Keep colours and other control characters
+    #[arg(long)]
+    raw: bool,
+    /// The most logs to follow at once
+    #[arg(long, value_name = "COUNT", default_value_t = 64)]
+    max_log_requests: usize,
+    /// Your context for the job's worker, or for the worker NAME [default: the one with that worker's address]
+    #[arg(long, value_name = "[NAME=]CONTEXT")]
+    worker_context: Vec<String>,
+    /// The file with the workers' contexts, if it is not the manager's
+    #[arg(long, value_name = "FILE")]
+    worker_kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    block_on(async {
+        let (client, namespace) = args.scope.connect().await?;
+        let (workloads, mut routes) =
+            (fleet::within(Resource::WORKLOAD, Some(&namespace)), Routes::new(&args, &client));
+        if args.follow {
+            let mirror = Mirror::open(&client, vec![workloads]).await.context("cannot watch the manager")?;
+            let name = find(&args, &mirror.store, &namespace)?.name;
+            return follow::follow(&args, &name, mirror, routes).await;
+        }
+        let mut store = Store::default();
+        fleet::read(&client, &workloads, &mut store).await?;
+        print_once(&args, &find(&args, &store, &namespace)?, &mut routes).await
+    })
+}
+
+fn find<'a>(args: &Args, store: &'a Store, namespace: &str) -> Result<Job<'a>> {
+    args.job.find(store, namespace)?.with_context(|| args.job.not_found(namespace))
+}
+
+/// One log that cannot be read does not keep the others back.
+async fn print_once(args: &Args, job: &Job<'_>, routes: &mut Routes<'_>) -> Result<()> {
+    let (found, mut failures) = (containers::find(args, job, routes).await?, 0);
+    if found.is_empty() {
+        bail!(why_no_pods(args, job));
+    }
+    let is_one_of_many = found.len() > 1;
+    for container in found {
+        let mut reader = Reader::default();
+        let mut lines = reader.open(args, &container, false);
+        while let Some(line) = lines.next().await {
+            match line {
+                Ok(line) => reader.print(args, &line, &container.label(args, is_one_of_many))?,
+                Err(error) => {
+                    remark(format!("warning: cannot read {container}: {error}"));
+                    failures += 1;
+                    break;
+                }
+            }
+        }
+    }
+    ensure!(failures == 0, "{} could not be read", counted(failures, "log"));
+    Ok(())
+}
+
+fn why_no_pods(args: &Args, job: &Job) -> String {
+    let (name, state) = (&job.name, job.state());
+    if state.is_waiting() && job.clusters().is_empty() {
+        format!("{name} is not running ({state:?}); `mkhub explain` says why, and -f waits for it")
+    } else if args.pod.is_some() || args.container.is_some() {
+        format!("no started container of {name} matches --pod and --container")
+    } else if state.has_ended() {
+        format!(
+            "{name} has ended and its pods are gone; `mkhub run --keep-finished-copies` keeps them on workers"
+        )
+    } else {
+        format!("no pod of {name} has started yet; -f waits for one")
+    }
+}

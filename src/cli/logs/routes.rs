@@ -1,0 +1,110 @@
+//! The caller's own way to each worker. The hub's Secret is never read.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, anyhow};
+use http::Uri;
+use kube::config::Kubeconfig;
+use serde_json::Value;
+
+use super::Args;
+use crate::api::{Key, Resource, keys};
+use crate::cli::admin::{Admin, read_kubeconfig};
+use crate::cli::join::marks;
+use crate::cluster::{Client, Error};
+
+pub struct Routes<'a> {
+    args: &'a Args,
+    manager: &'a Client,
+    known: HashMap<String, Client>,
+    /// A context that was given without a name is not for a worker that the job moves to later.
+    first_worker: Option<String>,
+}
+
+impl<'a> Routes<'a> {
+    pub fn new(args: &'a Args, manager: &'a Client) -> Self {
+        Self { args, manager, known: HashMap::new(), first_worker: None }
+    }
+
+    /// The pods that were sent to `worker`, or without one, the manager's own; and the way to them.
+    pub async fn pods(&mut self, worker: Option<&str>, namespace: &str) -> Result<(Client, Vec<Value>)> {
+        let selector = worker.map(|_| format!("{}=true", keys::POD_ON_WORKER)).unwrap_or_default();
+        let list = async |client: Client| {
+            let pods = client.list(Resource::POD, namespace, &selector).await;
+            let pods =
+                pods.with_context(|| format!("cannot list the pods on {}", worker.unwrap_or("the manager")))?;
+            anyhow::Ok((client, pods))
+        };
+        let Some(worker) = worker else { return list(self.manager.clone()).await };
+        if let Some(client) = self.known.get(worker) {
+            return list(client.clone()).await;
+        }
+        let file = self.args.scope.access.worker_file(self.args.worker_kubeconfig.as_deref());
+        let mut failure = None;
+        for context in self.contexts_for(worker).await? {
+            match async { list(Admin::connect(file, Some(&context)).await?.client).await }.await {
+                Ok((client, pods)) => {
+                    self.known.insert(worker.into(), client.clone());
+                    return Ok((client, pods));
+                }
+                Err(error) => failure = failure.or(Some(error.context(format!("with context {context:?}")))),
+            }
+        }
+        Err(failure.unwrap_or_else(|| no_route(worker, "none of your contexts has its address")))
+    }
+
+    async fn contexts_for(&mut self, worker: &str) -> Result<Vec<String>> {
+        let given = &self.args.worker_context;
+        let is_first = self.first_worker.get_or_insert_with(|| worker.into()) == worker;
+        let named = given.iter().find_map(|text| text.strip_prefix(worker)?.strip_prefix('='));
+        let unnamed = given.iter().map(String::as_str).find(|text| is_first && !text.contains('='));
+        if let Some(context) = named.or(unnamed) {
+            return Ok(vec![context.into()]);
+        }
+        let cluster = match self.manager.get(Resource::WORKER, &Key::global(worker)).await {
+            Err(Error::Status { code: http::StatusCode::FORBIDDEN, .. }) => {
+                return Err(no_route(worker, "you may not read its address from its MultiKueueCluster"));
+            }
+            stored => stored?.unwrap_or_default(),
+        };
+        let server = marks::annotation(&cluster, marks::SERVER)
+            .ok_or_else(|| no_route(worker, "`mkhub join` has recorded no address for it"))?;
+        let file = self.args.scope.access.worker_file(self.args.worker_kubeconfig.as_deref());
+        Ok(contexts_at(&read_kubeconfig(file)?, server))
+    }
+}
+
+fn no_route(worker: &str, why: &str) -> anyhow::Error {
+    anyhow!("the job is on {worker}, and {why}; name your context for it with --worker-context")
+}
+
+fn contexts_at(file: &Kubeconfig, server: &str) -> Vec<String> {
+    let Some(wanted) = address(server) else { return Vec::new() };
+    let is_there = |name: &str| {
+        let cluster = file.clusters.iter().find(|cluster| cluster.name == name);
+        cluster.and_then(|cluster| address(cluster.cluster.as_ref()?.server.as_ref()?)).as_ref()
+            == Some(&wanted)
+    };
+    let contexts =
+        file.contexts.iter().filter(|it| it.context.as_ref().is_some_and(|it| is_there(&it.cluster)));
+    contexts.map(|context| context.name.clone()).collect()
+}
+
+/// The same for every spelling. A gateway tells clusters apart by the path.
+fn address(server: &str) -> Option<(String, u16, String)> {
+    let url: Uri = server.parse().ok()?;
+    let port = url.port_u16().unwrap_or(if url.scheme_str() == Some("http") { 80 } else { 443 });
+    Some((url.host()?.to_lowercase(), port, url.path().trim_end_matches('/').into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_has_many_spellings() {
+        let same = |other| address("https://eu.example/k8s/a") == address(other);
+        assert!(same("https://EU.example:443/k8s/a/"));
+        assert!(!same("https://eu.example:6443/k8s/a") && !same("https://eu.example/k8s/b") && !same(""));
+    }
+}
