@@ -5,8 +5,13 @@ use tokio::process::Command;
 use crate::harness::MKHUB;
 use crate::harness::prelude::*;
 
-tests![uninstalling_is_refused_while_a_hub_leads_or_a_job_is_away, after_uninstalling_nothing_is_blocked];
+tests![
+    uninstalling_is_refused_while_a_hub_leads_or_a_job_is_away,
+    after_uninstalling_nothing_is_blocked,
+    beside_stock_kueue_only_mkhubs_own_webhooks_go
+];
 
+const MANAGED: &str = "kueue.x-k8s.io/managed";
 const WEBHOOKS: &str = "MutatingWebhookConfiguration";
 
 async fn uninstalling_is_refused_while_a_hub_leads_or_a_job_is_away(t: &Case<'_>) -> Result<()> {
@@ -53,10 +58,16 @@ async fn after_uninstalling_nothing_is_blocked(t: &Case<'_>) -> Result<()> {
         Ok(())
     })
     .await?;
+    let grouped = json!({
+        "metadata": {"labels": {MANAGED: "true"}, "finalizers": [MANAGED]},
+        "spec": {"containers": [{"name": "main", "image": objects::JOB_IMAGE}]},
+    });
+    api.create(&objects::object("Pod", &t.namespace, "grouped", grouped)).await?;
     t.manager.hubs.kill_all();
     assert!(t.submit("blocked", 1).await.is_err(), "the webhook blocked nothing to begin with");
 
     uninstall(t, &[], true).await?;
+    assert_eq!(api.get("Pod", &t.namespace, "grouped").await?["metadata"]["finalizers"], Value::Null);
     let said = uninstall(t, &[], true).await?;
     assert!(!said.contains("Removed"), "{said}");
 
@@ -74,12 +85,50 @@ async fn after_uninstalling_nothing_is_blocked(t: &Case<'_>) -> Result<()> {
     Ok(())
 }
 
-/// What the command printed, if it succeeded or failed as expected.
+async fn beside_stock_kueue_only_mkhubs_own_webhooks_go(t: &Case<'_>) -> Result<()> {
+    t.sandbox.require_local("starts mkhub with other flags")?;
+    let (api, kinds) = (&t.manager.api, [WEBHOOKS, "ValidatingWebhookConfiguration"]);
+    t.queue(t.manager, Queue::of(1)).await?;
+    t.manager.hubs.kill_all();
+    for kind in kinds {
+        api.delete(kind, "", "mkhub").await?;
+        api.create(&objects::object(kind, "", "mkhub-federation", json!({}))).await?;
+    }
+    let said = mkhub(t, &["doctor"], false).await?;
+    assert!(said.contains("stock Kueue is not here to do the queueing"), "{said}");
+    assert!(mkhub(t, &["takeover"], true).await?.contains("without --controllers federation"));
+
+    // Stock's hooks, without the rules that would have them called.
+    let hook = |kind| {
+        json!({"name": format!("m{kind}.kb.io"), "sideEffects": "None", "admissionReviewVersions": ["v1"],
+            "clientConfig": {"service": {"namespace": objects::SYSTEM_NAMESPACE, "name": "gone"}}})
+    };
+    let stock = ["workload", "clusterqueue", "resourceflavor"].map(hook);
+    api.create(&objects::object(WEBHOOKS, "", "stock", json!({"webhooks": stock}))).await?;
+    let said = uninstall(t, &["--force"], true).await?;
+    assert_eq!(said.matches("WebhookConfiguration mkhub-federation").count(), 2, "{said}");
+    let queue = api.get("ClusterQueue", "", &t.own(QUEUE)).await?;
+    assert!(!items(&queue, "/metadata/finalizers").is_empty(), "{said}");
+
+    // Once the whole of mkhub has taken over, they are leftovers.
+    api.create(&objects::object(WEBHOOKS, "", "mkhub-federation", json!({}))).await?;
+    t.reconfigure_manager(json!({})).await?;
+    assert!(mkhub(t, &["doctor"], false).await?.contains("--controllers federation left"));
+    mkhub(t, &["takeover"], true).await?;
+    let left = api.list(WEBHOOKS, "").await?;
+    assert_eq!(Vec::from_iter(left.iter().map(|hooks| text(hooks, "/metadata/name"))), ["mkhub"]);
+    Ok(())
+}
+
 async fn uninstall(t: &Case<'_>, flags: &[&str], should_succeed: bool) -> Result<String> {
+    mkhub(t, &[&["uninstall"], flags].concat(), should_succeed).await
+}
+
+/// What the command printed, if it succeeded or failed as expected.
+async fn mkhub(t: &Case<'_>, words: &[&str], should_succeed: bool) -> Result<String> {
     let kubeconfig = t.sandbox.write_file("uninstall.kubeconfig", &t.sandbox.admin_kubeconfig()?)?;
-    let output =
-        Command::new(MKHUB).arg("uninstall").arg("--kubeconfig").arg(kubeconfig).args(flags).output().await?;
+    let output = Command::new(MKHUB).args(words).arg("--kubeconfig").arg(kubeconfig).output().await?;
     let said = String::from_utf8([output.stdout, output.stderr].concat())?;
-    ensure!(output.status.success() == should_succeed, "uninstall {flags:?} gave {}: {said}", output.status);
+    ensure!(output.status.success() == should_succeed, "{words:?} gave {}: {said}", output.status);
     Ok(said)
 }

@@ -142,6 +142,22 @@ async fn doctor_names_each_fix(t: &Case<'_>) -> Result<()> {
     // Other tests' queues lead to worker1, so only this worker's verdict is certain.
     assert!(run(t, "doctor").await?.1.contains("worker worker2: ok"));
 
+    // A role from before Pods could be dispatched costs only that kind.
+    let roles = t.b.api.list("ClusterRole", "").await?;
+    let is_joins = |role: &&Value| role["metadata"]["labels"]["mkhub.dev/worker"] == "worker2";
+    for role in roles.iter().filter(is_joins) {
+        let rules =
+            Vec::from_iter(items(role, "/rules").iter().filter(|rule| rule["resources"] != json!(["pods"])));
+        t.b.api.patch("ClusterRole", role, &json!({"rules": rules})).await?;
+    }
+    eventually("the missing permissions are a note", async || {
+        let said = run(t, "doctor").await?.1;
+        let note = "worker worker2: ok\n     note: the hub may not get pods, list pods, watch pods;";
+        ensure!(said.contains(note), "{said}");
+        Ok(())
+    })
+    .await?;
+
     t.b.link.cut();
     t.await_active(CLUSTER, "worker2", false, "ClientConnectionFailed").await?;
     refused(t, "doctor", "fix: bring the worker or the network back").await?;

@@ -5,7 +5,11 @@ use super::shell::{Shell, compare, transcript};
 use super::{annotate, leaving_no_marks};
 use crate::harness::prelude::*;
 
-tests![logs_come_by_the_callers_own_access, following_waits_resumes_and_moves_with_the_job];
+tests![
+    logs_come_by_the_callers_own_access,
+    following_waits_resumes_and_moves_with_the_job,
+    a_pod_group_is_one_job
+];
 
 async fn logs_come_by_the_callers_own_access(t: &Case<'_>) -> Result<()> {
     let (admin, user) = (Shell::of_admin(t)?, Shell::of_batch_user(t).await?);
@@ -70,6 +74,46 @@ async fn following_waits_resumes_and_moves_with_the_job(t: &Case<'_>) -> Result<
         compare("logs-follow", &transcript(line, &output, "", code))?;
         t.await_no_copies().await?;
         shell.does("logs-gone", &["logs train"]).await
+    })
+    .await
+}
+
+async fn a_pod_group_is_one_job(t: &Case<'_>) -> Result<()> {
+    let (shell, config) =
+        (Shell::of_admin(t)?, json!({"integrations": {"frameworks": ["batch/job", "pod"]}}));
+    t.b.hubs.kill_all();
+    tokio::try_join!(t.reconfigure_manager(config.clone()), t.b.hubs.start(&config))?;
+    t.queues(Queue::federated(4), 0, 4).await?;
+    let _kubelet = Kubelet::start(t, t.b, "hello").await?;
+    let names = ["ring-0", "ring-1"];
+    let member = json!({
+        "metadata": {
+            "labels": {objects::QUEUE_LABEL: QUEUE, "kueue.x-k8s.io/pod-group-name": "ring"},
+            "annotations": {"kueue.x-k8s.io/pod-group-total-count": "2"},
+        },
+        "spec": {"restartPolicy": "Never", "terminationGracePeriodSeconds": 0,
+            "containers": [{"name": "main", "image": objects::JOB_IMAGE, "resources": {"requests": {"cpu": "1"}}}]},
+    });
+    for name in names {
+        t.manager.api.create(&objects::object("Pod", &t.namespace, name, member.clone())).await?;
+    }
+    for name in names {
+        // A gated pod cannot name a node, and there is no scheduler.
+        let binding =
+            objects::object("Binding", &t.namespace, name, json!({"target": {"name": t.namespace}}));
+        eventually("the copy is bound", async || t.b.api.create(&binding).await).await?;
+    }
+    shell.shows("pod-group", &["jobs -o wide", "logs ring --worker-context worker2"]).await?;
+    for name in names {
+        t.sandbox.nodes.finish(t.b, &t.b.api.get("Pod", &t.namespace, name).await?, "Succeeded").await?;
+    }
+    t.await_no_copies().await?;
+    shell.shows("pod-group-ended", &["jobs"]).await?;
+    // Later hubs do not know Pods.
+    eventually("the hub has let go of the pods", async || {
+        let pods = t.manager.api.list("Pod", &t.namespace).await?;
+        ensure!(pods.iter().all(|pod| items(pod, "/metadata/finalizers").is_empty()), "{pods:?}");
+        Ok(())
     })
     .await
 }

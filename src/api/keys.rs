@@ -80,11 +80,6 @@ pub const PROPAGATE: &str = "mkhub.dev/propagate";
 pub const ADMITTED_ON: &str = "The workload was admitted on";
 
 pub const PLACED: &str = "mkhub.dev/Placed";
-/// On a MultiKueueCluster. The value is the reason.
-pub const CORDON: &str = "mkhub.dev/cordon";
-pub const DRAIN: &str = "mkhub.dev/drain";
-pub const WORKER_QUOTA: &str = "mkhub.dev/Quota";
-
 pub const ACTIVE: &str = "Active";
 pub const QUOTA_RESERVED: &str = "QuotaReserved";
 pub const ADMITTED: &str = "Admitted";

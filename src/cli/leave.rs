@@ -12,10 +12,10 @@ use super::admin::{Admin, block_on, key_of};
 use super::fleet::is_bound_to;
 use super::join::{account, marks, registry};
 use super::membership::Membership;
+use super::presence::Presence;
 use super::terminal::say;
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Operation, Resource, WorkloadStatus, keys};
-use crate::runtime::{WEBHOOK_CONFIGURATIONS, WEBHOOK_NAME};
 
 /// Each look lists every Workload, so looks get rarer.
 const FIRST_POLL: Duration = Duration::from_millis(250);
@@ -59,8 +59,8 @@ impl Departure<'_> {
         if let Some(cluster) = &cluster {
             self.ensure_joined(cluster).await?;
             // Stock Kueue evicts the jobs of a worker that is on no list.
-            let [hooks, _] = WEBHOOK_CONFIGURATIONS;
-            if manager.client.get(hooks, &Key::global(WEBHOOK_NAME)).await?.is_some() {
+            let mkhub = Presence::read(manager).await?;
+            if mkhub.is_whole || mkhub.is_federation {
                 self.delist().await?;
                 self.await_jobs().await?;
             } else {

@@ -20,6 +20,7 @@ mod leave;
 mod logs;
 mod membership;
 mod output;
+mod presence;
 mod run;
 mod status;
 mod table;

@@ -38,7 +38,7 @@ pub use kin::{Kin, runs_on};
 pub use memory::Memory;
 pub use nominate::nominate;
 pub use placement::Placement;
-pub use rival::Rival;
+pub use rival::{DISPATCHING, Rival};
 pub use room::{ROOM_KINDS, shapes_room};
 pub use steering::flavors_out_of_reach;
 pub use stranded::{give_way, is_stranded};

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::api::{AdmissionCheck, AdmissionCheckStatus, Note, Plan, Resource, Time, keys};
 
 const SIGNATURE: &str = " (mkhub)";
-const DISPATCHING: &str = "mkhub.dev/Dispatching";
+pub const DISPATCHING: &str = "mkhub.dev/Dispatching";
 const WHY: &str = "Stock Kueue's MultiKueue controllers still write to this check, so mkhub dispatches nothing. \
                    Set featureGates.MultiKueue to false in Kueue's configuration";
 /// How long after a signature has vanished mkhub signs again.

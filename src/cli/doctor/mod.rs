@@ -1,5 +1,6 @@
 //! `mkhub doctor`: finds what keeps jobs from reaching each worker, and says how to fix it.
 
+mod kinds;
 mod report;
 mod routes;
 mod worker;
@@ -14,11 +15,13 @@ use self::routes::Routes;
 use self::worker::Examination;
 use super::admin::{Admin, Selection, block_on, key_of};
 use super::join::{marks, registry};
+use super::presence::Presence;
 use super::takeover::leftovers::Survey;
 use crate::api::patch::JsonPath;
 use crate::api::{Meta, keys};
 use crate::cluster::token::Grant;
 use crate::cluster::{Client, Error, now};
+use crate::federation::DISPATCHING;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,16 +61,22 @@ fn check_takeover(survey: &Survey, report: &mut Report) {
             format!("some {} may be stored as v1beta1, which only stock Kueue converts", key_of(crd));
         report.find(problem, "while stock Kueue runs: mkhub takeover");
     }
+    let Presence { is_whole, is_federation } = survey.mkhub;
     match &survey.stock_deployment {
-        Some(name) if survey.is_mkhub_registered => report.find(
+        Some(name) if is_whole => report.find(
             "both stock Kueue and mkhub's webhooks are installed",
-            format!("scale Deployment {name} to 0 and run `mkhub takeover`, or finish removing mkhub"),
+            format!("scale Deployment {name} to 0 and run `mkhub takeover`, or delete the webhook configurations named mkhub"),
         ),
-        None if survey.is_mkhub_registered => {
+        None if is_whole => {
             for leftover in &survey.leftovers {
-                report.find(format!("stock Kueue left {leftover}: {}", leftover.harm()), "mkhub takeover");
+                report.find(format!("{} left {leftover}: {}", leftover.left_by(), leftover.harm()), "mkhub takeover");
             }
         }
+        None if is_federation && survey.leftovers.is_empty() => report.find(
+            "mkhub runs with --controllers federation, but stock Kueue is not here to do the queueing",
+            "install stock Kueue, or restart mkhub without that flag",
+        ),
+        _ if is_federation => report.note("mkhub dispatches here, and stock Kueue does the queueing"),
         None if survey.leftovers.is_empty() => {
             report.find("mkhub has not registered its webhooks", "start mkhub, and read its log")
         }
@@ -76,6 +85,17 @@ fn check_takeover(survey: &Survey, report: &mut Report) {
 }
 
 fn check_lists(routes: &Routes, report: &mut Report) {
+    for check in &routes.checks {
+        if condition(check, DISPATCHING).at("/status") == "False" {
+            report.find(
+                format!(
+                    "stock Kueue's own hub still serves AdmissionCheck {}, so mkhub dispatches nothing",
+                    key_of(check)
+                ),
+                "set featureGates.MultiKueue to false in Kueue's configuration",
+            );
+        }
+    }
     for list in &routes.lists {
         for name in registry::members(list).into_iter().filter(|name| !is_registered(routes, name)) {
             report.find(
@@ -96,6 +116,11 @@ async fn check_worker(args: &Args, manager: &Admin, routes: &Routes, cluster: &V
     let new_credentials = rejoin.unwrap_or("correct the credentials that its spec.clusterSource names");
 
     let is_active = check_condition(cluster, new_credentials, &mut report);
+    for (mark, state) in [(keys::CORDON, "cordoned"), (keys::DRAIN, "marked for draining")] {
+        if let Some(why) = marks::annotation(cluster, mark) {
+            report.note(format!("it is {state} ({why}), and gets no jobs until: mkhub uncordon {name}"));
+        }
+    }
     let queues = routes.queues_to(&name);
     if routes.lists_with(&name).is_empty() {
         report.find("no MultiKueueConfig lists it, so it gets no jobs", rejoin.unwrap_or("add it to one"));
@@ -131,8 +156,13 @@ async fn check_worker(args: &Args, manager: &Admin, routes: &Routes, cluster: &V
     };
     let server = config.cluster_url.to_string();
     let outcome = async {
-        let mut examination =
-            Examination { client: Client::new(config)?, queues: &queues, rejoin, report: &mut report };
+        let mut examination = Examination {
+            client: Client::new(config)?,
+            queues: &queues,
+            kinds: &routes.kinds,
+            rejoin,
+            report: &mut report,
+        };
         examination.run(grant.as_ref().map(|grant| &grant.terms)).await
     };
     match outcome.await {
@@ -153,7 +183,7 @@ async fn check_worker(args: &Args, manager: &Admin, routes: &Routes, cluster: &V
 
 /// The hub's own verdict, which alone tells whether the worker can be reached from where the hub runs.
 fn check_condition(cluster: &Value, new_credentials: &str, report: &mut Report) -> bool {
-    let active = active_condition(cluster);
+    let active = condition(cluster, keys::ACTIVE);
     let Some(reason) = active.text("/reason") else {
         report.find("no hub has tried to connect to it", "start mkhub on the manager");
         return false;
@@ -176,9 +206,9 @@ fn check_condition(cluster: &Value, new_credentials: &str, report: &mut Report) 
     false
 }
 
-fn active_condition(object: &Value) -> &Value {
+fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
     let conditions = object.items("/status/conditions");
-    conditions.iter().find(|condition| condition.at("/type") == keys::ACTIVE).unwrap_or(&Value::Null)
+    conditions.iter().find(|condition| condition.at("/type") == type_).unwrap_or(&Value::Null)
 }
 
 fn is_registered(routes: &Routes, name: &str) -> bool {

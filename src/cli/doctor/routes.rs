@@ -5,15 +5,19 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::kinds;
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Resource, keys};
 use crate::cli::admin::{Admin, key_of};
 use crate::cli::join::registry::members;
+use crate::cli::join::rules;
 
 pub struct Routes {
     pub workers: Vec<Value>,
     pub lists: Vec<Value>,
-    checks: Vec<Value>,
+    pub checks: Vec<Value>,
+    /// Of the kinds that the hub may use on a worker, those that the manager serves.
+    pub kinds: BTreeSet<Resource>,
     cluster_queues: Vec<Value>,
     local_queues: Vec<Value>,
 }
@@ -27,10 +31,12 @@ impl Routes {
                 .await
                 .with_context(|| format!("cannot list {}", resource.plural))
         };
+        let used = rules::reading().into_iter().chain(rules::dispatching());
         Ok(Self {
             workers: all(Resource::WORKER).await?,
             lists: all(Resource::WORKER_LIST).await?,
             checks: all(Resource::CHECK).await?,
+            kinds: kinds::served(&manager.client, used.map(|rule| rule.resource)).await?,
             cluster_queues: all(Resource::CLUSTER_QUEUE).await?,
             local_queues: all(Resource::LOCAL_QUEUE).await?,
         })

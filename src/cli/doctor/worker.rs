@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::active_condition;
 use super::report::Report;
+use super::{condition, kinds};
 use crate::api::patch::JsonPath;
-use crate::api::{Key, Operation, Resource};
+use crate::api::{Key, Operation, Resource, keys};
 use crate::cli::admin::key_of;
 use crate::cli::join::rules::{self, Rule};
 use crate::cluster::token::{SERVICE_ACCOUNT, Terms};
@@ -18,10 +18,15 @@ const ACCESS_REVIEW: Resource =
 const TOKENS: Rule =
     Rule { resource: Resource { plural: "serviceaccounts/token", ..SERVICE_ACCOUNT }, verbs: &["create"] };
 
+/// A verb and a kind.
+type Permission = (&'static str, Resource);
+
 pub struct Examination<'a> {
     pub client: Client,
     /// The manager's LocalQueues that lead here.
     pub queues: &'a [Key],
+    /// The kinds that the manager serves.
+    pub kinds: &'a BTreeSet<Resource>,
     /// The command that grants the hub its permissions anew, if `join` granted them.
     pub rejoin: Option<&'a str>,
     pub report: &'a mut Report,
@@ -30,76 +35,86 @@ pub struct Examination<'a> {
 impl Examination<'_> {
     /// Fails if the worker does not answer, or does not accept the credentials.
     pub async fn run(&mut self, terms: Option<&Terms>) -> Result<(), Error> {
-        let mut denied = self.denied(&rules::reading(), &Key::default()).await?;
+        let served = kinds::served(&self.client, self.kinds.iter().copied()).await?;
+        let is_relevant =
+            |permission: &Permission| is_essential(permission) || served.contains(&permission.1);
+        let mut denied =
+            self.denied(permissions(rules::reading()).filter(is_relevant), &Key::default()).await?;
         if let Some(terms) = terms {
-            denied.extend(self.denied(&[TOKENS], &Key::new(&terms.namespace, &terms.account)).await?);
+            denied.extend(
+                self.denied(permissions([TOKENS]), &Key::new(&terms.namespace, &terms.account)).await?,
+            );
         }
-        self.find_denied(&denied, "", "");
-        let unread = self.denied(&rules::placing(), &Key::default()).await?;
+        self.report_denied(&denied, "", "");
+        let unread = self.denied(permissions(rules::placing()), &Key::default()).await?;
         if !unread.is_empty() {
-            self.report
-                .note(format!("best-fit estimates less well, as the hub may not {}", unread.join(", ")));
+            self.report.note(format!("best-fit estimates less well, as the hub may not {}", listed(&unread)));
         }
+
         let namespaces: BTreeSet<&str> = self.queues.iter().map(|queue| &*queue.namespace).collect();
-        if !self.denied(&rules::dispatching(), &Key::default()).await?.is_empty() {
-            for namespace in &namespaces {
-                let denied = self.denied(&rules::dispatching(), &Key::new(namespace, "")).await?;
-                let flag = format!(" --namespaces {}", Vec::from_iter(namespaces.iter().copied()).join(","));
-                self.find_denied(&denied, &format!(" in namespace {namespace}"), &flag);
-            }
+        let confined =
+            self.denied(permissions(rules::dispatching()).filter(is_relevant), &Key::default()).await?;
+        let flag = match confined.iter().any(is_essential) {
+            true => format!(" --namespaces {}", Vec::from_iter(namespaces.iter().copied()).join(",")),
+            false => String::new(),
+        };
+        for namespace in namespaces {
+            let denied = self.denied(confined.iter().copied(), &Key::new(namespace, "")).await?;
+            self.report_denied(&denied, &format!(" in namespace {namespace}"), &flag);
         }
-        if self.has_kinds().await? {
+        if self.has_kinds(&served) {
             self.check_queues().await?;
         }
         Ok(())
     }
 
-    async fn denied(&self, rules: &[Rule], scope: &Key) -> Result<Vec<String>, Error> {
+    async fn denied(
+        &self,
+        wanted: impl Iterator<Item = Permission>,
+        scope: &Key,
+    ) -> Result<Vec<Permission>, Error> {
         let mut denied = Vec::new();
-        for Rule { resource, verbs } in rules {
+        for (verb, resource) in wanted {
             let (plural, subresource) = resource.plural.split_once('/').unwrap_or((resource.plural, ""));
-            for verb in *verbs {
-                let question = json!({"verb": verb, "group": resource.group(), "resource": plural,
-                    "subresource": subresource, "namespace": scope.namespace, "name": scope.name});
-                let review = Operation::Create(json!({"apiVersion": ACCESS_REVIEW.api_version,
-                    "kind": ACCESS_REVIEW.kind, "spec": {"resourceAttributes": question}}));
-                let answer = self.client.perform(ACCESS_REVIEW, &Key::default(), &review).await?;
-                if answer.at("/status/allowed") != true {
-                    denied.push(format!("{verb} {}", resource.plural));
-                }
+            let question = json!({"verb": verb, "group": resource.group(), "resource": plural,
+                "subresource": subresource, "namespace": scope.namespace, "name": scope.name});
+            let review = Operation::Create(json!({"apiVersion": ACCESS_REVIEW.api_version,
+                "kind": ACCESS_REVIEW.kind, "spec": {"resourceAttributes": question}}));
+            let answer = self.client.perform(ACCESS_REVIEW, &Key::default(), &review).await?;
+            if answer.at("/status/allowed") != true {
+                denied.push((verb, resource));
             }
         }
         Ok(denied)
     }
 
-    fn find_denied(&mut self, denied: &[String], place: &str, flags: &str) {
-        if !denied.is_empty() {
-            let by_hand = || "on the worker, add these to the role of the hub's account".to_owned();
-            let fix = self.rejoin.map_or_else(by_hand, |command| format!("{command}{flags}"));
-            self.report.find(format!("the hub may not {}{place}", denied.join(", ")), fix);
+    fn report_denied(&mut self, denied: &[Permission], place: &str, flags: &str) {
+        let by_hand = || "on the worker, add these to the role of the hub's account".to_owned();
+        let fix = self.rejoin.map_or_else(by_hand, |command| format!("{command}{flags}"));
+        let (essential, optional): (Vec<Permission>, Vec<_>) = denied.iter().partition(|it| is_essential(it));
+        let describe = |denied| format!("the hub may not {}{place}", listed(denied));
+        if !essential.is_empty() {
+            self.report.find(describe(&essential), fix);
+        } else if !optional.is_empty() {
+            self.report.note(format!("{}; if a job needs that: {fix}", describe(&optional)));
         }
     }
 
-    /// Whether Kueue's own kinds are served.
-    async fn has_kinds(&mut self) -> Result<bool, Error> {
-        let kueue = [Resource::WORKLOAD, Resource::LOCAL_QUEUE];
-        for resource in kueue.into_iter().chain(rules::job_kinds()) {
-            match self.client.get(resource, &Key::new("default", "mkhub-probe")).await {
-                Err(error) if error.code() == Some(404) => {
-                    let problem =
-                        format!("it does not serve {} in {}", resource.plural, resource.api_version);
-                    if kueue.contains(&resource) {
-                        self.report.find(problem, "install mkhub, or Kueue v0.19, on the worker");
-                        return Ok(false);
-                    }
-                    self.report
-                        .find(problem, format!("install the operator for {} on the worker", resource.kind));
-                }
-                Err(error) if error.code() != Some(403) => return Err(error),
-                _ => {}
-            }
+    /// Whether Kueue's own kinds are served. An absent job kind only keeps such jobs away.
+    fn has_kinds(&mut self, served: &BTreeSet<Resource>) -> bool {
+        if let Some(resource) =
+            [Resource::WORKLOAD, Resource::LOCAL_QUEUE].iter().find(|it| !served.contains(it))
+        {
+            let problem = format!("it does not serve {} in {}", resource.plural, resource.api_version);
+            self.report.find(problem, "install mkhub, or Kueue v0.19, on the worker");
+            return false;
         }
-        Ok(true)
+        let absent = rules::job_kinds().filter(|kind| self.kinds.contains(kind) && !served.contains(kind));
+        let absent: Vec<_> = absent.map(|resource| resource.kind).collect();
+        if !absent.is_empty() {
+            self.report.note(format!("it lacks the CRD of {}, so such jobs go elsewhere", absent.join(", ")));
+        }
+        true
     }
 
     async fn check_queues(&mut self) -> Result<(), Error> {
@@ -130,7 +145,7 @@ impl Examination<'_> {
 
     fn check_active(&mut self, key: &Key, queue: &Value) {
         let (active, behind) =
-            (active_condition(queue), queue.text("/spec/clusterQueue").unwrap_or_default());
+            (condition(queue, keys::ACTIVE), queue.text("/spec/clusterQueue").unwrap_or_default());
         match active.text("/message") {
             _ if active.at("/status") == "True" => {}
             Some(why) => self.report.find(
@@ -152,4 +167,19 @@ impl Examination<'_> {
         let outcome = self.client.rehearse_creation(resource, namespace, &body).await;
         matches!(outcome, Err(Error::Status { is_missing_object: true, .. }))
     }
+}
+
+fn permissions(rules: impl IntoIterator<Item = Rule>) -> impl Iterator<Item = Permission> {
+    rules.into_iter().flat_map(|Rule { resource, verbs }| verbs.iter().map(move |verb| (*verb, resource)))
+}
+
+fn listed(permissions: &[Permission]) -> String {
+    Vec::from_iter(permissions.iter().map(|(verb, resource)| format!("{verb} {}", resource.plural)))
+        .join(", ")
+}
+
+/// Whether a plain Job needs it. Without any other, only one kind or feature fails.
+fn is_essential(&(verb, resource): &Permission) -> bool {
+    [Resource::WORKLOAD, Resource::CLUSTER_QUEUE, Resource::LOCAL_QUEUE, TOKENS.resource].contains(&resource)
+        || (resource.is_named_by("batch/v1", "Job") && verb != "patch")
 }

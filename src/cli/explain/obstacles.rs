@@ -93,6 +93,9 @@ fn room(workload: &Workload, cluster: Option<&str>, store: &Store) -> Option<Gau
 
 /// Takes apart `...: "a" reason; "b" reason`, also where an eviction's message has it in brackets.
 fn by_worker(message: &str) -> Option<Vec<(&str, &str)>> {
+    if let Some(only) = entry(message) {
+        return Some(vec![only]);
+    }
     let starts_after = |separator: &'static str, text| {
         str::match_indices(text, separator)
             .map(|(at, _)| at)

@@ -12,11 +12,6 @@ use crate::api::names::is_dns_subdomain;
 use crate::api::{Resource, Time, Workload, keys};
 use crate::store::Store;
 
-const OWNER_NAME: &str = "kueue.x-k8s.io/job-owner-name";
-const OWNER_KIND: &str = "kueue.x-k8s.io/job-owner-gvk";
-const IS_GROUP: &str = "kueue.x-k8s.io/is-group-workload";
-const REPLACEMENT_FOR: &str = "kueue.x-k8s.io/workload-slice-replacement-for";
-const SLICE_REPLACED: &str = "WorkloadSliceReplaced";
 const SHORT_NAMES: [(&str, &str); 4] =
     [("wl", "workload"), ("po", "pod"), ("sts", "statefulset"), ("lws", "leaderworkerset")];
 
@@ -45,10 +40,14 @@ pub struct JobQuery {
 impl JobName {
     pub fn of(workload: &Workload) -> Self {
         let meta = &workload.metadata;
-        let annotated =
-            || Some((meta.annotation(OWNER_KIND)?.rsplit_once("Kind=")?.1, meta.annotation(OWNER_NAME)?));
+        let annotated = || {
+            Some((
+                meta.annotation(keys::OWNER_KIND)?.rsplit_once("Kind=")?.1,
+                meta.annotation(keys::OWNER_NAME)?,
+            ))
+        };
         let own_kind =
-            if meta.annotation(IS_GROUP) == Some("true") { "PodGroup" } else { Resource::WORKLOAD.kind };
+            if meta.is_marked(keys::GROUP_WORKLOAD) { "PodGroup" } else { Resource::WORKLOAD.kind };
         let (kind, name) = annotated()
             .or(meta.controller().map(|owner| (&*owner.kind, &*owner.name)))
             .unwrap_or((own_kind, &meta.name));
@@ -73,7 +72,8 @@ impl<'a> Job<'a> {
         }
         let assemble = |(name, mut workloads): (_, Vec<&'a Workload>)| {
             workloads.sort_by_key(|workload| workload.metadata.creation_timestamp);
-            let lead = *workloads.iter().rev().min_by_key(|each| (is_history(each), State::of(each)))?;
+            let lead =
+                *workloads.iter().rev().min_by_key(|each| (each.status.is_replaced(), State::of(each)))?;
             Some(Self { name, lead, workloads })
         };
         groups.into_iter().filter_map(assemble).collect()
@@ -97,18 +97,9 @@ impl<'a> Job<'a> {
         self.workloads.iter().find_map(|workload| workload.metadata.creation_timestamp).unwrap_or_default()
     }
 
-    /// The name of the Workload that this one is to take over from.
-    pub fn slice_replaced_by(workload: &Workload) -> Option<&str> {
-        workload.metadata.annotation(REPLACEMENT_FOR)?.rsplit('/').next()
-    }
-
     pub fn evictions(&self) -> i64 {
         self.workloads.iter().map(|workload| workload.status.attempt()).sum()
     }
-}
-
-fn is_history(workload: &Workload) -> bool {
-    workload.status.holding(keys::FINISHED).is_some_and(|end| end.reason == SLICE_REPLACED)
 }
 
 impl JobQuery {
@@ -185,14 +176,13 @@ mod tests {
         let owned = |kind, name, is_controller| json!({"ownerReferences": [{"kind": kind, "name": name, "controller": is_controller}]});
         let ended =
             |reason| json!({"conditions": [{"type": "Finished", "status": "True", "reason": reason}]});
-        let serving =
-            json!({"annotations": {OWNER_NAME: "serve", OWNER_KIND: "x.io/v1, Kind=LeaderWorkerSet"}});
+        let serving = json!({"annotations": {keys::OWNER_NAME: "serve", keys::OWNER_KIND: "x.io/v1, Kind=LeaderWorkerSet"}});
         let mut group = owned("Pod", "member", false);
-        group["annotations"] = json!({IS_GROUP: "true"});
+        group["annotations"] = json!({keys::GROUP_WORKLOAD: "true"});
         let mut store = Store::default();
         for (name, mut metadata, status) in [
             ("job-train-1", owned("Job", "train", true), ended("Succeeded")),
-            ("job-train-2", owned("Job", "train", true), ended(SLICE_REPLACED)),
+            ("job-train-2", owned("Job", "train", true), ended(keys::SLICE_REPLACED)),
             ("jobset-train-1", owned("JobSet", "train", true), Value::Null),
             ("lws-serve-0", serving.clone(), Value::Null),
             ("lws-serve-1", serving, Value::Null),

@@ -92,7 +92,7 @@ fn rank(workload: &Workload) -> (Reverse<i32>, Option<Time>, &str) {
     let sent_back = workload
         .status
         .holding(keys::EVICTED)
-        .filter(|eviction| matches!(eviction.reason.as_str(), "AdmissionCheck" | "PodsReadyTimeout"));
+        .filter(|eviction| matches!(eviction.reason.as_str(), keys::BY_CHECK | keys::PODS_READY_TIMEOUT));
     let since =
         sent_back.map(|eviction| eviction.last_transition_time).or(workload.metadata.creation_timestamp);
     (Reverse(workload.priority()), since, &workload.metadata.uid)

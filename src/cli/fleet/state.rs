@@ -42,8 +42,10 @@ impl State {
             Self::Inactive
         } else if status.has_quota() {
             Self::Dispatching
-        } else if matches!(conditions.reason(keys::QUOTA_RESERVED), Some("Inadmissible" | "AdmissionGated"))
-            || matches!(held_back, Some("ClusterQueueStopped" | "LocalQueueStopped"))
+        } else if matches!(
+            conditions.reason(keys::QUOTA_RESERVED),
+            Some(keys::INADMISSIBLE | "AdmissionGated")
+        ) || matches!(held_back, Some("ClusterQueueStopped" | "LocalQueueStopped"))
         {
             Self::Blocked
         } else if held_back.is_some() {

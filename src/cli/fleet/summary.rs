@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::{Job, JobName, Lines, Position, State, cluster_queue, requests, why};
-use crate::api::{ResourceList, Time};
+use crate::api::{ResourceList, Time, Workload};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,7 +31,7 @@ impl Summary {
         let message = why(waiting.first().unwrap_or(&job.lead)).join("; ");
         let workloads: Vec<_> = job.parts().map(|part| part.metadata.name.clone()).collect();
         // A slice that waits to replace another asks for the whole job anew.
-        let replaced: BTreeSet<_> = job.parts().filter_map(Job::slice_replaced_by).collect();
+        let replaced: BTreeSet<_> = job.parts().filter_map(Workload::replaces).collect();
         Self {
             job: job.name.clone(),
             status: job.state(),
@@ -40,7 +40,7 @@ impl Summary {
             cluster_queue: cluster_queue(lines.store(), job.lead).map(str::to_owned),
             position: waiting.iter().filter_map(|part| lines.position(part)).min_by_key(|it| it.place),
             priority: job.lead.priority(),
-            requests: requests(job.parts().filter(|part| !replaced.contains(&*part.metadata.name))),
+            requests: requests(job.parts().filter(|part| !replaced.contains(&part.metadata.key()))),
             evictions: job.evictions(),
             message: match (waiting.len(), workloads.len()) {
                 (0, _) | (_, 1) => message,

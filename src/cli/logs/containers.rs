@@ -1,6 +1,6 @@
 //! Which containers a job's logs come from.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::Result;
@@ -9,15 +9,13 @@ use serde_json::Value;
 use super::Args;
 use super::routes::Routes;
 use crate::api::patch::JsonPath;
-use crate::api::{Key, keys};
+use crate::api::{Key, Workload, keys};
 use crate::cli::admin::key_of;
 use crate::cli::fleet::{self, Job};
 use crate::cli::join::marks::annotation;
 use crate::cli::terminal::printable;
 use crate::cluster::Client;
 
-/// An elastic job's pods name its first Workload, and so do its later Workloads.
-const FIRST_SLICE: &str = "kueue.x-k8s.io/workload-slice-name";
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 
 pub struct Container {
@@ -44,21 +42,23 @@ impl fmt::Display for Container {
 
 /// Those that have started, the oldest pod's first.
 pub async fn find(args: &Args, job: &Job<'_>, routes: &mut Routes<'_>) -> Result<Vec<Container>> {
-    let mut by_cluster = BTreeMap::<_, BTreeSet<&str>>::new();
-    for part in job.parts() {
-        let cluster = fleet::cluster_of(part);
-        // A queue without the MultiKueue check runs its jobs on the manager.
-        if cluster.is_some() || part.status.is_admitted() {
-            let names = [Some(&*part.metadata.name), part.metadata.annotation(FIRST_SLICE)];
-            by_cluster.entry(cluster).or_default().extend(names.into_iter().flatten());
-        }
-    }
+    // A queue without the MultiKueue check runs its jobs on the manager.
+    let place = |part: &Workload| {
+        Some(fleet::cluster_of(part)).filter(|cluster| cluster.is_some() || part.status.is_admitted())
+    };
+    // An elastic job's pods may name an earlier Workload, or the first, which its later ones name too.
+    let workloads: BTreeSet<&str> = job
+        .workloads
+        .iter()
+        .flat_map(|workload| [Some(&*workload.metadata.name), workload.metadata.annotation(keys::SLICE_NAME)])
+        .flatten()
+        .collect();
     let mut found = Vec::new();
-    for (cluster, workloads) in by_cluster {
+    for cluster in BTreeSet::from_iter(job.parts().filter_map(place)) {
         let (client, mut pods) = routes.pods(cluster.as_deref(), &job.name.namespace).await?;
         pods.retain(|pod| {
             let mut named =
-                [keys::POD_WORKLOAD, FIRST_SLICE].into_iter().filter_map(|it| annotation(pod, it));
+                [keys::POD_WORKLOAD, keys::SLICE_NAME].into_iter().filter_map(|it| annotation(pod, it));
             named.any(|name| workloads.contains(name))
                 && args.pod.as_ref().is_none_or(|prefix| key_of(pod).name.starts_with(prefix))
         });

@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use crate::api::patch::{JsonPath, to_json};
 use crate::api::{self, Key, Operation, Resource};
 use crate::cli::admin::{Admin, key_of};
-use crate::runtime::{WEBHOOK_CONFIGURATIONS, WEBHOOK_NAME};
+use crate::cli::presence::Presence;
+use crate::config::FEDERATION_NAME;
+use crate::runtime::WEBHOOK_CONFIGURATIONS;
 
 pub const CRD: Resource =
     Resource::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
@@ -24,14 +26,16 @@ pub struct Survey {
     pub leftovers: Vec<Leftover>,
     /// The name of stock's Deployment, while it has or wants pods.
     pub stock_deployment: Option<String>,
-    /// Whether mkhub's own webhooks stand ready to hold back new jobs.
-    pub is_mkhub_registered: bool,
+    /// Only the whole of mkhub has webhooks that hold back new jobs.
+    pub mkhub: Presence,
 }
 
 pub enum Leftover {
     Conversion(Value),
     Webhooks(Resource, Value),
     Visibility(Value),
+    /// From when mkhub ran beside stock Kueue.
+    Federation(Resource, Value),
 }
 
 impl Survey {
@@ -52,10 +56,13 @@ impl Survey {
                 client.get(API_SERVICE, &Key::global(format!("{version}.visibility.kueue.x-k8s.io"))).await?;
             survey.leftovers.extend(service.map(Leftover::Visibility));
         }
-        survey.is_mkhub_registered = true;
+        survey.mkhub = Presence::read(cluster).await?;
         for resource in WEBHOOK_CONFIGURATIONS {
             let all = client.list(resource, "", "").await?;
-            survey.is_mkhub_registered &= all.iter().any(|hooks| hooks.at("/metadata/name") == WEBHOOK_NAME);
+            let outgrown = all
+                .iter()
+                .find(|hooks| survey.mkhub.is_whole && hooks.at("/metadata/name") == FEDERATION_NAME);
+            survey.leftovers.extend(outgrown.map(|hooks| Leftover::Federation(resource, hooks.clone())));
             let stock = all.into_iter().filter(|hooks| is_stocks(resource, hooks));
             survey.leftovers.extend(stock.map(|hooks| Leftover::Webhooks(resource, hooks)));
         }
@@ -70,10 +77,15 @@ impl Survey {
 }
 
 impl Leftover {
+    pub fn left_by(&self) -> &'static str {
+        if matches!(self, Self::Federation(..)) { "--controllers federation" } else { "stock Kueue" }
+    }
+
     pub fn harm(&self) -> &'static str {
         match self {
             Self::Conversion(_) => "writes to objects last written as v1beta1 can fail",
             Self::Webhooks(..) => "it rejects new Jobs and Workloads, and mkhub does not become ready",
+            Self::Federation(..) => "nothing keeps it up to date, so it can reject new jobs",
             Self::Visibility(_) => "no namespace can finish being deleted",
         }
     }
@@ -84,7 +96,9 @@ impl Leftover {
                 let outcome = cluster.client.perform(CRD, &key_of(crd), &without_conversion(crd)).await;
                 outcome.map(drop).with_context(|| format!("cannot remove {self}"))
             }
-            Self::Webhooks(resource, hooks) => cluster.delete(*resource, hooks).await,
+            Self::Webhooks(resource, hooks) | Self::Federation(resource, hooks) => {
+                cluster.delete(*resource, hooks).await
+            }
             Self::Visibility(service) => cluster.delete(API_SERVICE, service).await,
         }
     }
@@ -94,7 +108,9 @@ impl fmt::Display for Leftover {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Conversion(crd) => write!(f, "the conversion webhook of {}", key_of(crd)),
-            Self::Webhooks(resource, hooks) => write!(f, "{} {}", resource.kind, key_of(hooks)),
+            Self::Webhooks(resource, hooks) | Self::Federation(resource, hooks) => {
+                write!(f, "{} {}", resource.kind, key_of(hooks))
+            }
             Self::Visibility(service) => write!(f, "{} {}", API_SERVICE.kind, key_of(service)),
         }
     }
@@ -102,7 +118,7 @@ impl fmt::Display for Leftover {
 
 /// A Helm release renames the configuration but not its hooks. Other operators' hooks are named in
 /// the same style, so one match proves nothing.
-fn is_stocks(resource: Resource, configuration: &Value) -> bool {
+pub fn is_stocks(resource: Resource, configuration: &Value) -> bool {
     let initial = if resource.kind.starts_with("Mutating") { 'm' } else { 'v' };
     let has = |kind| {
         let name = format!("{initial}{kind}.kb.io");

@@ -43,13 +43,18 @@ async fn take_over(args: Args) -> Result<()> {
         survey = Survey::take(&cluster, namespace).await?;
     }
 
+    let start = if survey.mkhub.is_federation {
+        "restart mkhub without --controllers federation"
+    } else {
+        "start mkhub"
+    };
     if let Some(name) = &survey.stock_deployment {
         say(format!("Next, stop stock Kueue: kubectl -n {namespace} scale deployment {name} --replicas=0"));
-        say("Then start mkhub, and repeat this command.");
-    } else if !survey.is_mkhub_registered {
-        say(
-            "mkhub has not registered its webhooks. Next, stop stock Kueue, start mkhub, and repeat this command.",
-        );
+        say(format!("Then {start}, and repeat this command."));
+    } else if !survey.mkhub.is_whole {
+        say(format!(
+            "mkhub has not registered its webhooks. Next, stop stock Kueue, {start}, and repeat this command."
+        ));
     } else {
         for leftover in &survey.leftovers {
             if !args.dry_run {

@@ -9,15 +9,24 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
 use super::admin::{Admin, Selection, block_on, key_of};
+use super::presence::Presence;
+use super::table::counted;
+use super::takeover::leftovers::is_stocks;
 use super::terminal::say;
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Operation, Resource, keys};
 use crate::cluster::Error;
-use crate::config::LeaderElection;
+use crate::config::{FEDERATION_NAME, LeaderElection};
 use crate::runtime::{WEBHOOK_CONFIGURATIONS, WEBHOOK_NAME};
 
-const FINALIZED: [Resource; 4] =
-    [Resource::WORKLOAD, Resource::CLUSTER_QUEUE, Resource::FLAVOR, Resource::CHECK];
+/// Each kind, with a selector for the objects that may have the finalizer.
+const FINALIZED: [(Resource, &str, &str); 5] = [
+    (Resource::WORKLOAD, "", keys::IN_USE),
+    (Resource::CLUSTER_QUEUE, "", keys::IN_USE),
+    (Resource::FLAVOR, "", keys::IN_USE),
+    (Resource::CHECK, "", keys::IN_USE),
+    (Resource::POD, keys::MANAGED, keys::MANAGED),
+];
 const IN_FLIGHT: usize = 16;
 /// An API server goes on calling a webhook for a moment after its configuration is deleted.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -44,37 +53,43 @@ pub fn run(args: Args) -> Result<()> {
 
 async fn uninstall(args: &Args) -> Result<()> {
     let admin = args.cluster.connect().await?;
+    let mkhub = Presence::read(&admin).await?;
+    // Then the default Lease and the finalizers are stock Kueue's.
+    let is_beside_stock = !mkhub.is_whole && has_stock_webhooks(&admin).await?;
+    let leases = [Some(&*args.lease).filter(|_| !is_beside_stock), Some(FEDERATION_NAME)];
     let mut obstacles =
-        obstacles::controllers(&admin, &Key::new(&args.cluster.namespace, &args.lease)).await?;
-    obstacles.extend(obstacles::stranded_jobs(&list(&admin, Resource::WORKLOAD).await?));
+        obstacles::controllers(&admin, &args.cluster.namespace, leases.into_iter().flatten()).await?;
+    obstacles.extend(obstacles::stranded_jobs(&list(&admin, Resource::WORKLOAD, "").await?));
     obstacles.iter().for_each(say);
     let may_proceed = obstacles.is_empty() || args.force;
     ensure!(may_proceed || args.dry_run, "nothing was changed; --force goes on regardless");
 
     let verb = if args.dry_run { "Would remove" } else { "Removed" };
     // These go first, since they would refuse the changes to finalizers.
-    for resource in WEBHOOK_CONFIGURATIONS {
-        if let Some(configuration) = admin.client.get(resource, &Key::global(WEBHOOK_NAME)).await? {
-            if !args.dry_run {
-                admin.delete(resource, &configuration).await?;
+    for name in [WEBHOOK_NAME, FEDERATION_NAME] {
+        for resource in WEBHOOK_CONFIGURATIONS {
+            if let Some(configuration) = admin.client.get(resource, &Key::global(name)).await? {
+                if !args.dry_run {
+                    admin.delete(resource, &configuration).await?;
+                }
+                say(format!("{verb} {} {name}", resource.kind));
             }
-            say(format!("{verb} {} {WEBHOOK_NAME}", resource.kind));
         }
     }
-    for resource in FINALIZED {
-        let mut held = list(&admin, resource).await?;
-        held.retain(is_held);
+    if is_beside_stock {
+        say("The finalizers stay, since they are stock Kueue's.");
+    }
+    for (resource, selector, finalizer) in FINALIZED.into_iter().filter(|_| !is_beside_stock) {
+        let mut held = list(&admin, resource, selector).await?;
+        held.retain(|object| is_held(object, finalizer));
         let count = held.len();
         if !args.dry_run {
-            let releases = futures::stream::iter(held).map(|object| release(&admin, resource, object));
+            let releases =
+                futures::stream::iter(held).map(|object| release(&admin, resource, object, finalizer));
             releases.buffer_unordered(IN_FLIGHT).try_collect::<()>().await?;
         }
         if count > 0 {
-            say(format!(
-                "{verb} the finalizer of {count} {}{}",
-                resource.kind,
-                if count == 1 { "" } else { "s" }
-            ));
+            say(format!("{verb} the finalizer of {}", counted(count, resource.kind)));
         }
     }
     ensure!(may_proceed, "without --dry-run, this would be refused");
@@ -84,24 +99,29 @@ async fn uninstall(args: &Args) -> Result<()> {
     Ok(())
 }
 
-async fn list(admin: &Admin, resource: Resource) -> Result<Vec<Value>> {
-    match admin.client.list(resource, "", "").await {
+async fn has_stock_webhooks(admin: &Admin) -> Result<bool> {
+    let [mutating, _] = WEBHOOK_CONFIGURATIONS;
+    Ok(list(admin, mutating, "").await?.iter().any(|hooks| is_stocks(mutating, hooks)))
+}
+
+async fn list(admin: &Admin, resource: Resource, selector: &str) -> Result<Vec<Value>> {
+    match admin.client.list(resource, "", selector).await {
         // Someone has deleted the CRD already.
         Err(error) if error.code() == Some(404) => Ok(Vec::new()),
         listed => listed.with_context(|| format!("cannot list the {}", resource.plural)),
     }
 }
 
-fn is_held(object: &Value) -> bool {
-    object.items("/metadata/finalizers").iter().any(|name| name == keys::IN_USE)
+fn is_held(object: &Value, finalizer: &str) -> bool {
+    object.items("/metadata/finalizers").iter().any(|name| name == finalizer)
 }
 
-/// Removes Kueue's finalizer and no other.
-async fn release(admin: &Admin, resource: Resource, mut object: Value) -> Result<()> {
+/// Removes this finalizer and no other.
+async fn release(admin: &Admin, resource: Resource, mut object: Value, finalizer: &str) -> Result<()> {
     let (key, began) = (key_of(&object), Instant::now());
-    while is_held(&object) {
+    while is_held(&object, finalizer) {
         let others: Vec<_> =
-            object.items("/metadata/finalizers").iter().filter(|name| *name != keys::IN_USE).collect();
+            object.items("/metadata/finalizers").iter().filter(|name| *name != finalizer).collect();
         let metadata =
             json!({"resourceVersion": object.at("/metadata/resourceVersion"), "finalizers": others});
         match admin.client.perform(resource, &key, &Operation::Patch(json!({"metadata": metadata}))).await {

@@ -11,7 +11,6 @@ use crate::api::{Key, Resource, Time, keys};
 use crate::cli::admin::{Admin, key_of};
 use crate::cluster;
 
-const POD: Resource = Resource::new("v1", "Pod", "pods");
 const REPLICA_LABEL: &str = "app.kubernetes.io/name=mkhub";
 /// Two renewals at the default pace, in case this machine's clock is ahead of the holder's.
 const SHORTEST_WATCH: Duration = Duration::from_secs(4);
@@ -20,15 +19,24 @@ const POLL: Duration = Duration::from_millis(250);
 const NAMES_SHOWN: usize = 5;
 
 /// Whatever still runs would put the webhooks and finalizers back, a standby included.
-pub async fn controllers(admin: &Admin, lease: &Key) -> Result<Vec<String>> {
+pub async fn controllers(
+    admin: &Admin,
+    namespace: &str,
+    leases: impl Iterator<Item = &str>,
+) -> Result<Vec<String>> {
     let mut pods =
-        admin.client.list(POD, &lease.namespace, REPLICA_LABEL).await.context("cannot list the pods")?;
+        admin.client.list(Resource::POD, namespace, REPLICA_LABEL).await.context("cannot list the pods")?;
     pods.retain(|pod| !matches!(pod.text("/status/phase"), Some("Succeeded" | "Failed")));
     let replicas = (!pods.is_empty()).then(|| format!("mkhub's pods must go first: {}", names(pods.iter())));
-    let holder = live_holder(admin, lease).await.with_context(|| format!("cannot read Lease {lease}"))?;
-    let leader =
-        holder.map(|holder| format!("{holder} still holds Lease {lease}, and must be stopped first"));
-    Ok(replicas.into_iter().chain(leader).collect())
+    let mut lines = Vec::from_iter(replicas);
+    for lease in leases.map(|name| Key::new(namespace, name)) {
+        let holder =
+            live_holder(admin, &lease).await.with_context(|| format!("cannot read Lease {lease}"))?;
+        lines.extend(
+            holder.map(|holder| format!("{holder} still holds Lease {lease}, and must be stopped first")),
+        );
+    }
+    Ok(lines)
 }
 
 /// A leader whose role was deleted along with it cannot free its Lease, so the Lease is watched run out.
