@@ -94,9 +94,10 @@ async fn a_pod_group_is_one_job(t: &Case<'_>) -> Result<()> {
         "spec": {"restartPolicy": "Never", "terminationGracePeriodSeconds": 0,
             "containers": [{"name": "main", "image": objects::JOB_IMAGE, "resources": {"requests": {"cpu": "1"}}}]},
     });
-    for name in names {
-        t.manager.api.create(&objects::object("Pod", &t.namespace, name, member.clone())).await?;
-    }
+    let [first, second] = names.map(|name| objects::object("Pod", &t.namespace, name, member.clone()));
+    t.manager.api.create(&first).await?;
+    shell.shows("pod-group-incomplete", &["explain ring"]).await?;
+    t.manager.api.create(&second).await?;
     for name in names {
         // A gated pod cannot name a node, and there is no scheduler.
         let binding =

@@ -37,9 +37,13 @@ pub async fn read_events(client: &Client, job: &Job<'_>) -> Result<Vec<Value>> {
 
 /// For a job that has no Workload, perhaps because none could be made.
 pub async fn last_warning(client: &Client, namespace: &str, job: &JobQuery) -> Result<Option<String>> {
-    let events = events(client, namespace, &format!("type=Warning,involvedObject.name={}", job.name)).await?;
-    let is_about_it =
-        |event: &&Value| job.matches(event.text("/involvedObject/kind").unwrap_or_default(), &job.name);
+    // An incomplete pod group is reported on one of its pods.
+    let (events, group) = (events(client, namespace, "type=Warning").await?, format!("'{}' group", job.name));
+    let is_about_it = |event: &&Value| {
+        let [kind, name, message] = ["/involvedObject/kind", "/involvedObject/name", "/message"]
+            .map(|it| event.text(it).unwrap_or_default());
+        job.matches(kind, name) || message.starts_with(&group)
+    };
     Ok(events.iter().rfind(is_about_it).and_then(|event| event.text("/message")).map(str::to_owned))
 }
 
