@@ -292,8 +292,19 @@ pub(super) fn request(
         .header(header::USER_AGENT, concat!("mkhub/", env!("CARGO_PKG_VERSION")))
         .header(header::ACCEPT, "application/json")
         .header(header::CONTENT_TYPE, content_type)
-        .body(body.map_or_else(Body::empty, |body| Body::from(body.to_string().into_bytes())))
+        .body(body.map_or_else(Body::empty, |body| Body::from(encode(body).into_bytes())))
         .map_err(|error| Error::transport(&error))
+}
+
+/// The API server reads an apply as YAML, which refuses or folds some characters that JSON leaves bare.
+fn encode(body: &Value) -> String {
+    let is_awkward =
+        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}');
+    let json = body.to_string();
+    if !json.contains(is_awkward) {
+        return json;
+    }
+    json.chars().map(|c| if is_awkward(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
 }
 
 async fn read(body: Body, limit: usize) -> Result<Bytes, Error> {
@@ -308,6 +319,11 @@ async fn read(body: Body, limit: usize) -> Result<Bytes, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_body_is_yaml_too() {
+        assert_eq!(encode(&json!("é\u{7f}\u{85}\u{ffff}")), r#""é\u007f\u0085\uffff""#);
+    }
 
     #[test]
     fn a_name_cannot_change_the_path() {
