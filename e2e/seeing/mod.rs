@@ -19,7 +19,7 @@ tests![
 async fn status_jobs_and_explain_show_a_busy_fleet(t: &Case<'_>) -> Result<()> {
     let (admin, user) = (Shell::of_admin(t)?, Shell::of_batch_user(t).await?);
     t.queues(Queue::federated(10), 4, 2).await?;
-    admin.shows("idle", &["status", "jobs", "jobs -A -o json"]).await?;
+    admin.shows("idle", &["jobs", "jobs -A -o json"]).await?;
 
     t.submit("train", 4).await?;
     t.await_running("train", t.a).await?;

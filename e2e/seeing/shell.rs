@@ -16,8 +16,8 @@ use crate::harness::prelude::*;
 
 /// Only a failure waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
-/// A recording has nothing to wait for, so it allows this long for Events and counts to arrive.
-const SETTLING: Duration = Duration::from_secs(4);
+/// A recording has nothing to wait for, so it allows this long for Events and quota to arrive.
+const SETTLING: Duration = Duration::from_secs(11);
 /// What differs from run to run.
 const VARYING: [(&str, &str); 8] = [
     (r"case-\d+", "case-N"),
