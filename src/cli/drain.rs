@@ -16,6 +16,8 @@ use crate::config::duration;
 use crate::federation::Placement;
 use crate::store::Store;
 
+const IS_OFFERED: &str = "is offered to";
+
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
@@ -45,9 +47,10 @@ pub fn run(args: Args) -> Result<()> {
         let mut progress = Progress { left: holdouts(&before, workers), ..Progress::default() };
         drop(before);
         args.marking.mark(&client, keys::DRAIN, "marked for draining").await?;
-        for (job, worker) in progress.left.keys() {
+        for ((job, worker), doing) in &progress.left {
             let verb = if targets.dry_run { "would move" } else { "moving" };
-            say(format!("{verb} {job} in {} off {worker}", job.namespace));
+            let what = if *doing == IS_OFFERED { "the offer of " } else { "" };
+            say(format!("{verb} {what}{job} in {} off {worker}", job.namespace));
         }
         if targets.dry_run || args.timeout == Some(Duration::ZERO) {
             return Ok(());
@@ -122,7 +125,7 @@ fn holdouts(store: &Store, workers: &[String]) -> BTreeMap<(JobName, String), &'
     for workload in store.all::<Workload>() {
         for worker in workers.iter().filter(|worker| fleet::is_bound_to(&workload.status, worker)) {
             let doing = match State::of(workload) {
-                _ if fleet::cluster_of(workload).as_ref() != Some(worker) => "is offered to",
+                _ if fleet::cluster_of(workload).as_ref() != Some(worker) => IS_OFFERED,
                 State::Stopping => "is stopping on",
                 _ => "runs on",
             };
