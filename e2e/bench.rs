@@ -16,7 +16,7 @@ pub fn trials() -> Vec<Trial> {
     };
     vec![
         trial("sizes_past_the_limits_are_refused", sizes_past_the_limits_are_refused),
-        trial("a_job_costs_few_requests", a_job_costs_few_requests).with_ignored_flag(true),
+        trial("a_job_costs_few_requests", a_job_costs_few_requests),
     ]
 }
 

@@ -103,8 +103,8 @@ impl<'a> Case<'a> {
                 cluster.hubs.start(&json!({})).await?;
             }
         }
-        for job in self.manager.api.list("Job", &self.namespace).await? {
-            self.manager.api.delete("Job", &self.namespace, text(&job, "/metadata/name")).await?;
+        for kind in ["CronJob", "Deployment", "StatefulSet", "Job", "Pod"] {
+            self.manager.api.delete_all(kind, &self.namespace).await?;
         }
         self.sandbox.connect().await
     }

@@ -23,7 +23,7 @@ const VARYING: [(&str, &str); 8] = [
     (r"case-\d+", "case-N"),
     (r"\d{4}-\d\d-\d\dT[\d:]+Z", "TIME"),
     (r"\d+[sm] ago +", "Ns ago  "),
-    (r"\b\d+[sm]( {2,}|\n)", "Ns$1"),
+    (r"\b\d+[sm]( {2,}|\n|\. )", "Ns$1"),
     (r"Ns {2,}", "Ns  "),
     (r"\b(job-[a-z]+)-[0-9a-f]{5}\b", "$1-xxxxx"),
     (r"\b(pod/[a-z]+(-\d)?)-[0-9a-z]{5}\b", "$1-xxxxx"),

@@ -1,11 +1,16 @@
 //! The part of an object's metadata that decisions need.
 
-use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use litemap::LiteMap;
 use serde::{Deserialize, Serialize};
 
 use super::decode::or_default;
 use super::{Key, Time};
+
+/// Labels or annotations, in a fraction of a tree's memory. An empty one must be left out of JSON, as
+/// it would be written as a list.
+pub type Marks = LiteMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -24,10 +29,10 @@ pub struct Meta {
     pub creation_timestamp: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_timestamp: Option<Time>,
-    #[serde(deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
-    pub labels: BTreeMap<String, String>,
-    #[serde(deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
-    pub annotations: BTreeMap<String, String>,
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "Marks::is_empty")]
+    pub labels: Marks,
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "Marks::is_empty")]
+    pub annotations: Marks,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
     pub owner_references: Vec<OwnerReference>,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
@@ -56,6 +61,13 @@ impl Meta {
     pub fn identifier(&self, key: &str) -> Option<&str> {
         let given = |name: &&str| !name.is_empty();
         self.annotation(key).filter(given).or_else(|| self.label(key).filter(given))
+    }
+
+    /// Changes with every edit, and not with the status alone where the kind counts generations.
+    pub fn edition(&self) -> u64 {
+        let version = Some(&self.resource_version).filter(|_| self.generation == 0);
+        let edited = (self.generation, version, &self.labels, &self.annotations);
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(edited)
     }
 
     pub fn is_deleting(&self) -> bool {

@@ -1,5 +1,7 @@
 //! Editing raw JSON, and the merge patch between two versions of it.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -73,7 +75,7 @@ pub trait JsonPath {
 
 /// The items of the list at `pointer`, to be edited.
 pub fn items_mut<'a>(json: &'a mut Value, pointer: &str) -> &'a mut [Value] {
-    json.pointer_mut(pointer).and_then(Value::as_array_mut).map_or(&mut [], Vec::as_mut_slice)
+    descend(json, pointer).and_then(Value::as_array_mut).map_or(&mut [], Vec::as_mut_slice)
 }
 
 impl JsonPath for Value {
@@ -81,36 +83,49 @@ impl JsonPath for Value {
         let mut steps = pointer.split('/').skip(1);
         let found = steps.try_fold(self, |node, step| match node {
             Value::Array(items) => items.get(step.parse::<usize>().ok()?),
-            _ if step.contains('~') => node.get(unescape(step)),
-            _ => node.get(step),
+            _ => node.get(&*unescape(step)),
         });
         found.unwrap_or(&Value::Null)
     }
 
     fn put(&mut self, pointer: &str, value: impl Into<Value>) {
-        let value = value.into();
-        let Some((parent, member)) = pointer.rsplit_once('/') else {
-            *self = value;
-            return;
-        };
-        if !self.at(parent).is_object() {
-            if value.is_null() {
-                return;
-            }
-            self.put(parent, Map::new());
-        }
-        if let Some(Value::Object(members)) = self.pointer_mut(parent) {
-            match value {
-                Value::Null => members.remove(&unescape(member)),
-                value => members.insert(unescape(member), value),
-            };
-        }
+        store(self, pointer, value.into());
     }
+}
+
+fn store(json: &mut Value, pointer: &str, value: Value) {
+    let Some((parent, member)) = pointer.rsplit_once('/') else {
+        *json = value;
+        return;
+    };
+    match (descend(json, parent), value) {
+        (Some(Value::Object(members)), Value::Null) => drop(members.remove(&*unescape(member))),
+        (Some(Value::Object(members)), value) => drop(members.insert(unescape(member).into(), value)),
+        (_, Value::Null) => {}
+        (_, value) => store(json, parent, Map::from_iter([(unescape(member).into(), value)]).into()),
+    }
+}
+
+/// As `pointer_mut`, which allocates twice for each step.
+fn descend<'a>(json: &'a mut Value, pointer: &str) -> Option<&'a mut Value> {
+    pointer.split('/').skip(1).try_fold(json, |node, step| match node {
+        Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
+        _ => node.get_mut(&*unescape(step)),
+    })
 }
 
 /// The pointer to `member` of the object at `parent`. Label names need this, as they hold slashes.
 pub fn child(parent: &str, member: &str) -> String {
-    format!("{parent}/{}", member.replace('~', "~0").replace('/', "~1"))
+    let mut pointer = String::with_capacity(parent.len() + member.len() + 2);
+    pointer.extend([parent, "/"]);
+    for letter in member.chars() {
+        match letter {
+            '~' => pointer.push_str("~0"),
+            '/' => pointer.push_str("~1"),
+            _ => pointer.push(letter),
+        }
+    }
+    pointer
 }
 
 pub fn label_path(name: &str) -> String {
@@ -121,8 +136,8 @@ pub fn annotation_path(name: &str) -> String {
     child("/metadata/annotations", name)
 }
 
-fn unescape(step: &str) -> String {
-    step.replace("~1", "/").replace("~0", "~")
+fn unescape(step: &str) -> Cow<'_, str> {
+    if step.contains('~') { step.replace("~1", "/").replace("~0", "~").into() } else { step.into() }
 }
 
 #[cfg(test)]

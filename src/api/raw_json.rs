@@ -36,7 +36,8 @@ impl Default for RawJson {
 
 impl From<&Value> for RawJson {
     fn from(value: &Value) -> Self {
-        Self(value.to_string().into())
+        // Faster than `Display`, and a value always has a text.
+        Self(serde_json::to_string(value).unwrap_or_default().into())
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Marks;
 use super::decode::or_default;
 use super::names::{is_label_value, is_qualified_name};
 use super::schema::atomic;
@@ -40,7 +41,7 @@ pub struct LabelSelectorRequirement {
 
 impl LabelSelector {
     /// An invalid selector matches nothing.
-    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+    pub fn matches(&self, labels: &Marks) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
             && self.match_expressions.iter().all(|requirement| requirement.holds(labels))
             && self.validate().is_ok()
@@ -61,7 +62,7 @@ impl LabelSelector {
 }
 
 impl LabelSelectorRequirement {
-    fn holds(&self, labels: &BTreeMap<String, String>) -> bool {
+    fn holds(&self, labels: &Marks) -> bool {
         let value = labels.get(&self.key);
         let listed = value.is_some_and(|value| self.values.contains(value));
         match self.operator.as_str() {
@@ -107,8 +108,8 @@ mod tests {
         LabelSelector { match_expressions: vec![requirement], ..LabelSelector::default() }
     }
 
-    fn labels() -> impl Strategy<Value = BTreeMap<String, String>> {
-        btree_map("[a-c]", "[x-z]?", 0..4)
+    fn labels() -> impl Strategy<Value = Marks> {
+        btree_map("[a-c]", "[x-z]?", 0..4).prop_map(Marks::from_iter)
     }
 
     proptest! {
@@ -128,7 +129,7 @@ mod tests {
                 .flat_map(|(key, value)| requiring(key, "In", std::slice::from_ref(value)).match_expressions)
                 .collect();
             let long = LabelSelector { match_expressions, ..LabelSelector::default() };
-            let short = LabelSelector { match_labels: wanted, ..LabelSelector::default() };
+            let short = LabelSelector { match_labels: wanted.into_iter().collect(), ..LabelSelector::default() };
             prop_assert_eq!(short.matches(&labels), long.matches(&labels));
         }
 

@@ -63,16 +63,16 @@ impl Meta {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
 
     use proptest::prelude::*;
 
     use super::*;
+    use crate::api::Marks;
 
     #[test]
     fn each_form_selects_as_in_kubectl() {
         let labels =
-            BTreeMap::from([("region".into(), "eu".into()), ("example.com/gpu".into(), String::new())]);
+            Marks::from_iter([("region".into(), "eu".into()), ("example.com/gpu".into(), String::new())]);
         for (text, is_selected) in [
             ("", true),
             ("region=eu", true),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use litemap::LiteMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +10,7 @@ use super::decode::or_default;
 use super::rules;
 use super::schema::{atomic, dns_label, keyed_by, subdomain, subdomain_elements};
 use super::workload::default_pod_set_name;
-use super::{AdmissionCheckState, Conditions, ResourceList, Time, TopologyAssignment};
+use super::{AdmissionCheckState, Conditions, Quantity, ResourceList, Time, TopologyAssignment};
 
 /// Where the Workload stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -155,8 +156,9 @@ pub struct PodSetRequest {
     #[schemars(transform = dns_label)]
     pub name: String,
     /// The requests of all of its pods together.
-    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
-    pub resources: ResourceList,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "LiteMap::is_empty")]
+    #[schemars(with = "ResourceList")]
+    pub resources: LiteMap<String, Quantity>,
 }
 
 /// The Workload's scheduling history.

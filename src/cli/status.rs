@@ -237,7 +237,7 @@ impl Worker {
             offered: 0,
             quota: fleet::worker_gauges(cluster),
             server: meta.annotation(marks::SERVER).map(str::to_owned),
-            labels,
+            labels: labels.into_iter().collect(),
         }
     }
 }

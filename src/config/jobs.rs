@@ -1,6 +1,6 @@
 //! Which jobs are managed: `integrations` and `managedJobsNamespaceSelector`.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use super::field::{Field, FieldError};
 use crate::api::names::{is_dns_subdomain, is_qualified_name};
@@ -115,7 +115,7 @@ pub(super) fn read_namespace_selector(
 ) -> Result<LabelSelector, FieldError> {
     let selector = read_selector(field)?.unwrap_or_else(|| default_namespace_selector(own_namespace));
     for namespace in [SYSTEM_NAMESPACE, own_namespace] {
-        let labels = BTreeMap::from([(NAMESPACE_NAME_LABEL.to_owned(), namespace.to_owned())]);
+        let labels = [(NAMESPACE_NAME_LABEL.to_owned(), namespace.to_owned())].into_iter().collect();
         field
             .require(!selector.matches(&labels), format_args!("must not match the namespace {namespace}"))?;
     }

@@ -118,7 +118,8 @@ fn is_blank(value: &Value) -> bool {
 }
 
 fn digest(text: &str) -> String {
-    Sha1::digest(text).iter().take(3).map(|byte| format!("{byte:02x}")).collect()
+    let [first, second, third, ..] = Sha1::digest(text).0;
+    format!("{:06x}", u32::from_be_bytes([0, first, second, third]))
 }
 
 #[cfg(test)]

@@ -38,8 +38,8 @@ pub struct Memory {
 pub(super) struct Sighting {
     pub attempt: i64,
     pub since: Time,
-    /// The version of the original that the copy is known to match.
-    pub matched_version: String,
+    /// The edition of the original that the copy is known to match.
+    pub matched_edition: Option<u64>,
 }
 
 /// A worker that failed this Workload, and is passed over for a while.

@@ -135,11 +135,8 @@ impl Step<'_> {
     }
 
     fn sight(&mut self, part: &Job, placement: &Placement) -> &mut Sighting {
-        let new = || Sighting {
-            attempt: placement.attempt,
-            since: self.view.scene.now,
-            matched_version: String::new(),
-        };
+        let new =
+            || Sighting { attempt: placement.attempt, since: self.view.scene.now, matched_edition: None };
         let sighting = self.memory.sightings.entry(part.metadata.uid.clone()).or_insert_with(new);
         if sighting.attempt != placement.attempt {
             *sighting = new();
@@ -166,7 +163,8 @@ impl Step<'_> {
         let (view, config) = (self.view, self.view.scene.config);
         let Some(part) = view.original_of(job) else { return };
         let is_bound = !part.is_elastic() || job.prebuilt_workload() == Some(&copy.metadata.name);
-        if is_bound && self.sight(part, placement).matched_version == part.metadata.resource_version {
+        let edition = Some(part.metadata.edition());
+        if is_bound && self.sight(part, placement).matched_edition == edition {
             return;
         }
         let wanted =
@@ -177,7 +175,7 @@ impl Step<'_> {
         if new != held && !self.is_covered(part) {
             new = held.clone();
         } else if new == held && is_bound {
-            self.sight(part, placement).matched_version.clone_from(&part.metadata.resource_version);
+            self.sight(part, placement).matched_edition = edition;
             // Kubernetes' own kinds gain defaults from one version to the next, which would all show.
             let dropped = edit::dropped_field(held.at("/spec"), wanted.at("/spec"))
                 .filter(|_| part.resource().group().contains('.'));

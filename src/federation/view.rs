@@ -105,6 +105,16 @@ impl<'a> View<'a> {
         self.placement.as_ref().is_some_and(Placement::is_live)
     }
 
+    /// The worker that it was placed on, if no other worker's state matters to it.
+    pub fn sole_worker(&self) -> Option<&'a Arc<str>> {
+        let winner = self.workload.status.cluster_name.as_deref();
+        self.host.filter(|host| {
+            winner == Some(host)
+                && !self.owner.job().is_some_and(Job::has_many_workloads)
+                && self.copies.iter().all(|copy| copy.worker == *host)
+        })
+    }
+
     /// The copies that dispatch would remove although they may be running.
     pub fn unmatched(&self) -> impl Iterator<Item = &Held<'a>> {
         self.copies.iter().filter(|copy| match copy.standing {

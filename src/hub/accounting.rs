@@ -125,12 +125,11 @@ impl Hub {
         }
         self.scheduler.remove(key);
         self.starting.remove(key);
-        self.dispatched.remove(key);
         self.stranded.remove(key);
         self.book(key, Vec::new(), now);
         self.provisions.forget(key);
         if let Some(memory) = self.memories.get_mut(key) {
-            *memory = crate::federation::Memory::of_seen_workload();
+            **memory = crate::federation::Memory::of_seen_workload();
         }
     }
 

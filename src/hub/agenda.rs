@@ -1,6 +1,8 @@
 //! Which objects are due for a decision, now or at a set time.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
+
+use foldhash::{HashMap, HashSet};
 
 use crate::api::{Key, Resource, Target, Time};
 
@@ -15,6 +17,10 @@ pub struct Task {
 pub struct Agenda {
     line: VecDeque<Task>,
     in_line: HashSet<Task>,
+    /// Tasks that are due too, but give way to those in line.
+    sweep: VecDeque<Task>,
+    /// Those of them that have not joined the line since.
+    in_sweep: HashSet<Task>,
     timers: BTreeSet<(Time, Task)>,
     timer_of: HashMap<Task, Time>,
 }
@@ -36,7 +42,14 @@ impl Task {
 impl Agenda {
     pub fn now(&mut self, task: Task) {
         if self.in_line.insert(task.clone()) {
+            self.in_sweep.remove(&task);
             self.line.push_back(task);
+        }
+    }
+
+    pub fn soon(&mut self, task: Task) {
+        if !self.in_line.contains(&task) && self.in_sweep.insert(task.clone()) {
+            self.sweep.push_back(task);
         }
     }
 
@@ -66,6 +79,16 @@ impl Agenda {
         self.in_line.remove(&task);
         self.cancel_timer(&task);
         Some(task)
+    }
+
+    pub fn next_of_sweep(&mut self) -> Option<Task> {
+        let task = std::iter::from_fn(|| self.sweep.pop_front()).find(|task| self.in_sweep.remove(task))?;
+        self.cancel_timer(&task);
+        Some(task)
+    }
+
+    pub fn is_sweeping(&self) -> bool {
+        !self.in_sweep.is_empty()
     }
 
     pub fn deadline(&self) -> Option<Time> {

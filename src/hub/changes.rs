@@ -21,7 +21,7 @@ impl Hub {
         if has_turned {
             match site {
                 Site::Local => self.review_provisioning(),
-                Site::Worker(_) => self.review_dispatched(),
+                Site::Worker(worker) => self.review_dispatched_to(worker),
             }
         }
         for delta in deltas {
@@ -40,11 +40,14 @@ impl Hub {
             ((health.is_connected(), health.is_lost()), link == Link::Connecting);
         health.observe(link, now);
         if before != (health.is_connected(), health.is_lost()) {
-            self.review_dispatched();
+            self.review_dispatched_to(worker);
             self.review_automated_quota(now);
         }
         if has_new_credentials {
-            self.forgive_workers();
+            for key in self.concerns.of_worker(worker) {
+                self.memories.get_mut(key).into_iter().for_each(|memory| memory.forgive());
+            }
+            self.review_dispatched_to(worker);
         }
         self.agenda.now(Task::new(Resource::WORKER, &Key::global(worker)));
     }
@@ -89,15 +92,8 @@ impl Hub {
         }
     }
 
-    pub(super) fn review_dispatched(&mut self) {
-        for key in self.dispatched.iter().chain(self.copies.keys()) {
-            self.agenda.now(Task::workload(key));
-        }
-        self.families.companions().for_each(|task| self.agenda.now(task.clone()));
-    }
-
     fn forgive_workers(&mut self) {
-        self.memories.values_mut().for_each(federation::Memory::forgive);
+        self.memories.values_mut().for_each(|memory| memory.forgive());
         self.review_dispatched();
     }
 
@@ -158,7 +154,16 @@ impl Hub {
         };
         self.adopters.relink(&task, prebuilt(&delta.old), prebuilt(&delta.new));
         self.unaccounted.extend(self.owned.get(&task).cloned());
-        self.agenda.now(task);
+        // A running job's progress is its Workload's business.
+        let is_running = |object: &Option<Arc<dyn Object>>| {
+            let job = object.as_ref().and_then(typed::<Job>);
+            job.is_some_and(|job| {
+                job.shape() == Shape::Whole && !job.is_suspended && !job.is_elastic() && !job.is_finished()
+            })
+        };
+        if delta.is_beyond_status() || !is_running(&delta.old) || !is_running(&delta.new) {
+            self.agenda.now(task);
+        }
     }
 
     /// These are few and change seldom, so they may cost a pass over all that they could affect.
@@ -251,7 +256,7 @@ impl Hub {
         });
         if delta.is_beyond_status() || old != new {
             self.review_all(Resource::CHECK, None);
-            self.review_dispatched();
+            self.review_dispatched_to(name);
         }
     }
 

@@ -1,8 +1,8 @@
 //! Requests under way, at most one for each object, and the pause after one that did not succeed.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use serde_json::Value;
 
 use super::agenda::Task;
@@ -10,6 +10,8 @@ use crate::api::{Note, Operation, Request, Resource, Site, Target, Time, backoff
 
 /// More than this many requests to the local cluster would only wait in memory and grow stale.
 const SATURATION: usize = 128;
+/// This many keep an API server at work, and a new job's request still finds a short line.
+const BUSY: usize = 16;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// How long a run of failures is remembered after its last pause.
@@ -67,6 +69,10 @@ pub struct Setback {
 impl Flights {
     pub fn is_saturated(&self) -> bool {
         self.local_count >= SATURATION
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.local_count >= BUSY
     }
 
     pub fn is_under_way(&self, target: &Target) -> bool {

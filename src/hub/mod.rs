@@ -4,6 +4,7 @@
 mod accounting;
 mod agenda;
 mod changes;
+mod concerns;
 #[cfg(test)]
 mod engine_tests;
 mod families;
@@ -17,15 +18,18 @@ mod review;
 mod rooms;
 #[cfg(test)]
 mod simulator;
+mod sweep;
 mod watches;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use dashmap::DashMap;
+use foldhash::HashMap;
 
 use self::accounting::Account;
 use self::agenda::{Agenda, Task};
+use self::concerns::Concerns;
 use self::families::Families;
 use self::flights::Flights;
 use self::index::Index;
@@ -52,12 +56,14 @@ pub struct Hub {
     rival: Rival,
     agenda: Agenda,
     flights: Flights,
-    accounts: HashMap<Key, Account>,
+    /// Boxed, as up to half of a map's slots are empty.
+    accounts: HashMap<Key, Box<Account>>,
     /// Workloads whose account may be out of date.
     unaccounted: BTreeSet<Key>,
-    memories: HashMap<Key, Memory>,
-    /// Workloads that a change in any worker may concern.
-    dispatched: BTreeSet<Key>,
+    memories: HashMap<Key, Box<Memory>>,
+    concerns: Concerns,
+    /// When a sweep last sent a request.
+    swept_at: Time,
     /// Workloads that hold quota although every worker turns them away.
     stranded: BTreeSet<Key>,
     /// The workers on which each Workload has claimed room.
@@ -112,12 +118,13 @@ impl Hub {
             rival: Rival::default(),
             agenda: Agenda::default(),
             flights: Flights::default(),
-            accounts: HashMap::new(),
+            accounts: HashMap::default(),
             unaccounted: BTreeSet::new(),
-            memories: HashMap::new(),
-            dispatched: BTreeSet::new(),
+            memories: HashMap::default(),
+            concerns: Concerns::default(),
+            swept_at: Time::default(),
             stranded: BTreeSet::new(),
-            claims: HashMap::new(),
+            claims: HashMap::default(),
             automated: BTreeSet::new(),
             starting: BTreeSet::new(),
             owned: Index::default(),
@@ -184,10 +191,12 @@ impl Hub {
     }
 
     pub fn deadline(&self) -> Option<Time> {
-        self.agenda.deadline().filter(|_| self.is_synced() && !self.is_cut_off)
+        let at_once = self.can_sweep_on().then(Time::default);
+        at_once.or(self.agenda.deadline()).filter(|_| self.is_synced() && !self.is_cut_off)
     }
 
     fn decide(&mut self, now: Time) {
+        self.sweep(now);
         // Scheduling first lets a new Workload's first write be its reservation.
         while !self.flights.is_saturated() {
             let has_ruled = self.schedule(now);

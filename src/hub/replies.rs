@@ -99,7 +99,7 @@ impl Hub {
         for task in flight.tasks {
             self.memories
                 .entry(task.key.clone())
-                .or_insert_with(Memory::of_seen_workload)
+                .or_insert_with(|| Memory::of_seen_workload().into())
                 .dependencies
                 .observe(target, outcome);
             self.agenda.now(task);
@@ -186,7 +186,7 @@ impl Hub {
         {
             remote.health.recognise_manager();
             self.agenda.now(Task::new(Resource::WORKER, &Key::global(name)));
-            self.review_dispatched();
+            self.review_dispatched_to(name);
         }
     }
 
@@ -215,7 +215,7 @@ impl Hub {
 
     fn memory_of(&mut self, flight: &Flight) -> Option<&mut Memory> {
         let task = flight.tasks.first().filter(|task| task.resource == Resource::WORKLOAD)?;
-        Some(self.memories.entry(task.key.clone()).or_insert_with(Memory::of_seen_workload))
+        Some(self.memories.entry(task.key.clone()).or_insert_with(|| Memory::of_seen_workload().into()))
     }
 
     fn held_version(&mut self, target: &Target) -> Option<(String, String)> {

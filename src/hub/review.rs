@@ -2,6 +2,7 @@
 
 use super::Hub;
 use super::agenda::Task;
+use super::concerns::Concern;
 use super::flights::Cause;
 use crate::api::{Key, MultiKueueCluster, Operation, Plan, Request, Resource, Site, Target, Time, Workload};
 use crate::federation::{self, Memory, View, companion};
@@ -87,7 +88,7 @@ impl Hub {
             plan,
         );
         if was_lost != remote.health.is_lost() {
-            self.review_dispatched();
+            self.review_dispatched_to(&key.name);
             self.review_automated_quota(now);
         }
     }
@@ -95,14 +96,16 @@ impl Hub {
     fn review_workload(&mut self, key: &Key, now: Time, plan: &mut Plan) {
         let copies: Vec<_> = self.copies.get(key).cloned().collect();
         let mut memory = self.memories.remove(key).unwrap_or_default();
-        match self.basis.store.find(Resource::WORKLOAD, key) {
+        let concern = match self.basis.store.find(Resource::WORKLOAD, key) {
             Some(_) => self.advance_workload(key, &copies, &mut memory, now, plan),
             None => {
                 let orphans: Vec<_> =
                     copies.iter().filter(|copy| !self.has_other_keepers(copy)).cloned().collect();
-                federation::collect_orphans(self.basis.scene(now), &self.fleet, &orphans, &mut memory, plan)
+                federation::collect_orphans(self.basis.scene(now), &self.fleet, &orphans, &mut memory, plan);
+                None
             }
-        }
+        };
+        self.concerns.set(key, concern.or((!copies.is_empty()).then_some(Concern::AnyWorker)));
         if !copies.is_empty() || !memory.is_blank() {
             self.memories.insert(key.clone(), memory);
         }
@@ -116,11 +119,9 @@ impl Hub {
         memory: &mut Memory,
         now: Time,
         plan: &mut Plan,
-    ) {
+    ) -> Option<Concern> {
         let scene = self.basis.scene(now);
-        let Some((workload, account)) = scene.store.get::<Workload>(key).zip(self.accounts.get(key)) else {
-            return;
-        };
+        let (workload, account) = scene.store.get::<Workload>(key).zip(self.accounts.get(key))?;
         let owner = scene.owner(workload, account.is_owner_certain);
         if let (Owner::Unseen, Some((resource, key)), false) =
             (owner, scene.witness(workload), account.is_owner_certain)
@@ -177,6 +178,7 @@ impl Hub {
 
         let bookings =
             view.as_ref().map(|view| federation::bookings(view, memory, &status)).unwrap_or_default();
+        let sole_worker = view.as_ref().and_then(View::sole_worker).cloned();
         let may_run_elsewhere = view.is_some_and(|view| view.may_run_elsewhere());
         if !is_queueing {
             plan.requests.extend(
@@ -188,13 +190,9 @@ impl Hub {
         } else {
             queueing::tidy(&case, may_run_elsewhere, plan);
         }
-        if !status.is_finished()
-            && (may_run_elsewhere || (status.has_quota() && !status.admission_checks.is_empty()))
-        {
-            self.dispatched.insert(key.clone());
-        } else {
-            self.dispatched.remove(key);
-        }
+        let is_dispatched = !status.is_finished()
+            && (may_run_elsewhere || (status.has_quota() && !status.admission_checks.is_empty()));
         self.book(key, bookings, now);
+        (is_dispatched || !copies.is_empty()).then(|| sole_worker.map_or(Concern::AnyWorker, Concern::Only))
     }
 }

@@ -1,6 +1,8 @@
 //! The values of metrics, by their labels.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::{Kind, Metric, PerQueue};
 use crate::api::Key;
@@ -63,8 +65,10 @@ impl Series {
             self.key.extend_from_slice(label.as_bytes());
             self.key.push(END);
         }
-        let family =
-            self.families.entry(metric.name).or_insert_with(|| Family { metric, samples: HashMap::new() });
+        let family = self
+            .families
+            .entry(metric.name)
+            .or_insert_with(|| Family { metric, samples: HashMap::default() });
         match family.samples.get_mut(self.key.as_slice()) {
             Some(sample) => sample.add(metric.kind, value),
             None => family.samples.entry(self.key.as_slice().into()).or_default().add(metric.kind, value),

@@ -102,6 +102,11 @@ impl Api {
         self.call(Method::DELETE, path, JSON, None).await.map(drop)
     }
 
+    pub async fn delete_all(&self, kind: &str, namespace: &str) -> Result<()> {
+        let path = format!("{}?propagationPolicy=Background", collection(kind, namespace));
+        self.call(Method::DELETE, path, JSON, None).await.map(drop)
+    }
+
     /// Waits until the object's condition `wanted` is true, and returns the object.
     pub async fn await_true(&self, kind: &str, namespace: &str, name: &str, wanted: &str) -> Result<Value> {
         eventually(&format!("{kind} {name} is {wanted}"), async || {

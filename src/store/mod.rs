@@ -1,13 +1,15 @@
 //! What is known of one cluster, from its watches and from the replies to mkhub's own requests.
 
 mod object;
+mod objects;
 mod scene;
 mod table;
 mod watch;
 
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 #[cfg(test)]
 pub use object::decode;
@@ -21,7 +23,7 @@ use crate::jobs::Job;
 
 #[derive(Default)]
 pub struct Store {
-    tables: BTreeMap<Resource, Table>,
+    tables: HashMap<Resource, Table>,
 }
 
 impl Store {
@@ -39,7 +41,7 @@ impl Store {
     }
 
     pub fn named<T: Kind>(&self, name: &str) -> Option<&T> {
-        self.get(&Key::global(name))
+        typed(self.tables.get(&T::RESOURCE)?.objects.get("", name)?)
     }
 
     pub fn job(&self, resource: Resource, key: &Key) -> Option<&Job> {
@@ -65,7 +67,7 @@ impl Store {
 
     /// The keys in one namespace, or in all.
     pub fn keys(&self, resource: Resource, namespace: Option<&str>) -> Vec<Key> {
-        self.entries(resource, namespace).map(|(key, _)| key.clone()).collect()
+        self.entries(resource, namespace).map(|(key, _)| key).collect()
     }
 
     pub fn is_listed(&self, resource: Resource) -> bool {
@@ -81,8 +83,8 @@ impl Store {
         &'a self,
         resource: Resource,
         namespace: Option<&'a str>,
-    ) -> impl Iterator<Item = (&'a Key, &'a Arc<dyn Object>)> {
-        self.tables.get(&resource).into_iter().flat_map(move |table| table.entries(namespace))
+    ) -> impl Iterator<Item = (Key, &'a Arc<dyn Object>)> {
+        self.tables.get(&resource).into_iter().flat_map(move |table| table.objects.entries(namespace))
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Object;
+use super::objects::Objects;
 use crate::api::Key;
 
 /// What a watch reports.
@@ -28,7 +29,7 @@ pub struct Delta {
 
 #[derive(Default)]
 pub struct Table {
-    objects: BTreeMap<Key, Arc<dyn Object>>,
+    pub(super) objects: Objects,
     /// The version up to which the watch has told everything.
     watched: u64,
     /// UIDs that a reply showed to be gone before the watch did.
@@ -39,15 +40,7 @@ pub struct Table {
 
 impl Table {
     pub fn get(&self, key: &Key) -> Option<&Arc<dyn Object>> {
-        self.objects.get(key)
-    }
-
-    pub fn entries<'a>(
-        &'a self,
-        namespace: Option<&'a str>,
-    ) -> impl Iterator<Item = (&'a Key, &'a Arc<dyn Object>)> {
-        let from_first = self.objects.range(Key::new(namespace.unwrap_or_default(), "")..);
-        from_first.take_while(move |(key, _)| namespace.is_none_or(|wanted| *key.namespace == *wanted))
+        self.objects.get(&key.namespace, &key.name)
     }
 
     pub fn is_listed(&self) -> bool {
@@ -83,7 +76,7 @@ impl Table {
                 if self.buried.get(&key) == Some(uid) {
                     self.buried.remove(&key);
                 }
-                let is_held = self.objects.get(&key).is_some_and(|held| held.meta().uid == *uid);
+                let is_held = self.get(&key).is_some_and(|held| held.meta().uid == *uid);
                 let removed = if is_held { self.objects.remove(&key) } else { None };
                 removed.map(|_| Delta { key, old: Some(object), new: None }).into_iter().collect()
             }
@@ -98,7 +91,7 @@ impl Table {
     /// For a table that is worked out from another, and so has no versions of its own.
     pub fn derive(&mut self, key: &Key, new: Option<Arc<dyn Object>>) -> Delta {
         let old = match &new {
-            Some(object) => self.objects.insert(key.clone(), object.clone()),
+            Some(object) => self.objects.insert(key, object.clone()),
             None => self.objects.remove(key),
         };
         Delta { key: key.clone(), old, new }
@@ -106,18 +99,17 @@ impl Table {
 
     /// Takes in a reply that the object with this UID is gone.
     pub fn bury(&mut self, key: &Key, uid: &str) -> Option<Delta> {
-        self.objects.get(key).filter(|held| held.meta().uid == uid)?;
+        self.get(key).filter(|held| held.meta().uid == uid)?;
         self.buried.insert(key.clone(), uid.to_owned());
         Some(Delta { key: key.clone(), old: self.objects.remove(key), new: None })
     }
 
     fn insert(&mut self, object: Arc<dyn Object>) -> Option<Delta> {
         let key = object.meta().key();
-        let is_old_news =
-            self.objects.get(&key).is_some_and(|held| (1..=version(held)).contains(&version(&object)))
-                || self.buried.get(&key) == Some(&object.meta().uid);
+        let is_old_news = self.get(&key).is_some_and(|held| (1..=version(held)).contains(&version(&object)))
+            || self.buried.get(&key) == Some(&object.meta().uid);
         (!is_old_news).then(|| Delta {
-            old: self.objects.insert(key.clone(), object.clone()),
+            old: self.objects.insert(&key, object.clone()),
             new: Some(object),
             key,
         })
@@ -147,13 +139,13 @@ impl Table {
                     object
                 }
             };
-            self.objects.insert(key, kept);
+            self.objects.insert(&key, kept);
         }
-        for (key, held) in earlier {
-            if is_ahead(&held) {
-                self.objects.insert(key, held);
+        for (key, held) in earlier.entries(None) {
+            if is_ahead(held) {
+                self.objects.insert(&key, held.clone());
             } else {
-                deltas.push(Delta { key, old: Some(held), new: None });
+                deltas.push(Delta { key, old: Some(held.clone()), new: None });
             }
         }
         (self.watched, self.is_listed) = (listed, true);

@@ -36,6 +36,8 @@ const ADVICE: &[(&[&str], &str)] = &[
     (&["refused the"], "mend that there; the hub tries again by itself"),
     (&["cannot be reached", "which is lost"], "bring that worker back; mkhub doctor says how"),
     (&["earlier run", "earlier job"], "wait for its old pods to end, or remove them there"),
+    (&["Cannot read "], "let mkhub read it, or take namespace {namespace} out of propagation"),
+    (&["ConfigMaps and Secrets"], "have the job refer to fewer"),
     (&["to be created"], "create it in namespace {namespace}"),
     (&["waits for its admission check"], "see that check's controller"),
     (

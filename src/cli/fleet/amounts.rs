@@ -82,7 +82,9 @@ pub fn requests<'a>(workloads: impl Iterator<Item = &'a Workload>) -> ResourceLi
                 .map(|assignment| assignment.resource_usage.clone())
                 .collect(),
             (None, []) => workload.spec.pod_sets.iter().map(pod_requests).collect(),
-            (None, requests) => requests.iter().map(|request| request.resources.clone()).collect(),
+            (None, requests) => {
+                requests.iter().map(|request| request.resources.clone().into_iter().collect()).collect()
+            }
         }
     };
     sum(workloads.flat_map(of_one).flatten())

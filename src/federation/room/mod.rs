@@ -7,8 +7,10 @@
 mod estimate;
 mod gauge;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 pub use self::estimate::{Fit, Need};
 use self::gauge::Gauge;

@@ -5,7 +5,7 @@ mod cohorts;
 mod events;
 mod queues;
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::Hub;
 use crate::api::{Key, LocalQueue, Resource, Site, Time, Workload};
@@ -59,13 +59,14 @@ impl Hub {
                 series.add(metric, &[name], 0.0);
             }
         }
-        let workloads = self.dispatched.iter().filter_map(|key| self.basis.store.get::<Workload>(key));
-        for name in workloads.filter_map(|workload| workload.status.cluster_name.as_deref()) {
+        let workloads = self.concerns.all().filter_map(|key| self.basis.store.get::<Workload>(key));
+        let unfinished = workloads.filter(|workload| !workload.status.is_finished());
+        for name in unfinished.filter_map(|workload| workload.status.cluster_name.as_deref()) {
             if self.fleet.contains_key(name) {
                 series.add(&own::WORKER_PLACED, &[name], 1.0);
             }
         }
-        for copy in self.copies.keys().flat_map(|key| self.copies.get(key)) {
+        for copy in self.copies.values() {
             if let Site::Worker(name) = &copy.site {
                 series.add(&own::WORKER_COPIES, &[name], 1.0);
             }

@@ -36,7 +36,7 @@ impl World {
         world.config = Some(config);
         world.create_queues().unwrap();
         let names: Vec<_> = names.iter().map(String::as_str).collect();
-        let lists = [objects::worker_list("all", &names), objects::check()];
+        let lists = [objects::worker_list("all", &names), objects::check(objects::CHECK, "all")];
         for request in names.iter().map(|name| objects::worker(name)).chain(lists) {
             world.by_hand(MANAGER, request).unwrap();
         }

@@ -57,7 +57,7 @@ fn run(seed: u64, load: f64, dispatcher: Dispatcher, totals: &mut Totals) {
 }
 
 #[test]
-#[ignore = "takes minutes unless the crate is optimised; .ci/run runs it"]
+#[ignore = "takes ten minutes in a release build"]
 fn best_fit_preempts_and_copies_less_than_all_at_once_and_waits_no_longer() {
     let mut misses = Vec::new();
     for load in [0.7, 1.2] {

@@ -54,12 +54,12 @@ pub fn worker_list(name: &str, clusters: &[&str]) -> Request {
     Request::create(Resource::WORKER_LIST, Key::global(name), json!({"spec": {"clusters": clusters}}))
 }
 
-pub fn check() -> Request {
-    let parameters = json!({"apiGroup": "kueue.x-k8s.io", "kind": "MultiKueueConfig", "name": "all"});
+pub fn check(name: &str, list: &str) -> Request {
+    let parameters = json!({"apiGroup": "kueue.x-k8s.io", "kind": "MultiKueueConfig", "name": list});
     let spec = json!({"controllerName": keys::MULTIKUEUE, "parameters": parameters});
     Request::create(
         Resource::CHECK,
-        Key::global(CHECK),
+        Key::global(name),
         json!({"metadata": {"finalizers": [keys::IN_USE]}, "spec": spec}),
     )
 }

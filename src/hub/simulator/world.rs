@@ -210,8 +210,11 @@ impl World {
         let mut names = vec!["a", "b"];
         names.extend(NAMES[2..].iter().map(|(name, _)| *name).filter(|_| self.one_in(10)));
         self.random.shuffle(&mut names);
-        let lists =
-            [objects::worker_list("all", &names), objects::worker_list("few", &["b"]), objects::check()];
+        let lists = [
+            objects::worker_list("all", &names),
+            objects::worker_list("few", &["b"]),
+            objects::check(objects::CHECK, "all"),
+        ];
         for request in names.iter().map(|name| objects::worker(name)).chain(lists) {
             self.by_hand(MANAGER, request)?;
         }

@@ -97,7 +97,7 @@ fn create(scene: Scene, group: &Job, plan: &mut Plan) {
     let described = members.iter().copied().take(if is_fast { 1 } else { size });
     let metadata = Meta {
         name: group.metadata.name.clone(),
-        annotations: [(keys::GROUP_WORKLOAD.to_owned(), "true".to_owned())].into(),
+        annotations: [(keys::GROUP_WORKLOAD.to_owned(), "true".to_owned())].into_iter().collect(),
         owner_references: members.iter().map(|pod| pod.reference(false)).collect(),
         ..Meta::default()
     };

@@ -60,7 +60,7 @@ fn identity(job: &Job, name: String, group: Option<i32>) -> Meta {
     ];
     Meta {
         name,
-        labels: [(keys::JOB_UID.to_owned(), job.metadata.uid.clone())].into(),
+        labels: [(keys::JOB_UID.to_owned(), job.metadata.uid.clone())].into_iter().collect(),
         annotations: annotations
             .into_iter()
             .filter_map(|(key, value)| Some((key.to_owned(), value?)))

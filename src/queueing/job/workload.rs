@@ -21,7 +21,7 @@ pub fn identity(config: &Config, job: &Job) -> Meta {
     let elastic =
         [(keys::ELASTIC_JOB, "true"), (keys::SLICE_NAME, &name)].into_iter().filter(|_| slice.is_some());
     Meta {
-        labels: [(keys::JOB_UID.to_owned(), meta.uid.clone())].into(),
+        labels: [(keys::JOB_UID.to_owned(), meta.uid.clone())].into_iter().collect(),
         annotations: elastic.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
         owner_references: vec![job.reference(true)],
         name,

@@ -46,18 +46,17 @@ impl<'a> Draft<'a> {
         if self.status.has_quota() || self.case.workload.status.has_quota() {
             return;
         }
-        let (reason, message) = match (self.case.hindrance, self.case.ruling) {
+        let (reason, message): (_, &str) = match (self.case.hindrance, self.case.ruling) {
             (Some(Hindrance::Queue(message) | Hindrance::Devices(message)), _) => {
                 (keys::INADMISSIBLE, message)
             }
             (Some(Hindrance::Gated(message)), _) => ("AdmissionGated", message),
-            (Some(Hindrance::Unfit(message)), _) | (None, Some(Ruling::Wait(message))) => {
-                ("Pending", message)
-            }
+            (Some(Hindrance::Unfit(message)), _) => ("Pending", message),
+            (None, Some(Ruling::Wait(message))) => ("Pending", message),
             (Some(Hindrance::OthersStarting), _)
                 if self.status.conditions.get(keys::QUOTA_RESERVED).is_none() =>
             {
-                ("Waiting", &"waiting for all admitted workloads to be in PodsReady condition".to_owned())
+                ("Waiting", "waiting for all admitted workloads to be in PodsReady condition")
             }
             _ => return,
         };

@@ -7,6 +7,8 @@ mod housekeeping;
 mod notes;
 mod readiness;
 
+use std::sync::Arc;
+
 pub use housekeeping::tidy;
 pub use notes::notes;
 
@@ -20,7 +22,7 @@ use crate::store::{Owner, Scene};
 pub enum Ruling {
     Reserve(Admission),
     Preempt { reason: &'static str, message: String },
-    Wait(String),
+    Wait(Arc<str>),
 }
 
 impl Ruling {

@@ -24,8 +24,10 @@ mod schedule;
 mod tests;
 mod workloads;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use self::agenda::{Agenda, Change};
 use self::history::History;
@@ -78,7 +80,7 @@ pub enum Verdict {
     /// Given only when the message differs from the last one for this pending Workload.
     Wait {
         key: Key,
-        message: String,
+        message: Arc<str>,
     },
 }
 
@@ -127,9 +129,9 @@ impl Scheduler {
             ignore_undeclared: config.resources.ignore_undeclared,
             slots: Slots::default(),
             tree: Tree::default(),
-            flavors: HashMap::new(),
-            queues: HashMap::new(),
-            places: HashMap::new(),
+            flavors: HashMap::default(),
+            queues: HashMap::default(),
+            places: HashMap::default(),
             agenda: Agenda::default(),
             history: History::default(),
         }

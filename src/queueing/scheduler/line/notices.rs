@@ -96,7 +96,7 @@ impl Line {
         class.untold.remove(ticket);
         if let Some(told) = class.members.get_mut(ticket).filter(|told| told.as_ref() != Some(message)) {
             *told = Some(message.clone());
-            verdicts.push(Verdict::Wait { key: ticket.rank.who.key.clone(), message: message.to_string() });
+            verdicts.push(Verdict::Wait { key: ticket.rank.who.key.clone(), message: message.clone() });
         }
     }
 }

@@ -146,7 +146,7 @@ impl Cluster {
                     self.jobs.get_mut(&*victim.name).unwrap().reserved.as_mut().unwrap().0.evicted = true;
                 }
                 Verdict::Wait { key, message } => {
-                    drop(self.messages.insert(key.name.to_string(), message.clone()))
+                    drop(self.messages.insert(key.name.to_string(), message.to_string()))
                 }
             }
         }
