@@ -61,12 +61,13 @@ pub async fn serve<Opening, Stream, Answering>(
         let Ok(slot) = slots.clone().try_acquire_owned() else { continue };
         socket.set_nodelay(true).ok();
         let (opening, answer) = (open(socket), answer.clone());
-        tokio::spawn(async move {
+        // Boxed for the same reason as a request's task.
+        tokio::spawn(Box::pin(async move {
             if let Ok(Some(stream)) = timeout(PATIENCE, opening).await {
                 converse(stream, answer).await;
             }
             drop(slot);
-        });
+        }));
     }
 }
 

@@ -219,7 +219,8 @@ impl Term {
             Site::Worker(name) => self.workers.writer(name),
         };
         let mandate = self.mandate.clone();
-        let outcome = writer.map(|writer| writer.send(&request, move || mandate.holds()));
+        // Boxed, because a task is over-aligned, and glibc cannot reuse a large freed one for the next.
+        let outcome = writer.map(|writer| Box::pin(writer.send(&request, move || mandate.holds())));
         let target = request.target;
         self.requests.spawn(async move {
             match outcome {
