@@ -17,7 +17,7 @@ from pathlib import Path
 
 import yaml
 
-from kinds_operators import BY_NAME, KINDS, RUNTIME, Kind, await_running, end
+from kinds_operators import BY_NAME, KINDS, ROLLOUT, RUNTIME, Kind, await_running, end
 from kinds_rig import QUEUE_LABEL, ROOT, SHARED, Json, Space, eventually, federation, kube, open_crd, rig
 from kinds_scenarios import SCENARIOS, pod_groups_go_ahead_to_a_worker_that_serves_them
 
@@ -79,6 +79,8 @@ def run_example(fed: Json, path: Path) -> None:
             for cluster in fed.clusters:
                 cluster.create(document)
     for job in jobs:
+        if job["kind"] == "LeaderWorkerSet":
+            job["spec"] = ROLLOUT | job["spec"]
         space.m.create(job)
     if refusal := REFUSED[space.a.flavour].get(path.stem):
         assert refusal[1] in (ROOT / "docs/compatibility.md").read_text()

@@ -94,6 +94,8 @@ WRAPPED = {
 }
 DEPLOYED = ("QuotaReserved", "ResourcesDeployed")
 RUNTIME = {"mlPolicy": {"numNodes": 1, "torch": {}}, "template": {"spec": job_set(template("node"))}}
+# A default from LeaderWorkerSet's own webhook. Without it, stock Kueue's writes an empty type.
+ROLLOUT = {"rolloutStrategy": {"type": "RollingUpdate"}}
 TRAINER = {"numNodes": 2, "image": "torch", "env": [{"name": "EPOCHS", "value": "3"}]}
 
 KINDS = [
@@ -138,6 +140,7 @@ KINDS = [
     Kind(
         "LeaderWorkerSet",
         {
+            **ROLLOUT,
             "replicas": 2,
             "leaderWorkerTemplate": {
                 "size": 2,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::objects::{self, JOB, NAMESPACE};
-use super::server::{Commit, Server};
+use super::server::{Commit, CompactServer};
 use super::world::MANAGER;
 use crate::api::patch::{JsonPath, label_path};
 use crate::api::{Key, Operation, Outcome, Request, Resource, Site, Time, Workload, keys};
@@ -30,7 +30,7 @@ pub struct Cost {
 }
 
 pub struct LargeFleet {
-    pub servers: Vec<Server>,
+    pub servers: Vec<CompactServer>,
     pub cost: Cost,
     pub now: Time,
     hub: Hub,
@@ -50,7 +50,7 @@ impl LargeFleet {
         let workers = (1..=cpus.len()).map(|server| Site::Worker(super::calm::name(server).into()));
         let sites: Vec<_> = [Site::Local].into_iter().chain(workers).collect();
         let mut fleet = Self {
-            servers: sites.iter().map(|_| Server::default()).collect(),
+            servers: sites.iter().map(|_| CompactServer::default()).collect(),
             cost: Cost::default(),
             now: Time::default(),
             hub: Hub::new(Arc::new(config), Routes::default()),
@@ -175,7 +175,7 @@ impl LargeFleet {
 
     /// Makes the writes that a worker's Kueue and Job controller would.
     fn play_worker(&mut self, server: usize, resource: Resource, key: Key) {
-        let copy = self.servers[server].get(resource, &key).unwrap().clone();
+        let copy = self.servers[server].get(resource, &key).unwrap();
         let writes = if resource == Resource::WORKLOAD {
             let holds = |type_| json!({"type": type_, "status": "True", "reason": type_, "lastTransitionTime": self.now});
             let given = json!({"flavors": {"cpu": "plain"}, "resourceUsage": {"cpu": "1"}, "count": 1});
@@ -209,8 +209,7 @@ impl LargeFleet {
 
     fn commit(&mut self, server: usize, request: Request) -> (Outcome, Option<Commit>) {
         self.serial += 1;
-        let Request { target, operation, .. } = request;
-        self.servers[server].perform(target.resource, &target.key, operation, self.serial, self.now)
+        self.servers[server].perform(request, self.serial, self.now)
     }
 
     fn announce(&mut self, server: usize, commit: Option<Commit>) {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::objects::JOB;
 use super::rules;
 use crate::api::patch::JsonPath;
-use crate::api::{Key, Meta, Operation, Outcome, Resource, Time};
+use crate::api::{Key, Meta, Operation, Outcome, Request, Resource, Target, Time};
 use crate::store::{self, Object, typed};
 
 pub const FOREGROUND: &str = "foregroundDeletion";
@@ -44,6 +44,37 @@ pub struct Server {
     pub is_stuck: bool,
     /// Added to each request of a hub, in milliseconds.
     pub latency: u64,
+}
+
+type Shelved = (Box<str>, Arc<dyn Object>);
+
+/// A server for very many objects. It keeps them as text, because their JSON trees would not fit in memory.
+#[derive(Default)]
+pub struct CompactServer {
+    texts: BTreeMap<(Resource, Key), Shelved>,
+    /// Holds an object only while it is written.
+    writer: Server,
+}
+
+impl CompactServer {
+    pub fn get(&self, resource: Resource, key: &Key) -> Option<Stored> {
+        let (text, object) = self.texts.get(&(resource, key.clone()))?;
+        Some(Stored { json: serde_json::from_str(text).unwrap(), object: object.clone() })
+    }
+
+    pub fn perform(&mut self, request: Request, uid: u64, now: Time) -> (Outcome, Option<Commit>) {
+        let Request { target: Target { resource, key, .. }, operation, .. } = request;
+        let held = self.get(resource, &key).map(|held| (key.clone(), Rc::new(held)));
+        self.writer.objects = [(resource, held.into_iter().collect())].into();
+        let result = self.writer.perform(resource, &key, operation, uid, now);
+        match self.writer.get(resource, &key) {
+            Some(new) => {
+                self.texts.insert((resource, key), (new.json.to_string().into(), new.object.clone()))
+            }
+            None => self.texts.remove(&(resource, key)),
+        };
+        result
+    }
 }
 
 impl Stored {
