@@ -19,7 +19,11 @@ import yaml
 
 from kinds_operators import BY_NAME, KINDS, ROLLOUT, RUNTIME, Kind, await_running, end
 from kinds_rig import QUEUE_LABEL, ROOT, SHARED, Json, Space, eventually, federation, kube, open_crd, rig
-from kinds_scenarios import SCENARIOS, pod_groups_go_ahead_to_a_worker_that_serves_them
+from kinds_scenarios import (
+    SCENARIOS,
+    a_field_that_a_worker_drops_is_reported,
+    pod_groups_go_ahead_to_a_worker_that_serves_them,
+)
 
 EXAMPLES = SHARED / "upstream/kueue/examples"
 NOT_JOBS = ("clusterprofiles", "provisioningrequests")
@@ -31,12 +35,10 @@ CONFIG = {
     },
 }
 # What does not run on each sort of worker: words from the Workload's message, and from the compatibility page.
+NO_TOPOLOGY = {"sample-leaderworkerset-tas": ("TopologyAwareScheduling", "sample-leaderworkerset-tas.yaml")}
 REFUSED = {
     "mkhub": {"sample-leaderworkerset-tas": ("topology-aware scheduling", "sample-leaderworkerset-tas.yaml")},
-    "stock": {
-        "sample-leaderworkerset-tas": ("TopologyAwareScheduling", "sample-leaderworkerset-tas.yaml"),
-        "sample-jaxjob": ("Is not supported for", "JAXJobs on stock workers"),
-    },
+    "stock": NO_TOPOLOGY | {"sample-jaxjob": ("Is not supported for", "JAXJobs on stock workers")},
 }
 GROUP = Kind("Pod", BY_NAME["Pod"].spec)
 
@@ -82,7 +84,12 @@ def run_example(fed: Json, path: Path) -> None:
         if job["kind"] == "LeaderWorkerSet":
             job["spec"] = ROLLOUT | job["spec"]
         space.m.create(job)
-    if refusal := REFUSED[space.a.flavour].get(path.stem):
+    is_beside = space.m.flavour == "beside"
+    refused = REFUSED[space.a.flavour] | (NO_TOPOLOGY if is_beside else {})
+    if is_beside and path.stem == "sample-hami":
+        assert path.name in (ROOT / "docs/install.md").read_text()
+        eventually("an Event says why it does not run", lambda: space.has_event("NoMultiKueueCheck"))
+    elif refusal := refused.get(path.stem):
         assert refusal[1] in (ROOT / "docs/compatibility.md").read_text()
         eventually("a Workload says why it waits", lambda: refusal[0] in str(space.workloads(space.m)))
     else:
@@ -127,7 +134,15 @@ class Journey:
 
         space = self.space
         self.submit("good")
+        evicted = {one["metadata"]["uid"] for one in space.open_workloads()}
         set_active(False)
+        if space.m.flavour == "beside" and self.kind.name == "Deployment":
+            # Kueue deletes the Pods, and their replacements have new Workloads.
+            eventually(
+                "its Workloads are replaced",
+                lambda: evicted.isdisjoint(one["metadata"]["uid"] for one in space.open_workloads()),
+            )
+            return await_running(space, self.kind, space.a)
         space.await_empty(space.a, self.kind.name)
         eventually(
             "the quota is back",
@@ -228,6 +243,8 @@ def main() -> int:
             frameworks=["jobset.x-k8s.io/jobset"],
         ) as fed:
             report.run("PodGroups", {scenario.__name__: lambda: scenario(Space(fed, "gang"))})
+            older = a_field_that_a_worker_drops_is_reported
+            report.run("older CRDs", {older.__name__: lambda: older(Space(fed, "older"))})
             fed.keep_logs |= bool(report.failed)
     return bool(report.failed)
 

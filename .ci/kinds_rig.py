@@ -136,6 +136,9 @@ class Space:
     def open_workloads(self) -> list[Json]:
         return [workload for workload in self.workloads(self.m) if not kube.is_true(workload, "Finished")]
 
+    def has_event(self, reason: str) -> bool:
+        return any(event["reason"] == reason for event in self.m.list("Event", self.ns))
+
     def await_admitted(self, worker: Cluster) -> None:
         def is_there(workload: Json) -> bool:
             status = workload.get("status", {})

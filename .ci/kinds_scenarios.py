@@ -236,6 +236,24 @@ def pod_groups_go_ahead_to_a_worker_that_serves_them(space: Space) -> None:
     )
 
 
+def a_field_that_a_worker_drops_is_reported(space: Space) -> None:
+    kind = BY_NAME["JobSet"]
+    spec = {**kind.spec, "network": {"subdomain": "train"}}
+    field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/network"
+    crd = kube.url("CustomResourceDefinition", None, "jobsets.jobset.x-k8s.io")
+    space.a.call("PATCH", crd, [{"op": "remove", "path": field}], "application/json-patch+json")
+    trial = {"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": kind.name, "metadata": {"name": "trial"}}
+    dry_run = kube.url(kind.name, space.ns) + "?dryRun=All"
+    eventually(
+        "the worker drops the field",
+        lambda: "network" not in space.a.call("POST", dry_run, {**trial, "spec": spec})["spec"],
+    )
+    space.submit(kind.name, "train", spec)
+    await_running(space, kind, space.a)
+    eventually("an Event says so", lambda: space.has_event("FieldDropped"))
+    end(space, kind, space.a, True)
+
+
 SCENARIOS = [
     an_elastic_ray_cluster_scales_in_place,
     edits_of_a_ray_service_reach_its_copy_or_are_refused,

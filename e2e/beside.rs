@@ -3,7 +3,11 @@
 
 use crate::harness::prelude::*;
 
-tests![the_record_of_a_run_survives_stock_kueues_writes, a_stock_hub_that_still_writes_stops_dispatch];
+tests![
+    the_record_of_a_run_survives_stock_kueues_writes,
+    a_stock_hub_that_still_writes_stops_dispatch,
+    a_job_admitted_without_the_check_says_so,
+];
 
 const CONFIGURATIONS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 
@@ -28,8 +32,13 @@ async fn beside_stock(t: &Case<'_>, test: impl AsyncFnOnce() -> Result<()>) -> R
     outcome
 }
 
-/// Submits a Job, and gives it a Workload with quota.
 async fn reserve(t: &Case<'_>) -> Result<Value> {
+    let job = submit_with_workload(t).await?;
+    apply_as_stock(t, &["QuotaReserved"], &[objects::FEDERATION]).await?;
+    Ok(job)
+}
+
+async fn submit_with_workload(t: &Case<'_>) -> Result<Value> {
     let job = t.submit_with("train", 1, json!({"spec": {"suspend": true}})).await?;
     assert_eq!(job["spec"]["managedBy"], "kueue.x-k8s.io/multikueue");
     let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "train", "uid": job["metadata"]["uid"], "controller": true});
@@ -37,17 +46,17 @@ async fn reserve(t: &Case<'_>) -> Result<Value> {
     let fields =
         json!({"metadata": {"ownerReferences": [owner]}, "spec": {"queueName": QUEUE, "podSets": [pod_set]}});
     t.manager.api.create(&objects::object("Workload", &t.namespace, "train", fields)).await?;
-    apply_as_stock(t, &["QuotaReserved"]).await?;
     Ok(job)
 }
 
-async fn apply_as_stock(t: &Case<'_>, conditions: &[&str]) -> Result<()> {
+async fn apply_as_stock(t: &Case<'_>, conditions: &[&str], checks: &[&str]) -> Result<()> {
     let now = objects::now();
     let holding = |name| json!({"type": name, "status": "True", "reason": name, "message": "", "lastTransitionTime": now});
+    let pending = |name| json!({"name": name, "state": "Pending", "message": "", "lastTransitionTime": now});
     let status = json!({
         "conditions": Vec::from_iter(conditions.iter().map(holding)),
         "admission": {"clusterQueue": t.own(QUEUE), "podSetAssignments": [{"name": "main", "count": 1}]},
-        "admissionChecks": [{"name": objects::FEDERATION, "state": "Pending", "message": "", "lastTransitionTime": now}],
+        "admissionChecks": Vec::from_iter(checks.iter().map(pending)),
     });
     let workload = objects::object("Workload", &t.namespace, "train", json!({"status": status}));
     t.manager.api.apply_status("kueue-admission", &workload).await.map(drop)
@@ -68,7 +77,7 @@ async fn the_record_of_a_run_survives_stock_kueues_writes(t: &Case<'_>) -> Resul
 
         t.a.link.cut();
         t.await_active("MultiKueueCluster", &t.a.name, false, "ClientConnectionFailed").await?;
-        apply_as_stock(t, &["QuotaReserved", "Evicted"]).await?;
+        apply_as_stock(t, &["QuotaReserved", "Evicted"], &[objects::FEDERATION]).await?;
         t.await_job("train", "looks idle", |job| count(job, "/status/active") == 0).await?;
         let workload = t.workload("train").await?;
         assert!(
@@ -109,6 +118,16 @@ async fn a_stock_hub_that_still_writes_stops_dispatch(t: &Case<'_>) -> Result<()
         let check = api.get("AdmissionCheck", "", objects::FEDERATION).await?;
         assert!(is_signed(&check), "it was dispatched before stock Kueue had been tried again");
         Ok(())
+    })
+    .await
+}
+
+async fn a_job_admitted_without_the_check_says_so(t: &Case<'_>) -> Result<()> {
+    beside_stock(t, async || {
+        submit_with_workload(t).await?;
+        apply_as_stock(t, &["QuotaReserved", "Admitted"], &[]).await?;
+        t.await_events("Workload", &["NoMultiKueueCheck"]).await?;
+        t.await_no_copies().await
     })
     .await
 }

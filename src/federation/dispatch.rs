@@ -141,6 +141,23 @@ impl Step<'_> {
         self.memory.dependencies = Default::default();
         self.remove_all_but(&[Standing::Placed, Standing::Aliased]);
         self.show_stopped();
+        self.warn_if_bypassed();
+    }
+
+    /// mkhub's own queueing never admits a federated job without the check. Stock Kueue's can.
+    fn warn_if_bypassed(&mut self) {
+        let (view, stored) = (self.view, &self.view.workload.status);
+        let is_bypassed = !view.scene.config.is_queueing
+            && stored.is_admitted()
+            && view.check(stored).is_none()
+            && view.job().is_some_and(|job| job.is_federated);
+        if is_bypassed && !self.memory.is_bypassed {
+            let why = "Kueue admitted this job without a MultiKueue admission check, so it runs nowhere. \
+                       It must request a resource from a flavor that the check covers";
+            let meta = &view.workload.metadata;
+            self.plan.notes.push(Note::warning(Resource::WORKLOAD, meta, "NoMultiKueueCheck", why));
+        }
+        self.memory.is_bypassed = is_bypassed;
     }
 
     fn finish(&mut self) {

@@ -33,6 +33,8 @@ pub struct Memory {
     pub(super) has_seen_workload: bool,
     pub(super) orphaned_at: Option<Time>,
     pub(super) offers: Offers,
+    /// Whether an Event has said that stock Kueue admitted it without asking the hub.
+    pub(super) is_bypassed: bool,
 }
 
 pub(super) struct Sighting {
@@ -64,6 +66,7 @@ impl Memory {
             && self.results.is_empty()
             && self.offers == Offers::default()
             && self.dependencies.is_empty()
+            && !self.is_bypassed
     }
 
     pub fn saw_refusal(&mut self, target: Target, why: &str) {
