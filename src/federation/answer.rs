@@ -8,8 +8,8 @@ use super::room::{Fit, Need};
 use super::view::{Standing, View};
 use crate::api::{Plan, Time, Workload, keys};
 
-/// However busy a worker is with the hub's other requests, an offer is not waited for much longer.
-const LONGEST_DELIVERY: Duration = Duration::from_secs(60);
+/// However busy a worker is with the hub's other jobs, an offer is not waited for much longer.
+const LONGEST_LINE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Answer {
@@ -84,15 +84,20 @@ impl View<'_> {
         self.fleet.get(worker).map_or(Fit::Unknown, |remote| remote.room.estimate(&remote.store, need).fit)
     }
 
-    /// Whether the worker has had its time. A copy that only waits behind the hub's other requests
-    /// to a worker that answers them is not late.
+    /// Whether the worker has had its time. A copy is not late while it only waits in a line that
+    /// moves: behind the hub's other requests, or behind other copies that its queue is admitting.
+    /// Asking every worker then would multiply the load just when it is highest.
     pub(super) fn is_overdue(&self, offers: &Offers, worker: &str, plan: &mut Plan) -> bool {
         let (Some((has_copy, since)), Some(remote)) = (offers.asked.get(worker), self.fleet.get(worker))
         else {
             return false;
         };
-        let start =
-            if *has_copy { *since } else { remote.room.heard_at.clamp(*since, *since + LONGEST_DELIVERY) };
+        let moved_at = match self.copy::<Workload>(worker, Standing::Candidate).map(Answer::of) {
+            _ if !*has_copy => Some(remote.room.heard_at),
+            Some(Answer::Silent) => remote.room.line_moved_at(&self.workload.metadata.key()),
+            _ => None,
+        };
+        let start = moved_at.map_or(*since, |time| time.clamp(*since, *since + LONGEST_LINE));
         plan.has_elapsed(start, self.scene.config.multi_kueue.best_fit.patience, self.scene.now)
     }
 }

@@ -53,6 +53,8 @@ pub struct Share {
 struct Ledger {
     exists: bool,
     shares: usize,
+    /// When a copy was last given quota in it.
+    granted_at: Time,
     gauges: BTreeMap<Slot, Gauge>,
     by_priority: BTreeMap<(Slot, i32), Amount>,
 }
@@ -112,6 +114,12 @@ impl Room {
         self.claimed.contains_key(key)
     }
 
+    /// When the queue in which this copy has claimed room last gave another its quota.
+    pub(super) fn line_moved_at(&self, key: &Key) -> Option<Time> {
+        let queue = self.tree.find(NodeKind::Queue, &self.claimed.get(key)?.queue)?;
+        Some(self.ledgers.get(&queue)?.granted_at)
+    }
+
     fn absorb_copy(&mut self, key: &Key, copy: Option<&Workload>, now: Time) {
         self.heard_at = now;
         if let Some((copy, answer)) = copy.map(|copy| (copy, Answer::of(copy))) {
@@ -133,8 +141,12 @@ impl Room {
             self.unsettle(&old.queue, now);
         }
         if let Some(new) = share {
+            let was_claimed = self.has_claim(key);
             self.claim(key, None);
             self.book(&new, 1, Gauge::hold);
+            if was_claimed && let Some(queue) = self.tree.find(NodeKind::Queue, &new.queue) {
+                self.ledgers.entry(queue).or_default().granted_at = now;
+            }
             self.unsettle(&new.queue, now);
             self.held.insert(key.clone(), new);
         }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::calm::{FOR_EVER, job};
 use super::objects::QUEUE;
 use super::world::{MANAGER, World};
-use crate::api::{Key, Request, Resource};
+use crate::api::{Key, Operation, Request, Resource, keys};
 use crate::config::{Config, Dispatcher, TieBreak};
 
 const SOON: u64 = 2_000;
@@ -139,6 +139,34 @@ fn a_silent_worker_has_five_seconds_and_is_then_chosen_last() {
         world.pass(SOON);
         assert_eq!([world.running("first"), world.running("second")], [[2], [2]]);
     }
+}
+
+#[test]
+fn a_line_that_moves_is_waited_in_until_it_stops_or_a_minute_is_up() {
+    for (admitted, left_waiting) in [(10, 4_000), (32, 0)] {
+        let mut world = fleet(&[40, 40]);
+        world.cut(1, 1, 0, FOR_EVER);
+        (0..40).for_each(|index| world.send_in(MANAGER, &format!("j{index}"), job(1, None, FOR_EVER)));
+        for index in 0..admitted {
+            world.pass(2_000);
+            admit_by_hand(&mut world, 1, &format!("j{index}"));
+        }
+        world.pass(left_waiting);
+        assert_eq!(world.seen("copy"), 40);
+        world.pass(3_000);
+        assert_eq!((world.seen("copy"), world.running("j39")), (80 - admitted, vec![2]));
+    }
+}
+
+fn admit_by_hand(world: &mut World, server: usize, job: &str) {
+    let holds =
+        |type_| json!({"type": type_, "status": "True", "reason": type_, "lastTransitionTime": world.now()});
+    let given = json!({"flavors": {"cpu": "plain"}, "resourceUsage": {"cpu": "1"}, "count": 1});
+    let status = json!({"conditions": [holds(keys::QUOTA_RESERVED), holds(keys::ADMITTED)],
+        "admission": {"clusterQueue": QUEUE, "podSetAssignments": [given]}});
+    let patch = Operation::PatchStatus(json!({"status": status}));
+    let key = world.workload(job).metadata.key();
+    world.by_hand(server, Request::new(Resource::WORKLOAD, key, patch)).unwrap();
 }
 
 #[test]
