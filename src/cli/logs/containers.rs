@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Args;
 use super::routes::Routes;
-use crate::api::patch::JsonPath;
+use crate::api::patch::{JsonPath, label_path};
 use crate::api::{Key, Workload, keys};
 use crate::cli::admin::key_of;
 use crate::cli::fleet::{self, Job};
@@ -40,7 +40,7 @@ impl fmt::Display for Container {
     }
 }
 
-/// Those that have started, the oldest pod's first.
+/// Those that have started.
 pub async fn find(args: &Args, job: &Job<'_>, routes: &mut Routes<'_>) -> Result<Vec<Container>> {
     // A queue without the MultiKueue check runs its jobs on the manager.
     let place = |part: &Workload| {
@@ -62,7 +62,7 @@ pub async fn find(args: &Args, job: &Job<'_>, routes: &mut Routes<'_>) -> Result
             named.any(|name| workloads.contains(name))
                 && args.pod.as_ref().is_none_or(|prefix| key_of(pod).name.starts_with(prefix))
         });
-        pods.sort_by_cached_key(|pod| pod.text("/metadata/creationTimestamp").map(str::to_owned));
+        pods.sort_by_cached_key(order);
         for pod in &pods {
             found.extend(chosen(args, pod).into_iter().filter(|name| has_started(pod, name)).map(|name| {
                 Container {
@@ -76,6 +76,13 @@ pub async fn find(args: &Args, job: &Job<'_>, routes: &mut Routes<'_>) -> Result
         }
     }
     Ok(found)
+}
+
+/// A retry follows the pod that it replaces. A group's copies are all sent at once, so their ages
+/// differ only by chance.
+fn order(pod: &Value) -> (Option<String>, Key) {
+    let is_member = pod.text(&label_path(keys::GROUP_NAME)).or(annotation(pod, keys::GROUP_NAME)).is_some();
+    (pod.text("/metadata/creationTimestamp").filter(|_| !is_member).map(str::to_owned), key_of(pod))
 }
 
 fn chosen<'a>(args: &Args, pod: &'a Value) -> Vec<&'a str> {
@@ -107,4 +114,22 @@ fn has_ended(pod: &Value, name: &str) -> bool {
     let has_succeeded = status(pod, name).count("/state/terminated/exitCode") == Some(0);
     matches!(pod.text("/status/phase"), Some("Succeeded" | "Failed"))
         || (has_succeeded && pod.at("/spec/restartPolicy") != "Always")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_jobs_pods_go_by_age_and_a_groups_by_name() {
+        for (labels, expected) in [(json!({}), ["b", "a"]), (json!({keys::GROUP_NAME: "ring"}), ["a", "b"])] {
+            let mut pods = [("b", "2026-01-01T00:00:00Z"), ("a", "2026-01-01T00:00:01Z")].map(|(name, time)| {
+                json!({"metadata": {"name": name, "creationTimestamp": time, "labels": labels}})
+            });
+            pods.sort_by_cached_key(order);
+            assert_eq!(pods.map(|pod| key_of(&pod).name.to_string()), expected);
+        }
+    }
 }
