@@ -33,14 +33,14 @@ async fn join_can_be_repeated_and_leave_waits_for_jobs(t: &Case<'_>) -> Result<(
     assert!(long_lived.contains("service-account-token") && !long_lived.contains("serviceaccounts/token"));
     assert_eq!(made_by_join(t.b).await?, [""; 0]);
     mkhub(t, &confined).await?;
-    let (made, cluster) = (made_by_join(t.b).await?, api.get(CLUSTER, "", "worker2").await?);
+    let (made, cluster) = (made_by_join(t.b).await?, registration(t).await?);
     assert!(join.contains(text(&cluster, "/metadata/annotations/mkhub.dev~1server")));
     t.submit("train", 1).await?;
     t.await_running("train", t.b).await?;
 
     // Without the flags, the address, the check and the confinement stay.
     mkhub(t, "join worker2 --worker-context worker2").await?;
-    assert_eq!((made_by_join(t.b).await?, api.get(CLUSTER, "", "worker2").await?), (made, cluster));
+    assert_eq!((made_by_join(t.b).await?, registration(t).await?), (made, cluster));
     refused(t, "join alias --worker-context worker2", "already joined as worker2").await?;
     refused(t, "join worker2 --worker-context worker1", "the name of another cluster").await?;
     refused(t, "leave worker2 --worker-context worker1", "is not the cluster that was joined").await?;
@@ -68,7 +68,7 @@ async fn a_token_is_renewed_and_join_recovers_from_expiry_and_revocation(t: &Cas
 
     // The hub may mint for its own account only, so asking for another's fails and changes nothing.
     let (secret, mut kubeconfig, grant) = credentials(t).await?;
-    let cluster = api.get(CLUSTER, "", "worker2").await?;
+    let cluster = registration(t).await?;
     let aged = merged(grant.clone(), &json!({"issuedAt": in_minutes(-21), "expiresAt": in_minutes(39)}));
     let store = async |grant: &Value, kubeconfig: &Value| {
         let data = json!({"kubeconfig": BASE64_STANDARD.encode(kubeconfig.to_string())});
@@ -97,7 +97,7 @@ async fn a_token_is_renewed_and_join_recovers_from_expiry_and_revocation(t: &Cas
     assert!(text(&renewed, "/expiresAt") >= text(&grant, "/expiresAt"), "{renewed}");
     t.let_hubs_act().await?;
     assert_eq!(credentials(t).await?.2, renewed, "one renewal is enough");
-    assert_eq!(api.get(CLUSTER, "", "worker2").await?, cluster, "the worker stays Active");
+    assert_eq!(registration(t).await?, cluster, "the worker stays Active");
 
     // No token expires in under ten minutes, and to a worker an expired one is like any invalid one.
     kubeconfig["users"][0]["user"]["token"] = "expired".into();
@@ -223,6 +223,13 @@ async fn refused(t: &Case<'_>, command: &str, why: &str) -> Result<()> {
 
 async fn listed(t: &Case<'_>) -> Result<Value> {
     Ok(t.manager.api.get("MultiKueueConfig", "", FEDERATION).await?["spec"]["clusters"].take())
+}
+
+/// The MultiKueueCluster of `b`, apart from its quota, which follows the jobs some seconds late.
+async fn registration(t: &Case<'_>) -> Result<Value> {
+    let mut cluster = t.manager.api.get(CLUSTER, "", "worker2").await?;
+    cluster["status"] = condition(&cluster, "Active").clone();
+    Ok(merged(cluster, &json!({"metadata": {"resourceVersion": null, "managedFields": null}})))
 }
 
 /// The kind, name and version of each object that belongs to a joined worker.
