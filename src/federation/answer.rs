@@ -92,10 +92,12 @@ impl View<'_> {
         else {
             return false;
         };
-        let moved_at = match self.copy::<Workload>(worker, Standing::Candidate).map(Answer::of) {
-            _ if !*has_copy => Some(remote.room.heard_at),
-            Some(Answer::Silent) => remote.room.line_moved_at(&self.workload.metadata.key()),
-            _ => None,
+        let moved_at = if *has_copy {
+            let copy = self.copy::<Workload>(worker, Standing::Candidate);
+            let silent = copy.filter(|copy| Answer::of(copy) == Answer::Silent);
+            silent.and_then(|copy| remote.room.line_moved_at(&copy.metadata.key()))
+        } else {
+            Some(remote.room.heard_at)
         };
         let start = moved_at.map_or(*since, |time| time.clamp(*since, *since + LONGEST_LINE));
         plan.has_elapsed(start, self.scene.config.multi_kueue.best_fit.patience, self.scene.now)

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::Result;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Args;
 use super::routes::Routes;
-use crate::api::patch::{JsonPath, label_path};
-use crate::api::{Key, Workload, keys};
+use crate::api::patch::JsonPath;
+use crate::api::{Key, Meta, Time, Workload, keys};
 use crate::cli::admin::key_of;
 use crate::cli::fleet::{self, Job};
 use crate::cli::join::marks::annotation;
@@ -80,9 +81,10 @@ pub async fn find(args: &Args, job: &Job<'_>, routes: &mut Routes<'_>) -> Result
 
 /// A retry follows the pod that it replaces. A group's copies are all sent at once, so their ages
 /// differ only by chance.
-fn order(pod: &Value) -> (Option<String>, Key) {
-    let is_member = pod.text(&label_path(keys::GROUP_NAME)).or(annotation(pod, keys::GROUP_NAME)).is_some();
-    (pod.text("/metadata/creationTimestamp").filter(|_| !is_member).map(str::to_owned), key_of(pod))
+fn order(pod: &Value) -> (Option<Time>, Key) {
+    let meta = Meta::deserialize(pod.at("/metadata")).unwrap_or_default();
+    let is_member = meta.identifier(keys::GROUP_NAME).is_some();
+    (meta.creation_timestamp.filter(|_| !is_member), meta.key())
 }
 
 fn chosen<'a>(args: &Args, pod: &'a Value) -> Vec<&'a str> {

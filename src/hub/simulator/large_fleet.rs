@@ -177,12 +177,8 @@ impl LargeFleet {
     fn play_worker(&mut self, server: usize, resource: Resource, key: Key) {
         let copy = self.servers[server].get(resource, &key).unwrap();
         let writes = if resource == Resource::WORKLOAD {
-            let holds = |type_| json!({"type": type_, "status": "True", "reason": type_, "lastTransitionTime": self.now});
-            let given = json!({"flavors": {"cpu": "plain"}, "resourceUsage": {"cpu": "1"}, "count": 1});
-            let queue = &copy.typed::<Workload>().spec.queue_name;
-            let status = json!({"conditions": [holds(keys::QUOTA_RESERVED), holds(keys::ADMITTED)],
-                "admission": {"clusterQueue": queue, "podSetAssignments": [given]}});
-            vec![Request::patch_status(resource, copy.meta(), status)]
+            let queue = copy.typed::<Workload>().local_queue();
+            vec![Request::patch_status(resource, copy.meta(), objects::admitted(&queue.name, self.now))]
         } else {
             self.starts.push_back((key.clone(), server, self.now));
             let job = copy.typed::<crate::jobs::Job>();

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::api::patch::{JsonPath, label_path};
-use crate::api::{Key, Request, Resource, keys};
+use crate::api::{Key, Request, Resource, Time, keys};
 
 pub const NAMESPACE: &str = "team";
 pub const QUEUE: &str = "queue";
@@ -71,6 +71,14 @@ pub fn job(cpus: i64, is_urgent: bool) -> Value {
     job.put(&label_path(keys::QUEUE_NAME), QUEUE);
     job.put(&label_path(keys::PRIORITY_CLASS), is_urgent.then_some("high"));
     job
+}
+
+/// The status of a Workload that `queue` has given one CPU.
+pub fn admitted(queue: &str, now: Time) -> Value {
+    let holds = |type_| json!({"type": type_, "status": "True", "reason": type_, "lastTransitionTime": now});
+    let given = json!({"flavors": {"cpu": "plain"}, "resourceUsage": {"cpu": "1"}, "count": 1});
+    json!({"conditions": [holds(keys::QUOTA_RESERVED), holds(keys::ADMITTED)],
+        "admission": {"clusterQueue": queue, "podSetAssignments": [given]}})
 }
 
 /// A Workload on a worker that carries `origin` and that no manager knows.

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::calm::{FOR_EVER, job};
-use super::objects::QUEUE;
+use super::objects::{self, QUEUE};
 use super::world::{MANAGER, World};
-use crate::api::{Key, Operation, Request, Resource, keys};
+use crate::api::{Key, Operation, Request, Resource};
 use crate::config::{Config, Dispatcher, TieBreak};
 
 const SOON: u64 = 2_000;
@@ -159,12 +159,7 @@ fn a_line_that_moves_is_waited_in_until_it_stops_or_a_minute_is_up() {
 }
 
 fn admit_by_hand(world: &mut World, server: usize, job: &str) {
-    let holds =
-        |type_| json!({"type": type_, "status": "True", "reason": type_, "lastTransitionTime": world.now()});
-    let given = json!({"flavors": {"cpu": "plain"}, "resourceUsage": {"cpu": "1"}, "count": 1});
-    let status = json!({"conditions": [holds(keys::QUOTA_RESERVED), holds(keys::ADMITTED)],
-        "admission": {"clusterQueue": QUEUE, "podSetAssignments": [given]}});
-    let patch = Operation::PatchStatus(json!({"status": status}));
+    let patch = Operation::PatchStatus(json!({"status": objects::admitted(QUEUE, world.now())}));
     let key = world.workload(job).metadata.key();
     world.by_hand(server, Request::new(Resource::WORKLOAD, key, patch)).unwrap();
 }
