@@ -74,8 +74,8 @@ pub struct Note {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
-    Stored(Value),
+pub enum Outcome<T = Value> {
+    Stored(T),
     /// The object is not there, or no longer.
     Gone,
     /// A precondition failed, or the name is taken.
@@ -257,6 +257,18 @@ impl Operation {
             Self::Patch(_) => "update",
             Self::PatchStatus(_) | Self::ApplyStatus(_) | Self::ApplyOwnStatus(_) => "update the status of",
             Self::Delete { .. } => "delete",
+        }
+    }
+}
+
+impl<T> Outcome<T> {
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Outcome<U> {
+        match self {
+            Self::Stored(object) => Outcome::Stored(convert(object)),
+            Self::Gone => Outcome::Gone,
+            Self::Conflict => Outcome::Conflict,
+            Self::Refused(why) => Outcome::Refused(why),
+            Self::Failed(why) => Outcome::Failed(why),
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::Hub;
 use super::agenda::Task;
 use super::flights::{Flight, Intent};
 use super::index::Index;
+use super::{Hub, Reply};
 use crate::api::{Key, Meta, Note, Outcome, Plan, Resource, Site, Target, Workload, WorkloadStatus, keys};
 use crate::queueing::provisioning::{self, Inventory};
 use crate::store::{Delta, Object, Scene, Watch};
@@ -40,7 +40,7 @@ impl Provisions {
     }
 
     /// Keeps why a creation failed, for the check's message.
-    pub fn record(&mut self, target: &Target, flight: &Flight, outcome: &Outcome) {
+    pub fn record(&mut self, target: &Target, flight: &Flight, outcome: &Outcome<Reply>) {
         let is_ours = target.site == Site::Local
             && flight.intent == Intent::Create
             && provisioning::RESOURCES.contains(&target.resource);

@@ -1,10 +1,8 @@
 //! Sending what a decision asked for, and taking in how each request ended.
 
-use serde_json::Value;
-
-use super::Hub;
 use super::agenda::Task;
 use super::flights::{Cause, Flight, Intent};
+use super::{Hub, Reply};
 use crate::api::{Key, Note, Outcome, Plan, Resource, Site, Target, Time, keys};
 use crate::federation::{Memory, dependency};
 use crate::jobs::Job;
@@ -29,16 +27,16 @@ impl Hub {
         }
     }
 
-    pub fn finish(&mut self, target: &Target, outcome: Outcome, now: Time) {
+    pub fn finish(&mut self, target: &Target, outcome: Outcome<Reply>, now: Time) {
         let Some(flight) = self.flights.land(target) else { return };
         self.count_reply(target, &flight, &outcome, now);
         self.provisions.record(target, &flight, &outcome);
         if dependency::RESOURCES.contains(&target.resource) {
-            return self.finish_dependency(target, flight, &outcome, now);
+            return self.finish_dependency(target, flight, &outcome.map(Reply::into_dependency), now);
         }
         let is_copy_creation = target.site != Site::Local && flight.intent == Intent::Create;
         let cause = match outcome {
-            Outcome::Stored(json) => self.store_reply(target, &flight, json, now),
+            Outcome::Stored(reply) => self.store_reply(target, &flight, reply, now),
             Outcome::Gone => {
                 self.bury(target, &flight, now);
                 None
@@ -120,12 +118,12 @@ impl Hub {
     }
 
     /// Returns a cause if the request must not simply be repeated.
-    fn store_reply(&mut self, target: &Target, flight: &Flight, mut json: Value, now: Time) -> Option<Cause> {
+    fn store_reply(&mut self, target: &Target, flight: &Flight, reply: Reply, now: Time) -> Option<Cause> {
         // A worker's reply may be about anything.
-        let decoded = store::decode_as(target.resource, self.basis.kind_at(target.resource), &mut json)
-            .ok()
-            .filter(|decoded| decoded.object.meta().key() == target.key);
-        let Some(object) = decoded.map(|decoded| decoded.object) else { return Some(Cause::Doubt) };
+        let object = match reply {
+            Reply::Object(object) if object.meta().key() == target.key => object,
+            _ => return Some(Cause::Doubt),
+        };
         let meta = object.meta();
         if meta.is_deleting() && meta.finalizers.is_empty() {
             self.bury(target, flight, now);

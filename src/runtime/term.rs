@@ -14,7 +14,7 @@ use super::leader::{Election, Mandate};
 use super::workers::Workers;
 use crate::api::{Outcome, Request, Resource, Site, Target};
 use crate::cluster::{self, Feed, News, Source, Writer, now};
-use crate::hub::Hub;
+use crate::hub::{Hub, Reply};
 use crate::store::{Link, Watch};
 
 /// Watches wait when this much news is unread, which bounds memory.
@@ -35,7 +35,7 @@ pub(super) struct Term {
     mandate: Mandate,
     watches: Vec<(Watch, AbortHandle)>,
     tasks: JoinSet<()>,
-    requests: JoinSet<(Target, Outcome)>,
+    requests: JoinSet<(Target, Outcome<Reply>)>,
     is_leading: bool,
     is_cut_off: bool,
 }
@@ -191,7 +191,7 @@ impl Term {
         }
     }
 
-    fn finish(&mut self, target: &Target, outcome: Outcome) {
+    fn finish(&mut self, target: &Target, outcome: Outcome<Reply>) {
         match &outcome {
             Outcome::Refused(error) => tracing::warn!(%target, error, "request refused"),
             Outcome::Failed(error) => tracing::warn!(%target, error, "request failed"),
@@ -221,10 +221,10 @@ impl Term {
         let mandate = self.mandate.clone();
         // Boxed, because a task is over-aligned, and glibc cannot reuse a large freed one for the next.
         let outcome = writer.map(|writer| Box::pin(writer.send(&request, move || mandate.holds())));
-        let target = request.target;
+        let (reader, target) = (self.hub.reader(request.target.resource), request.target);
         self.requests.spawn(async move {
             match outcome {
-                Some(outcome) => (target, outcome.await),
+                Some(outcome) => (target, reader.read(outcome.await)),
                 None => (target, Outcome::Failed("not connected".into())),
             }
         });

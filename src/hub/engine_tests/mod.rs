@@ -118,6 +118,7 @@ impl Bench {
                     self.restart();
                     break;
                 }
+                let outcome = self.hub.reader(request.target.resource).read(outcome);
                 self.hub.finish(&request.target, outcome, self.now);
             }
         }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::DELETIONS_PER_SWEEP;
 use crate::api::{Key, LocalQueue, Outcome, Resource, Site, Target, Time, Workload, keys};
 use crate::federation::Placement;
-use crate::hub::Hub;
 use crate::hub::flights::{Flight, Intent};
+use crate::hub::{Hub, Reply};
 use crate::metrics::{Queues, Transition, kueue, own};
 use crate::queueing::scheduler::Verdict;
 use crate::quota::NodeKind;
@@ -36,7 +36,7 @@ impl Hub {
         &mut self,
         target: &Target,
         flight: &Flight,
-        outcome: &Outcome,
+        outcome: &Outcome<Reply>,
         now: Time,
     ) {
         if !self.is_metering() {

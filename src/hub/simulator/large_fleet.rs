@@ -164,6 +164,7 @@ impl LargeFleet {
         assert!(!matches!(outcome, Outcome::Refused(_)), "{target}: {outcome:?}");
         self.cost.requests += 1;
         self.cost.events += 1;
+        let outcome = self.hub.reader(target.resource).read(outcome);
         self.timed(|hub, now| hub.finish(&target, outcome, now));
         self.announce(server, commit);
         self.poll();

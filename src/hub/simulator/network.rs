@@ -251,7 +251,7 @@ impl World {
             }
             let (now, state) = (world.now(), &mut world.nodes[node]);
             if let Some(hub) = state.hub.as_mut().filter(|_| state.life == life) {
-                hub.finish(&target, outcome, now);
+                hub.finish(&target, hub.reader(target.resource).read(outcome), now);
                 world.poll(node);
             }
             Ok(())
