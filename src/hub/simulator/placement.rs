@@ -165,6 +165,22 @@ fn admit_by_hand(world: &mut World, server: usize, job: &str) {
 }
 
 #[test]
+fn a_job_leaves_a_worker_that_admits_it_but_does_not_queue_its_kind() {
+    let mut world = World::calm(1, &[1; 2], Config::default(), |world| {
+        let usual = world.config.replace(Config { frameworks: Default::default(), ..Config::default() });
+        world.start_hub(1);
+        world.config = usual;
+    });
+    world.send_in(MANAGER, "train", job(1, None, FOR_EVER));
+    world.pass(115_000);
+    let winner = world.workload("train").status.cluster_name.as_deref();
+    assert_eq!((winner, world.running("train")), (Some("w1"), vec![]));
+    world.pass(10_000);
+    assert_eq!(world.running("train"), [2]);
+    assert_eq!(world.servers[1].all(objects::JOB).count(), 0);
+}
+
+#[test]
 fn a_job_preempts_on_one_worker_whether_or_not_they_heed_gates() {
     let mut orchestrated = Config::default();
     (orchestrated.multi_kueue.dispatcher, orchestrated.gates.orchestrated_preemption) =
