@@ -137,7 +137,11 @@ pub fn annotation_path(name: &str) -> String {
 }
 
 fn unescape(step: &str) -> Cow<'_, str> {
-    if step.contains('~') { step.replace("~1", "/").replace("~0", "~").into() } else { step.into() }
+    if step.bytes().any(|byte| byte == b'~') {
+        step.replace("~1", "/").replace("~0", "~").into()
+    } else {
+        step.into()
+    }
 }
 
 #[cfg(test)]

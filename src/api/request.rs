@@ -134,7 +134,7 @@ impl Request {
     }
 
     pub fn patch_status(resource: Resource, meta: &Meta, status: Value) -> Self {
-        Self::new(resource, meta.key(), Operation::PatchStatus(pinned(meta, json!({"status": status}))))
+        Self::new(resource, meta.key(), Operation::PatchStatus(status_body(meta, status)))
     }
 
     /// Nothing, if the status is as wanted already.
@@ -236,11 +236,17 @@ impl Request {
 }
 
 fn applied(meta: &Meta, status: Value) -> Value {
-    let (resource, metadata) = (Resource::WORKLOAD, json!({"name": meta.name, "namespace": meta.namespace}));
-    pinned(
-        meta,
-        json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "status": status}),
-    )
+    let mut body = status_body(meta, status);
+    body.put("/apiVersion", Resource::WORKLOAD.api_version);
+    body.put("/kind", Resource::WORKLOAD.kind);
+    body.put("/metadata/name", meta.name.as_str());
+    body.put("/metadata/namespace", meta.namespace.as_str());
+    body
+}
+
+/// `json!` would copy the status.
+fn status_body(meta: &Meta, status: Value) -> Value {
+    pinned(meta, Value::from_iter([("status", status)]))
 }
 
 fn pinned(meta: &Meta, mut body: Value) -> Value {

@@ -1,9 +1,10 @@
 //! The kinds of object that mkhub reads or writes.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 /// Enough about a kind to address it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Resource {
     pub kind: &'static str,
     pub api_version: &'static str,
@@ -71,6 +72,13 @@ impl Resource {
 /// The group of an `apiVersion`; empty for the core group.
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// Nearly every lookup hashes one, and the kind alone tells almost all of them apart.
+impl Hash for Resource {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write(self.kind.as_bytes());
+    }
 }
 
 impl fmt::Debug for Resource {

@@ -51,12 +51,18 @@ pub(super) fn may_have_room(view: &View, need: &Need, workers: &[&String]) -> bo
 fn choose<'n>(view: &View, memory: &Memory, need: &Need, workers: &[&'n String]) -> Option<&'n String> {
     let key = view.workload.metadata.key();
     let by_load = view.scene.config.multi_kueue.best_fit.tie_break == TieBreak::Emptiest;
+    let mut is_settled = false;
     let rank = |name: &'n String| {
         let remote = view.fleet.get(name.as_str())?;
-        let estimate = remote.room.estimate(&remote.store, need);
-        let is_doubted = view.scene.now < remote.room.doubted_until || memory.was_failed_by(name);
         // A choice whose write is still under way stands.
         let is_new = !remote.room.has_claim(&key);
+        if is_settled && is_new {
+            return None;
+        }
+        let estimate = remote.room.estimate(&remote.store, need);
+        let is_doubted = view.scene.now < remote.room.doubted_until || memory.was_failed_by(name);
+        // Further down the list, only such a choice can outrank free quota.
+        is_settled |= !by_load && !is_doubted && estimate.fit == Fit::Free;
         let load = if by_load { estimate.load } else { 0 };
         Some(((estimate.fit > Fit::Borrowing, is_doubted, estimate.fit, is_new, load), name))
     };

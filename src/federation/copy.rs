@@ -77,7 +77,8 @@ pub fn job_copy(job: &Job, workload: &Workload, admitted: &Workload, stamp: Stam
     let (kind, mut original) = (job.kind, job.to_value());
     original.put("/metadata", to_json(&stamp.metadata(&job.metadata, config)));
     kind.restore(&mut original, &workload.spec.pod_sets);
-    let mut copy = json!({"metadata": original.at("/metadata"), "spec": original.at("/spec")});
+    let mut take = |part| (part, original.get_mut(part).map(Value::take).unwrap_or_default());
+    let mut copy = Value::from_iter([take("metadata"), take("spec")]);
     kind.clean_copy(&mut copy);
     kind.set_federated(&mut copy, false);
     kind.set_suspended(&mut copy, true);

@@ -68,7 +68,7 @@ fn obstacle(view: &View, memory: &Memory, name: &str) -> Option<String> {
     if let Some(why) = view.why_unserved(name) {
         return Some(format!("does not serve this kind of job: {}", quoted(why)));
     }
-    if view.fleet.get_key_value(name).is_some_and(|(worker, _)| view.is_blocked(worker)) {
+    if view.is_blocked(name) {
         return Some("still holds an earlier job of this name".into());
     }
     memory.shun_of(name, view.scene.now).map(|shun| shun.why.clone())

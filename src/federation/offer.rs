@@ -9,7 +9,7 @@ use super::garbage::remove;
 use super::placement::{Placement, State};
 use super::run::{is_admitted, why_deactivated};
 use super::steering::why_drained;
-use super::view::{Held, Standing, View};
+use super::view::{Held, Remote, Standing, View};
 use crate::api::patch::JsonPath;
 use crate::api::{
     CheckState, DelayedTopologyRequestState, Note, Request, Resource, Site, Target, Workload, keys, quoted,
@@ -24,14 +24,20 @@ impl<'a> View<'a> {
     /// The nominated workers that the job may go to.
     fn offered(&self) -> impl Iterator<Item = &'a Arc<str>> {
         let (stored, fleet) = (&self.workload.status, self.fleet);
+        let is_nominated = |name: &&String| stored.nominated_cluster_names.contains(name);
         // A worker that is off the list or cordoned keeps its running jobs, and so takes the rest of them.
         let anchor = self.kin.anchor();
         let names = match &anchor {
-            Some(anchor) => Vec::from_iter(why_drained(self.scene.store, anchor).is_none().then_some(anchor)),
-            None => self.allowed(stored),
+            Some(anchor) if why_drained(self.scene.store, anchor).is_some() => Vec::new(),
+            Some(anchor) => Vec::from_iter(Some(anchor).filter(is_nominated)),
+            None => {
+                let (fence, nominated) =
+                    (self.fence(stored), self.listed(stored).iter().filter(is_nominated));
+                nominated.filter(|name| fence.why_barred(name).is_none()).collect()
+            }
         };
-        let nominated = names.into_iter().filter(|name| stored.nominated_cluster_names.contains(name));
-        Vec::from_iter(nominated.filter_map(|name| Some(fleet.get_key_value(name.as_str())?.0))).into_iter()
+        let known = names.into_iter().filter_map(|name| Some(fleet.get_key_value(name.as_str())?.0));
+        Vec::from_iter(known).into_iter()
     }
 
     /// A superseded job copy that may still have pods. No new run starts beside it.
@@ -50,12 +56,14 @@ impl<'a> View<'a> {
     }
 
     /// Whether the job's name is taken there by this hub's copy of an earlier job.
-    pub(super) fn is_blocked(&self, worker: &Arc<str>) -> bool {
+    pub(super) fn is_blocked(&self, worker: &str) -> bool {
         let is_ours = [Standing::Candidate, Standing::Placed]
             .iter()
             .any(|standing| self.copy::<Job>(worker, *standing).is_some())
             || self.kin.has_sibling_running_on(worker);
-        !is_ours && self.job_targets(worker).iter().any(|target| self.holds(target))
+        let mut parts = self.owner.job().into_iter().flat_map(Job::parts);
+        let is_taken = |remote: &Remote| parts.any(|part| remote.store.has_namesake(part));
+        !is_ours && self.fleet.get(worker).is_some_and(is_taken)
     }
 }
 

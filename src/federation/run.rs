@@ -169,16 +169,21 @@ impl Step<'_> {
         }
         let wanted =
             job_copy(part, view.workload, copy, view.stamp(&placement.cluster, placement.attempt), config);
+        let is_current = edit::is_current(job, &wanted);
+        // Kubernetes' own kinds gain defaults from one version to the next, which would all show as dropped.
+        let may_lose_fields = part.resource().group().contains('.');
+        if is_current && is_bound && !may_lose_fields {
+            self.sight(part, placement).matched_edition = edition;
+            return;
+        }
         let held = job.to_value();
-        let mut new =
-            if edit::is_current(job, &wanted) { held.clone() } else { edit::edited(job, &held, &wanted) };
+        let mut new = if is_current { held.clone() } else { edit::edited(job, &held, &wanted) };
         if new != held && !self.is_covered(part) {
             new = held.clone();
         } else if new == held && is_bound {
             self.sight(part, placement).matched_edition = edition;
-            // Kubernetes' own kinds gain defaults from one version to the next, which would all show.
-            let dropped = edit::dropped_field(held.at("/spec"), wanted.at("/spec"))
-                .filter(|_| part.resource().group().contains('.'));
+            let dropped =
+                edit::dropped_field(held.at("/spec"), wanted.at("/spec")).filter(|_| may_lose_fields);
             let warning = |field| {
                 part.warning(
                     "FieldDropped",

@@ -71,9 +71,7 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn is_usable(&self, memory: &Memory, worker: &str) -> bool {
-        self.is_up(worker)
-            && memory.shun_of(worker, self.scene.now).is_none()
-            && self.fleet.get_key_value(worker).is_some_and(|(worker, _)| !self.is_blocked(worker))
+        self.is_up(worker) && memory.shun_of(worker, self.scene.now).is_none() && !self.is_blocked(worker)
     }
 
     /// A value that got past the webhook counts as `never`, which cannot run a job twice.

@@ -83,6 +83,13 @@ impl Queues {
         new: Option<(&Key, &Entry)>,
         now: Time,
     ) {
+        let queues_of = |booking: Option<(&Key, &Entry)>| {
+            let cluster_queue = booking.and_then(|(_, entry)| entry.cluster_queue()).map(Key::global);
+            [cluster_queue, booking.map(|(local_queue, _)| local_queue.clone())]
+        };
+        for (old, new) in queues_of(old).into_iter().zip(queues_of(new)).filter(|(old, new)| old != new) {
+            self.members.relink(workload, old, new);
+        }
         for (booking, times) in [(old, -1), (new, 1)] {
             let Some((local_queue, entry)) = booking else { continue };
             let cluster_queue = entry.cluster_queue().map(Key::global);
@@ -93,11 +100,6 @@ impl Queues {
                 if tally.is_empty() {
                     self.tallies.remove(queue);
                 }
-                self.members.relink(
-                    workload,
-                    (times < 0).then(|| queue.clone()),
-                    (times > 0).then(|| queue.clone()),
-                );
             }
             agenda.at(Task::new(Resource::LOCAL_QUEUE, local_queue), now + COALESCING);
             if let Some(queue) = cluster_queue.as_ref().or(self.parents.get(local_queue)) {

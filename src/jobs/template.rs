@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::api::Toleration;
-use crate::api::patch::{JsonPath, child, to_json};
+use crate::api::patch::{JsonPath, child, items_mut, to_json};
 
 pub(super) const LABELS: &str = "/metadata/labels";
 pub(super) const ANNOTATIONS: &str = "/metadata/annotations";
@@ -88,16 +88,16 @@ pub(super) fn restore(template: &mut Value, original: &Value, generated: &[&str]
 }
 
 pub(super) fn drop_labels(template: &mut Value, names: &[&str]) {
-    for name in names {
-        template.put(&child(LABELS, name), Value::Null);
+    let labels = template.get_mut("metadata").and_then(|metadata| metadata.get_mut("labels"));
+    if let Some(Value::Object(labels)) = labels {
+        labels.retain(|name, _| !names.contains(&name.as_str()));
     }
 }
 
 /// Of several variables with one name the last counts, and a Workload's schema refuses the rest.
 pub(super) fn drop_shadowed_env(template: &mut Value) {
     for list in ["/spec/containers", "/spec/initContainers"] {
-        let containers = template.pointer_mut(list).and_then(Value::as_array_mut);
-        for container in containers.into_iter().flatten() {
+        for container in items_mut(template, list) {
             let Some(Value::Array(variables)) = container.get_mut("env") else { continue };
             let mut positions = BTreeMap::new();
             for variable in std::mem::take(variables) {

@@ -18,7 +18,7 @@ pub use scene::{Owner, Scene};
 pub use table::{Change, Delta, Table};
 pub use watch::{Link, Watch};
 
-use crate::api::{Document, Key, Resource};
+use crate::api::{Document, Key, LocalQueue, Resource, Workload};
 use crate::jobs::Job;
 
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl Store {
 
     /// Finds objects that could not be decoded too, which must never be taken for absent.
     pub fn find(&self, resource: Resource, key: &Key) -> Option<&Arc<dyn Object>> {
-        self.tables.get(&resource)?.get(key)
+        self.find_in(resource, &key.namespace, &key.name)
     }
 
     pub fn get<T: Kind>(&self, key: &Key) -> Option<&T> {
@@ -41,7 +41,17 @@ impl Store {
     }
 
     pub fn named<T: Kind>(&self, name: &str) -> Option<&T> {
-        typed(self.tables.get(&T::RESOURCE)?.objects.get("", name)?)
+        typed(self.find_in(T::RESOURCE, "", name)?)
+    }
+
+    pub fn local_queue_of(&self, workload: &Workload) -> Option<&LocalQueue> {
+        let name = workload.spec.queue_name.as_deref()?;
+        typed(self.find_in(Resource::LOCAL_QUEUE, &workload.metadata.namespace, name)?)
+    }
+
+    /// Whether anything of the job's kind has its name, readable or not.
+    pub fn has_namesake(&self, job: &Job) -> bool {
+        self.find_in(job.resource(), &job.metadata.namespace, &job.metadata.name).is_some()
     }
 
     pub fn job(&self, resource: Resource, key: &Key) -> Option<&Job> {
@@ -77,6 +87,10 @@ impl Store {
     /// Why the cluster does not let mkhub watch this kind, if it does not.
     pub fn why_unserved(&self, resource: Resource) -> Option<&str> {
         self.tables.get(&resource)?.why_unserved()
+    }
+
+    fn find_in(&self, resource: Resource, namespace: &str, name: &str) -> Option<&Arc<dyn Object>> {
+        self.tables.get(&resource)?.objects.get(namespace, name)
     }
 
     fn entries<'a>(

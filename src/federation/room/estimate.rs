@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::{Room, Share, can_read};
 use crate::api::{
-    ClusterQueue, FlavorQuotas, LocalQueue, PodSet, PodSetAssignment, ReclaimWithinCohortPolicy, Resource,
+    ClusterQueue, FlavorQuotas, PodSet, PodSetAssignment, ReclaimWithinCohortPolicy, Resource,
     ResourceFlavor, ResourceGroup, StopPolicy, WithinClusterQueuePolicy, Workload, WorkloadStatus, keys,
 };
 use crate::quota::{Amount, Charge, NodeId, NodeKind, PODS, Placement, Slot, View};
@@ -99,7 +99,7 @@ impl Room {
         if !can_read(store, Resource::LOCAL_QUEUE) || !can_read(store, Resource::CLUSTER_QUEUE) {
             return Fit::Unknown.into();
         }
-        let Some(local) = store.get::<LocalQueue>(&need.workload.local_queue()) else {
+        let Some(local) = store.local_queue_of(need.workload) else {
             return Fit::Full.into();
         };
         let name = local.spec.cluster_queue.as_deref().unwrap_or_default();

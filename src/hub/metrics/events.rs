@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::DELETIONS_PER_SWEEP;
-use crate::api::{Key, LocalQueue, Outcome, Resource, Site, Target, Time, Workload, keys};
+use crate::api::{Key, Outcome, Resource, Site, Target, Time, Workload, keys};
 use crate::federation::Placement;
 use crate::hub::flights::{Flight, Intent};
 use crate::hub::{Hub, Reply};
@@ -173,5 +173,5 @@ impl Hub {
 
 /// The ClusterQueue that the Workload's LocalQueue leads to.
 fn cluster_queue_of<'a>(store: &'a Store, workload: &Workload) -> Option<&'a str> {
-    store.get::<LocalQueue>(&workload.local_queue())?.spec.cluster_queue.as_deref()
+    store.local_queue_of(workload)?.spec.cluster_queue.as_deref()
 }

@@ -142,7 +142,7 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn local_queue(&self) -> Option<&'a LocalQueue> {
-        self.case.scene.store.get(&self.case.workload.local_queue())
+        self.case.scene.store.local_queue_of(self.case.workload)
     }
 
     pub(super) fn cluster_queue(&self) -> Option<&'a ClusterQueue> {
