@@ -1,4 +1,4 @@
-//! Times the scheduler alone: `cargo test --release --lib benchmark -- --ignored --nocapture --test-threads 1`.
+//! Times the scheduler alone. `docs/performance.md` gives the command.
 
 use std::time::{Duration, Instant};
 
