@@ -9,6 +9,8 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::ConfigExt;
 use tower::{BoxError, ServiceBuilder};
 
+use super::resend::ResendUnprocessed;
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const PING_INTERVAL: Duration = Duration::from_secs(5);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
@@ -20,7 +22,7 @@ pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
 
 /// kube's own transport has no HTTP/2, no keep-alive and no `TCP_NODELAY`.
 pub fn connect(mut config: kube::Config) -> Result<kube::Client, BoxError> {
-    // A repeated POST may create twice; retries belong to the decisions.
+    // A repeated POST may create twice, so after a reply, retries belong to the decisions.
     config.default_retry = false;
     if config.proxy_url.is_some() {
         return Ok(kube::Client::try_from(config)?);
@@ -46,6 +48,7 @@ pub fn connect(mut config: kube::Config) -> Result<kube::Client, BoxError> {
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
+        .retry(ResendUnprocessed::default())
         .service(transport);
     Ok(kube::Client::new(service, config.default_namespace))
 }

@@ -7,6 +7,7 @@ mod holdings;
 pub mod kubeconfig;
 mod login;
 mod pod_log;
+mod resend;
 mod session;
 #[cfg(test)]
 mod tests;
