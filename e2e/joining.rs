@@ -106,12 +106,12 @@ async fn a_token_is_renewed_and_join_recovers_from_expiry_and_revocation(t: &Cas
         &kubeconfig,
     )
     .await?;
-    assert!(t.await_active(CLUSTER, "worker2", false, "ClientConnectionFailed").await?.contains("401"));
+    t.await_unreachable("worker2", "401").await?;
     refused(t, "doctor", "its token was not renewed in time").await?;
     mkhub(t, &join).await?;
 
     t.b.api.delete("Secret", SYSTEM_NAMESPACE, text(&grant, "/account")).await?;
-    assert!(t.await_active(CLUSTER, "worker2", false, "ClientConnectionFailed").await?.contains("401"));
+    t.await_unreachable("worker2", "401").await?;
     refused(t, "doctor", "expired or were revoked\n      fix: mkhub join worker2").await?;
     mkhub(t, &join).await?;
     t.complete("train", t.b).await?;

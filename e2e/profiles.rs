@@ -62,7 +62,7 @@ async fn a_profile_gets_credentials_only_from_a_configured_program(t: &Case<'_>)
     // The worker would accept this token for ever, so it is the hub that honours the expiry.
     grant(4)?;
     offer("files", json!({})).await?;
-    assert!(inactive("ClientConnectionFailed").await?.contains("have expired"));
+    t.await_unreachable("worker2", "have expired").await?;
     grant(3600)?;
     t.await_active(CLUSTER, "worker2", true, "Active").await?;
     t.complete("train", t.b).await?;

@@ -60,6 +60,18 @@ impl<'a> Case<'a> {
         .await
     }
 
+    /// Waits until the hub names `cause` for failing to reach a worker. The message follows the latest attempt.
+    pub async fn await_unreachable(&self, worker: &str, cause: &str) -> Result<()> {
+        eventually(&format!("the connection to {worker} fails with {cause:?}"), async || {
+            let cluster = self.manager.api.get("MultiKueueCluster", "", worker).await?;
+            let active = condition(&cluster, "Active");
+            let has_failed = active["status"] == "False" && active["reason"] == "ClientConnectionFailed";
+            ensure!(has_failed && text(active, "/message").contains(cause), "it has {active}");
+            Ok(())
+        })
+        .await
+    }
+
     /// Waits until the manager has an Event with each of `reasons` about an object of that kind.
     pub async fn await_events(&self, kind: &str, reasons: &[&str]) -> Result<()> {
         eventually(&format!("the {kind} has the Events {reasons:?}"), async || {
