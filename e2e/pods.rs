@@ -10,6 +10,7 @@ tests![
     a_finished_member_does_not_run_again_after_a_move,
     a_deployment_scales_and_rolls_pod_by_pod,
     a_stateful_set_is_edited_in_place_and_scaled_through_zero,
+    quota_comes_back_from_a_deleted_job_whose_kind_was_turned_off,
     a_cron_job_keeps_its_concurrency_policy_and_history,
 ];
 
@@ -186,6 +187,23 @@ async fn a_stateful_set_is_edited_in_place_and_scaled_through_zero(t: &Case<'_>)
     await_running(t, t.a, 3, "new").await?;
     await_ready_replicas(t, "StatefulSet", 3).await?;
     api.delete("StatefulSet", &t.namespace, "web").await?;
+    t.await_no_copies().await
+}
+
+async fn quota_comes_back_from_a_deleted_job_whose_kind_was_turned_off(t: &Case<'_>) -> Result<()> {
+    enable_pods(t).await?;
+    t.queues(Queue::federated(2), 2, 0).await?;
+    t.manager.api.create(&serving(t, "StatefulSet")).await?;
+    await_ready_replicas(t, "StatefulSet", 2).await?;
+    t.reconfigure_manager(json!({"integrations": {"frameworks": ["batch/job"]}})).await?;
+    t.submit("next", 2).await?;
+    t.await_condition("next", "QuotaReserved", false, "Pending").await?;
+
+    t.manager.api.delete("StatefulSet", &t.namespace, "web").await?;
+    t.complete("next", t.a).await?;
+    // The hub no longer watches that kind, so the stopped copy is the administrator's to delete.
+    await_running(t, t.a, 0, objects::JOB_IMAGE).await?;
+    t.a.api.delete("StatefulSet", &t.namespace, "web").await?;
     t.await_no_copies().await
 }
 

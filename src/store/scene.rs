@@ -63,6 +63,13 @@ impl<'a> Scene<'a> {
         }
     }
 
+    /// Whether mkhub could queue this kind but is not told to, and no other controller is named for it.
+    pub fn is_turned_off(&self, owner: &OwnerReference) -> bool {
+        jobs::kind_of(jobs::KINDS, owner).is_some()
+            && jobs::kind_of(self.kinds, owner).is_none()
+            && !self.config.is_external(owner)
+    }
+
     /// What runs for a Workload of `job`: the job, or those Pods of a set that there are.
     pub fn runner(&self, job: &'a Job, workload: &Workload) -> Option<&'a Job> {
         match job.shape() {

@@ -1,6 +1,7 @@
 //! The queueing engine on one cluster, with a clock that the test moves, for timers too long to wait for.
 
 mod metrics;
+mod owners;
 mod provisioning;
 mod timers;
 

@@ -16,7 +16,8 @@ pub fn tidy(case: &Case, may_run_elsewhere: bool, plan: &mut Plan) {
             job.is_finished() || job.metadata.is_deleting() || (case.has_stopped(job) && !may_run_elsewhere)
         }
         Owner::Nobody | Owner::Gone => true,
-        Owner::Foreign(_) | Owner::Unseen => false,
+        Owner::Foreign(owner) => case.scene.is_turned_off(owner),
+        Owner::Unseen => false,
     };
     if (status.is_finished() || (meta.is_deleting() && is_idle))
         && let Some(request) = Request::set_in_use(Resource::WORKLOAD, meta, false)
