@@ -47,6 +47,17 @@ async fn after_uninstalling_nothing_is_blocked(t: &Case<'_>) -> Result<()> {
     let finalizers =
         json!({"metadata": {"finalizers": ["example.com/other", "kueue.x-k8s.io/resource-in-use"]}});
     let flavor = api.create(&objects::object("ResourceFlavor", "", &t.own("flavor"), finalizers)).await?;
+    eventually("the earlier tests' jobs are gone", async || {
+        let is_own = |workload: &Value| workload["metadata"]["namespace"] == t.namespace;
+        ensure!(
+            api.list("Workload", "")
+                .await?
+                .iter()
+                .all(|workload| is_own(workload) || is_true(workload, "Finished"))
+        );
+        Ok(())
+    })
+    .await?;
     let grouped = json!({
         "metadata": {"labels": {MANAGED: "true"}, "finalizers": [MANAGED]},
         "spec": {"containers": [{"name": "main", "image": objects::JOB_IMAGE}]},

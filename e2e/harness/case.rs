@@ -84,16 +84,6 @@ impl<'a> Case<'a> {
         .await
     }
 
-    pub async fn await_no_workloads(&self) -> Result<()> {
-        eventually("the manager has no Workload left", async || {
-            let workloads = self.manager.api.list("Workload", &self.namespace).await?;
-            let names: Vec<_> = workloads.iter().map(|workload| text(workload, "/metadata/name")).collect();
-            ensure!(names.is_empty(), "it has {names:?}");
-            Ok(())
-        })
-        .await
-    }
-
     pub(super) async fn save_evidence(&self, directory: &Path) -> Result<()> {
         self.sandbox.save_logs(directory)?;
         for cluster in self.sandbox.clusters() {
@@ -130,6 +120,9 @@ impl<'a> Case<'a> {
         }
         self.sandbox.connect().await?;
         // A Workload that stayed would fail some later test that looks at the whole fleet.
-        self.await_no_workloads().await
+        eventually("no Workload is left", async || {
+            self.manager.ensure_none("Workload", &self.namespace).await
+        })
+        .await
     }
 }

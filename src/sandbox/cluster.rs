@@ -210,10 +210,15 @@ impl Cluster {
     /// Fails, naming them, if the namespace holds any Workload, Job or pod.
     pub async fn ensure_no_jobs(&self, namespace: &str) -> Result<()> {
         for kind in ["Workload", "Job", "Pod"] {
-            let objects = self.api.list(kind, namespace).await?;
-            let names: Vec<_> = objects.iter().map(|object| text(object, "/metadata/name")).collect();
-            ensure!(names.is_empty(), "{} still has {kind} {}", self.name, names.join(", "));
+            self.ensure_none(kind, namespace).await?;
         }
+        Ok(())
+    }
+
+    pub async fn ensure_none(&self, kind: &str, namespace: &str) -> Result<()> {
+        let objects = self.api.list(kind, namespace).await?;
+        let names: Vec<_> = objects.iter().map(|object| text(object, "/metadata/name")).collect();
+        ensure!(names.is_empty(), "{} still has {kind} {}", self.name, names.join(", "));
         Ok(())
     }
 
