@@ -7,6 +7,7 @@ tests![
     the_record_of_a_run_survives_stock_kueues_writes,
     a_stock_hub_that_still_writes_stops_dispatch,
     a_job_admitted_without_the_check_says_so,
+    a_slice_that_has_yet_to_get_its_check_stops_nothing,
 ];
 
 const CONFIGURATIONS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
@@ -41,12 +42,16 @@ async fn reserve(t: &Case<'_>) -> Result<Value> {
 async fn submit_with_workload(t: &Case<'_>) -> Result<Value> {
     let job = t.submit_with("train", 1, json!({"spec": {"suspend": true}})).await?;
     assert_eq!(job["spec"]["managedBy"], "kueue.x-k8s.io/multikueue");
+    create_workload(t, &job, "train", Value::Null).await?;
+    Ok(job)
+}
+
+async fn create_workload(t: &Case<'_>, job: &Value, name: &str, annotations: Value) -> Result<()> {
     let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "train", "uid": job["metadata"]["uid"], "controller": true});
     let pod_set = json!({"name": "main", "count": 1, "template": {"spec": job["spec"]["template"]["spec"]}});
-    let fields =
-        json!({"metadata": {"ownerReferences": [owner]}, "spec": {"queueName": QUEUE, "podSets": [pod_set]}});
-    t.manager.api.create(&objects::object("Workload", &t.namespace, "train", fields)).await?;
-    Ok(job)
+    let fields = json!({"metadata": {"ownerReferences": [owner], "annotations": annotations},
+        "spec": {"queueName": QUEUE, "podSets": [pod_set]}});
+    t.manager.api.create(&objects::object("Workload", &t.namespace, name, fields)).await.map(drop)
 }
 
 async fn apply_as_stock(t: &Case<'_>, conditions: &[&str], checks: &[&str]) -> Result<()> {
@@ -127,6 +132,41 @@ async fn a_job_admitted_without_the_check_says_so(t: &Case<'_>) -> Result<()> {
         submit_with_workload(t).await?;
         apply_as_stock(t, &["QuotaReserved", "Admitted"], &[]).await?;
         t.await_events("Workload", &["NoMultiKueueCheck"]).await?;
+        t.await_no_copies().await
+    })
+    .await
+}
+
+async fn a_slice_that_has_yet_to_get_its_check_stops_nothing(t: &Case<'_>) -> Result<()> {
+    beside_stock(t, async || {
+        let (api, elastic) = (&t.manager.api, json!({"kueue.x-k8s.io/elastic-job": "true"}));
+        let fields = json!({"metadata": {"annotations": elastic}, "spec": {"suspend": true}});
+        let job = t.submit_with("train", 1, fields).await?;
+        create_workload(t, &job, "train", elastic.clone()).await?;
+        apply_as_stock(t, &["QuotaReserved"], &[objects::FEDERATION]).await?;
+        let copy = eventually("it has a copy", async || t.job(t.a, "train").await).await?;
+
+        let old = api.get("Workload", &t.namespace, "train").await?["status"].take();
+        let replacing =
+            json!({"kueue.x-k8s.io/workload-slice-replacement-for": format!("{}/train", t.namespace)});
+        create_workload(t, &job, "larger", merged(elastic, &replacing)).await?;
+        let reserved = json!({"type": "QuotaReserved", "status": "True", "reason": "QuotaReserved",
+            "message": "", "lastTransitionTime": objects::now()});
+        let status =
+            json!({"conditions": [reserved], "admission": old["admission"], "clusterName": t.a.name});
+        let larger = objects::object("Workload", &t.namespace, "larger", json!({"status": status}));
+        api.apply_status("kueue-admission", &larger).await?;
+        eventually("the hub has seen it", async || {
+            let larger = api.get("Workload", &t.namespace, "larger").await?;
+            ensure!(larger["metadata"]["finalizers"] == json!(["mkhub.dev/stop-copies"]), "it is {larger}");
+            Ok(())
+        })
+        .await?;
+        let now = t.job(t.a, "train").await?["metadata"].take();
+        assert_eq!((&now["uid"], &now["deletionTimestamp"]), (&copy["metadata"]["uid"], &Value::Null));
+
+        api.delete("Job", &t.namespace, "train").await?;
+        eventually("the slices go", async || t.manager.ensure_none("Workload", &t.namespace).await).await?;
         t.await_no_copies().await
     })
     .await

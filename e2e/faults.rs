@@ -37,11 +37,12 @@ async fn failover_after_progress_reaches_the_true_success(t: &Case<'_>) -> Resul
 
 async fn failover_after_progress_reaches_the_true_failure(t: &Case<'_>) -> Result<()> {
     fail_over_after_progress(t).await?;
-    // The superseded copy succeeds and comes back, but no longer speaks for the job.
-    t.end_pods("train", t.a, 1, "Succeeded").await?;
-    t.a.api.await_true("Job", &t.namespace, "train", "Complete").await?;
+    // The superseded copy fails and comes back, but only its success would speak for the job.
+    t.end_pods("train", t.a, 1, "Failed").await?;
+    t.a.api.await_true("Job", &t.namespace, "train", "Failed").await?;
     t.a.link.heal();
     eventually("the old copy is gone", async || t.a.ensure_no_jobs(&t.namespace).await).await?;
+    assert!(!is_true(&t.job(t.manager, "train").await?, "Failed"));
 
     t.end_pods("train", t.b, 1, "Failed").await?;
     t.await_job("train", "has failed", |job| is_true(job, "Failed")).await?;

@@ -8,9 +8,11 @@ use crate::harness::prelude::*;
 tests![
     uninstalling_is_refused_while_a_hub_leads_or_a_job_is_away,
     after_uninstalling_nothing_is_blocked,
-    beside_stock_kueue_only_mkhubs_own_webhooks_go
+    beside_stock_kueue_only_mkhubs_own_webhooks_go,
+    going_back_to_kueue_leaves_the_jobs_and_nothing_that_only_mkhub_removes,
 ];
 
+const IN_USE: &str = "kueue.x-k8s.io/resource-in-use";
 const MANAGED: &str = "kueue.x-k8s.io/managed";
 const WEBHOOKS: &str = "MutatingWebhookConfiguration";
 
@@ -44,8 +46,7 @@ async fn after_uninstalling_nothing_is_blocked(t: &Case<'_>) -> Result<()> {
     t.await_pods("running", t.manager, 1).await?;
     t.submit("waiting", 1).await?;
     t.await_condition("waiting", "QuotaReserved", false, "Pending").await?;
-    let finalizers =
-        json!({"metadata": {"finalizers": ["example.com/other", "kueue.x-k8s.io/resource-in-use"]}});
+    let finalizers = json!({"metadata": {"finalizers": ["example.com/other", IN_USE]}});
     let flavor = api.create(&objects::object("ResourceFlavor", "", &t.own("flavor"), finalizers)).await?;
     eventually("the earlier tests' jobs are gone", async || {
         let is_own = |workload: &Value| workload["metadata"]["namespace"] == t.namespace;
@@ -98,13 +99,7 @@ async fn beside_stock_kueue_only_mkhubs_own_webhooks_go(t: &Case<'_>) -> Result<
     assert!(said.contains("stock Kueue is not here to do the queueing"), "{said}");
     assert!(mkhub(t, &["takeover"], true).await?.contains("without --controllers federation"));
 
-    // Stock's hooks, without the rules that would have them called.
-    let hook = |kind| {
-        json!({"name": format!("m{kind}.kb.io"), "sideEffects": "None", "admissionReviewVersions": ["v1"],
-            "clientConfig": {"service": {"namespace": objects::SYSTEM_NAMESPACE, "name": "gone"}}})
-    };
-    let stock = ["workload", "clusterqueue", "resourceflavor"].map(hook);
-    api.create(&objects::object(WEBHOOKS, "", "stock", json!({"webhooks": stock}))).await?;
+    add_stock_webhooks(t.manager).await?;
     let said = uninstall(t, &["--force"], true).await?;
     assert_eq!(said.matches("WebhookConfiguration mkhub-federation").count(), 2, "{said}");
     let queue = api.get("ClusterQueue", "", &t.own(QUEUE)).await?;
@@ -118,6 +113,51 @@ async fn beside_stock_kueue_only_mkhubs_own_webhooks_go(t: &Case<'_>) -> Result<
     let left = api.list(WEBHOOKS, "").await?;
     assert_eq!(Vec::from_iter(left.iter().map(|hooks| text(hooks, "/metadata/name"))), ["mkhub"]);
     Ok(())
+}
+
+async fn going_back_to_kueue_leaves_the_jobs_and_nothing_that_only_mkhub_removes(t: &Case<'_>) -> Result<()> {
+    t.sandbox.require_local("has workers that the hub's kubeconfigs reach from here")?;
+    let api = &t.manager.api;
+    t.manager.hubs.kill_all();
+    t.manager.hubs.start_with(&json!({}), &[]).await?;
+    t.queues(Queue::federated(4), 4, 0).await?;
+    t.submit("done", 1).await?;
+    t.complete("done", t.a).await?;
+    eventually("only the job's copy is kept", async || t.a.ensure_none("Workload", &t.namespace).await)
+        .await?;
+    t.submit("train", 1).await?;
+    t.await_running("train", t.a).await?;
+    // As beside stock Kueue.
+    let held = json!({"metadata": {"finalizers": [IN_USE, "mkhub.dev/stop-copies"]}});
+    api.patch("Workload", &t.workload("train").await?, &held).await?;
+    t.manager.hubs.kill_all();
+    let keeps_result = async || {
+        let copy = t.copy(t.a, "train").await?.context("it has no copy")?;
+        anyhow::Ok(items(&copy, "/metadata/finalizers").contains(&json!("mkhub.dev/keep-result")))
+    };
+
+    assert!(uninstall(t, &["--to-kueue"], false).await?.contains("install it first"));
+    add_stock_webhooks(t.manager).await?;
+    t.a.link.cut();
+    let said = uninstall(t, &["--to-kueue"], true).await?;
+    assert!(said.contains("Workloads on worker1 may keep the finalizer") && keeps_result().await?, "{said}");
+    t.a.link.heal();
+    let said = uninstall(t, &["--to-kueue"], true).await?;
+    assert!(said.contains("the copies of 1 finished job on worker1") && !keeps_result().await?, "{said}");
+    assert_eq!(t.workload("train").await?["metadata"]["finalizers"], json!([IN_USE]));
+    assert!(t.job(t.a, "done").await.is_err());
+    t.await_pods("train", t.a, 1).await?;
+    api.delete(WEBHOOKS, "", "stock").await
+}
+
+/// Without the rules that would have them called.
+async fn add_stock_webhooks(cluster: &Cluster) -> Result<()> {
+    let hook = |kind| {
+        json!({"name": format!("m{kind}.kb.io"), "sideEffects": "None", "admissionReviewVersions": ["v1"],
+            "clientConfig": {"service": {"namespace": objects::SYSTEM_NAMESPACE, "name": "gone"}}})
+    };
+    let stock = ["workload", "clusterqueue", "resourceflavor"].map(hook);
+    cluster.api.create(&objects::object(WEBHOOKS, "", "stock", json!({"webhooks": stock}))).await.map(drop)
 }
 
 async fn uninstall(t: &Case<'_>, flags: &[&str], should_succeed: bool) -> Result<String> {

@@ -8,6 +8,7 @@ use crate::harness::{MKHUB, Pair};
 
 tests![
     join_can_be_repeated_and_leave_waits_for_jobs,
+    leaving_by_force_gives_the_jobs_up_first,
     a_token_is_renewed_and_join_recovers_from_expiry_and_revocation,
     doctor_names_each_fix,
 ];
@@ -25,6 +26,8 @@ async fn join_can_be_repeated_and_leave_waits_for_jobs(t: &Case<'_>) -> Result<(
     refused(t, &join.replacen("worker2", "alias", 1), "already joined as worker2").await?;
     refused(t, LEAVE, "was not made by `mkhub join`").await?;
     api.delete(CLUSTER, "", "worker2").await?;
+    t.manager.hubs.kill_all();
+    t.manager.hubs.start_with(&json!({}), &[]).await?;
     t.queues(Queue::federated(4), 0, 4).await?;
 
     let confined = format!("{join} --namespaces {}", t.namespace);
@@ -45,16 +48,41 @@ async fn join_can_be_repeated_and_leave_waits_for_jobs(t: &Case<'_>) -> Result<(
     refused(t, "join worker2 --worker-context worker1", "the name of another cluster").await?;
     refused(t, "leave worker2 --worker-context worker1", "is not the cluster that was joined").await?;
 
-    mkhub(t, &format!("{LEAVE} --dry-run")).await?;
+    assert!(!mkhub(t, &format!("{LEAVE} --dry-run")).await?.contains("delete Workload"));
     assert_eq!(listed(t).await?, json!(["worker1", "worker2"]));
     refused(t, "leave worker2 --timeout 0s", "still Workloads on worker2 (1 in all)").await?;
     assert_eq!(listed(t).await?, json!(["worker1"]));
-    tokio::try_join!(mkhub(t, LEAVE), t.complete("train", t.b))?;
+    let (said, ()) = tokio::try_join!(mkhub(t, LEAVE), t.complete("train", t.b))?;
+    assert!(said.contains(&format!("worker2: delete Job {}/train", t.namespace)), "{said}");
     assert_eq!(t.runs("train"), ["worker2"]);
     t.await_no_copies().await?;
     assert_eq!([made_by_join(t.b).await?, made_by_join(t.manager).await?].concat(), [""; 0]);
     assert!(mkhub(t, LEAVE).await?.contains("no worker named worker2"));
     Ok(())
+}
+
+async fn leaving_by_force_gives_the_jobs_up_first(t: &Case<'_>) -> Result<()> {
+    let join = join_command(t)?;
+    t.manager.api.delete(CLUSTER, "", "worker2").await?;
+    mkhub(t, &join).await?;
+    t.queues(Queue::federated(4), 0, 4).await?;
+    t.submit("train", 1).await?;
+    t.await_running("train", t.b).await?;
+    t.queue(t.a, Queue::of(4)).await?;
+    t.b.link.cut();
+
+    let (force, risk) = (format!("{LEAVE} --force"), format!("job/train in {} may run twice", t.namespace));
+    assert!(mkhub(t, &format!("{force} --dry-run")).await?.contains(&risk));
+    // Without a hub to give the job up, it would be left waiting for a worker that has gone.
+    t.manager.hubs.kill_all();
+    refused(t, &format!("{force} --timeout 0s"), "no hub has given up 1 job yet").await?;
+    assert!(registration(t).await?["metadata"]["annotations"]["mkhub.dev/out-of-service"].is_string());
+    t.reconfigure_manager(json!({})).await?;
+    assert!(mkhub(t, &force).await?.contains("worker2 has left"));
+
+    t.complete("train", t.a).await?;
+    assert_eq!(t.runs("train"), ["worker2", "worker1"]);
+    t.await_no_copies().await
 }
 
 async fn a_token_is_renewed_and_join_recovers_from_expiry_and_revocation(t: &Case<'_>) -> Result<()> {

@@ -13,10 +13,12 @@ mod dispatch;
 mod dispatchers;
 mod edits;
 mod engine;
+mod external;
 mod faults;
 mod harness;
 mod install;
 mod joining;
+mod limits;
 mod metrics;
 mod mishaps;
 mod placement;
@@ -24,6 +26,7 @@ mod pods;
 mod profiles;
 mod queueing;
 mod replicas;
+mod safety;
 mod seeing;
 mod soak;
 mod webhooks;
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
         seeing::TESTS,
         seeing::logs::TESTS,
         seeing::steering::TESTS,
+        seeing::waiting::TESTS,
         dispatch::TESTS,
         dispatchers::TESTS,
         placement::TESTS,
@@ -63,6 +67,13 @@ fn main() -> ExitCode {
         webhooks::TESTS,
         faults::TESTS,
         mishaps::TESTS,
+        limits::TESTS,
+        external::TESTS,
+        safety::waiting::TESTS,
+        safety::unseen::TESTS,
+        safety::unaccounted::TESTS,
+        safety::results::TESTS,
+        safety::upgrade::TESTS,
         replicas::TESTS,
         metrics::TESTS,
         install::TESTS,

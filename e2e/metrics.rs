@@ -11,6 +11,8 @@ use crate::harness::prelude::*;
 tests![
     only_a_bearer_of_the_reader_role_gets_the_metrics,
     a_scrape_tells_what_became_of_the_jobs_and_forgets_what_is_deleted,
+    a_job_that_waits_for_its_worker_is_counted,
+    a_deleted_job_that_waits_for_an_earlier_worker_is_counted,
     an_upgrade_without_the_new_rights_or_the_default_port_still_runs_jobs,
 ];
 
@@ -102,6 +104,8 @@ async fn a_scrape_tells_what_became_of_the_jobs_and_forgets_what_is_deleted(t: &
             ("mkhub_failovers_total", &b, 0.0),
             ("mkhub_collected_copies_total", &format!(r#"{b},kind="Job",reason="finished""#), 1.0),
             ("mkhub_worker_copies", "", 0.0),
+            ("mkhub_worker_awaiting_workloads", &a, 0.0),
+            ("mkhub_worker_unaccounted_copies", &a, 0.0),
         ])
         .await?;
     std::fs::write(Path::new(env!("CARGO_TARGET_TMPDIR")).join(SAVED_SCRAPE), scrape)?;
@@ -117,6 +121,33 @@ async fn a_scrape_tells_what_became_of_the_jobs_and_forgets_what_is_deleted(t: &
         Ok(())
     })
     .await
+}
+
+async fn a_job_that_waits_for_its_worker_is_counted(t: &Case<'_>) -> Result<()> {
+    let endpoint = Endpoint::start(t, json!({})).await?;
+    t.queues(Queue::federated(1), 1, 0).await?;
+    t.submit("train", 1).await?;
+    t.await_running("train", t.a).await?;
+    // The alert must fire for a worker that is no longer registered, too.
+    t.manager.api.delete("MultiKueueCluster", "", &t.a.name).await?;
+    endpoint.await_sums(&[("mkhub_worker_awaiting_workloads", r#"cluster="worker1""#, 1.0)]).await?;
+    t.sandbox.connect().await?;
+    endpoint.await_sums(&[("mkhub_worker_awaiting_workloads", "", 0.0)]).await.map(drop)
+}
+
+async fn a_deleted_job_that_waits_for_an_earlier_worker_is_counted(t: &Case<'_>) -> Result<()> {
+    let endpoint = Endpoint::start(t, json!({"multiKueue": {"workerLostTimeout": "3s"}})).await?;
+    t.queues(Queue::federated(1), 1, 0).await?;
+    t.submit("train", 1).await?;
+    t.await_running("train", t.a).await?;
+    t.queue(t.b, Queue::of(1)).await?;
+    t.a.link.cut();
+    t.await_running("train", t.b).await?;
+    t.manager.api.delete("Job", &t.namespace, "train").await?;
+    endpoint.await_sums(&[("mkhub_worker_awaiting_workloads", r#"cluster="worker1""#, 1.0)]).await?;
+    t.a.link.heal();
+    endpoint.await_sums(&[("mkhub_worker_awaiting_workloads", "", 0.0)]).await?;
+    t.await_no_copies().await
 }
 
 async fn an_upgrade_without_the_new_rights_or_the_default_port_still_runs_jobs(t: &Case<'_>) -> Result<()> {

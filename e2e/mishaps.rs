@@ -6,7 +6,7 @@ tests![
     a_deleted_copy_runs_again_only_after_an_eviction,
     a_reused_name_is_a_new_job,
     a_worker_registered_twice_runs_each_job_once,
-    two_hubs_share_a_worker,
+    two_hubs_share_a_worker_under_one_origin,
 ];
 
 async fn a_deleted_copy_runs_again_only_after_an_eviction(t: &Case<'_>) -> Result<()> {
@@ -75,7 +75,7 @@ async fn a_worker_registered_twice_runs_each_job_once(t: &Case<'_>) -> Result<()
     Ok(())
 }
 
-async fn two_hubs_share_a_worker(t: &Case<'_>) -> Result<()> {
+async fn two_hubs_share_a_worker_under_one_origin(t: &Case<'_>) -> Result<()> {
     let (second, name) = (&t.b.api, t.own("shared"));
     second.apply(&objects::kubeconfig_secret(&name, &t.a.hub_kubeconfig()?)).await?;
     let manager_roles: Vec<Value> =
@@ -85,7 +85,7 @@ async fn two_hubs_share_a_worker(t: &Case<'_>) -> Result<()> {
     }
     t.reconfigure_manager(json!({"multiKueue": {"gcInterval": "1ms"}})).await?;
     t.b.hubs.kill_all();
-    let federating = json!({"origin": "second", "gcInterval": "1ms"});
+    let federating = json!({"gcInterval": "1ms"});
     t.b.hubs.start(&json!({"multiKueue": federating, "featureGates": {"MultiKueue": true}})).await?;
     second.apply(&objects::multikueue_cluster(&name, "Secret", &name)).await?;
     second.apply(&objects::multikueue_config(&name, &[&name])).await?;

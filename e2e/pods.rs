@@ -16,24 +16,24 @@ tests![
 
 const SIZE: &str = "kueue.x-k8s.io/pod-group-total-count";
 
-async fn enable_pods(t: &Case<'_>) -> Result<()> {
+pub async fn enable_pods(t: &Case<'_>) -> Result<()> {
     t.reconfigure_all(
         json!({"integrations": {"frameworks": ["batch/job", "pod", "deployment", "statefulset"]}}),
     )
     .await
 }
 
-fn pod(t: &Case<'_>, name: &str, metadata: Value) -> Value {
+pub fn pod(t: &Case<'_>, name: &str, metadata: Value) -> Value {
     let job = objects::job(&t.namespace, name, QUEUE, 1);
     let fields = json!({"metadata": merged(job["metadata"].clone(), &metadata), "spec": job["spec"]["template"]["spec"]});
     objects::object("Pod", &t.namespace, name, fields)
 }
 
-fn member(t: &Case<'_>, name: &str) -> Value {
+pub fn member(t: &Case<'_>, name: &str) -> Value {
     pod(t, name, json!({"labels": {"kueue.x-k8s.io/pod-group-name": "pair"}, "annotations": {SIZE: "2"}}))
 }
 
-fn serving(t: &Case<'_>, kind: &str) -> Value {
+pub fn serving(t: &Case<'_>, kind: &str) -> Value {
     let (job, labels) = (objects::job(&t.namespace, "web", QUEUE, 1), json!({"app": "web"}));
     let template = merged(
         job["spec"]["template"].clone(),
@@ -44,7 +44,12 @@ fn serving(t: &Case<'_>, kind: &str) -> Value {
 }
 
 /// Waits until exactly `wanted` Pods show as running there, all of `image`. Returns them by name.
-async fn await_running(t: &Case<'_>, cluster: &Cluster, wanted: usize, image: &str) -> Result<Vec<Value>> {
+pub async fn await_running(
+    t: &Case<'_>,
+    cluster: &Cluster,
+    wanted: usize,
+    image: &str,
+) -> Result<Vec<Value>> {
     eventually(&format!("{wanted} pods of {image} run on {}", cluster.name), async || {
         let mut pods = cluster.api.list("Pod", &t.namespace).await?;
         pods.retain(|pod| pod["status"]["phase"] == "Running");
@@ -201,9 +206,12 @@ async fn quota_comes_back_from_a_deleted_job_whose_kind_was_turned_off(t: &Case<
 
     t.manager.api.delete("StatefulSet", &t.namespace, "web").await?;
     t.complete("next", t.a).await?;
-    // The hub no longer watches that kind, so the stopped copy is the administrator's to delete.
     await_running(t, t.a, 0, objects::JOB_IMAGE).await?;
-    t.a.api.delete("StatefulSet", &t.namespace, "web").await?;
+    eventually("the copy is deleted", async || {
+        ensure!(t.a.api.list("StatefulSet", &t.namespace).await?.is_empty());
+        Ok(())
+    })
+    .await?;
     t.await_no_copies().await
 }
 

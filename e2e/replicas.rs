@@ -142,5 +142,6 @@ async fn a_paused_hub_lists_unmatched_copies_and_changes_nothing(t: &Case<'_>) -
         t.complete(job, t.a).await?;
         assert_eq!(t.pod_starts(job), 1);
     }
+    t.end_pods("forgotten", t.a, 1, "Succeeded").await?;
     t.await_no_copies().await
 }

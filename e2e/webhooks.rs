@@ -3,9 +3,12 @@
 use tokio::io::AsyncReadExt;
 
 use crate::harness::prelude::*;
+use crate::pods::{await_running, enable_pods, member, pod, serving};
 
 tests![
     queued_jobs_are_suspended_and_others_left_alone,
+    jobs_of_every_shape_run_once_their_queue_exists,
+    a_job_that_could_never_run_in_its_queue_is_refused,
     without_a_hub_only_system_namespaces_take_jobs,
     oversized_deep_and_silent_requests_are_turned_away
 ];
@@ -27,6 +30,65 @@ async fn queued_jobs_are_suspended_and_others_left_alone(t: &Case<'_>) -> Result
     Ok(())
 }
 
+fn in_queue(name: &str) -> Value {
+    json!({"metadata": {"labels": {objects::QUEUE_LABEL: name}}})
+}
+
+async fn jobs_of_every_shape_run_once_their_queue_exists(t: &Case<'_>) -> Result<()> {
+    enable_pods(t).await?;
+    let api = &t.manager.api;
+    api.delete_all("ClusterQueue", "").await?;
+    eventually("earlier tests' queues are gone", async || t.manager.ensure_none("ClusterQueue", "").await)
+        .await?;
+    t.queue(t.a, Queue::of(12)).await?;
+    for (suffix, queue) in [("early", QUEUE), ("typo", "qeueu")] {
+        let name = |shape: &str| format!("{shape}-{suffix}");
+        let group = json!({"metadata": {"labels": {"kueue.x-k8s.io/pod-group-name": name("group")}}});
+        let labels = json!({"app": suffix});
+        let set = json!({"metadata": {"name": name("set")},
+            "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}});
+        for job in [
+            objects::job(&t.namespace, &name("job"), queue, 1),
+            pod(t, &name("pod"), json!({})),
+            merged(member(t, &name("first")), &group),
+            merged(member(t, &name("second")), &group),
+            merged(serving(t, "StatefulSet"), &set),
+        ] {
+            api.create(&merged(job, &in_queue(queue))).await?;
+        }
+    }
+    eventually("all wait for their queues", async || {
+        let workloads = api.list("Workload", &t.namespace).await?;
+        let reasons =
+            Vec::from_iter(workloads.iter().map(|it| text(condition(it, "QuotaReserved"), "/reason")));
+        ensure!(reasons == ["Inadmissible"; 8], "their reasons are {reasons:?}");
+        Ok(())
+    })
+    .await?;
+
+    t.queue(t.manager, Queue::federated(12)).await?;
+    await_running(t, t.a, 6, objects::JOB_IMAGE).await?;
+    for (kind, shape) in
+        [("Job", "job"), ("Pod", "pod"), ("Pod", "first"), ("Pod", "second"), ("StatefulSet", "set")]
+    {
+        let job = api.get(kind, &t.namespace, &format!("{shape}-typo")).await?;
+        api.patch(kind, &job, &in_queue(QUEUE)).await?;
+    }
+    await_running(t, t.a, 12, objects::JOB_IMAGE).await.map(drop)
+}
+
+async fn a_job_that_could_never_run_in_its_queue_is_refused(t: &Case<'_>) -> Result<()> {
+    t.queue(t.manager, Queue::of(0).named("here")).await?;
+    let refusal = t.submit("early", 1).await.err().context("it is unknown where the job will run")?;
+    assert!(refusal.to_string().contains("LocalQueue queue doesn't exist"), "{refusal}");
+
+    t.queue(t.manager, Queue::federated(1)).await?;
+    let local = t.submit_with("local", 1, in_queue("here")).await?;
+    let refusal = t.manager.api.patch("Job", &local, &in_queue(QUEUE)).await.err().context("it has moved")?;
+    assert!(refusal.to_string().contains("sends jobs to workers"), "{refusal}");
+    Ok(())
+}
+
 async fn without_a_hub_only_system_namespaces_take_jobs(t: &Case<'_>) -> Result<()> {
     t.queues(Queue::federated(4), 4, 0).await?;
     t.manager.hubs.kill_all();
@@ -45,6 +107,7 @@ async fn without_a_hub_only_system_namespaces_take_jobs(t: &Case<'_>) -> Result<
 }
 
 async fn oversized_deep_and_silent_requests_are_turned_away(t: &Case<'_>) -> Result<()> {
+    t.queues(Queue::federated(1), 0, 0).await?;
     let port = t.manager.hubs.webhook_port()?;
     let mut silent = tokio::net::TcpStream::connect(("127.0.0.1", port)).await?;
     let mut config = kube::Config::new(format!("https://127.0.0.1:{port}").parse()?);

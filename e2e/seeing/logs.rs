@@ -8,6 +8,7 @@ use crate::harness::prelude::*;
 tests![
     logs_come_by_the_callers_own_access,
     following_waits_resumes_and_moves_with_the_job,
+    a_failed_jobs_log_can_be_read_by_default,
     a_pod_group_is_one_job
 ];
 
@@ -76,6 +77,21 @@ async fn following_waits_resumes_and_moves_with_the_job(t: &Case<'_>) -> Result<
         shell.does("logs-gone", &["logs train"]).await
     })
     .await
+}
+
+async fn a_failed_jobs_log_can_be_read_by_default(t: &Case<'_>) -> Result<()> {
+    let shell = Shell::of_admin(t)?;
+    t.manager.hubs.kill_all();
+    t.manager.hubs.start_with(&json!({}), &[]).await?;
+    t.queues(Queue::federated(4), 0, 4).await?;
+    let _kubelet = Kubelet::start(t, t.b, "out of memory").await?;
+    submit(t, "train", json!({"backoffLimit": 0})).await?;
+    t.end_pods("train", t.b, 1, "Failed").await?;
+    t.await_condition("train", "Finished", true, "Failed").await?;
+    eventually("its quota is back", async || t.b.ensure_none("Workload", &t.namespace).await).await?;
+    let printed = shell.run("logs train --worker-context worker2").await?;
+    assert!(printed.ends_with("main: out of memory\n"), "{printed}");
+    Ok(())
 }
 
 async fn a_pod_group_is_one_job(t: &Case<'_>) -> Result<()> {

@@ -4,6 +4,7 @@ mod kubelet;
 pub mod logs;
 mod shell;
 pub mod steering;
+pub mod waiting;
 
 use futures::FutureExt;
 
@@ -99,13 +100,13 @@ async fn a_watch_outlasts_an_outage(t: &Case<'_>) -> Result<()> {
 /// Runs `test`, and then takes off the annotations that it may have put on the workers.
 async fn leaving_no_marks(t: &Case<'_>, test: impl Future<Output = Result<()>>) -> Result<()> {
     let outcome = std::panic::AssertUnwindSafe(test).catch_unwind().await;
-    for worker in [t.a, t.b] {
-        annotate(
-            t,
-            worker,
-            json!({"mkhub.dev/cordon": null, "mkhub.dev/drain": null, "mkhub.dev/server": null}),
-        )
-        .await?;
+    let marks = ["cordon", "drain", "out-of-service", "discard", "server"];
+    let cleared = Value::from_iter(marks.map(|mark| (format!("mkhub.dev/{mark}"), Value::Null)));
+    for cluster in t.manager.api.list("MultiKueueCluster", "").await? {
+        t.manager
+            .api
+            .patch("MultiKueueCluster", &cluster, &json!({"metadata": {"annotations": cleared}}))
+            .await?;
     }
     outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -52,14 +52,19 @@ pub const DEFAULT_QUEUE: &str = "default";
 
 /// On a job, ClusterQueue or ResourceFlavor: a label selector over MultiKueueClusters.
 pub const CLUSTER_SELECTOR: &str = "mkhub.dev/cluster-selector";
-/// On a job. Its only value is `never`.
+/// On a job or ClusterQueue: `always` or `never`.
 pub const FAILOVER: &str = "mkhub.dev/failover";
 /// On a MultiKueueCluster, with the reason as their value.
 pub const CORDON: &str = "mkhub.dev/cordon";
 pub const DRAIN: &str = "mkhub.dev/drain";
+pub const OUT_OF_SERVICE: &str = "mkhub.dev/out-of-service";
+/// On a MultiKueueCluster: the UIDs of unaccounted copies that are to be removed, with commas between.
+pub const DISCARD: &str = "mkhub.dev/discard";
 
 /// On a Workload: its WorkloadPriorityClass's value when last applied.
 pub const CLASS_VALUE: &str = "mkhub.dev/priority-class-value";
+/// On a copy: the UID of the manager's namespace `kube-system`.
+pub const STAMP_MANAGER: &str = "mkhub.dev/manager";
 /// On a copy: the UID of the manager's Workload.
 pub const STAMP_UID: &str = "mkhub.dev/origin-uid";
 /// On a copy or a ProvisioningRequest: how many evictions its Workload had seen.
@@ -73,6 +78,11 @@ pub const STAMP_WORKLOAD_COPY: &str = "mkhub.dev/workload-copy-uid";
 /// On a job copy: fingerprints of what was last sent, by which later edits are found.
 pub const STAMP_SENT: &str = "mkhub.dev/sent";
 
+/// A finalizer of a Workload copy, which must outlive its job until the manager has the result.
+pub const KEEP_RESULT: &str = "mkhub.dev/keep-result";
+/// A finalizer of a manager's Workload, where mkhub does not decide when Kueue's own goes.
+pub const STOP_COPIES: &str = "mkhub.dev/stop-copies";
+
 /// On a namespace, and on each object in it that may follow the jobs which use it.
 pub const PROPAGATE: &str = "mkhub.dev/propagate";
 
@@ -80,6 +90,9 @@ pub const PROPAGATE: &str = "mkhub.dev/propagate";
 pub const ADMITTED_ON: &str = "The workload was admitted on";
 
 pub const PLACED: &str = "mkhub.dev/Placed";
+pub const WORKER_IDENTITY: &str = "mkhub.dev/WorkerIdentity";
+pub const GIVEN_UP: &str = "mkhub.dev/GivenUp";
+pub const UNACCOUNTED: &str = "mkhub.dev/Unaccounted";
 pub const ACTIVE: &str = "Active";
 pub const QUOTA_RESERVED: &str = "QuotaReserved";
 pub const ADMITTED: &str = "Admitted";
@@ -96,6 +109,8 @@ pub const WORKER_QUOTA: &str = "mkhub.dev/Quota";
 // Reasons of a Workload's conditions.
 pub const INADMISSIBLE: &str = "Inadmissible";
 pub const PODS_READY_TIMEOUT: &str = "PodsReadyTimeout";
+pub const STARTING: &str = "WaitForStart";
+pub const RECOVERING: &str = "WaitForRecovery";
 pub const BY_CHECK: &str = "AdmissionCheck";
 
 // Parts of a waiting Workload's message that a hub reads. Stock Kueue words them the same.

@@ -40,6 +40,11 @@ pub struct Target {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operation {
     Read,
+    /// The metadata of all in the key's namespace that these selectors match.
+    List {
+        labels: &'static str,
+        fields: &'static str,
+    },
     Create(Value),
     Patch(Value),
     PatchStatus(Value),
@@ -258,7 +263,7 @@ fn pinned(meta: &Meta, mut body: Value) -> Value {
 impl Operation {
     pub fn verb(&self) -> &'static str {
         match self {
-            Self::Read => "read",
+            Self::Read | Self::List { .. } => "read",
             Self::Create(_) => "create",
             Self::Patch(_) => "update",
             Self::PatchStatus(_) | Self::ApplyStatus(_) | Self::ApplyOwnStatus(_) => "update the status of",

@@ -1,16 +1,21 @@
 //! A person's way into a cluster, for the commands that are run from a terminal.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::terminal::{ClosedPipe, printable};
 use crate::api::names::{is_dns_label, is_dns_subdomain};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Operation, Resource};
 use crate::cluster::{Client, Error};
+
+/// An API server goes on calling a webhook for a moment after its configuration is deleted.
+const PATIENCE: Duration = Duration::from_secs(30);
+const PAUSE: Duration = Duration::from_millis(200);
 
 /// The flags that choose the cluster which mkhub runs for.
 #[derive(clap::Args)]
@@ -107,6 +112,43 @@ impl Admin {
             Err(error) => Err(error).context(format!("cannot delete {} {}", resource.kind, key_of(object))),
         }
     }
+
+    /// In every namespace. There are none if the CRD has been deleted.
+    pub async fn list_all(&self, resource: Resource, selector: &str) -> Result<Vec<Value>> {
+        match self.client.list(resource, "", selector).await {
+            Err(error) if error.code() == Some(404) => Ok(Vec::new()),
+            listed => listed.with_context(|| format!("cannot list the {}", resource.plural)),
+        }
+    }
+
+    /// Removes this finalizer and no other.
+    pub async fn release(&self, resource: Resource, mut object: Value, finalizer: &str) -> Result<()> {
+        let (key, began) = (key_of(&object), Instant::now());
+        while is_held(&object, finalizer) {
+            let others: Vec<_> =
+                object.items("/metadata/finalizers").iter().filter(|name| *name != finalizer).collect();
+            let metadata =
+                json!({"resourceVersion": object.at("/metadata/resourceVersion"), "finalizers": others});
+            match self.client.perform(resource, &key, &Operation::Patch(json!({"metadata": metadata}))).await
+            {
+                Ok(_) | Err(Error::Status { is_missing_object: true, .. }) => break,
+                Err(error) if will_pass(&error) && began.elapsed() < PATIENCE => {
+                    tokio::time::sleep(PAUSE).await
+                }
+                Err(error) => return Err(error).context(format!("cannot change {} {key}", resource.kind)),
+            }
+            object = self.client.get(resource, &key).await?.unwrap_or_default();
+        }
+        Ok(())
+    }
+}
+
+pub fn is_held(object: &Value, finalizer: &str) -> bool {
+    object.items("/metadata/finalizers").iter().any(|name| name == finalizer)
+}
+
+fn will_pass(error: &Error) -> bool {
+    matches!(error.code(), Some(409 | 429)) || error.to_string().contains(".mkhub.dev\"")
 }
 
 pub fn read_kubeconfig(path: Option<&Path>) -> Result<Kubeconfig> {

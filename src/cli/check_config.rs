@@ -48,6 +48,11 @@ fn report(bytes: &[u8]) -> anyhow::Result<String> {
 fn describe_config(config: &Config) -> Value {
     let Config { health, webhook, multi_kueue, resources, retention, gates, .. } = config;
     let names = |kinds: &[ExternalKind]| Vec::from_iter(kinds.iter().map(ExternalKind::to_string));
+    let failover = if multi_kueue.fails_over {
+        "set, so failover is on: a job on an unreachable worker may run twice"
+    } else {
+        "not set, so failover is off, except for Deployments and with mkhub.dev/failover: always"
+    };
     json!({
         "namespace": config.namespace,
         "manageJobsWithoutQueueName": config.manage_jobs_without_queue_name,
@@ -92,7 +97,7 @@ fn describe_config(config: &Config) -> Value {
             "externalFrameworks": names(&multi_kueue.external_kinds),
             "origin": multi_kueue.origin,
             "gcInterval": multi_kueue.gc_interval.map(duration),
-            "workerLostTimeout": duration(multi_kueue.worker_lost_timeout),
+            "workerLostTimeout": format!("{} ({failover})", duration(multi_kueue.worker_lost_timeout)),
             "clusterProfile": {"accessProviders": list(&multi_kueue.access_providers, |provider| json!({
                 "name": provider.name,
                 "command": provider.command,
@@ -226,6 +231,15 @@ mod tests {
             ["  waitForPodsReady.recoveryTimeout: 1h30m\n", "  webhook.port: 9443\n", "warning: visibility"]
         {
             assert!(report.contains(line), "{report}");
+        }
+    }
+
+    #[test]
+    fn failover_is_on_only_if_the_timeout_is_set() {
+        for (section, expected) in [("{}", "failover is off"), ("{workerLostTimeout: 15m}", "failover is on")]
+        {
+            let report = report_on(&format!("{CONFIGURATION}multiKueue: {section}")).unwrap();
+            assert!(report.contains("workerLostTimeout: 15m (") && report.contains(expected), "{report}");
         }
     }
 

@@ -10,14 +10,14 @@ use crate::api::patch::JsonPath;
 use crate::api::{Key, Operation, Resource, keys};
 use crate::cluster::Client;
 
-const NO_REASON: &str = "no reason given";
+pub const NO_REASON: &str = "no reason given";
 const LONGEST_REASON: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Why; `status` and `explain` show it [default: as before]
     #[arg(long, value_name = "TEXT", value_parser = parse_reason)]
-    reason: Option<String>,
+    pub reason: Option<String>,
     #[command(flatten)]
     pub targets: Targets,
 }
@@ -43,7 +43,8 @@ pub fn run(args: Args) -> Result<()> {
 pub fn undo(targets: Targets) -> Result<()> {
     block_on(async {
         let client = targets.manager.connect().await?.client;
-        targets.annotate(&client, "uncordoned", |_| vec![(keys::CORDON, None), (keys::DRAIN, None)]).await
+        let cleared = [keys::CORDON, keys::DRAIN, keys::OUT_OF_SERVICE].map(|annotation| (annotation, None));
+        targets.annotate(&client, "uncordoned", |_| cleared.to_vec()).await
     })
 }
 

@@ -8,10 +8,11 @@ use tokio::time::{Instant, timeout};
 
 use super::admin::block_on;
 use super::cordon;
-use super::fleet::{self, Health, Job, JobName, Mirror, State};
+use super::fleet::{self, Health, Holdup, Job, JobName, Mirror, State, UnaccountedCopies};
+use super::out_of_service::Surrender;
 use super::table::counted;
 use super::terminal::{remark, say};
-use crate::api::{MultiKueueCluster, Resource, Workload, keys};
+use crate::api::{Key, MultiKueueCluster, Resource, Workload, keys};
 use crate::config::duration;
 use crate::federation::Placement;
 use crate::store::Store;
@@ -24,6 +25,9 @@ pub struct Args {
     /// How long to wait; 0s does not wait. The drain goes on without this command [default: no limit]
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     timeout: Option<Duration>,
+    /// Give the jobs up at once, without seeing them stop. Any that still runs there will run twice
+    #[arg(long)]
+    out_of_service: bool,
     #[command(flatten)]
     marking: cordon::Args,
 }
@@ -40,11 +44,32 @@ struct Progress {
 pub fn run(args: Args) -> Result<()> {
     block_on(async {
         let targets = &args.marking.targets;
-        let (client, workers) = (targets.manager.connect().await?.client, &targets.names);
+        let (manager, workers) = (targets.manager.connect().await?, &targets.names);
+        if args.out_of_service {
+            let reason = args.marking.reason.as_deref();
+            let surrender = Surrender {
+                manager: &manager,
+                workers,
+                reason: reason.unwrap_or(cordon::NO_REASON),
+                is_reason_new: reason.is_some(),
+                dry_run: targets.dry_run,
+                patience: args.timeout.unwrap_or(Duration::MAX),
+            };
+            return surrender.run().await;
+        }
+        let client = manager.client;
         // Read before the marking, so that jobs which leave at once are seen to.
         let mut before = Store::default();
         fleet::read(&client, &fleet::within(Resource::WORKLOAD, None), &mut before).await?;
         let mut progress = Progress { left: holdouts(&before, workers), ..Progress::default() };
+        // Such a name has no MultiKueueCluster to mark.
+        for name in workers {
+            if let Some(holdup) = Holdup::at(&before, name).first()
+                && client.get(Resource::WORKER, &Key::global(name)).await?.is_none()
+            {
+                bail!("{holdup}; {}", holdup.wait.fix());
+            }
+        }
         drop(before);
         args.marking.mark(&client, keys::DRAIN, "marked for draining").await?;
         for ((job, worker), doing) in &progress.left {
@@ -65,7 +90,10 @@ pub fn run(args: Args) -> Result<()> {
                 ensure!(mark.is_some(), "the drain of {name} was called off");
             }
             progress.update(&mirror, workers);
-            if progress.left.is_empty() && mirror.outage.is_none() {
+            let is_occupied =
+                |name: &String| mirror.store.named(name).and_then(UnaccountedCopies::of).is_some();
+            let has_unaccounted = workers.iter().any(is_occupied);
+            if progress.left.is_empty() && !has_unaccounted && mirror.outage.is_none() {
                 workers.iter().for_each(|name| say(format!("{name} drained")));
                 return Ok(());
             }
@@ -73,8 +101,9 @@ pub fn run(args: Args) -> Result<()> {
             match timeout(patience, mirror.changed()).await {
                 Ok(outcome) if !patience.is_zero() => outcome?,
                 _ => bail!(
-                    "timed out with {} left. The drain goes on; repeat this to wait again",
-                    counted(progress.left.len(), "job")
+                    "timed out with {}{} left. The drain goes on; repeat this to wait again",
+                    counted(progress.left.len(), "job"),
+                    if has_unaccounted { " and some unaccounted copies" } else { "" }
                 ),
             }
         }
@@ -110,6 +139,12 @@ impl Progress {
             if let Some(fault) = store.named(name).and_then(|cluster| Health::of_worker(cluster).fault()) {
                 self.warn(format!("the hub can stop nothing on {name}, which {fault}"));
             }
+            for Holdup { wait, .. } in Holdup::at(store, name) {
+                self.warn(format!("jobs wait for {name}, which {}; {}", wait.reason, wait.fix()));
+            }
+            if let Some(copies) = store.named(name).and_then(UnaccountedCopies::of) {
+                self.warn(format!("{copies}; {}", copies.fix()));
+            }
         }
     }
 
@@ -123,8 +158,9 @@ impl Progress {
 fn holdouts(store: &Store, workers: &[String]) -> BTreeMap<(JobName, String), &'static str> {
     let mut found = BTreeMap::new();
     for workload in store.all::<Workload>() {
-        for worker in workers.iter().filter(|worker| fleet::is_bound_to(&workload.status, worker)) {
+        for worker in workers.iter().filter(|worker| fleet::is_held_by(workload, worker)) {
             let doing = match State::of(workload) {
+                _ if workload.metadata.is_deleting() => "is stopping on",
                 _ if fleet::cluster_of(workload).as_ref() != Some(worker) => IS_OFFERED,
                 State::Stopping => "is stopping on",
                 _ => "runs on",

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::admin::{Scope, block_on};
-use super::fleet::{self, Job, Lines, State, Summary};
+use super::fleet::{self, Holdup, Job, Lines, State, Summary};
 use super::output::Output;
 use super::table::{Cell, Table, age};
 use super::terminal::{emit, remark};
@@ -43,8 +43,8 @@ pub fn run(args: Args) -> Result<()> {
         let namespace = Some(&*namespace).filter(|_| !args.all_namespaces);
         let lines = Lines::read(&client, namespace, &mut store).await?;
         let jobs = Job::all(lines.store(), namespace);
-        let items: Vec<_> =
-            jobs.iter().map(|job| Summary::of(job, &lines)).filter(|it| args.wants(it)).collect();
+        let (items, jobs): (Vec<_>, Vec<_>) =
+            jobs.iter().map(|job| (Summary::of(job, &lines), job)).filter(|(it, _)| args.wants(it)).unzip();
         if items.is_empty() && args.output.is_for_people() {
             remark(
                 namespace
@@ -52,14 +52,22 @@ pub fn run(args: Args) -> Result<()> {
             );
             return Ok(());
         }
-        emit(args.output.render(&json!({"items": items}), |is_wide| args.page(&items, is_wide))?)
+        emit(args.output.render(&json!({"items": items}), |is_wide| args.page(&items, is_wide))?)?;
+        if args.output.is_for_people() {
+            for holdup in Holdup::all(jobs.iter().flat_map(|job| job.workloads.iter().copied())) {
+                remark(format!("warning: {holdup}"));
+                remark(format!("    fix: {}", holdup.wait.fix()));
+            }
+        }
+        Ok(())
     })
 }
 
 impl Args {
     fn wants(&self, job: &Summary) -> bool {
-        self.cluster.as_ref().is_none_or(|name| job.clusters.contains(name))
-            && (self.queue.is_none() || self.queue == job.queue || self.queue == job.cluster_queue)
+        self.cluster.as_ref().is_none_or(|name| {
+            job.clusters.contains(name) || job.waits_for.iter().any(|wait| wait.cluster == *name)
+        }) && (self.queue.is_none() || self.queue == job.queue || self.queue == job.cluster_queue)
             && (self.status.is_empty() || self.status.contains(&job.status))
     }
 

@@ -9,18 +9,23 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::admin::{Admin, block_on, key_of};
-use super::fleet::is_bound_to;
+use super::copies::{self, Copies, Ownership};
+use super::fleet::{self, Health, Holdup, UnaccountedCopies};
 use super::join::{account, marks, registry};
 use super::membership::Membership;
+use super::out_of_service::{Surrender, is_placeholder};
 use super::presence::Presence;
-use super::terminal::say;
+use super::table::first_few;
+use super::terminal::{remark, say};
 use crate::api::patch::JsonPath;
-use crate::api::{Key, Operation, Resource, WorkloadStatus, keys};
+use crate::api::{Key, MultiKueueCluster, Operation, Resource, Workload, keys};
+use crate::store::Store;
 
 /// Each look lists every Workload, so looks get rarer.
 const FIRST_POLL: Duration = Duration::from_millis(250);
 const LONGEST_POLL: Duration = Duration::from_secs(10);
-const NAMES_SHOWN: usize = 5;
+/// With `--force`, the hub has this long to give the jobs up, however short `--timeout` is.
+const LEAST_PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 #[command(mut_arg("timeout", |arg| arg.help("How long to wait for the worker's jobs to end")))]
@@ -28,7 +33,7 @@ pub struct Args {
     /// The context in which you administer the worker; without it, the hub's account stays there
     #[arg(long, value_name = "CONTEXT")]
     worker_context: Option<String>,
-    /// Do not wait. Jobs on the worker run on unwatched, and start again elsewhere after workerLostTimeout
+    /// Give its jobs up, as `drain --out-of-service` does. Any that cannot be stopped there will run twice
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -55,18 +60,13 @@ struct Departure<'a> {
 impl Departure<'_> {
     async fn run(&self) -> Result<()> {
         let (name, manager) = (&self.args.member.name, self.manager);
-        let cluster = manager.client.get(Resource::WORKER, &Key::global(name)).await?;
-        if let Some(cluster) = &cluster {
-            self.ensure_joined(cluster).await?;
-            // Stock Kueue evicts the jobs of a worker that is on no list.
-            let mkhub = Presence::read(manager).await?;
-            if mkhub.is_whole || mkhub.is_federation {
-                self.delist().await?;
-                self.await_jobs().await?;
-            } else {
-                self.await_jobs().await?;
-                self.delist().await?;
-            }
+        let mut cluster = manager.client.get(Resource::WORKER, &Key::global(name)).await?;
+        // One that an interrupted `--force` has left is removed by giving the worker up again.
+        let placeholder =
+            cluster.take_if(|it| MultiKueueCluster::deserialize(&*it).is_ok_and(|it| is_placeholder(&it)));
+        match &cluster {
+            Some(cluster) => self.vacate(cluster).await?,
+            None => self.release_unregistered(placeholder.is_some()).await?,
         }
         match self.worker {
             Some(worker) => {
@@ -91,6 +91,66 @@ impl Departure<'_> {
             Some(_) => say(format!("{name} has left.")),
         }
         Ok(())
+    }
+
+    /// Ends whatever ties a job to the worker.
+    async fn vacate(&self, cluster: &Value) -> Result<()> {
+        self.ensure_joined(cluster).await?;
+        let (member, mkhub) = (&self.args.member, Presence::read(self.manager).await?);
+        let as_hub = match self.worker {
+            Some(_) => None,
+            None => {
+                let reached = copies::reach(self.manager, &member.manager.namespace, cluster).await;
+                let warn = |error: &_| {
+                    remark(format!("warning: any copies on {} stay there: {error:#}", member.name))
+                };
+                reached.inspect_err(warn).ok()
+            }
+        };
+        let ownership = Ownership::read(self.manager).await?;
+        let copies = self.worker.or(as_hub.as_ref()).map(|worker| Copies {
+            worker,
+            name: &member.name,
+            ownership: &ownership,
+        });
+        if !mkhub.is_whole && !mkhub.is_federation {
+            // Stock Kueue evicts the jobs of a worker that is on no list.
+            self.await_jobs(copies.as_ref()).await?;
+            self.delist().await?;
+        } else if self.args.force {
+            self.give_up().await?;
+            self.delist().await?;
+        } else {
+            self.delist().await?;
+            self.await_jobs(copies.as_ref()).await?;
+        }
+        match &copies {
+            Some(copies) => self.remove_copies(copies).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Jobs go on waiting for a worker whose MultiKueueCluster was deleted by hand.
+    async fn release_unregistered(&self, has_placeholder: bool) -> Result<()> {
+        let (store, name) = (self.read_manager().await?, &self.args.member.name);
+        if let Some(holdup) = Holdup::at(&store, name).first().filter(|_| !self.args.force) {
+            bail!("{holdup}; {}", holdup.wait.fix());
+        }
+        let is_awaited = store.all().any(|workload| fleet::depends_on(workload, name));
+        if has_placeholder || (self.args.force && is_awaited) { self.give_up().await } else { Ok(()) }
+    }
+
+    async fn give_up(&self) -> Result<()> {
+        let member = &self.args.member;
+        let surrender = Surrender {
+            manager: self.manager,
+            workers: std::slice::from_ref(&member.name),
+            reason: "mkhub leave --force",
+            is_reason_new: false,
+            dry_run: member.dry_run,
+            patience: member.timeout.max(LEAST_PATIENCE),
+        };
+        surrender.run().await
     }
 
     async fn ensure_joined(&self, cluster: &Value) -> Result<()> {
@@ -127,15 +187,33 @@ impl Departure<'_> {
         Ok(())
     }
 
-    async fn await_jobs(&self) -> Result<()> {
+    async fn await_jobs(&self, copies: Option<&Copies<'_>>) -> Result<()> {
         let (name, began, mut pause) = (&self.args.member.name, Instant::now(), FIRST_POLL);
+        let mut warned = BTreeSet::new();
         loop {
-            let workloads = self.dependents().await?;
-            if workloads.is_empty() {
-                return Ok(());
+            let store = self.read_manager().await?;
+            let workloads = dependents(&store, name, copies).await?;
+            let cluster = store.named::<MultiKueueCluster>(name);
+            // Out of service, they are given up already.
+            let in_service = cluster.filter(|it| it.metadata.annotation(keys::OUT_OF_SERVICE).is_none());
+            let unaccounted = in_service.and_then(UnaccountedCopies::of);
+            let summary = match workloads.len() {
+                0 if unaccounted.is_none() => return Ok(()),
+                0 => format!("unaccounted copies on {name}"),
+                count => {
+                    let names = first_few(workloads.iter().map(Key::to_string));
+                    format!("Workloads on {name} ({count} in all): {names}")
+                }
+            };
+            let fault = cluster.and_then(|cluster| Health::of_worker(cluster).fault());
+            let fault = fault.map(|fault| format!("the hub can see no job end on {name}, which {fault}"));
+            let holdups = Holdup::at(&store, name).into_iter().map(|it| format!("{it}; {}", it.wait.fix()));
+            let unaccounted = unaccounted.map(|copies| format!("{copies}; {}", copies.fix()));
+            for text in fault.into_iter().chain(holdups).chain(unaccounted) {
+                if warned.insert(text.clone()) {
+                    remark(format!("warning: {text}"));
+                }
             }
-            let shown: Vec<_> = workloads.iter().take(NAMES_SHOWN).map(Key::to_string).collect();
-            let summary = format!("Workloads on {name} ({} in all): {}", workloads.len(), shown.join(", "));
             if self.args.force {
                 say(format!("Not waiting for {summary}"));
                 return Ok(());
@@ -145,7 +223,7 @@ impl Departure<'_> {
             } else if began.elapsed() >= self.args.member.timeout {
                 bail!(
                     "there are still {summary}. Repeat this when they have ended or with a longer --timeout, \
-                     abandon them with --force, or keep the worker with `mkhub join`"
+                     give them up with --force, or keep the worker with `mkhub join`"
                 );
             } else if pause == FIRST_POLL {
                 say(format!("Waiting for {summary}"));
@@ -155,21 +233,26 @@ impl Departure<'_> {
         }
     }
 
-    /// The manager's Workloads that may run on the worker, or whose copies the hub has yet to remove.
-    async fn dependents(&self) -> Result<BTreeSet<Key>> {
-        let copies: BTreeSet<Key> = match self.worker {
-            Some(worker) => match worker.client.list(Resource::WORKLOAD, "", keys::ORIGIN).await {
-                // Its CRDs have been removed already.
-                Err(error) if error.code() == Some(404) => BTreeSet::new(),
-                listed => listed.context("cannot list the worker's Workloads")?.iter().map(key_of).collect(),
-            },
-            None => BTreeSet::new(),
-        };
-        let workloads = self.manager.client.list(Resource::WORKLOAD, "", "").await?;
-        let depends = |workload: &&Value| {
-            copies.contains(&key_of(workload)) || may_run_on(workload, &self.args.member.name)
-        };
-        Ok(workloads.iter().filter(depends).map(key_of).collect())
+    async fn read_manager(&self) -> Result<Store> {
+        let mut store = Store::default();
+        for resource in [Resource::WORKER, Resource::WORKLOAD] {
+            fleet::read(&self.manager.client, &fleet::within(resource, None), &mut store).await?;
+        }
+        Ok(store)
+    }
+
+    /// No hub will come back for them. Only `--force` takes a job that has not ended.
+    async fn remove_copies(&self, copies: &Copies<'_>) -> Result<()> {
+        for (resource, job) in copies.jobs(|job| self.args.force || job.is_finished()).await? {
+            self.delete(copies.worker, copies.name, resource, &job).await?;
+        }
+        for workload in copies.workloads().await?.into_iter().filter(|it| self.args.force || !may_run(it)) {
+            if !self.args.member.dry_run {
+                copies.worker.release(Resource::WORKLOAD, workload.clone(), keys::KEEP_RESULT).await?;
+            }
+            self.delete(copies.worker, copies.name, Resource::WORKLOAD, &workload).await?;
+        }
+        Ok(())
     }
 
     async fn delete(&self, cluster: &Admin, place: &str, resource: Resource, object: &Value) -> Result<()> {
@@ -200,9 +283,18 @@ fn delisting(list: &Value, worker: &str) -> Option<Operation> {
     }
 }
 
-fn may_run_on(workload: &Value, worker: &str) -> bool {
-    let Ok(status) = WorkloadStatus::deserialize(workload.at("/status")) else {
-        return workload.at("/status/clusterName") == worker;
-    };
-    is_bound_to(&status, worker)
+/// The Workloads that may run on the worker, or whose copies the hub has yet to remove.
+async fn dependents(manager: &Store, worker: &str, copies: Option<&Copies<'_>>) -> Result<BTreeSet<Key>> {
+    let bound = manager.all().filter(|workload| fleet::depends_on(workload, worker));
+    let mut found: BTreeSet<_> = bound.map(|workload: &Workload| workload.metadata.key()).collect();
+    let Some(copies) = copies else { return Ok(found) };
+    let listed = copies.worker.list_all(Resource::WORKLOAD, keys::ORIGIN).await?;
+    found.extend(listed.iter().map(key_of).filter(|key| manager.get::<Workload>(key).is_some()));
+    // The hub lists an unaccounted copy some seconds late.
+    found.extend(copies.workloads().await?.iter().filter(|copy| may_run(copy)).map(key_of));
+    Ok(found)
+}
+
+fn may_run(copy: &Value) -> bool {
+    !Workload::deserialize(copy).is_ok_and(|copy| copy.status.is_finished() || !copy.status.has_quota())
 }

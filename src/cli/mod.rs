@@ -5,10 +5,12 @@ mod admin;
 mod bench;
 mod check_config;
 mod completion;
+mod copies;
 mod cordon;
 mod crds;
 #[cfg(feature = "demo")]
 mod demo;
+mod discard;
 mod doctor;
 mod drain;
 mod explain;
@@ -19,6 +21,7 @@ mod kubectl;
 mod leave;
 mod logs;
 mod membership;
+mod out_of_service;
 mod output;
 mod presence;
 mod run;
@@ -58,6 +61,8 @@ enum Command {
     /// Run some jobs across a manager and two workers on this machine, with simulated nodes
     #[cfg(feature = "demo")]
     Demo(demo::Args),
+    /// Remove running copies that the manager has no record of
+    Discard(discard::Args),
     /// Check the manager and each worker, and print the fix for each problem
     Doctor(doctor::Args),
     /// Move the jobs off some workers, and wait until they have stopped there
@@ -78,7 +83,7 @@ enum Command {
     Status(status::Args),
     /// Clear away what stock Kueue leaves behind; run it before stopping Kueue, and after starting mkhub
     Takeover(takeover::Args),
-    /// Undo `cordon` and `drain`
+    /// Undo `cordon`, `drain` and `drain --out-of-service`
     Uncordon(cordon::Targets),
     /// Remove the webhooks and finalizers that mkhub leaves behind once it is stopped
     Uninstall(uninstall::Args),
@@ -105,6 +110,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
         Command::Completion(args) => completion::run(args, Cli::command()),
         Command::Cordon(args) => cordon::run(args),
         Command::Uncordon(args) => cordon::undo(args),
+        Command::Discard(args) => discard::run(args),
         Command::Drain(args) => drain::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Jobs(args) => jobs::run(args),

@@ -33,9 +33,9 @@ pub struct Args {
     /// Which controllers to run; `federation` is for a manager whose queueing stock Kueue does
     #[arg(long, value_enum, default_value = "all")]
     controllers: Controllers,
-    /// Leave the copy of a finished job on its worker for this long, so that its logs can be read
-    #[arg(long, value_name = "DURATION", value_parser = crate::config::duration::parse)]
-    keep_finished_copies: Option<std::time::Duration>,
+    /// How long a finished job's copy stays on its worker, so that its logs can be read [default: 24h]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    keep_finished_copies: Option<Duration>,
     /// Change no job, Workload or copy; list the copies that the manager cannot match
     #[arg(long)]
     paused: bool,
@@ -76,7 +76,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Controllers::All => config,
         Controllers::Federation => config.beside_stock_kueue(),
     };
-    config.multi_kueue.keep_finished_copies = args.keep_finished_copies;
+    if let Some(period) = args.keep_finished_copies {
+        config.multi_kueue.keep_finished_copies = period;
+    }
     // More threads than spare cores would only wake each other.
     let io_threads =
         std::thread::available_parallelism().map_or(1, |cores| cores.get() / 2).clamp(1, MOST_IO_THREADS);

@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::admin::{Access, block_on, dns_label};
-use super::fleet::{self, Gauges, Health, Job, Mirror, State};
+use super::fleet::{self, Gauges, Health, Holdup, Job, Mirror, State, UnaccountedCopies};
 use super::join::marks;
 use super::output::{Format, Output};
-use super::table::{Cell, Table};
+use super::table::{CAUTION, Cell, Table};
 use super::terminal::{emit, remark};
 use crate::api::{ClusterQueue, MultiKueueCluster, Resource};
 use crate::store::Store;
@@ -41,6 +41,7 @@ struct Overview {
     clusters: Vec<Worker>,
     cluster_queues: Vec<Queue>,
     jobs: BTreeMap<State, usize>,
+    awaited: Vec<Holdup>,
 }
 
 #[derive(Serialize)]
@@ -51,6 +52,7 @@ struct Worker {
     /// With the jobs that have yet to stop there.
     running: usize,
     offered: usize,
+    unaccounted: Option<UnaccountedCopies>,
     quota: Gauges,
     server: Option<String>,
     labels: BTreeMap<String, String>,
@@ -150,6 +152,7 @@ impl Overview {
             clusters: clusters.into_values().collect(),
             cluster_queues: queues.into_values().collect(),
             jobs,
+            awaited: Holdup::all(store.all()),
         }
     }
 
@@ -157,10 +160,10 @@ impl Overview {
         let (mut workers, mut queues, mut remarks) = (Table::default(), Table::default(), Table::default());
         let more = ["SERVER", "LABELS"].into_iter().filter(|_| is_wide);
         workers.head(["CLUSTER", "HEALTH", "RUNNING", "OFFERED"].into_iter().chain(GAUGE_TITLES).chain(more));
-        for Worker { name, health, running, offered, quota, server, labels } in &self.clusters {
+        for Worker { name, health, running, offered, unaccounted, quota, server, labels } in &self.clusters {
             let head = [
                 Cell::new(name),
-                health.cell(running + offered == 0),
+                health.cell(running + offered == 0 && unaccounted.is_none()),
                 Cell::new(running),
                 Cell::new(offered),
             ];
@@ -185,6 +188,12 @@ impl Overview {
             health
                 .remarks()
                 .for_each(|text| remarks.push([Cell::new(format!("ClusterQueue {name} {text}"))]));
+        }
+        let holdups = self.awaited.iter().map(|holdup| (holdup.to_string(), holdup.wait.fix()));
+        let unaccounted = self.clusters.iter().filter_map(|worker| worker.unaccounted.as_ref());
+        for (problem, fix) in holdups.chain(unaccounted.map(|copies| (copies.to_string(), copies.fix()))) {
+            remarks.push([Cell::styled(problem, CAUTION)]);
+            remarks.push([Cell::new(format!("  fix: {fix}"))]);
         }
         let counts = self.jobs.iter().map(|(state, count)| format!("{count} {state:?}").to_lowercase());
         let counts = Some(Vec::from_iter(counts).join(", ")).filter(|counts| !counts.is_empty());
@@ -235,6 +244,7 @@ impl Worker {
             health: Health::of_worker(cluster),
             running: 0,
             offered: 0,
+            unaccounted: UnaccountedCopies::of(cluster),
             quota: fleet::worker_gauges(cluster),
             server: meta.annotation(marks::SERVER).map(str::to_owned),
             labels: labels.into_iter().collect(),

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::pages::{PAGE_LIMIT, query, read_pages};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Operation, Resource, quoted, wire};
 
@@ -20,9 +21,8 @@ pub const FIELD_MANAGERS: [&str; 2] = ["mkhub", "kueue-admission"];
 pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// Told to the server, so that a request which the hub gave up on cannot land much later.
 const SERVER_TIMEOUT: &str = "25s";
-pub const OBJECT_LIMIT: usize = 8 << 20;
-pub const PAGE_LIMIT: usize = 128 << 20;
-const MOST_PAGES: usize = 4000;
+/// An API server takes 3 MiB at most, and may write each byte of that as six.
+pub const OBJECT_LIMIT: usize = 20 << 20;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 const UNSAFE_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
@@ -35,6 +35,10 @@ pub enum Error {
     Status { code: StatusCode, message: String, is_missing_object: bool },
     #[error("the API server's reply is unusable: {0}")]
     Reply(String),
+    #[error("the API server's reply is unusable: it is larger than {} MiB", .0 >> 20)]
+    TooLarge(usize),
+    #[error("the cluster has gone back in time: it was restored or replaced")]
+    Restored,
     #[error("the cluster does not serve kueue.x-k8s.io/v1beta2: install the CRDs that `mkhub crds` prints")]
     NoKueueApi,
     #[error("cannot get credentials: {0}")]
@@ -46,6 +50,12 @@ pub struct Client {
     inner: Arc<watch::Sender<kube::Client>>,
     /// Until when the server has asked to be left alone.
     quiet_until: Arc<watch::Sender<Instant>>,
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Reply(error.to_string())
+    }
 }
 
 impl Error {
@@ -83,6 +93,11 @@ impl Client {
     pub(super) fn replace_credentials(&self, config: kube::Config) -> Result<(), Error> {
         self.inner.send_replace(connect(config)?);
         Ok(())
+    }
+
+    /// The same connection, but a `Retry-After` for one of the two does not hold up the other.
+    pub(super) fn throttled_apart(&self) -> Self {
+        Self { inner: self.inner.clone(), quiet_until: Arc::new(watch::Sender::new(Instant::now())) }
     }
 
     /// `None` if there is no such object.
@@ -125,24 +140,15 @@ impl Client {
         namespace: &str,
         selector: (&str, &str),
     ) -> Result<Vec<Value>, Error> {
-        let (mut objects, mut position) = (Vec::new(), String::new());
-        for _ in 0..MOST_PAGES {
-            let query = form_urlencoded::Serializer::new(String::new())
-                .extend_pairs([("limit", "250"), selector, ("continue", &position)])
-                .finish();
-            let url = format!("{}?{query}", path(resource, &Key::new(namespace, "")));
-            let bytes = self
-                .fetch(request(Method::GET, &url, "application/json", None)?, PAGE_LIMIT, CALL_TIMEOUT)
-                .await?;
-            let page: Value =
-                serde_json::from_slice(&bytes).map_err(|error| Error::Reply(error.to_string()))?;
-            objects.extend_from_slice(page.items("/items"));
-            match page.text("/metadata/continue") {
-                None | Some("") => return Ok(objects),
-                Some(next) => next.clone_into(&mut position),
-            }
-        }
-        Err(Error::Reply(format!("the list of {} does not end", resource.plural)))
+        let (collection, selector) = (&path(resource, &Key::new(namespace, "")), &query(&[selector]));
+        let fetch = |page| async move {
+            let url = format!("{collection}?{page}&{selector}");
+            self.fetch(request(Method::GET, &url, "application/json", None)?, PAGE_LIMIT, CALL_TIMEOUT).await
+        };
+        let mut objects = Vec::new();
+        read_pages(fetch, |item| Ok(serde_json::from_str(item.get()).map(|object| objects.push(object))?))
+            .await?;
+        Ok(objects)
     }
 
     /// What an API group's version serves. `None` if it is not served.
@@ -189,7 +195,7 @@ impl Client {
         let url = |key: &Key, rest: &str| format!("{}{rest}timeout={SERVER_TIMEOUT}", path(resource, key));
         let as_own = format!("?fieldManager={own}&");
         match operation {
-            Operation::Read => request(Method::GET, &url(key, "?"), JSON, None),
+            Operation::Read | Operation::List { .. } => request(Method::GET, &url(key, "?"), JSON, None),
             Operation::Create(body) => {
                 request(Method::POST, &url(&Key::new(&key.namespace, ""), &as_own), JSON, Some(body))
             }
@@ -214,13 +220,13 @@ impl Client {
 
     pub(super) async fn call(&self, request: http::Request<Body>) -> Result<Value, Error> {
         let bytes = self.fetch(request, OBJECT_LIMIT, CALL_TIMEOUT).await?;
-        serde_json::from_slice(&bytes).map_err(|error| Error::Reply(error.to_string()))
+        Ok(serde_json::from_slice(&bytes)?)
     }
 
     /// For a reply that is headed for a store.
     pub(super) async fn call_for_object(&self, request: http::Request<Body>) -> Result<Value, Error> {
         let bytes = self.fetch(request, OBJECT_LIMIT, CALL_TIMEOUT).await?;
-        wire::parse_object(&bytes).map_err(|error| Error::Reply(error.to_string()))
+        Ok(wire::parse_object(&bytes)?)
     }
 
     pub(super) async fn fetch(
@@ -307,10 +313,10 @@ fn encode(body: &Value) -> String {
     json.chars().map(|c| if is_awkward(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
 }
 
-async fn read(body: Body, limit: usize) -> Result<Bytes, Error> {
+pub(super) async fn read(body: Body, limit: usize) -> Result<Bytes, Error> {
     Limited::new(body, limit).collect().await.map(|whole| whole.to_bytes()).map_err(|error| {
         match error.is::<http_body_util::LengthLimitError>() {
-            true => Error::Reply(format!("it is larger than {} MiB", limit >> 20)),
+            true => Error::TooLarge(limit),
             false => Error::transport(&*error),
         }
     })

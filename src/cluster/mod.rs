@@ -3,9 +3,12 @@
 mod client;
 mod connector;
 mod credentials;
+mod events;
 mod holdings;
 pub mod kubeconfig;
 mod login;
+mod metadata_list;
+mod pages;
 mod pod_log;
 mod resend;
 mod session;
@@ -24,7 +27,7 @@ pub use connector::crypto_provider;
 pub use credentials::Credentials;
 pub use login::Login;
 pub use session::{monitor, run_session, stay_connected};
-pub use watch::{changes_to, list_once, watch_forever};
+pub use watch::{Watcher, changes_to, list_once, watch_forever};
 pub use writer::Writer;
 
 use crate::api::{Resource, Time};
@@ -33,6 +36,8 @@ use crate::store::{Change, Link};
 pub enum News {
     Change(Resource, Change),
     Link(Link),
+    /// The local cluster has gone back to a backup, so nothing that was heard of it holds.
+    Restored,
 }
 
 /// Who reports: the local cluster, or one connection to a worker.

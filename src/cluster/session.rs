@@ -7,7 +7,7 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::watch::watch_until_error;
+use super::watch::Watcher;
 use super::{Client, Credentials, Error, Feed, News, Writer, now};
 use crate::api::{Key, Resource, backoff};
 use crate::store::{Link, Watch};
@@ -20,15 +20,15 @@ const LONGEST_RETRY: Duration = Duration::from_secs(5);
 /// A connection that lasted this long was no flap.
 const STEADY: Duration = Duration::from_secs(30);
 
-/// Connects to a worker again and again. Each connection has a client and lists of its own, so
-/// nothing from before an outage is taken for current.
+/// Connects to a worker again and again. Each connection has a client of its own, and resumes the
+/// watches of the one before.
 pub async fn run_session(
     mut credentials: Credentials,
     watches: Vec<Watch>,
     feed: Feed,
     writer: watch::Sender<Option<Writer>>,
 ) {
-    let mut failures = 0;
+    let (mut watchers, mut failures) = (Vec::from_iter(watches.into_iter().map(Watcher::new)), 0);
     loop {
         let (tried_at, began) = (now(), Instant::now());
         let error = match credentials.current().await.and_then(Client::new) {
@@ -37,7 +37,7 @@ pub async fn run_session(
                 writer.send_replace(Some(Writer::new(client.clone(), closed.clone())));
                 let _closes_on_exit = closed.drop_guard();
                 tokio::select! {
-                    error = stay_connected(&client, &watches, &feed) => error,
+                    error = stay_connected(&client, &mut watchers, &feed) => error,
                     error = stay_authenticated(&client, &mut credentials) => error,
                 }
             }
@@ -75,16 +75,16 @@ async fn stay_authenticated(client: &Client, credentials: &mut Credentials) -> E
     }
 }
 
-/// Lists and watches until something fails, and reports `Link::Up` once every watch is open.
-pub async fn stay_connected(client: &Client, watches: &[Watch], feed: &Feed) -> Error {
+/// Watches until something fails, and reports `Link::Up` once each kind is up to date or unserved.
+pub async fn stay_connected(client: &Client, watchers: &mut [Watcher], feed: &Feed) -> Error {
     if let Err(error) = probe(client).await {
         return error;
     }
-    let (senders, opened): (Vec<_>, Vec<_>) = watches.iter().map(|_| oneshot::channel()).unzip();
-    let watching = watches
-        .iter()
+    let (senders, opened): (Vec<_>, Vec<_>) = watchers.iter().map(|_| oneshot::channel()).unzip();
+    let watching = watchers
+        .iter_mut()
         .zip(senders)
-        .map(|(watch, opened)| Box::pin(watch_until_error(client, watch, feed, Some(opened))));
+        .map(|(watcher, opened)| Box::pin(watcher.run(client, feed, Some(opened))));
     let announcing = async {
         join_all(opened).await;
         feed.send(News::Link(Link::Up)).await;
@@ -98,16 +98,20 @@ pub async fn stay_connected(client: &Client, watches: &[Watch], feed: &Feed) -> 
             }
         }
     };
-    tokio::select! {
+    let error = tokio::select! {
         biased;
         (error, ..) = select_all(watching) => error,
         error = probing => error,
         error = announcing => error,
+    };
+    if let Error::Restored = error {
+        watchers.iter_mut().for_each(Watcher::forget);
     }
+    error
 }
 
 /// Reading a Workload that is not there tries the network, the credentials and the storage.
-async fn probe(client: &Client) -> Result<(), Error> {
+pub(super) async fn probe(client: &Client) -> Result<(), Error> {
     let key = Key::new("default", "mkhub-probe");
     match timeout(PROBE_TIMEOUT, client.get(Resource::WORKLOAD, &key)).await {
         Err(_) => Err(Error::timed_out(PROBE_TIMEOUT)),

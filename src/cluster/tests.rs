@@ -85,24 +85,54 @@ async fn one_bad_object_does_not_stop_the_others() {
     );
     let items =
         [workload("typo", json!({"priority": "high"})), too_deep, "7".into(), workload("good", json!({}))];
-    let listed = next_list(&mut session([status(404), list(&items)]).await).await.unwrap();
+    let listed =
+        next_list(&mut session([status(404), list(&items), (200, String::new())]).await).await.unwrap();
     assert_eq!(listed, [("typo".into(), false), ("deep".into(), false), ("good".into(), true)]);
 }
 
 #[tokio::test]
 async fn an_expired_watch_and_a_throttled_list_are_no_disconnection() {
     let expired = json!({"type": "ERROR", "object": {"code": 410}}).to_string() + "\n";
-    let replies = [status(404), list(&[]), (200, expired), status(429), list(&[workload("new", json!({}))])];
+    let relisted = list(&[workload("new", json!({}))]);
+    let replies = [status(404), list(&[]), (200, expired), status(429), relisted, (200, String::new())];
     let mut news = session(replies).await;
     assert_eq!(next_list(&mut news).await, Ok(vec![]));
     assert_eq!(next_list(&mut news).await, Ok(vec![("new".into(), true)]));
 }
 
 #[tokio::test]
+async fn a_broken_watch_resumes_unless_the_cluster_has_gone_back() {
+    let page = |version: u32, held: u32| {
+        let item = json!({"metadata": {"name": "a", "resourceVersion": held.to_string()}});
+        (200, json!({"metadata": {"resourceVersion": version.to_string()}, "items": [item]}).to_string())
+    };
+    let broken = (200, json!({"type": "ERROR", "object": {"code": 500}}).to_string() + "\n");
+    for (answers, is_restored) in [
+        (vec![page(12, 8)], false),
+        (vec![page(12, 11), page(9, 8)], false),
+        (vec![page(5, 3)], true),
+        (vec![page(12, 11), page(9, 3)], true),
+    ] {
+        let before = [status(404), page(9, 8), broken.clone(), status(404)];
+        let afresh = [status(404), list(&[])].into_iter().filter(|_| is_restored);
+        let mut news =
+            session(before.into_iter().chain(answers).chain(afresh).chain([(200, String::new())])).await;
+        next_list(&mut news).await.unwrap();
+        next_list(&mut news).await.unwrap_err();
+        if is_restored {
+            assert!(next_list(&mut news).await.unwrap_err().contains("restored"));
+            assert_eq!(next_list(&mut news).await, Ok(vec![]));
+        } else {
+            assert!(matches!(news.recv().await.unwrap().1, News::Change(_, Change::Resumed)));
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_endless_event_ends_the_connection() {
     let mut news = session([status(404), list(&[]), (200, "x".repeat(client::OBJECT_LIMIT + 1))]).await;
     next_list(&mut news).await.unwrap();
-    assert!(next_list(&mut news).await.unwrap_err().ends_with("an event is larger than 8 MiB"));
+    assert!(next_list(&mut news).await.unwrap_err().ends_with("an event is larger than 20 MiB"));
 }
 
 #[tokio::test]

@@ -34,13 +34,23 @@ impl Writer {
         let Self { client, slots, closed } = self;
         let is_creation = matches!(request.operation, Operation::Create(_));
         let prepared = Client::prepare(request.target.resource, &request.target.key, &request.operation);
+        let listing = match request.operation {
+            Operation::List { labels, fields } => Some((request.target.clone(), (labels, fields))),
+            _ => None,
+        };
         let attempt = async move {
             let _slot = slots.acquire().await;
             client.await_welcome().await;
             if !may_write() {
                 return Outcome::Failed("this replica no longer leads".into());
             }
-            match async { client.call_for_object(prepared?).await }.await {
+            let reply = match listing {
+                Some((target, selectors)) => {
+                    Box::pin(client.list_metadata(target.resource, &target.key, selectors)).await
+                }
+                None => async { client.call_for_object(prepared?).await }.await,
+            };
+            match reply {
                 Ok(reply) if reply.at("/kind") == "Status" => Outcome::Gone,
                 Ok(reply) => Outcome::Stored(reply),
                 Err(error) => judge(error, is_creation),

@@ -19,9 +19,11 @@ pub struct MultiKueue {
     /// `None` when garbage collection is turned off.
     pub gc_interval: Option<Duration>,
     pub worker_lost_timeout: Duration,
+    /// Whether the file sets that timeout, and so chooses failover for all jobs.
+    pub fails_over: bool,
     pub dispatcher: Dispatcher,
     /// How long the copy of a finished job stays for its logs. A flag of `mkhub run`.
-    pub keep_finished_copies: Option<Duration>,
+    pub keep_finished_copies: Duration,
     /// Kinds that another controller queues, and mkhub dispatches.
     pub external_kinds: Vec<ExternalKind>,
     /// From flags, as stock Kueue would refuse a file with these.
@@ -64,8 +66,9 @@ impl Default for MultiKueue {
             origin: "multikueue".into(),
             gc_interval: Some(Duration::from_mins(1)),
             worker_lost_timeout: Duration::from_mins(15),
+            fails_over: false,
             dispatcher: Dispatcher::default(),
-            keep_finished_copies: None,
+            keep_finished_copies: Duration::from_hours(24),
             external_kinds: Vec::new(),
             best_fit: BestFit { patience: Duration::from_secs(5), tie_break: TieBreak::Order },
             access_providers: Vec::new(),
@@ -95,9 +98,10 @@ impl MultiKueue {
             origin: origin.name(is_label_value, "a label value")?.unwrap_or(default.origin),
             gc_interval: gc_interval.duration()?.or(default.gc_interval).filter(|time| !time.is_zero()),
             worker_lost_timeout: lost_timeout.duration()?.unwrap_or(default.worker_lost_timeout),
+            fails_over: lost_timeout.duration()?.is_some(),
             dispatcher: read_dispatcher(&dispatcher, &incremental)?,
             best_fit: default.best_fit,
-            keep_finished_copies: None,
+            keep_finished_copies: default.keep_finished_copies,
             external_kinds: jobs::read_external_kinds(&names)?,
             access_providers: providers::read(&profile)?,
         })

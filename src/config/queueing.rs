@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::field::{Field, FieldError};
+use crate::api::{Time, WorkloadStatus, keys};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WaitForPodsReady {
@@ -15,6 +16,18 @@ pub struct WaitForPodsReady {
     pub backoff_limit_count: Option<i32>,
     pub backoff_base: Duration,
     pub backoff_max: Duration,
+}
+
+impl WaitForPodsReady {
+    /// The timer that runs for a Workload, if any: what it waits for, since when, and for how long.
+    pub fn timer(&self, status: &WorkloadStatus) -> Option<(&'static str, Time, Duration)> {
+        let (cause, since, timeout) = match status.conditions.get(keys::PODS_READY) {
+            _ if status.conditions.is_true(keys::PODS_READY) => return None,
+            Some(held) if held.reason == keys::RECOVERING => (keys::RECOVERING, held, self.recovery_timeout?),
+            _ => (keys::STARTING, status.holding(keys::ADMITTED)?, self.timeout),
+        };
+        Some((cause, since.last_transition_time, timeout))
+    }
 }
 
 impl Default for WaitForPodsReady {

@@ -1,5 +1,6 @@
 //! A MultiKueue AdmissionCheck: the workers it lists, and its `Active` condition.
 
+use super::view::Fleet;
 use crate::api::{
     AdmissionCheck, AdmissionCheckStatus, MultiKueueCluster, MultiKueueConfig, Resource, Time, keys,
 };
@@ -16,9 +17,9 @@ pub fn worker_list<'a>(store: &'a Store, check: &AdmissionCheck) -> Result<&'a M
         .ok_or_else(|| format!("{}.{} {:?} not found", wanted.kind, wanted.group(), reference.name))
 }
 
-pub fn check_status(store: &Store, check: &AdmissionCheck, now: Time) -> AdmissionCheckStatus {
+pub fn check_status(store: &Store, fleet: &Fleet, check: &AdmissionCheck, now: Time) -> AdmissionCheckStatus {
     let (is_active, reason, message) = match worker_list(store, check) {
-        Ok(config) => judge(store, &config.spec.clusters),
+        Ok(config) => judge(store, fleet, &config.spec.clusters),
         Err(why) => (false, "BadConfig", format!("Cannot load the AdmissionChecks parameters: {why}")),
     };
     let mut status = check.status.clone();
@@ -26,7 +27,7 @@ pub fn check_status(store: &Store, check: &AdmissionCheck, now: Time) -> Admissi
     status
 }
 
-fn judge(store: &Store, clusters: &[String]) -> (bool, &'static str, String) {
+fn judge(store: &Store, fleet: &Fleet, clusters: &[String]) -> (bool, &'static str, String) {
     let with_state = |wanted: Option<bool>| {
         let state = |name: &str| {
             store
@@ -41,7 +42,9 @@ fn judge(store: &Store, clusters: &[String]) -> (bool, &'static str, String) {
         .map(|(fault, names)| format!("{fault} clusters: [{}]", names.join(" ")))
         .collect::<Vec<_>>()
         .join(", ");
-    if with_state(Some(true)).is_empty() {
+    // An inactive check stops its queues, which would rewrite each waiting Workload for a brief outage.
+    let is_steady = |name: &str| fleet.get(name).is_some_and(|remote| remote.health.is_steady());
+    if with_state(Some(true)).is_empty() && !with_state(Some(false)).into_iter().any(is_steady) {
         (false, "NoUsableClusters", message)
     } else if message.is_empty() {
         (true, "Active", "The admission check is active".into())

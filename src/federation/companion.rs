@@ -62,6 +62,8 @@ impl Step<'_> {
             }
             let (mut labels, mut annotations) = (meta.labels.clone(), meta.annotations.clone());
             labels.insert(keys::ORIGIN.into(), view.scene.config.multi_kueue.origin.clone());
+            annotations
+                .extend(view.scene.store.identity().map(|uid| (keys::STAMP_MANAGER.into(), uid.into())));
             annotations.insert(keys::STAMP_UID.into(), meta.uid.clone());
             annotations.insert(keys::STAMP_CLUSTER.into(), worker.to_string());
             let copy = json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec});

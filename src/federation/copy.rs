@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::turn::takes_turns;
+use super::view::View;
 use crate::api::patch::{JsonPath, annotation_path, label_path, to_json};
 use crate::api::{Key, Meta, PodSet, PriorityClassKind, Request, Resource, Workload, keys, names};
 use crate::config::Config;
 use crate::jobs::{Job, Shape, set};
-use crate::store::{Object, typed};
+use crate::store::{Object, Scene, Store, typed};
 
 /// Ties a copy to one attempt of one Workload on one worker.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,9 +30,11 @@ impl<'a> Stamp<'a> {
         })
     }
 
-    fn metadata(self, original: &Meta, config: &Config) -> Meta {
+    fn metadata(self, original: &Meta, scene: Scene) -> Meta {
         let (mut labels, mut annotations) = (original.labels.clone(), original.annotations.clone());
-        labels.insert(keys::ORIGIN.into(), config.multi_kueue.origin.clone());
+        labels.insert(keys::ORIGIN.into(), scene.config.multi_kueue.origin.clone());
+        annotations.remove(keys::STAMP_MANAGER);
+        annotations.extend(scene.store.identity().map(|uid| (keys::STAMP_MANAGER.into(), uid.into())));
         labels.remove(keys::JOB_UID);
         annotations.remove(keys::STOPPING);
         annotations.insert(keys::STAMP_UID.into(), self.uid.into());
@@ -41,23 +44,31 @@ impl<'a> Stamp<'a> {
     }
 }
 
+/// A copy that names no manager is stock Kueue's, or older than the mark, and may be anyone's.
+pub fn is_another_managers(copy: &Meta, manager: &Store) -> bool {
+    copy.annotation(keys::STAMP_MANAGER).is_some_and(|uid| Some(uid) != manager.identity())
+}
+
 /// The manager's Workload that a copy of either sort belongs to.
 pub fn workload_key_of(resource: Resource, copy: &Arc<dyn Object>, config: &Config) -> Option<Key> {
     let meta = copy.meta();
-    let Some(job) = typed::<Job>(copy) else { return (resource == Resource::WORKLOAD).then(|| meta.key()) };
+    if resource == Resource::WORKLOAD {
+        return Some(meta.key());
+    }
     // What a copy's controller makes may inherit its marks, but goes with it.
     if meta.controller().is_some() {
         return None;
     }
-    let first_group = || set::workload_name(job, Some(0), config.gates.short_workload_names);
-    let name =
-        job.prebuilt_workload().map(str::to_owned).or_else(|| (job.shape() == Shape::Set).then(first_group));
+    let set = typed::<Job>(copy).filter(|job| job.shape() == Shape::Set);
+    let first_group = || Some(set::workload_name(set?, Some(0), config.gates.short_workload_names));
+    let name = meta.identifier(keys::PREBUILT_WORKLOAD).map(str::to_owned).or_else(first_group);
     Some(Key::new(&meta.namespace, name?))
 }
 
 /// `replaced` is the slice that an elastic job's copy runs under.
-pub fn workload_copy(workload: &Workload, stamp: Stamp, replaced: Option<&str>, config: &Config) -> Request {
-    let (meta, mut metadata) = (&workload.metadata, stamp.metadata(&workload.metadata, config));
+pub fn workload_copy(workload: &Workload, stamp: Stamp, replaced: Option<&str>, scene: Scene) -> Request {
+    let (meta, mut metadata) = (&workload.metadata, stamp.metadata(&workload.metadata, scene));
+    metadata.finalizers.push(keys::KEEP_RESULT.into());
     metadata.annotations.insert(keys::STAMP_PRIORITY.into(), workload.priority().to_string());
     if meta.is_marked(keys::ELASTIC_JOB) {
         // A first slice names itself. A stock worker finishes any other as `OutOfSync` when it sees
@@ -67,15 +78,15 @@ pub fn workload_copy(workload: &Workload, stamp: Stamp, replaced: Option<&str>, 
     }
     let mut copy = json!({"metadata": metadata, "spec": workload.spec});
     // Nobody would open the manager's own gates on a worker, and a job can grow on only one.
-    let is_gated = takes_turns(config) && replaced.is_none();
+    let is_gated = takes_turns(scene.config) && replaced.is_none();
     copy.put("/spec/preemptionGates", is_gated.then(|| json!([{"name": keys::MULTIKUEUE}])));
     Request::create(Resource::WORKLOAD, meta.key(), copy)
 }
 
 /// The copy of `job`, or of one Pod of a group, that runs under the Workload copy `admitted`.
-pub fn job_copy(job: &Job, workload: &Workload, admitted: &Workload, stamp: Stamp, config: &Config) -> Value {
+pub fn job_copy(job: &Job, workload: &Workload, admitted: &Workload, stamp: Stamp, scene: Scene) -> Value {
     let (kind, mut original) = (job.kind, job.to_value());
-    original.put("/metadata", to_json(&stamp.metadata(&job.metadata, config)));
+    original.put("/metadata", to_json(&stamp.metadata(&job.metadata, scene)));
     kind.restore(&mut original, &workload.spec.pod_sets);
     let mut take = |part| (part, original.get_mut(part).map(Value::take).unwrap_or_default());
     let mut copy = Value::from_iter([take("metadata"), take("spec")]);
@@ -83,11 +94,9 @@ pub fn job_copy(job: &Job, workload: &Workload, admitted: &Workload, stamp: Stam
     kind.set_federated(&mut copy, false);
     kind.set_suspended(&mut copy, true);
     copy.put(&label_path(keys::QUEUE_NAME), workload.spec.queue_name.as_deref());
-    if job.has_many_workloads() || job.pod.is_some() {
-        copy.put(&annotation_path(keys::ORIGIN_UID), job.origin_uid());
-    }
+    copy.put(&annotation_path(keys::ORIGIN_UID), job.origin_uid());
     if workload.metadata.annotation(keys::COMPONENT_INDEX).is_none() {
-        bind(&mut copy, admitted, config);
+        bind(&mut copy, admitted, scene.config);
     }
     copy
 }
@@ -102,10 +111,24 @@ pub(super) fn bind(copy: &mut Value, admitted: &Workload, config: &Config) {
 }
 
 /// The next write that brings a Workload copy up to date.
-pub fn refresh(workload: &Workload, copy: &Workload) -> Option<Request> {
+pub fn refresh(view: &View, copy: &Workload) -> Option<Request> {
+    let workload = view.workload;
     forward_priority(workload, copy)
         .or_else(|| forward_scale_down(workload, copy))
         .or_else(|| forward_requeue_count(workload, copy))
+        .or_else(|| adopt(view.scene.store, &copy.metadata))
+}
+
+/// Marks a copy that stock Kueue, or a hub of format 1, has made.
+fn adopt(manager: &Store, copy: &Meta) -> Option<Request> {
+    let identity = manager.identity()?;
+    (copy.annotation(keys::STAMP_MANAGER).is_none() && !copy.is_deleting()).then(|| {
+        let others = copy.finalizers.iter().map(String::as_str).filter(|name| *name != keys::KEEP_RESULT);
+        let mut patch =
+            json!({"metadata": {"finalizers": Vec::from_iter(others.chain([keys::KEEP_RESULT]))}});
+        patch.put(&annotation_path(keys::STAMP_MANAGER), identity);
+        Request::patch(Resource::WORKLOAD, copy, patch)
+    })
 }
 
 fn forward_scale_down(workload: &Workload, copy: &Workload) -> Option<Request> {

@@ -10,9 +10,10 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::copy::is_another_managers;
 use super::dispatch::Step;
 use super::view::View;
-use crate::api::patch::{JsonPath, label_path, merge_diff};
+use crate::api::patch::{JsonPath, annotation_path, label_path, merge_diff};
 use crate::api::{
     Key, Meta, Namespace, Operation, Outcome, OwnerReference, Request, Resource, Site, Target, Time,
     Workload, backoff, keys, quoted,
@@ -164,10 +165,12 @@ impl Step<'_> {
     fn held(&mut self, original: &Target, worker: &Arc<str>) -> Progress<Value> {
         let (target, origin) = (on(worker, original), &self.view.scene.config.multi_kueue.origin);
         let (kind, key) = (target.resource.kind, &target.key);
+        let is_own = |held: &Value| {
+            let meta = Meta::deserialize(held.at("/metadata")).unwrap_or_default();
+            meta.label(keys::ORIGIN) == Some(origin) && !is_another_managers(&meta, self.view.scene.store)
+        };
         match self.memory.dependencies.known.get(&target) {
-            Some(Known::Found(held)) if held.at(&label_path(keys::ORIGIN)) == origin.as_str() => {
-                Ok(Some(held.clone()))
-            }
+            Some(Known::Found(held)) if is_own(held) => Ok(Some(held.clone())),
             Some(Known::Found(_)) => Err(format!("has a {kind} named {key} that is not this hub's")),
             Some(Known::Refused(why)) => Err(format!("refused the {kind} {key}: {why}")),
             Some(Known::Absent | Known::Delivered) => Ok(Some(Value::Null)),
@@ -218,6 +221,7 @@ impl Step<'_> {
         }
         body.put("/metadata/labels", original.at("/metadata/labels").clone());
         body.put(&label_path(keys::ORIGIN), view.scene.config.multi_kueue.origin.as_str());
+        body.put(&annotation_path(keys::STAMP_MANAGER), view.scene.store.identity());
         Some(Request::create(resource, target.key.clone(), body))
     }
 }

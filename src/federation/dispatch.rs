@@ -11,16 +11,23 @@
 //! manager holds the reason for it, and a hub may be killed between any two writes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::garbage::remove;
+use super::held::Held;
+use super::kin::runs_on;
 use super::memory::Memory;
 use super::placement::{Placement, State};
-use super::view::{Held, Standing, View};
-use crate::api::{CheckState, Note, Plan, Resource, WorkloadStatus, keys, quoted};
-use crate::jobs::{Job, Shape};
+use super::view::{Standing, View};
+use super::{given_up, identity, unaccounted};
+use crate::api::{CheckState, Note, Plan, Resource, Time, UnaccountedCopy, WorkloadStatus, keys, quoted};
+use crate::jobs::Job;
 use crate::store::Owner;
 
-enum Phase {
+/// How long the watch of a deleted job may be behind that of its Workload.
+const WATCH_LAG: Duration = Duration::from_secs(10);
+
+enum Phase<'a> {
     /// No quota yet, or another check is not ready.
     Waiting,
     /// Workload copies are on the nominated workers, and none has won.
@@ -31,10 +38,44 @@ enum Phase {
     Stopping(Placement),
     /// The copy, or some Pods of a group, have a result that the manager does not hold yet.
     Reporting(Vec<Job>),
+    /// Only a Workload copy of this standing, on this worker, has the result.
+    Concluding(Arc<str>, Standing),
+    /// Whether it succeeds is decided, and its last pods are ending.
+    Ending(&'a Job, bool),
+    /// It runs without the manager's quota, which a restore has undone.
+    Found(Placement),
+    /// A new slice has its worker, but not yet its check.
+    Unchecked(Placement),
     /// A larger slice of the same elastic job has taken over.
     Replaced,
+    /// It may be running, and its kind has been turned off.
+    Unwatched,
+    /// The job has vanished, which the Workload has yet to confirm.
+    Ownerless,
     /// The manager holds the result, or has no job any more.
     Done,
+}
+
+/// What a decision has found, besides the Workload's next status.
+#[derive(Default)]
+pub struct Dispatched {
+    /// Events that go with the next status.
+    pub notes: Vec<Note>,
+    /// A copy may be running that only this Workload leads to.
+    pub needs_record: bool,
+    /// The job may have ended on a worker that is not being followed.
+    pub is_end_in_doubt: bool,
+    /// Its pods may have become ready there.
+    pub is_readiness_in_doubt: bool,
+    pub leftovers: Leftovers,
+}
+
+/// The copies that stay although no job is placed there, each with its worker.
+#[derive(Default, PartialEq)]
+pub struct Leftovers {
+    /// With the time at which the job ended.
+    pub kept: Vec<(Arc<str>, Time)>,
+    pub unaccounted: Vec<(Arc<str>, UnaccountedCopy)>,
 }
 
 /// One decision about one Workload.
@@ -44,28 +85,47 @@ pub(super) struct Step<'a> {
     /// The Workload's next status.
     pub status: &'a mut WorkloadStatus,
     pub plan: &'a mut Plan,
-    /// Events that go with the next status.
     pub notes: Vec<Note>,
+    pub leftovers: Leftovers,
+    /// The run is being followed on its worker.
+    pub is_followed: bool,
+    /// A direct read has just shown that its pods are not ready.
+    pub is_unready: bool,
+    /// The job is over, and its copy cannot be told.
+    pub is_out_of_reach: bool,
 }
 
-pub fn dispatch(view: &View, memory: &mut Memory, status: &mut WorkloadStatus, plan: &mut Plan) -> Vec<Note> {
+pub fn dispatch(
+    view: &View,
+    memory: &mut Memory,
+    status: &mut WorkloadStatus,
+    plan: &mut Plan,
+) -> Dispatched {
+    let meta = &view.workload.metadata;
     (memory.has_seen_workload, memory.orphaned_at) = (true, None);
-    let mut step = Step { view, memory, status, plan, notes: Vec::new() };
-    let phase = step.phase();
-    if !matches!(phase, Some(Phase::Offering)) {
-        step.memory.offers = Default::default();
+    memory.deleted_uid = meta.is_deleting().then(|| meta.uid.clone());
+    identity::forget_if_outdated(status);
+    let leftovers = Leftovers { unaccounted: unaccounted::listing(&view.copies), kept: Vec::new() };
+    let (is_followed, is_unready, is_out_of_reach) = (false, false, false);
+    let notes = Vec::new();
+    let mut step =
+        Step { view, memory, status, plan, notes, leftovers, is_followed, is_unready, is_out_of_reach };
+    let may_run = step.advance();
+    if !step.is_followed {
+        step.memory.forget_readiness();
     }
-    match phase {
-        None => {}
-        Some(Phase::Waiting) => step.wait(),
-        Some(Phase::Offering) => step.offer(),
-        Some(Phase::Running(placement)) => step.run(&placement),
-        Some(Phase::Stopping(placement)) => step.stop(&placement),
-        Some(Phase::Reporting(copies)) => copies.iter().for_each(|copy| step.mirror(copy)),
-        Some(Phase::Replaced) => step.hand_over(),
-        Some(Phase::Done) => step.finish(),
+    step.review_given_up();
+    let needs_record = may_run || step.may_run_where_given_up();
+    if needs_record && meta.is_deleting() && view.is_over() && (step.is_out_of_reach || !may_run) {
+        step.finish_ownerless();
     }
-    step.notes
+    Dispatched {
+        needs_record,
+        is_end_in_doubt: view.may_run_elsewhere() && !step.is_followed,
+        is_readiness_in_doubt: view.may_run_elsewhere() && !step.is_unready,
+        notes: step.notes,
+        leftovers: step.leftovers,
+    }
 }
 
 impl View<'_> {
@@ -82,47 +142,111 @@ impl View<'_> {
                 .is_some_and(|check| matches!(check.state, CheckState::Pending | CheckState::Ready))
     }
 
+    /// Stock Kueue can give a new slice quota, and the old slice's worker, before it adds the check.
+    fn is_slice_without_check(&self) -> bool {
+        let (workload, stored) = (self.workload, &self.workload.status);
+        workload.metadata.annotation(keys::REPLACEMENT_FOR).is_some()
+            && runs_on(workload).is_some()
+            && !stored.is_admitted()
+            && self.check(stored).is_none()
+    }
+
     pub(super) fn is_offering(&self, status: &WorkloadStatus) -> bool {
+        self.awaits_winner(status) && !Placement::of(status).is_some_and(|placement| placement.is_live())
+    }
+
+    pub(super) fn awaits_winner(&self, status: &WorkloadStatus) -> bool {
         let own = self.check(status).map(|check| &check.name);
         self.is_entitled(status)
             && status.cluster_name.is_none()
-            && !Placement::of(status).is_some_and(|placement| placement.is_live())
             && status
                 .admission_checks
                 .iter()
                 .all(|check| check.state == CheckState::Ready || Some(&check.name) == own)
     }
+
+    /// The placement on a worker that was given up and now answers again.
+    pub(super) fn returned(&self, memory: &Memory) -> Option<(Placement, Arc<str>)> {
+        let placement = self.placement.clone().filter(Placement::is_lost)?;
+        let host = self.host.filter(|host| self.is_up(host) && !self.is_host_out_of_service())?;
+        self.is_same_cluster(memory).then(|| (placement, host.clone()))
+    }
 }
 
-impl Step<'_> {
-    /// `None` while it is not known whether the job exists.
-    fn phase(&mut self) -> Option<Phase> {
-        let (view, stored) = (self.view, &self.view.workload.status);
-        let is_over = match view.owner {
-            Owner::Unseen => return None,
-            // Only its Workload can tell that an external job has ended.
-            Owner::Job(job) if job.shape() == Shape::External && stored.is_finished() => true,
-            Owner::Job(job) => job.is_finished() || job.metadata.is_deleting(),
-            Owner::Gone => true,
-            Owner::Nobody | Owner::Foreign(_) => false,
-        };
-        if is_over {
-            return Some(Phase::Done);
+impl<'a> Step<'a> {
+    /// Returns whether the placed copy may be running.
+    fn advance(&mut self) -> bool {
+        let view = self.view;
+        let phase = self.phase();
+        if !matches!(phase, Some(Phase::Offering)) {
+            self.memory.offers = Default::default();
         }
-        if stored.is_replaced() {
-            return Some(Phase::Replaced);
+        self.memory.is_closed &= matches!(phase, Some(Phase::Done));
+        if matches!(phase, Some(Phase::Waiting | Phase::Offering)) && view.is_host_out_of_service() {
+            remove(&view.copies, |copy| copy.standing == Standing::Placed, self.plan);
+        }
+        match phase {
+            None => {}
+            Some(Phase::Waiting) => self.wait(),
+            Some(Phase::Offering) => self.offer(),
+            Some(Phase::Running(placement)) => self.run(&placement),
+            Some(Phase::Stopping(placement)) => self.stop(&placement),
+            Some(Phase::Reporting(copies)) => copies.iter().for_each(|copy| self.mirror(copy)),
+            Some(Phase::Concluding(worker, standing)) => drop(self.awaits_result(&worker, standing)),
+            Some(Phase::Ending(job, succeeded)) => self.see_out(job, succeeded),
+            Some(Phase::Found(placement)) => self.take_up(&placement),
+            Some(Phase::Unchecked(placement)) => drop(self.contact(&placement)),
+            Some(Phase::Unwatched) => self.follow_unwatched(),
+            Some(Phase::Ownerless) => self.finish_ownerless(),
+            Some(Phase::Replaced) => {
+                self.hand_over();
+                return false;
+            }
+            Some(Phase::Done) => return self.close(),
+        }
+        view.may_run_elsewhere()
+    }
+
+    /// `None` while it is not known whether the job exists.
+    fn phase(&mut self) -> Option<Phase<'a>> {
+        let (view, stored) = (self.view, &self.view.workload.status);
+        match view.owner {
+            _ if view.is_over() => return Some(Phase::Done),
+            Owner::Unseen => return None,
+            Owner::Gone => {
+                return (view.placement.is_some() || !view.copies.is_empty()).then_some(Phase::Ownerless);
+            }
+            _ if stored.is_replaced() => return Some(Phase::Replaced),
+            Owner::Foreign(_) if view.may_run_elsewhere() => return Some(Phase::Unwatched),
+            _ => {}
         }
         if let Some(copies) = Some(self.unreported()).filter(|copies| !copies.is_empty()) {
             return Some(Phase::Reporting(copies));
         }
-        Some(match view.placement.clone().filter(Placement::is_live) {
+        if let Some((job, verdict)) = view.job().and_then(|job| Some((job, job.progress.verdict?))) {
+            return Some(Phase::Ending(job, verdict));
+        }
+        if let Some(copy) = self.late_witness() {
+            return Some(Phase::Concluding(copy.worker.clone(), copy.standing));
+        }
+        Some(match view.placement.clone().filter(Placement::is_live).or_else(|| view.found()) {
+            Some(placement) if placement.is_found() => Phase::Found(placement),
             Some(placement) if stored.cluster_name.is_some() && view.is_entitled(stored) => {
                 Phase::Running(placement)
             }
+            Some(placement) if view.is_slice_without_check() => Phase::Unchecked(placement),
             Some(placement) => Phase::Stopping(placement),
             None if view.is_offering(stored) => Phase::Offering,
             None => Phase::Waiting,
         })
+    }
+
+    /// A job that still exists needs the name for its next Workload, and has chosen to fail over.
+    fn may_run_where_given_up(&mut self) -> bool {
+        let (view, deleted_at) = (self.view, self.view.workload.metadata.deletion_timestamp);
+        given_up::workers(self.status).next().is_some()
+            && (view.is_over()
+                || !deleted_at.is_some_and(|at| self.plan.has_elapsed(at, WATCH_LAG, view.scene.now)))
     }
 
     fn wait(&mut self) {
@@ -133,13 +257,23 @@ impl Step<'_> {
             && !self.view.workload.metadata.is_deleting()
             && !stored.is_finished()
             && !stored.conditions.is_true(keys::PREEMPTED);
-        if let Some((placement, _)) = self.returned().filter(|_| !is_requeuing) {
-            placement.record(State::Assigned, self.status, self.view.scene.now);
+        match self.view.returned(self.memory) {
+            Some((placement, _)) if !is_requeuing => {
+                placement.record(State::Assigned, self.status, self.view.scene.now)
+            }
+            Some(_) => {}
+            None => self.memory.forget_placement(),
         }
         self.memory.forget_absence();
         self.memory.forget_rejections();
         self.memory.dependencies = Default::default();
-        self.remove_all_but(&[Standing::Placed, Standing::Aliased]);
+        // A Workload without a job has no use for the name of a finished one, whose logs may be wanted.
+        let (copies, has_no_job) = (&self.view.copies, matches!(self.view.owner, Owner::Nobody));
+        let stays = |copy: &Held| {
+            matches!(copy.standing, Standing::Placed | Standing::Aliased)
+                || (has_no_job && copy.is_job() && copy.is_finished(copies))
+        };
+        remove(copies, |copy| !stays(copy), self.plan);
         self.show_stopped();
         self.warn_if_bypassed();
     }
@@ -158,34 +292,6 @@ impl Step<'_> {
             self.plan.notes.push(Note::warning(Resource::WORKLOAD, meta, "NoMultiKueueCheck", why));
         }
         self.memory.is_bypassed = is_bypassed;
-    }
-
-    fn finish(&mut self) {
-        *self.memory = Memory::of_seen_workload();
-        let (view, now) = (self.view, self.view.scene.now);
-        let period = view.scene.config.multi_kueue.keep_finished_copies;
-        let end = view.workload.status.holding(keys::FINISHED).map_or(now, |end| end.last_transition_time);
-        let is_keeping = !view.copies.is_empty()
-            && view.job().is_some_and(|job| !job.metadata.is_deleting())
-            && period.is_some_and(|period| !self.plan.has_elapsed(end, period, now));
-        // Without its Workload copy it holds no quota.
-        let is_kept = |copy: &&Held| {
-            is_keeping
-                && matches!(copy.standing, Standing::Placed | Standing::Aliased)
-                && copy.job().is_some_and(Job::is_finished)
-        };
-        let unwanted = view.copies.iter().filter(|copy| !is_kept(copy));
-        remove(
-            &Vec::from_iter(unwanted.map(|copy| Held { standing: Standing::Superseded, ..*copy })),
-            |_| true,
-            self.plan,
-        );
-    }
-
-    /// The placement on a worker that was given up and now answers again.
-    pub(super) fn returned(&self) -> Option<(Placement, Arc<str>)> {
-        let placement = self.view.placement.clone().filter(|placement| placement.state == State::Lost)?;
-        Some((placement, self.view.host.filter(|host| self.view.is_up(host))?.clone()))
     }
 
     pub(super) fn remove_all_but(&mut self, kept: &[Standing]) {

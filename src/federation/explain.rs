@@ -62,7 +62,9 @@ fn obstacle(view: &View, memory: &Memory, name: &str) -> Option<String> {
     };
     // The stored condition changes more calmly than the connection does.
     let conditions = &cluster.status.conditions;
-    if conditions.is_false(keys::ACTIVE) {
+    if conditions.is_false(keys::ACTIVE)
+        && !view.fleet.get(name).is_some_and(|remote| remote.health.is_steady())
+    {
         return Some(format!("is inactive ({})", conditions.reason(keys::ACTIVE).unwrap_or_default()));
     }
     if let Some(why) = view.why_unserved(name) {

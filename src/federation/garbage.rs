@@ -1,54 +1,53 @@
 //! Removing copies.
 
-use super::memory::Memory;
-use super::view::{Fleet, Held, Standing, held};
-use crate::api::{Operation, Plan, Request, Resource, Target};
-use crate::jobs::Job;
-use crate::store::Scene;
+use serde_json::json;
 
-/// For copies whose Workload the manager does not have. Those of a Workload that this hub saw being
-/// deleted go at once, others after `gcInterval`.
-pub fn collect_orphans(scene: Scene, fleet: &Fleet, copies: &[Target], memory: &mut Memory, plan: &mut Plan) {
-    if memory.has_seen_workload || copies.is_empty() {
-        *memory = Memory::of_seen_workload();
-    }
-    let since = *memory.orphaned_at.get_or_insert(scene.now);
-    let interval = scene.config.multi_kueue.gc_interval;
-    if memory.has_seen_workload
-        || interval.is_some_and(|interval| plan.has_elapsed(since, interval, scene.now))
-    {
-        remove(&held(fleet, copies), |_| true, plan);
-    }
-}
+use super::copy::Stamp;
+use super::held::Held;
+use super::view::Standing;
+use crate::api::{Operation, Plan, Request, Resource, keys};
 
 pub fn remove(copies: &[Held], is_unwanted: impl Fn(&Held) -> bool, plan: &mut Plan) {
-    for copy in copies
-        .iter()
-        .filter(|copy| copy.is_reachable && copy.standing != Standing::Shared && is_unwanted(copy))
-    {
-        plan.requests.extend(removal(copy, copies).map(|request| request.on_worker(copy.worker)));
+    let may_go = |copy: &&Held| {
+        copy.is_reachable && !matches!(copy.standing, Standing::Shared | Standing::Unaccounted)
+    };
+    for copy in copies.iter().filter(may_go).filter(|copy| is_unwanted(copy)) {
+        let removal = if copy.is_job() { job_removal(copy) } else { workload_removal(copy, copies) };
+        plan.requests.extend(removal.map(|request| request.on_worker(copy.worker)));
     }
 }
 
-fn removal(copy: &Held, copies: &[Held]) -> Option<Request> {
+fn job_removal(copy: &Held) -> Option<Request> {
+    let (meta, is_running) = (copy.meta(), copy.job().is_none_or(|job| !job.is_finished()));
+    // In the foreground the job stays until its pods are gone. The version keeps a result, or a
+    // start, from being deleted before it has been seen.
+    let version = (is_running && copy.is_watched).then(|| meta.resource_version.clone());
+    let foreground = is_running && copy.resource != Resource::POD;
+    let deletion = Operation::Delete { uid: meta.uid.clone(), version, foreground };
+    (!meta.is_deleting()).then(|| Request::new(copy.resource, meta.key(), deletion))
+}
+
+fn workload_removal(copy: &Held, copies: &[Held]) -> Option<Request> {
     let meta = copy.meta();
-    if let Some(job) = copy.job() {
-        // In the foreground the job stays until its pods are gone, which is how the hub knows.
-        // The version keeps a result from being deleted before it has been seen.
-        let is_running = !job.is_finished();
-        let version =
-            (is_running && copy.standing == Standing::Placed).then(|| meta.resource_version.clone());
-        let foreground = is_running && job.pod.is_none();
-        let deletion = Operation::Delete { uid: meta.uid.clone(), version, foreground };
-        return (!meta.is_deleting()).then(|| Request::new(copy.resource, meta.key(), deletion));
-    }
     // The worker's quota stays held for as long as the job may have pods.
     let is_its_job = |other: &&Held| other.worker == copy.worker && other.standing != Standing::Shared;
-    if copies.iter().filter(is_its_job).any(|other| other.job().is_some_and(Job::may_have_pods)) {
-        None
-    } else if meta.is_deleting() {
-        Request::set_in_use(Resource::WORKLOAD, meta, false)
-    } else {
-        Some(Request::delete(Resource::WORKLOAD, meta))
+    let is_in_use = copies.iter().filter(is_its_job).any(Held::may_have_pods);
+    if meta.is_deleting() {
+        // A job that is deleted in the foreground waits for its Workload, so mkhub's own must go first.
+        let stays = |name: &&String| *name != keys::KEEP_RESULT && (is_in_use || *name != keys::IN_USE);
+        let left = Vec::from_iter(meta.finalizers.iter().filter(stays));
+        return (left.len() < meta.finalizers.len())
+            .then(|| Request::patch(Resource::WORKLOAD, meta, json!({"metadata": {"finalizers": left}})));
     }
+    let has_run = |other: &Held| {
+        other.job().is_some_and(|job| job.is_finished() && job.pod.is_none())
+            && Stamp::of(other.meta()).is_some_and(|stamp| Some(stamp) == Stamp::of(meta))
+    };
+    // A job that the hub has not seen yet may be starting under it, or it may win before this lands.
+    let may_be_starting = meta.owner_references.is_empty()
+        && !copies.iter().filter(is_its_job).any(has_run)
+        && (copy.standing == Standing::Candidate
+            || copy.workload().is_some_and(|workload| workload.status.is_admitted()));
+    let delete = if may_be_starting { Request::delete_unchanged } else { Request::delete };
+    (!is_in_use).then(|| delete(Resource::WORKLOAD, meta))
 }

@@ -3,16 +3,20 @@
 use std::time::Duration;
 
 use super::capacity::show_quota;
-use crate::api::{Condition, MultiKueueCluster, Note, Plan, Request, Resource, Time, backoff, keys, quoted};
+use crate::api::{
+    Condition, MultiKueueCluster, Note, Plan, Request, Resource, Time, Unaccounted, backoff, keys, quoted,
+};
 use crate::store::{Link, Store};
 
 /// However long the stored condition has been false, a hub sees the worker fail for this long itself.
 const WITNESS_PERIOD: Duration = Duration::from_secs(10);
+/// A shorter outage is told to no job, so that it costs no write for each.
+const BRIEF_OUTAGE: Duration = Duration::from_secs(15);
 const FIRST_REPORT_GAP: Duration = Duration::from_millis(250);
 const LONGEST_REPORT_GAP: Duration = Duration::from_secs(60);
 /// After this long without a change, a worker no longer counts as flapping.
 const CALM_PERIOD: Duration = Duration::from_secs(180);
-/// The least time between two writes for the sake of a worker's quota.
+/// The least time between two writes for the sake of a worker's quota or unaccounted copies.
 const QUOTA_GAP: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -21,7 +25,11 @@ pub struct Health {
     down_since: Option<Time>,
     /// Since when this hub has seen failures while it could reach its own cluster.
     witness_since: Option<Time>,
-    has_been_up: bool,
+    /// When the link last came up.
+    up_since: Option<Time>,
+    /// When these credentials came into use.
+    tried_since: Time,
+    is_away: bool,
     is_lost: bool,
     /// These credentials turned out to lead back to the manager.
     is_manager: bool,
@@ -50,6 +58,37 @@ impl Health {
         self.is_lost
     }
 
+    /// Whether it is being connected to for the first time.
+    pub fn is_new(&self) -> bool {
+        self.is_untried() && self.up_since.is_none() && self.down_since.is_none()
+    }
+
+    /// Whether it is up, or has been until a moment ago.
+    pub fn is_steady(&self) -> bool {
+        self.up_since.is_some()
+            && !self.is_away
+            && !self.is_manager
+            && !matches!(self.link, Link::Unusable { .. })
+    }
+
+    /// When an outage began that is no longer brief.
+    pub fn away_since(&self) -> Option<Time> {
+        self.down_since.filter(|_| self.is_away)
+    }
+
+    pub fn up_since(&self) -> Option<Time> {
+        self.up_since
+    }
+
+    pub fn tried_since(&self) -> Time {
+        self.tried_since
+    }
+
+    /// Changes whenever the worker's jobs must be looked at again.
+    pub fn gist(&self) -> [bool; 5] {
+        [self.is_connected(), self.is_new(), self.is_steady(), self.is_away, self.is_lost]
+    }
+
     pub fn recognise_manager(&mut self) {
         self.is_manager = true;
     }
@@ -58,10 +97,13 @@ impl Health {
         self.is_manager &= matches!(link, Link::Up | Link::Failed { .. });
         match link {
             Link::Up => {
-                (self.down_since, self.witness_since, self.has_been_up, self.is_lost) =
-                    (None, None, true, false)
+                self.up_since = self.up_since.filter(|_| self.is_connected()).or(Some(now));
+                (self.down_since, self.witness_since, self.is_away, self.is_lost) = (None, None, false, false)
             }
-            Link::Connecting => (self.recent_reports, self.witness_since, self.is_lost) = (0, None, false),
+            Link::Connecting => {
+                (self.recent_reports, self.witness_since, self.is_lost, self.tried_since) =
+                    (0, None, false, now)
+            }
             Link::Failed { .. } | Link::Unusable { .. } => {
                 self.down_since.get_or_insert(now);
                 self.witness_since.get_or_insert(now);
@@ -75,18 +117,18 @@ impl Health {
         (self.witness_since, self.is_lost) = (None, false);
     }
 
-    /// Decides whether the worker is lost, and updates its conditions. `worker` is what it holds.
+    /// Decides whether the worker is away or lost, and updates its conditions. `worker` is what it holds.
     pub fn review(
         &mut self,
         cluster: &MultiKueueCluster,
-        worker: &Store,
+        worker: (&Store, &Unaccounted),
         timeout: Duration,
         now: Time,
         plan: &mut Plan,
     ) {
         let stored = cluster.status.conditions.get(keys::ACTIVE);
         let was_down =
-            stored.filter(|_| !self.has_been_up && cluster.status.conditions.is_false(keys::ACTIVE));
+            stored.filter(|_| self.up_since.is_none() && cluster.status.conditions.is_false(keys::ACTIVE));
         if let (Some(since), Some(condition)) = (&mut self.down_since, was_down) {
             // The stored time was cut to whole seconds.
             *since = (*since).min(condition.last_transition_time + Duration::from_secs(1));
@@ -98,6 +140,8 @@ impl Health {
             Link::Unusable { .. } => true,
             Link::Up | Link::Connecting => false,
         };
+        self.is_away =
+            self.down_since.is_some_and(|since| plan.has_elapsed(since, BRIEF_OUTAGE.min(timeout), now));
         self.is_lost =
             self.down_since.is_some_and(|since| plan.has_elapsed(since, timeout, now)) && has_tried;
         self.report(cluster, worker, stored, now, plan);
@@ -117,7 +161,7 @@ impl Health {
     fn report(
         &self,
         cluster: &MultiKueueCluster,
-        worker: &Store,
+        (worker, unaccounted): (&Store, &Unaccounted),
         stored: Option<&Condition>,
         now: Time,
         plan: &mut Plan,
@@ -155,6 +199,9 @@ impl Health {
             Note { is_warning: !self.is_up(), ..Note::normal(Resource::WORKER, meta, reason, message) }
         });
         show_quota(worker, self.is_up(), &mut status.conditions, now);
+        if self.is_up() {
+            unaccounted.show(&mut status.conditions, now);
+        }
         let Some(request) = Request::set_status(Resource::WORKER, meta, &cluster.status, &status) else {
             return;
         };
@@ -185,7 +232,7 @@ mod tests {
             now,
         );
         let mut plan = Plan::default();
-        health.review(cluster, &Store::default(), TIMEOUT, now, &mut plan);
+        health.review(cluster, (&Store::default(), &Unaccounted::default()), TIMEOUT, now, &mut plan);
         for note in plan.requests.iter().flat_map(|request| &request.notes) {
             cluster.status.conditions.set(
                 keys::ACTIVE,

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use super::answer::Offers;
 use super::dependency::Dependencies;
+use super::pods::PodSearch;
+use super::unstorable::Unstorable;
 use crate::api::{Operation, Plan, Request, Target, Time, backoff, quoted};
 use crate::jobs::Job;
 
@@ -29,8 +31,28 @@ pub struct Memory {
     /// By the original's UID: the job copies that have been seen, and so must not be created again.
     pub(super) sightings: BTreeMap<String, Sighting>,
     pub dependencies: Dependencies,
-    /// Whether the manager's Workload was seen. If so, its absence is a deletion.
+    pub unstorable: Unstorable,
+    /// Copies that were read after the job had run out of time to get ready.
+    read_for_readiness: Option<BTreeSet<Target>>,
+    /// Copies that a read found without this hub's origin label, and when.
+    pub(super) unlabelled: BTreeMap<Target, Time>,
+    /// The worker that was known to be the placement's, and since when its link had been up.
+    pub(super) witness: Option<(Arc<str>, Time)>,
+    /// The attempt whose winner this hub chose, and whether the job may have been sent there.
+    pub(super) delivery: Option<(i64, bool)>,
+    /// The attempt whose copies this hub has begun to delete.
+    pub(super) stopped_attempt: Option<i64>,
+    pub(super) pod_searches: BTreeMap<Arc<str>, PodSearch>,
+    /// The job is over, and what was remembered of its run has been dropped.
+    pub(super) is_closed: bool,
+    /// The placed copies are known to have finished, or to be on their way out.
+    pub(super) has_ended: bool,
+    /// Its finished copy is the oldest on a worker that has too many.
+    pub is_surplus: bool,
+    /// Whether the manager's Workload was seen. If so, its copies are known to be this hub's.
     pub(super) has_seen_workload: bool,
+    /// The Workload's UID, if it was seen to be deleted. A restore makes it vanish without that.
+    pub deleted_uid: Option<String>,
     pub(super) orphaned_at: Option<Time>,
     pub(super) offers: Offers,
     /// Whether an Event has said that stock Kueue admitted it without asking the hub.
@@ -58,6 +80,18 @@ impl Memory {
         Self { has_seen_workload: true, ..Self::default() }
     }
 
+    /// For when the Workload has gone, or another has its name.
+    pub fn start_over(&mut self) {
+        let (has_seen_workload, deleted_uid) = (self.has_seen_workload, self.deleted_uid.take());
+        *self = Self { has_seen_workload, deleted_uid, ..Self::default() };
+    }
+
+    pub(super) fn close(&mut self) {
+        let witness = self.witness.take();
+        self.start_over();
+        (self.witness, self.is_closed) = (witness, true);
+    }
+
     /// Whether nothing in it matters once the Workload has no copies.
     pub fn is_blank(&self) -> bool {
         self.rejections.is_empty()
@@ -67,6 +101,8 @@ impl Memory {
             && self.offers == Offers::default()
             && self.dependencies.is_empty()
             && !self.is_bypassed
+            && !self.has_ended
+            && self.witness.is_none()
     }
 
     pub fn saw_refusal(&mut self, target: Target, why: &str) {
@@ -84,15 +120,24 @@ impl Memory {
         if !is_taken && self.rejections.get(&target) == Some(&None) {
             self.rejections.remove(&target);
         }
+        self.unlabelled.remove(&target);
         self.absent.insert(target);
+    }
+
+    /// A read found a copy of this very Workload, which no watch shows.
+    pub fn saw_unlabelled(&mut self, target: Target, now: Time) {
+        self.absent.insert(target.clone());
+        self.unlabelled.insert(target, now);
     }
 
     pub fn saw_copy(&mut self, target: &Target) {
         self.rejections.remove(target);
         self.absent.remove(target);
+        self.unlabelled.remove(target);
     }
 
     pub fn read_copy(&mut self, target: Target) {
+        self.read_for_readiness.iter_mut().for_each(|read| read.extend([target.clone()]));
         self.fresh.insert(target);
     }
 
@@ -115,9 +160,36 @@ impl Memory {
         is_read(&self.fresh, target, plan)
     }
 
+    /// The same for several, where only reads since the first call count.
+    pub(super) fn are_read_for_readiness(
+        &mut self,
+        targets: impl Iterator<Item = Target>,
+        plan: &mut Plan,
+    ) -> bool {
+        let known = self.read_for_readiness.get_or_insert_default();
+        targets.filter(|target| !is_read(known, target, plan)).count() == 0
+    }
+
+    pub(super) fn read_again(&mut self, target: &Target, plan: &mut Plan) {
+        self.absent.remove(target);
+        self.is_absent(target, plan);
+    }
+
+    pub(super) fn forget_readiness(&mut self) {
+        self.read_for_readiness = None;
+    }
+
+    /// For when no run is followed any more.
+    pub(super) fn forget_placement(&mut self) {
+        self.witness = None;
+        self.absent.clear();
+        self.unlabelled.clear();
+    }
+
     /// Absence holds only for as long as nothing that could create the copy is left.
     pub(super) fn forget_absence(&mut self) {
         self.absent.clear();
+        self.pod_searches.clear();
     }
 
     pub(super) fn forget_reads(&mut self) {

@@ -5,19 +5,18 @@ use std::time::Duration;
 use super::best_fit;
 use super::explain::why_unadmitted;
 use super::memory::Memory;
-use super::placement::State;
 use super::view::View;
 use crate::api::{Plan, Time, WorkloadStatus, keys};
 use crate::config::Dispatcher;
+use crate::jobs::Job;
 
 /// How long the incremental dispatcher waits before it adds more workers.
 const ROUND: Duration = Duration::from_secs(300);
 
 /// Works on the next status, so that a reservation and its nominations are one write.
 pub fn nominate(view: &View, memory: &Memory, status: &mut WorkloadStatus, plan: &mut Plan) {
-    let is_taking_back = view.placement.as_ref().is_some_and(|placement| placement.state == State::Lost)
-        && view.host.is_some_and(|host| view.is_up(host));
-    if !view.is_offering(status) || view.job().is_none_or(|job| job.is_finished()) || is_taking_back {
+    let is_decided = |job: &Job| job.is_finished() || job.progress.verdict.is_some();
+    if !view.is_offering(status) || view.job().is_none_or(is_decided) || view.returned(memory).is_some() {
         return;
     }
     if let Some(why) = view.missing_companion().or_else(|| view.follow_kin(status)) {

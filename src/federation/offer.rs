@@ -6,19 +6,21 @@ use std::time::Duration;
 use super::copy::{Stamp, refresh, workload_copy};
 use super::dispatch::Step;
 use super::garbage::remove;
+use super::held::Held;
+use super::identity;
 use super::placement::{Placement, State};
 use super::run::{is_admitted, why_deactivated};
-use super::steering::why_drained;
-use super::view::{Held, Remote, Standing, View};
+use super::steering::{is_out_of_service, why_drained};
+use super::view::{Remote, Standing, View};
 use crate::api::patch::JsonPath;
-use crate::api::{
-    CheckState, DelayedTopologyRequestState, Note, Request, Resource, Site, Target, Workload, keys, quoted,
-};
+use crate::api::{CheckState, DelayedTopologyRequestState, Note, Request, Resource, Workload, keys, quoted};
 use crate::jobs::Job;
 use crate::store::Owner;
 
 /// How long a prebuilt Workload may hold quota before a job adopts it.
 const ADOPTION_PERIOD: Duration = Duration::from_secs(30);
+/// How long a worker that is being connected to may hold up jobs that could be running there.
+const CONNECTION_PERIOD: Duration = Duration::from_secs(15);
 
 impl<'a> View<'a> {
     /// The nominated workers that the job may go to.
@@ -40,18 +42,24 @@ impl<'a> View<'a> {
         Vec::from_iter(known).into_iter()
     }
 
-    /// A superseded job copy that may still have pods. No new run starts beside it.
+    /// A superseded or unaccounted copy that may still have pods. No new run starts beside it.
     pub(super) fn lingering(&self) -> Option<&Held<'a>> {
-        // Only a worker that has been sent the Workload may hold it up.
+        // Only a worker that has been sent the Workload, or its job, may hold it up.
         let was_sent = |copy: &Held| {
             Stamp::of(copy.meta()).is_some_and(|stamp| stamp.uid == self.workload.metadata.uid)
+                || (copy.meta().annotation(keys::ORIGIN_UID).is_some()
+                    && self.may_be_of_this_job(copy.meta()))
                 || self.offered().any(|worker| worker == copy.worker)
         };
-        self.copies.iter().find(|copy| {
-            copy.is_reachable
-                && copy.standing == Standing::Superseded
-                && copy.job().is_some_and(Job::may_have_pods)
-                && was_sent(copy)
+        self.copies.iter().find(|copy| match copy.standing {
+            Standing::Unaccounted => self.may_be_of_this_job(copy.meta()),
+            Standing::Superseded => {
+                copy.is_reachable
+                    && copy.may_have_pods()
+                    && was_sent(copy)
+                    && !is_out_of_service(self.scene.store, copy.worker)
+            }
+            _ => false,
         })
     }
 
@@ -74,7 +82,7 @@ impl Step<'_> {
             return;
         }
         self.show_stopped();
-        if let Some((placement, host)) = self.returned() {
+        if let Some((placement, host)) = view.returned(self.memory) {
             return self.take_back(&placement, &host);
         }
         let offered: Vec<_> = view.offered().filter(|worker| view.is_up(worker)).collect();
@@ -90,7 +98,10 @@ impl Step<'_> {
             .collect();
         let is_unwanted = |copy: &Held| match copy.standing {
             Standing::Candidate => {
-                !offered.contains(&copy.worker) || self.memory.shun_of(copy.worker, view.scene.now).is_some()
+                // One that someone else deletes waits for the hub's finalizer.
+                copy.meta().is_deleting()
+                    || !offered.contains(&copy.worker)
+                    || self.memory.shun_of(copy.worker, view.scene.now).is_some()
             }
             standing => standing == Standing::Superseded,
         };
@@ -111,14 +122,37 @@ impl Step<'_> {
             }) && view.copy::<Job>(winner, Standing::Candidate).is_none()
         };
         match contenders.into_iter().min_by_key(rank) {
-            Some((winner, _))
+            Some((winner, copy))
                 if view.lingering().is_none() && !has_other_job(winner) && view.kin.may_assign(winner) =>
             {
-                let attempt = view.workload.status.attempt();
-                self.assign(&Placement { cluster: winner.to_string(), attempt, state: State::Assigned });
+                if !self.may_run_on_untried_worker() {
+                    self.choose(winner, copy);
+                }
             }
             _ => self.give_up_if_all_refuse(),
         }
+    }
+
+    /// A restored manager does not know which of its waiting jobs run already.
+    fn may_run_on_untried_worker(&mut self) -> bool {
+        let (view, created) = (self.view, self.view.workload.metadata.creation_timestamp.unwrap_or_default());
+        let untried = view.fleet.values().map(|remote| &remote.health).filter(|health| health.is_new());
+        let mut later = untried.map(|health| health.tried_since()).filter(|since| created <= *since);
+        later.any(|since| !self.plan.has_elapsed(since, CONNECTION_PERIOD, view.scene.now))
+    }
+
+    fn choose(&mut self, winner: &Arc<str>, copy: &Workload) {
+        let (view, attempt) = (self.view, self.view.workload.status.attempt());
+        self.memory.forget_placement();
+        self.status.conditions.remove(keys::WORKER_IDENTITY);
+        if let Some(remote) = view.fleet.get(winner) {
+            identity::record(self.status, &remote.store, copy, view.scene.now);
+        }
+        let may_have_job = view.copy::<Job>(winner, Standing::Candidate).is_some()
+            || view.job().is_some_and(Job::has_many_workloads)
+            || self.memory.delivery == Some((attempt, true));
+        self.memory.delivery = Some((attempt, may_have_job));
+        self.assign(&Placement { cluster: winner.to_string(), attempt, state: State::Assigned });
     }
 
     fn is_dispatchable(&mut self) -> bool {
@@ -179,7 +213,7 @@ impl Step<'_> {
                 now,
             );
         } else if !copy.metadata.is_deleting() {
-            self.plan.requests.extend(refresh(view.workload, copy).map(|request| request.on_worker(worker)));
+            self.plan.requests.extend(refresh(view, copy).map(|request| request.on_worker(worker)));
             return Some(copy).filter(|copy| {
                 is_admitted(copy) && !view.is_blocked(worker) && self.can_take_dependencies(worker)
             });
@@ -189,14 +223,12 @@ impl Step<'_> {
 
     fn send_offer(&mut self, worker: &Arc<str>) {
         let (view, workload) = (self.view, self.view.workload);
-        let target = Target {
-            site: Site::Worker(worker.clone()),
-            resource: Resource::WORKLOAD,
-            key: workload.metadata.key(),
-        };
-        if !view.holds(&target) && !view.is_blocked(worker) && self.send_companions(worker) {
+        if !view.holds(&view.workload_target(worker))
+            && !view.is_blocked(worker)
+            && self.send_companions(worker)
+        {
             let stamp = view.stamp(worker, workload.status.attempt());
-            self.create_or_shun(workload_copy(workload, stamp, None, view.scene.config), worker);
+            self.create_or_shun(workload_copy(workload, stamp, None, view.scene), worker);
         }
     }
 
@@ -233,7 +265,14 @@ impl Step<'_> {
             && view.kin.anchor().is_none_or(|anchor| anchor == placement.cluster);
         if !is_intact {
             placement.record(State::Assigned, self.status, view.scene.now);
-        } else if view.workload.status.nominated_cluster_names.contains(&placement.cluster) {
+        } else {
+            self.assign_again(placement);
+        }
+    }
+
+    /// Makes a run that is under way the winner, which has to be among the nominated first.
+    pub(super) fn assign_again(&mut self, placement: &Placement) {
+        if self.view.workload.status.nominated_cluster_names.contains(&placement.cluster) {
             self.assign(placement);
         } else {
             self.status.nominated_cluster_names = vec![placement.cluster.clone()];

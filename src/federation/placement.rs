@@ -16,12 +16,69 @@ pub struct Placement {
 pub enum State {
     /// The job may be running there.
     Assigned,
-    /// The same, but since this time mkhub has had no way to watch it.
-    Unwatched(Time),
+    /// The same, but since this time the hub cannot see it.
+    Unwatched(Time, Blocker),
+    /// It runs there, although the manager had no record of that, as after a restore.
+    Found,
+    /// The same, but since this time the hub cannot see it.
+    FoundUnwatched(Time, Blocker),
     /// The worker was given up. Its copy still counts until there is a newer winner.
     Lost,
     /// The copy is known to be gone.
     Stopped,
+}
+
+/// What keeps the hub from seeing a run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Blocker {
+    Unreachable,
+    /// The worker does not let the hub list this kind of job.
+    KindUnserved,
+    /// There is no MultiKueueCluster of that name.
+    Unregistered,
+    /// The name leads to a cluster that is not known to be the same.
+    OtherCluster,
+    /// The copy is there, without this hub's origin label.
+    OtherOrigin,
+    /// The copy is there, and cannot be decoded.
+    Unreadable,
+}
+
+/// Ends the message of a found run that cannot be seen, whose reason is the blocker's.
+const FOUND: &str = " (found)";
+
+const BLOCKERS: [(Blocker, &str); 6] = [
+    (Blocker::Unreachable, "Unreachable"),
+    (Blocker::KindUnserved, "Unwatched"),
+    (Blocker::Unregistered, "Unregistered"),
+    (Blocker::OtherCluster, "OtherCluster"),
+    (Blocker::OtherOrigin, "OtherOrigin"),
+    (Blocker::Unreadable, "Unreadable"),
+];
+
+impl Blocker {
+    /// Follows the worker's name in a sentence.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Unreachable => "cannot be reached",
+            Self::KindUnserved => "does not serve this kind of job",
+            Self::Unregistered => "has no MultiKueueCluster",
+            Self::OtherCluster => "is not known to be the cluster that the job was sent to",
+            Self::OtherOrigin => "holds the copy without this hub's origin label",
+            Self::Unreadable => "holds a copy that cannot be read",
+        }
+    }
+
+    fn reason(self) -> &'static str {
+        BLOCKERS.iter().find(|(blocker, _)| *blocker == self).map_or("", |(_, reason)| reason)
+    }
+
+    fn of_reason(reason: &str) -> Self {
+        BLOCKERS
+            .iter()
+            .find(|(_, known)| *known == reason)
+            .map_or(Self::KindUnserved, |(blocker, _)| *blocker)
+    }
 }
 
 impl Placement {
@@ -32,7 +89,7 @@ impl Placement {
         let is_ready = status.checks_in(CheckState::Retry).next().is_none() && !status.is_evicted();
         Some(match recorded.filter(|record| record.cluster == *cluster) {
             // Beside stock Kueue, taking a copy back is two writes, and this is between them.
-            Some(record) if record.state == State::Lost && is_ready => {
+            Some(record) if matches!(record.state, State::Lost | State::Found) && is_ready => {
                 Self { state: State::Assigned, ..record }
             }
             Some(record) if record.state != State::Stopped || record.attempt == status.attempt() => record,
@@ -41,7 +98,21 @@ impl Placement {
     }
 
     pub fn is_live(&self) -> bool {
-        matches!(self.state, State::Assigned | State::Unwatched(_))
+        matches!(self.state, State::Assigned | State::Unwatched(..)) || self.is_found()
+    }
+
+    pub(super) fn is_found(&self) -> bool {
+        matches!(self.state, State::Found | State::FoundUnwatched(..))
+    }
+
+    /// Since when, and why, the job waits for its worker.
+    pub fn awaited(&self) -> Option<(Time, Blocker)> {
+        match self.state {
+            State::Unwatched(since, blocker) | State::FoundUnwatched(since, blocker) => {
+                Some((since, blocker))
+            }
+            _ => None,
+        }
     }
 
     pub fn is_lost(&self) -> bool {
@@ -51,20 +122,36 @@ impl Placement {
     pub fn record(&self, state: State, status: &mut WorkloadStatus, now: Time) {
         let (value, reason) = match state {
             State::Assigned => (ConditionStatus::True, "Assigned"),
-            State::Unwatched(_) => (ConditionStatus::Unknown, "Unwatched"),
+            State::Unwatched(_, blocker) | State::FoundUnwatched(_, blocker) => {
+                (ConditionStatus::Unknown, blocker.reason())
+            }
+            State::Found => (ConditionStatus::True, "Found"),
             State::Lost => (ConditionStatus::False, "Lost"),
             State::Stopped => (ConditionStatus::False, "Stopped"),
         };
-        let message = format!("Attempt {} on \"{}\"", self.attempt, self.cluster);
-        status.conditions.set(PLACED, value, reason, &message, 0, now);
+        let suffix = if let State::FoundUnwatched(..) = state { FOUND } else { "" };
+        let message = format!("Attempt {} on \"{}\"{suffix}", self.attempt, self.cluster);
+        let since = Self { state, ..self.clone() }.awaited().map_or(now, |(since, _)| since);
+        // A condition keeps its time while its status stays the same.
+        let awaited = Self::recorded(status).and_then(|earlier| earlier.awaited());
+        if awaited.is_some_and(|(earlier, _)| earlier < since.whole_seconds()) {
+            status.conditions.remove(PLACED);
+        }
+        status.conditions.set(PLACED, value, reason, &message, 0, since);
     }
 
     pub(super) fn recorded(status: &WorkloadStatus) -> Option<Self> {
         let condition = status.conditions.get(PLACED)?;
-        let (attempt, cluster) = condition.message.strip_prefix("Attempt ")?.split_once(" on ")?;
+        let found = condition.message.strip_suffix(FOUND);
+        let (attempt, cluster) =
+            found.unwrap_or(&condition.message).strip_prefix("Attempt ")?.split_once(" on ")?;
         let state = match condition.status {
+            ConditionStatus::True if condition.reason == "Found" => State::Found,
             ConditionStatus::True => State::Assigned,
-            ConditionStatus::Unknown => State::Unwatched(condition.last_transition_time),
+            ConditionStatus::Unknown => {
+                let unwatched = if found.is_some() { State::FoundUnwatched } else { State::Unwatched };
+                unwatched(condition.last_transition_time, Blocker::of_reason(&condition.reason))
+            }
             ConditionStatus::False if condition.reason == "Lost" => State::Lost,
             ConditionStatus::False => State::Stopped,
         };
@@ -88,6 +175,16 @@ mod tests {
         let mut written = WorkloadStatus::default();
         placement.record(State::Lost, &mut written, Time::default());
         assert_eq!(written, stored);
+    }
+
+    #[test]
+    fn a_found_run_stays_found_while_it_cannot_be_seen() {
+        let state = State::FoundUnwatched(Time::default(), Blocker::Unreachable);
+        let (placement, mut status) =
+            (Placement { cluster: "a".into(), attempt: 1, state }, Default::default());
+        placement.record(state, &mut status, Time::default());
+        assert_eq!(status.conditions.get(PLACED).unwrap().message, "Attempt 1 on \"a\" (found)");
+        assert_eq!(Placement::of(&status), Some(placement));
     }
 
     #[test]

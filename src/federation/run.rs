@@ -3,30 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::contact::Contact;
 use super::copy::{bind, job_copy, refresh};
 use super::dispatch::Step;
 use super::edit;
 use super::memory::Sighting;
-use super::placement::{Placement, State};
+use super::placement::Placement;
 use super::steering::why_drained;
 use super::view::Standing;
 use crate::api::patch::JsonPath;
-use crate::api::{CheckState, Request, Target, Workload, keys, quoted};
+use crate::api::{CheckState, Request, Site, Target, Workload, keys, quoted};
 use crate::jobs::{self, Fit, Job, Shape};
 
+pub(super) const REMOTE_LOST: &str = "Admitting remote lost";
 pub(super) const NO_LONGER_EXISTS: &str = "Admitting remote no longer exists";
 /// How long a worker may leave a job copy without tying it to its Workload.
 const ADOPTION_PERIOD: Duration = Duration::from_secs(120);
-const AWAITED: &str = ", which is lost; waiting for it, as mkhub.dev/failover is never";
-
-/// What is known of the worker that a job was placed on.
-pub(super) enum Contact {
-    Up(Arc<str>),
-    Silent,
-    Lost,
-    /// It would count as lost, but the job must never fail over.
-    Awaited,
-}
 
 impl Step<'_> {
     pub(super) fn run(&mut self, placement: &Placement) {
@@ -37,61 +29,38 @@ impl Step<'_> {
         if !is_growing {
             self.mark_ready(placement);
         }
-        let contact = self.contact(placement);
-        self.show_waiting(placement, matches!(contact, Contact::Awaited));
-        match contact {
+        match self.contact(placement) {
             Contact::Up(host) if is_growing => self.grow(placement, &host),
             Contact::Up(host) => self.follow(placement, &host),
-            Contact::Silent | Contact::Awaited => {}
-            Contact::Lost => self.fail_check(CheckState::Retry, "Admitting remote lost"),
+            Contact::Silent => {}
+            Contact::Lost => self.fail_check(CheckState::Retry, REMOTE_LOST),
         }
-    }
-
-    fn show_waiting(&mut self, placement: &Placement, is_awaited: bool) {
-        let Some(check) = self.view.check_mut(self.status) else { return };
-        if check.state == CheckState::Ready && check.message.ends_with(AWAITED) != is_awaited {
-            let detail = if is_awaited { AWAITED } else { "" };
-            check.message = format!("{} {:?}{detail}", keys::ADMITTED_ON, placement.cluster);
-        }
-    }
-
-    /// Keeps the placement's record in step with what it returns.
-    pub(super) fn contact(&mut self, placement: &Placement) -> Contact {
-        let (view, now) = (self.view, self.view.scene.now);
-        let health = view.host.and_then(|host| view.fleet.get(host)).map(|remote| &remote.health);
-        let (contact, state) = match (view.host, health, placement.state) {
-            (Some(host), ..) if view.is_up(host) => (Contact::Up(host.clone()), State::Assigned),
-            (_, Some(health), _) if health.is_lost() => (Contact::Lost, State::Lost),
-            (_, Some(health), state) if !health.is_up() => (Contact::Silent, state),
-            // No MultiKueueCluster's condition says since when, so the record must.
-            (.., State::Unwatched(since))
-                if self.plan.has_elapsed(since, view.scene.config.multi_kueue.worker_lost_timeout, now) =>
-            {
-                (Contact::Lost, State::Lost)
-            }
-            _ => (Contact::Silent, State::Unwatched(now)),
-        };
-        if state == State::Lost && !view.may_fail_over() {
-            return Contact::Awaited;
-        }
-        placement.record(state, self.status, now);
-        contact
     }
 
     fn follow(&mut self, placement: &Placement, host: &Arc<str>) {
         let view = self.view;
-        let mut pairs = view.pairs(host);
+        let mut pairs = view.pairs(host, Standing::Placed);
         pairs.retain(|(part, ..)| !part.is_finished());
         for (part, _, _) in pairs.iter().filter(|(.., job)| job.is_some()) {
             self.sight(part, placement);
         }
+        if let Some(job) = pairs.iter().find_map(|(.., job)| job.filter(|job| view.has_outgrown_record(job)))
+        {
+            return self.mirror_running(job);
+        }
         let Some(copy) = view.copy::<Workload>(host, Standing::Placed) else {
-            return self.fail_check(CheckState::Retry, NO_LONGER_EXISTS);
+            let mut targets = view.job_targets(host);
+            targets.push(view.workload_target(host));
+            if self.are_all_read(&targets) {
+                self.fail_check(CheckState::Retry, NO_LONGER_EXISTS);
+            }
+            return;
         };
-        if self.awaits_result(host) {
+        if self.awaits_result(host, Standing::Placed) {
             return;
         }
         self.memory.forget_reads();
+        self.is_followed = true;
         if copy.metadata.is_deleting()
             || pairs.iter().any(|(.., job)| job.is_some_and(|job| job.metadata.is_deleting()))
         {
@@ -103,15 +72,15 @@ impl Step<'_> {
         if let Some(why) = why_drained(view.scene.store, host) {
             return self.fail_check(CheckState::Retry, &format!("Worker cluster {host:?} {why}"));
         }
-        self.plan.requests.extend(refresh(view.workload, copy).map(|request| request.on_worker(host)));
+        self.plan.requests.extend(refresh(view, copy).map(|request| request.on_worker(host)));
         let is_starting = pairs.iter().any(|(.., job)| job.is_none())
             || !view.workload.status.conditions.is_true(keys::PODS_READY);
         let is_provided = match is_starting.then(|| self.deliver_dependencies(host, copy)) {
             Some(Err(why)) if pairs.iter().all(|(.., job)| job.is_none()) => return self.move_on(host, why),
             delivered => delivered != Some(Ok(false)),
         };
-        for (part, target, job) in pairs {
-            match job {
+        for (part, target, job) in &pairs {
+            match *job {
                 // One verdict will do for a whole group.
                 _ if view.check(self.status).is_some_and(|check| check.state == CheckState::Retry) => return,
                 Some(job) if self.is_neglected(part, placement, job, copy) => {
@@ -125,13 +94,34 @@ impl Step<'_> {
                     self.mirror_running(job);
                     self.forward_edits(placement, host, copy, job);
                 }
-                None if is_provided => self.create_job(placement, host, copy, part, &target),
+                None if is_provided => self.create_job(placement, host, copy, part, target),
                 None => {}
             }
         }
         if view.job().is_some_and(|job| job.shape() == Shape::Set) {
             self.mirror_pods_of_set(host);
         }
+        self.is_unready = self.confirm_unready(host, &pairs);
+    }
+
+    /// A watch may have fallen silent, so a job that has run out of time is read before it is evicted.
+    fn confirm_unready(&mut self, host: &Arc<str>, pairs: &[(&Job, Target, Option<&Job>)]) -> bool {
+        let (view, now) = (self.view, self.view.scene.now);
+        let settings = view.scene.config.wait_for_pods_ready.as_ref();
+        let timer = settings.and_then(|settings| settings.timer(&view.workload.status));
+        if !timer.is_some_and(|(_, since, timeout)| self.plan.has_elapsed(since, timeout, now)) {
+            self.memory.forget_readiness();
+            return false;
+        }
+        // A set's readiness is that of its Pods, which have just been mirrored.
+        let is_set = view.job().is_some_and(|job| job.shape() == Shape::Set);
+        let is_shown = self.plan.requests.iter().all(|request| request.target.site != Site::Local);
+        let is_unready =
+            |copy: &Option<&Job>| is_set || copy.is_none_or(|it| !it.progress.has_all_pods_ready);
+        let unready = Vec::from_iter(pairs.iter().filter(|(.., copy)| is_unready(copy)));
+        let held = unready.iter().filter(|(.., copy)| copy.is_some()).map(|(_, target, _)| target.clone());
+        let targets = held.chain([view.workload_target(host)]);
+        self.memory.are_read_for_readiness(targets, self.plan) && !unready.is_empty() && (is_shown || !is_set)
     }
 
     fn sight(&mut self, part: &Job, placement: &Placement) -> &mut Sighting {
@@ -167,8 +157,13 @@ impl Step<'_> {
         if is_bound && self.sight(part, placement).matched_edition == edition {
             return;
         }
-        let wanted =
-            job_copy(part, view.workload, copy, view.stamp(&placement.cluster, placement.attempt), config);
+        let wanted = job_copy(
+            part,
+            view.workload,
+            copy,
+            view.stamp(&placement.cluster, placement.attempt),
+            view.scene,
+        );
         let is_current = edit::is_current(job, &wanted);
         // Kubernetes' own kinds gain defaults from one version to the next, which would all show as dropped.
         let may_lose_fields = part.resource().group().contains('.');
@@ -280,8 +275,11 @@ impl Step<'_> {
         target: &Target,
     ) {
         let view = self.view;
-        // The record must be stored first, as it alone outlives an eviction.
-        if view.holds(target) || Placement::recorded(&view.workload.status).as_ref() != Some(placement) {
+        // The record and its finalizer come first, as they alone outlive an eviction or a deletion.
+        if view.holds(target)
+            || !view.has_finalizer()
+            || Placement::recorded(&view.workload.status).as_ref() != Some(placement)
+        {
             return;
         }
         // A job that has been there may have started, and a second start needs an eviction first.
@@ -306,8 +304,9 @@ impl Step<'_> {
             view.workload,
             copy,
             view.stamp(&placement.cluster, placement.attempt),
-            view.scene.config,
+            view.scene,
         );
+        self.memory.delivery = Some((placement.attempt, true));
         edit::stamp_fingerprints(&mut body);
         let creation = Request::create(target.resource, target.key.clone(), body);
         if let Err(why) = self.memory.create(creation.on_worker(host), self.plan) {

@@ -5,11 +5,31 @@ use std::sync::Arc;
 use super::copy::{refresh, workload_copy};
 use super::dispatch::Step;
 use super::garbage::remove;
+use super::held::Held;
 use super::placement::Placement;
 use super::run::{NO_LONGER_EXISTS, is_admitted, why_deactivated};
-use super::view::{Held, Standing};
-use crate::api::{CheckState, Key, Resource, Site, Target, Workload, keys, quoted};
+use super::view::{Standing, View};
+use crate::api::{CheckState, Key, Resource, Workload, keys, quoted};
 use crate::jobs::Job;
+
+impl<'a> View<'a> {
+    /// The Workload copy that an elastic job's copy runs under.
+    pub(super) fn current_slice(&self, host: &str) -> Option<&'a Workload> {
+        let job = self.copy::<Job>(host, Standing::Placed).filter(|job| job.is_elastic())?;
+        self.fleet.get(host)?.store.get(&Key::new(&job.metadata.namespace, job.prebuilt_workload()?))
+    }
+
+    /// Whether the job's copy runs under a slice that the manager lacks, as after a restore.
+    pub(super) fn has_outgrown_record(&self, copy: &Job) -> bool {
+        let is_unknown = |name| {
+            self.scene.store.find(Resource::WORKLOAD, &Key::new(&copy.metadata.namespace, name)).is_none()
+        };
+        copy.is_elastic()
+            && !copy.is_suspended
+            && !copy.metadata.is_deleting()
+            && copy.prebuilt_workload().is_some_and(is_unknown)
+    }
+}
 
 impl Step<'_> {
     /// For a slice that has inherited its worker. The job's copy runs on under the earlier slice
@@ -18,10 +38,7 @@ impl Step<'_> {
         let view = self.view;
         let meta = &view.workload.metadata;
         let job = view.copy::<Job>(host, Standing::Placed).filter(|job| !job.metadata.is_deleting());
-        let current = job
-            .and_then(Job::prebuilt_workload)
-            .and_then(|name| view.fleet.get(host)?.store.get::<Workload>(&Key::new(&meta.namespace, name)));
-        let (Some(job), Some(current)) = (job, current) else {
+        let (Some(job), Some(current)) = (job, view.current_slice(host)) else {
             return self.fail_check(CheckState::Retry, NO_LONGER_EXISTS);
         };
         if matches!(current.status.conditions.reason(keys::FINISHED), Some("Succeeded" | "Failed")) {
@@ -36,19 +53,15 @@ impl Step<'_> {
         self.mirror_running(job);
         let Some(copy) = view.copy::<Workload>(host, Standing::Placed) else {
             let stamp = view.stamp(&placement.cluster, placement.attempt);
-            let creation =
-                workload_copy(view.workload, stamp, Some(&current.metadata.name), view.scene.config);
-            if !view.holds(&Target {
-                site: Site::Worker(host.clone()),
-                resource: Resource::WORKLOAD,
-                key: meta.key(),
-            }) && let Err(why) = self.memory.create(creation.on_worker(host), self.plan)
+            let creation = workload_copy(view.workload, stamp, Some(&current.metadata.name), view.scene);
+            if !view.holds(&view.workload_target(host))
+                && let Err(why) = self.memory.create(creation.on_worker(host), self.plan)
             {
                 self.explain(format!("{host:?} {why}"));
             }
             return;
         };
-        self.plan.requests.extend(refresh(view.workload, copy).map(|request| request.on_worker(host)));
+        self.plan.requests.extend(refresh(view, copy).map(|request| request.on_worker(host)));
         if copy.status.is_evicted() || copy.status.is_finished() || why_deactivated(copy).is_some() {
             self.answer_setback(host, copy);
         } else if is_admitted(copy) {

@@ -73,11 +73,6 @@ impl<'a> View<'a> {
     pub(super) fn is_usable(&self, memory: &Memory, worker: &str) -> bool {
         self.is_up(worker) && memory.shun_of(worker, self.scene.now).is_none() && !self.is_blocked(worker)
     }
-
-    /// A value that got past the webhook counts as `never`, which cannot run a job twice.
-    pub(super) fn may_fail_over(&self) -> bool {
-        self.job().is_none_or(|job| job.metadata.annotation(keys::FAILOVER).is_none())
-    }
 }
 
 /// Why the worker gets no new work from anyone.
@@ -86,7 +81,14 @@ pub(super) fn why_closed(store: &Store, worker: &str) -> Option<String> {
 }
 
 pub(super) fn why_drained(store: &Store, worker: &str) -> Option<String> {
-    marked(store, worker, keys::DRAIN, "is being drained")
+    marked(store, worker, keys::OUT_OF_SERVICE, "is out of service")
+        .or_else(|| marked(store, worker, keys::DRAIN, "is being drained"))
+}
+
+/// Whether a person has said that nothing runs there.
+pub(super) fn is_out_of_service(store: &Store, worker: &str) -> bool {
+    let cluster = store.named::<MultiKueueCluster>(worker);
+    cluster.is_some_and(|cluster| cluster.metadata.annotation(keys::OUT_OF_SERVICE).is_some())
 }
 
 fn marked(store: &Store, worker: &str, annotation: &str, state: &str) -> Option<String> {

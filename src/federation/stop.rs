@@ -1,27 +1,41 @@
-//! Making sure that an evicted job's copy has stopped before the job starts again.
+//! Making sure that an evicted job's pods are gone before the job starts again.
 
+use std::sync::Arc;
+
+use super::contact::Contact;
 use super::dispatch::Step;
+use super::held::Held;
+use super::identity;
 use super::placement::{Placement, State};
-use super::run::Contact;
-use super::view::{Held, Standing};
-use crate::api::CheckState;
+use super::pods::Pods;
+use super::run::REMOTE_LOST;
+use super::view::Standing;
+use crate::api::{CheckState, Target, keys};
+use crate::jobs::Job;
 
 impl Step<'_> {
     pub(super) fn stop(&mut self, placement: &Placement) {
         let view = self.view;
         self.memory.forget_rejections();
-        let host = match self.contact(placement) {
-            Contact::Up(host) => host,
-            // The quota goes back at once; the next start waits until the worker is back or lost.
-            Contact::Silent | Contact::Lost | Contact::Awaited => {
-                self.remove_all_but(&[Standing::Placed, Standing::Aliased]);
-                self.show_stopped();
-                return self.explain_stop(placement, "whose cluster cannot be reached");
-            }
+        let contact = self.contact(placement);
+        // A Workload that is being deleted is never evicted, and a Ready check would undo the loss.
+        if matches!(contact, Contact::Lost)
+            && view.check(self.status).is_some_and(|it| it.state == CheckState::Ready)
+        {
+            self.fail_check(CheckState::Retry, REMOTE_LOST);
+        }
+        let Contact::Up(host) = contact else {
+            // The quota goes back at once; the next start waits until the worker is back or given up.
+            self.remove_all_but(&[Standing::Placed, Standing::Aliased]);
+            return self.show_stopped();
         };
-        if self.awaits_result(&host) {
+        // Once the copies are gone, only the stored identity shows that this is where they were.
+        if self.awaits_result(&host, Standing::Placed)
+            || identity::recorded(self.status) != identity::recorded(&view.workload.status)
+        {
             return;
         }
+        self.memory.stopped_attempt = Some(placement.attempt);
         self.remove_all_but(&[Standing::Aliased]);
         // With the Workload copy gone no job can start there, so a read after that is final.
         // A finalizer may hold on to a Pod that has long stopped.
@@ -31,20 +45,42 @@ impl Step<'_> {
         };
         if view.copies.iter().any(|copy| copy.standing == Standing::Placed && is_left(copy)) {
             self.memory.forget_absence();
-            self.explain_stop(placement, "which is being removed");
-        } else if view
-            .job_targets(&host)
-            .iter()
-            .filter(|target| !view.holds(target) && !self.memory.is_absent(target, self.plan))
-            .count()
-            == 0
-        {
-            placement.record(State::Stopped, self.status, view.scene.now);
-            self.show_stopped();
+            return self.explain_stop(placement, "which is being removed");
+        }
+        let mut targets = view.job_targets(&host);
+        targets.push(view.workload_target(&host));
+        if !self.are_all_read(&targets) {
+            return;
+        }
+        match self.pods_left(&host) {
+            None => {}
+            Some(Pods::Ending | Pods::Alive) => self.explain_stop(placement, "whose pods have yet to end"),
+            Some(Pods::Gone | Pods::Unknown) => {
+                placement.record(State::Stopped, self.status, view.scene.now);
+                self.show_stopped();
+            }
         }
     }
 
-    fn explain_stop(&mut self, placement: &Placement, detail: &str) {
+    /// Whether a read has confirmed each absence. If not, asks for those that are missing.
+    pub(super) fn are_all_read(&mut self, targets: &[Target]) -> bool {
+        let unseen = targets.iter().filter(|target| !self.view.holds(target));
+        unseen.filter(|target| !self.memory.is_absent(target, self.plan)).count() == 0
+    }
+
+    fn pods_left(&mut self, host: &Arc<str>) -> Option<Pods> {
+        let (view, meta) = (self.view, &self.view.workload.metadata);
+        // Pods there are then another run's, which keeps the next one waiting by itself.
+        if (view.job().is_some_and(Job::is_elastic) && view.kin.has_sibling_running_on(host))
+            || view.copies.iter().any(|copy| copy.worker == host && copy.standing == Standing::Unaccounted)
+        {
+            return Some(Pods::Gone);
+        }
+        let names = [Some(meta.name.as_str()), meta.annotation(keys::SLICE_NAME)];
+        self.memory.pods((host, &meta.namespace), &names, view.scene.now, self.plan)
+    }
+
+    pub(super) fn explain_stop(&mut self, placement: &Placement, detail: &str) {
         if let Some(check) =
             self.view.check_mut(self.status).filter(|check| check.state == CheckState::Pending)
         {

@@ -19,7 +19,10 @@ pub fn is_stranded(view: &View, memory: &Memory, status: &WorkloadStatus) -> boo
     }
     let (fence, need) = (view.fence(status), Need::of(view.workload, status));
     let is_open = |name: &&String| {
-        view.fleet.get(name.as_str()).is_some_and(|remote| remote.health.is_up())
+        // A hub that has just started must hear every worker before it gives up on them.
+        view.fleet
+            .get(name.as_str())
+            .is_some_and(|remote| remote.health.is_steady() || remote.health.is_new())
             && why_closed(view.scene.store, name).is_none()
     };
     let turns_away = |name: &String| {

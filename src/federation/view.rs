@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::check::worker_list;
 use super::copy::Stamp;
+use super::given_up;
 use super::health::Health;
+use super::held::{Held, held};
 use super::kin::{Kin, runs_on};
 use super::placement::{Placement, State};
 use super::room::Room;
@@ -38,16 +40,6 @@ pub struct View<'a> {
     pub(super) companions: BTreeSet<(Resource, Key)>,
 }
 
-/// A copy, as last seen on a worker.
-pub struct Held<'a> {
-    pub worker: &'a Arc<str>,
-    pub resource: Resource,
-    pub object: &'a Arc<dyn Object>,
-    pub standing: Standing,
-    /// Otherwise this is only the last that was heard of it.
-    pub is_reachable: bool,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Standing {
     /// Belongs to the stored placement. Only these report status.
@@ -58,6 +50,8 @@ pub enum Standing {
     Aliased,
     /// A job copy that another Workload of the same job looks after.
     Shared,
+    /// Part of a run that the manager has no record of, and no reason to stop.
+    Unaccounted,
     Superseded,
 }
 
@@ -97,6 +91,7 @@ impl<'a> View<'a> {
         let standings: Vec<_> =
             view.copies.iter().map(|copy| view.standing(copy.worker, copy.job(), copy.meta())).collect();
         view.copies.iter_mut().zip(standings).for_each(|(copy, standing)| copy.standing = standing);
+        view.spare_unaccounted();
         view
     }
 
@@ -110,15 +105,16 @@ impl<'a> View<'a> {
         let winner = self.workload.status.cluster_name.as_deref();
         self.host.filter(|host| {
             winner == Some(host)
+                && given_up::workers(&self.workload.status).next().is_none()
                 && !self.owner.job().is_some_and(Job::has_many_workloads)
                 && self.copies.iter().all(|copy| copy.worker == *host)
         })
     }
 
-    /// The copies that dispatch would remove although they may be running.
+    /// The copies that may be running although the record does not lead to them.
     pub fn unmatched(&self) -> impl Iterator<Item = &Held<'a>> {
         self.copies.iter().filter(|copy| match copy.standing {
-            Standing::Superseded => true,
+            Standing::Superseded | Standing::Unaccounted => true,
             Standing::Candidate => copy.job().is_some() && !self.is_offering(&self.workload.status),
             Standing::Placed | Standing::Aliased | Standing::Shared => false,
         })
@@ -186,7 +182,9 @@ impl<'a> View<'a> {
     }
 
     fn has_lost_its_member(&self, copy: &Job) -> bool {
-        self.job().is_some_and(|job| job.shape() == Shape::Group) && self.original_of(copy).is_none()
+        self.job().is_some_and(|job| job.shape() == Shape::Group)
+            && self.original_of(copy).is_none()
+            && !self.scene.store.is_unreadable(Resource::POD, &copy.metadata.key())
     }
 
     /// The manager's job, or the Pod of its group, that `copy` runs for.
@@ -208,9 +206,13 @@ impl<'a> View<'a> {
     }
 
     /// Each object that is to have a copy on `host`, with the copy's address and the copy.
-    pub(super) fn pairs(&self, host: &Arc<str>) -> Vec<(&'a Job, Target, Option<&'a Job>)> {
+    pub(super) fn pairs(
+        &self,
+        host: &Arc<str>,
+        standing: Standing,
+    ) -> Vec<(&'a Job, Target, Option<&'a Job>)> {
         let placed: BTreeMap<_, _> =
-            self.jobs(host, Standing::Placed).map(|copy| (&copy.metadata.name, copy)).collect();
+            self.jobs(host, standing).map(|copy| (&copy.metadata.name, copy)).collect();
         let parts = self.job().into_iter().flat_map(Job::parts).filter(|part| !part.metadata.is_deleting());
         parts.map(|part| (part, target_of(part, host), placed.get(&part.metadata.name).copied())).collect()
     }
@@ -246,6 +248,20 @@ impl<'a> View<'a> {
         self.owner.job().into_iter().flat_map(Job::parts).map(|part| target_of(part, worker)).collect()
     }
 
+    pub(super) fn workload_target(&self, worker: &Arc<str>) -> Target {
+        Target {
+            site: Site::Worker(worker.clone()),
+            resource: Resource::WORKLOAD,
+            key: self.workload.metadata.key(),
+        }
+    }
+
+    /// The kind of its job, if that is watched.
+    pub(super) fn kind(&self) -> Option<Resource> {
+        let own = self.owner.job().and_then(|job| job.parts().next()).map(Job::resource);
+        own.or_else(|| Some(self.scene.witness(self.workload)?.0))
+    }
+
     pub(super) fn holds(&self, target: &Target) -> bool {
         let Site::Worker(name) = &target.site else { return false };
         self.fleet.get(name).is_some_and(|remote| remote.store.find(target.resource, &target.key).is_some())
@@ -254,10 +270,9 @@ impl<'a> View<'a> {
     /// Why the worker does not show jobs of this kind, if it does not.
     pub(super) fn why_unserved(&self, worker: &str) -> Option<&'a str> {
         let store = &self.fleet.get(worker)?.store;
-        let own = self.owner.job().and_then(|job| job.parts().next()).map(Job::resource);
         let companions =
             self.companions().map(|(resource, _)| resource).filter(|_| !self.may_run_elsewhere());
-        own.into_iter().chain(companions).find_map(|resource| store.why_unserved(resource))
+        self.kind().into_iter().chain(companions).find_map(|resource| store.why_unserved(resource))
     }
 
     pub(super) fn is_up(&self, worker: &str) -> bool {
@@ -287,44 +302,8 @@ impl<'a> View<'a> {
         let check = self.check(status).and_then(|check| store.named::<AdmissionCheck>(&check.name));
         check.and_then(|check| worker_list(store, check).ok()).map_or(&[], |config| &config.spec.clusters)
     }
-
-    /// If the placement's MultiKueueCluster was deleted, the same worker may go by another name.
-    fn find_host(&self) -> Option<&'a Arc<str>> {
-        let placement = self.placement.as_ref()?;
-        let stamp = Some(self.stamp(&placement.cluster, placement.attempt));
-        let renamed =
-            || self.copies.iter().find(|copy| Stamp::of(copy.meta()) == stamp).map(|copy| copy.worker);
-        self.fleet.get_key_value(placement.cluster.as_str()).map(|(name, _)| name).or_else(renamed)
-    }
-}
-
-impl<'a> Held<'a> {
-    pub fn meta(&self) -> &'a Meta {
-        self.object.meta()
-    }
-
-    pub fn job(&self) -> Option<&'a Job> {
-        typed(self.object)
-    }
 }
 
 fn target_of(job: &Job, worker: &Arc<str>) -> Target {
     Target { site: Site::Worker(worker.clone()), resource: job.resource(), key: job.metadata.key() }
-}
-
-/// The copies at `targets`, all counted as superseded.
-pub fn held<'a>(fleet: &'a Fleet, targets: &[Target]) -> Vec<Held<'a>> {
-    let find = |target: &Target| {
-        let Site::Worker(name) = &target.site else { return None };
-        let (worker, remote) = fleet.get_key_value(name)?;
-        let (resource, object) = (target.resource, remote.store.find(target.resource, &target.key)?);
-        Some(Held {
-            worker,
-            resource,
-            object,
-            standing: Standing::Superseded,
-            is_reachable: remote.health.is_connected(),
-        })
-    };
-    targets.iter().filter_map(find).collect()
 }

@@ -1,16 +1,23 @@
 //! Keeps the scheduler and the queues' totals in step with the stored Workloads, and holds the
 //! scheduler's rulings until they are stored.
 
+use std::time::Duration;
+
 use super::Hub;
 use super::agenda::Task;
 use super::flights::Cause;
 use crate::api::{ClusterQueue, Key, Resource, Time, WithinClusterQueuePolicy, Workload, keys};
+use crate::federation::Placement;
+use crate::jobs::Job;
 use crate::queueing::scheduler::Verdict;
 use crate::queueing::{self, Entry, Hindrance, Ruling};
 use crate::store::Owner;
 
 /// Reservations made between two looks at how many requests are under way.
 const RESERVATION_BATCH: usize = 1024;
+/// An API server gives up on a write sooner than this.
+const LATEST_LANDING: Duration = Duration::from_secs(30);
+const UNWRITABLE: &str = "Writes to this Workload keep failing, so it gets no quota until they succeed";
 
 #[derive(Default)]
 pub struct Account {
@@ -21,7 +28,11 @@ pub struct Account {
     pub ruling: Option<Ruling>,
     /// The version that a reservation was made for. While it is the stored one, the write may land.
     reserved_on: String,
-    /// For once it has.
+    /// A reservation that was given up may land until then, so its quota is nobody else's yet.
+    in_doubt_until: Time,
+    /// When the account changes even if nothing else does.
+    pub due_at: Option<Time>,
+    /// For once it has stored quota.
     pub preemption: Option<Ruling>,
     pub hindrance: Option<Hindrance>,
     /// The job was seen or read, so if the store lacks it, it is gone.
@@ -128,9 +139,7 @@ impl Hub {
         self.stranded.remove(key);
         self.book(key, Vec::new(), now);
         self.provisions.forget(key);
-        if let Some(memory) = self.memories.get_mut(key) {
-            **memory = crate::federation::Memory::of_seen_workload();
-        }
+        self.memories.get_mut(key).into_iter().for_each(|memory| memory.start_over());
     }
 
     fn update_account(&mut self, key: &Key, now: Time) {
@@ -144,6 +153,7 @@ impl Hub {
             (account.uid, account.local_queue, account.entry) =
                 (workload.metadata.uid.clone(), local_queue, entry);
         }
+        account.due_at = None;
         let owner = scene.owner(workload, account.is_owner_certain);
         account.is_owner_certain |= matches!(owner, Owner::Job(_));
         if !scene.config.is_queueing {
@@ -155,32 +165,50 @@ impl Hub {
             self.starting.remove(key);
             return self.scheduler.remove(key);
         }
-        if let Some(mut reserved) = queueing::reservation(scene, workload) {
+        let target = Task::workload(key).target();
+        let unwritable_until = self.flights.unwritable_until(&target, now);
+        // Stored quota stays charged for as long as the job could use it, whether the end can be stored or not.
+        let is_over = matches!(owner, Owner::Gone) || owner.job().is_some_and(Job::is_finished);
+        let reservation = queueing::reservation(scene, workload);
+        if let Some(mut reserved) = reservation.filter(|_| !is_over || unwritable_until.is_none()) {
             (account.ruling, account.hindrance) = (None, None);
             account.preemption.take_if(|_| reserved.evicted);
             reserved.evicted |= account.preemption.is_some();
             self.scheduler.set_reserved(reserved);
-            match workload.status.conditions.is_true(keys::PODS_READY) {
+            // No timeout ends the wait for a worker, so it must not block the admission of others.
+            let is_waiting = Placement::of(&workload.status).is_some_and(|it| it.awaited().is_some());
+            match is_waiting || workload.status.conditions.is_true(keys::PODS_READY) {
                 true => self.starting.remove(key),
                 false => self.starting.insert(key.clone()),
             };
             return;
         }
-        // A Workload whose writes are refused must not sit on quota that others could use.
-        let is_barred = self
-            .flights
-            .pause(&Task::workload(key).target(), now)
-            .is_some_and(|setback| setback.cause == Cause::Refusal);
+        // A Workload whose writes fail must not sit on quota that others could use.
+        let cause = self.flights.pause(&target, now).map(|setback| setback.cause);
+        account.due_at = unwritable_until;
+        let bar = match account.due_at {
+            // Storing this message is the trial: once that succeeds, the Workload is back in line.
+            Some(_) => Some(Hindrance::Unfit(UNWRITABLE.into())),
+            None => (cause == Some(Cause::Refusal)).then_some(Hindrance::Resting),
+        };
+        let may_land = account.reserved_on == workload.metadata.resource_version;
         if matches!(account.ruling, Some(Ruling::Reserve(_))) {
-            if account.reserved_on == workload.metadata.resource_version && !is_barred {
+            if may_land && bar.is_none() {
                 return;
             }
             account.ruling = None;
+            if cause != Some(Cause::Refusal) && may_land {
+                account.in_doubt_until = now + LATEST_LANDING;
+            }
+        }
+        if may_land && now < account.in_doubt_until {
+            (account.hindrance, account.due_at) = (bar, Some(account.in_doubt_until));
+            return;
         }
         account.preemption = None;
         self.starting.remove(key);
         let place = queueing::place_in_line(scene, workload, owner, |name| self.queues.standing(name));
-        match place.and_then(|pending| if is_barred { Err(Hindrance::Resting) } else { Ok(pending) }) {
+        match place.and_then(|pending| bar.map_or(Ok(pending), Err)) {
             Ok(mut pending) => {
                 if let Some(queue) = scene.store.named::<ClusterQueue>(&pending.cluster_queue) {
                     let job = owner.job().map(|job| &job.metadata);

@@ -4,15 +4,22 @@ use std::sync::Arc;
 
 use super::Hub;
 use super::agenda::Task;
-use crate::api::{
-    Cohort, Key, MultiKueueCluster, Resource, ResourceFlavor, Site, Target, Time, Workload, keys,
-};
+use crate::api::{Cohort, Key, MultiKueueCluster, Resource, ResourceFlavor, Site, Target, Time, keys};
 use crate::federation::{self, Remote, companion};
 use crate::jobs::{self, Job, Shape};
 use crate::store::{Change, Delta, Link, Object, Store, typed};
 
 impl Hub {
     pub fn observe(&mut self, site: &Site, resource: Resource, change: Change, now: Time) {
+        let change = match site {
+            Site::Local => change,
+            Site::Worker(_) => self.without_other_managers(change),
+        };
+        if let (Site::Local, Resource::WORKLOAD, Change::Deleted(workload)) = (site, resource, &change)
+            && let Some(memory) = self.memories.get_mut(&workload.meta().key())
+        {
+            memory.deleted_uid = Some(workload.meta().uid.clone());
+        }
         let Some(store) = self.store_at(site) else { return };
         let was_served = store.why_unserved(resource).is_none();
         let is_list = matches!(change, Change::Listed { .. });
@@ -35,13 +42,14 @@ impl Hub {
     }
 
     pub fn observe_link(&mut self, worker: &str, link: Link, now: Time) {
-        let Some(Remote { health, .. }) = self.fleet.get_mut(worker) else { return };
-        let (before, has_new_credentials) =
-            ((health.is_connected(), health.is_lost()), link == Link::Connecting);
+        let Some(Remote { health, store, .. }) = self.fleet.get_mut(worker) else { return };
+        let (before, has_new_credentials) = (health.gist(), link == Link::Connecting);
         health.observe(link, now);
-        if before != (health.is_connected(), health.is_lost()) {
-            self.review_dispatched_to(worker);
-            self.review_automated_quota(now);
+        if has_new_credentials {
+            store.expect_another_cluster();
+        }
+        if before != health.gist() {
+            self.review_health_of(worker, now);
         }
         if has_new_credentials {
             for key in self.concerns.of_worker(worker) {
@@ -50,6 +58,26 @@ impl Hub {
             self.review_dispatched_to(worker);
         }
         self.agenda.now(Task::new(Resource::WORKER, &Key::global(worker)));
+    }
+
+    pub(super) fn review_health_of(&mut self, worker: &str, now: Time) {
+        self.review_dispatched_to(worker);
+        self.review_automated_quota(now);
+        self.review_all(Resource::CHECK, None);
+    }
+
+    /// Managers may share an origin label. No decision ever sees another's copies.
+    fn without_other_managers(&self, change: Change) -> Change {
+        let is_foreign =
+            |copy: &Arc<dyn Object>| federation::is_another_managers(copy.meta(), &self.basis.store);
+        match change {
+            Change::Updated(copy) if is_foreign(&copy) => Change::Deleted(copy),
+            Change::Listed { mut objects, version } => {
+                objects.retain(|copy| !is_foreign(copy));
+                Change::Listed { objects, version }
+            }
+            change => change,
+        }
     }
 
     /// Nothing is decided while the local cluster cannot be reached, since the view of it is stale.
@@ -131,7 +159,7 @@ impl Hub {
     fn absorb_workload(&mut self, delta: &Delta, now: Time) {
         let scene = self.basis.scene(now);
         let job_of = |object: &Option<Arc<dyn Object>>| {
-            let (resource, key) = scene.job_key(typed::<Workload>(object.as_ref()?)?)?;
+            let (resource, key) = scene.job_key(object.as_ref()?.meta())?;
             Some(Task { resource, key })
         };
         let (old, new) = (job_of(&delta.old), job_of(&delta.new));
@@ -154,6 +182,13 @@ impl Hub {
         };
         self.adopters.relink(&task, prebuilt(&delta.old), prebuilt(&delta.new));
         self.unaccounted.extend(self.owned.get(&task).cloned());
+        // A finished job may have outlived its Workload, and its kept copy goes with it.
+        if self.owned.get(&task).next().is_none() && delta.old.is_some() && delta.is_beyond_status() {
+            for copy in self.fleet.values().filter_map(|remote| remote.store.find(task.resource, &task.key)) {
+                let key = federation::workload_key_of(task.resource, copy, &self.basis.config);
+                key.iter().for_each(|key| self.agenda.now(Task::workload(key)));
+            }
+        }
         // A running job's progress is its Workload's business.
         let is_running = |object: &Option<Arc<dyn Object>>| {
             let job = object.as_ref().and_then(typed::<Job>);

@@ -16,6 +16,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// How long a run of failures is remembered after its last pause.
 const GRUDGE: Duration = Duration::from_secs(120);
+/// This many setbacks in a row take three seconds, and are no accident.
+const PERSISTENT: u32 = 5;
 
 #[derive(Default)]
 pub struct Flights {
@@ -66,6 +68,13 @@ pub struct Setback {
     intent: Intent,
 }
 
+impl Setback {
+    /// Whether it is the one that shows the object to be unwritable.
+    pub fn is_last_straw(&self) -> bool {
+        self.count == PERSISTENT
+    }
+}
+
 impl Flights {
     pub fn is_saturated(&self) -> bool {
         self.local_count >= SATURATION
@@ -84,6 +93,13 @@ impl Flights {
         self.setbacks.get(target).filter(|setback| now < setback.until).copied()
     }
 
+    /// If requests for the object keep failing, when that will be forgotten unless another fails.
+    pub fn unwritable_until(&self, target: &Target, now: Time) -> Option<Time> {
+        let setback = self.setbacks.get(target)?;
+        Some(setback.until + GRUDGE)
+            .filter(|end| setback.count >= PERSISTENT && setback.cause != Cause::Stale && now < *end)
+    }
+
     /// Records the request as under way. If it must wait, fails with the time to try again; without
     /// one, the task is among those that [`Flights::land`] returns.
     pub fn launch(
@@ -94,7 +110,7 @@ impl Flights {
         now: Time,
     ) -> Result<(), Option<Time>> {
         let intent = match request.operation {
-            Operation::Read => Intent::Read,
+            Operation::Read | Operation::List { .. } => Intent::Read,
             Operation::Create(_) => Intent::Create,
             Operation::Delete { .. } => Intent::Delete,
             _ => Intent::Change,

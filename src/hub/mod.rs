@@ -10,6 +10,7 @@ mod engine_tests;
 mod families;
 mod flights;
 mod index;
+mod leftovers;
 mod metrics;
 mod provisioning;
 mod queues;
@@ -34,6 +35,7 @@ use self::concerns::Concerns;
 use self::families::Families;
 use self::flights::Flights;
 use self::index::Index;
+use self::leftovers::LeftoverIndex;
 use self::metrics::Meter;
 use self::provisioning::Provisions;
 use self::queues::Queues;
@@ -80,6 +82,7 @@ pub struct Hub {
     adopters: Index<Key, Task>,
     /// From a Workload to its copies.
     copies: Index<Key, Target>,
+    leftovers: LeftoverIndex,
     is_leading: bool,
     is_cut_off: bool,
     meter: Meter,
@@ -132,6 +135,7 @@ impl Hub {
             owned: Index::default(),
             adopters: Index::default(),
             copies: Index::default(),
+            leftovers: LeftoverIndex::default(),
             is_leading: false,
             is_cut_off: false,
             meter: Meter::default(),

@@ -204,7 +204,7 @@ impl Hub {
     }
 
     pub(super) fn review_cluster_queue(&mut self, key: &Key, now: Time) -> Option<Request> {
-        let mut automation = self.automate_quota(key);
+        let mut automation = self.automate_quota(key, now);
         let (queue, standing) = self.shown_standing(key)?;
         let nothing = Tally::default();
         let tally = self.queues.tallies.get(key).unwrap_or(&nothing);
@@ -274,10 +274,10 @@ impl Hub {
         let Some(check) = check else { return };
         let status = match check.spec.controller_name.as_str() {
             keys::MULTIKUEUE if !is_queueing => {
-                self.rival.review(check, federation::check_status(store, check, now), now, plan)
+                self.rival.review(check, federation::check_status(store, &self.fleet, check, now), now, plan)
             }
             keys::MULTIKUEUE if self.basis.config.gates.multi_kueue => {
-                federation::check_status(store, check, now)
+                federation::check_status(store, &self.fleet, check, now)
             }
             keys::PROVISIONING if is_queueing => queueing::provisioning::check_status(store, check, now),
             _ => return,

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Hub;
 use crate::api::{Outcome, Resource};
-use crate::federation::dependency;
+use crate::federation::{PodList, dependency};
 use crate::jobs::JobKind;
 use crate::store::{self, Object};
 
@@ -23,6 +23,7 @@ pub enum Reply {
     Unreadable,
     /// A ConfigMap or Secret, which is passed on as it is.
     Dependency(Value),
+    Pods(PodList),
 }
 
 impl Hub {
@@ -37,6 +38,9 @@ impl Reader {
             if dependency::RESOURCES.contains(&self.resource) {
                 return Reply::Dependency(json);
             }
+            if self.resource == Resource::WORKER_PODS {
+                return Reply::Pods(PodList::of(&json));
+            }
             store::decode_as(self.resource, self.kind, &mut json)
                 .map_or(Reply::Unreadable, |decoded| Reply::Object(decoded.object))
         })
@@ -47,7 +51,7 @@ impl Reply {
     pub(super) fn into_dependency(self) -> Value {
         match self {
             Self::Dependency(json) => json,
-            Self::Object(_) | Self::Unreadable => Value::Null,
+            Self::Object(_) | Self::Unreadable | Self::Pods(_) => Value::Null,
         }
     }
 }

@@ -4,7 +4,7 @@ use super::agenda::Task;
 use super::flights::{Cause, Flight, Intent};
 use super::{Hub, Reply};
 use crate::api::{Key, Note, Outcome, Plan, Resource, Site, Target, Time, keys};
-use crate::federation::{Memory, dependency};
+use crate::federation::{self, Memory, dependency};
 use crate::jobs::Job;
 use crate::store;
 
@@ -34,6 +34,9 @@ impl Hub {
         if dependency::RESOURCES.contains(&target.resource) {
             return self.finish_dependency(target, flight, &outcome.map(Reply::into_dependency), now);
         }
+        if let (Site::Worker(worker), Resource::WORKER_PODS) = (&target.site, target.resource) {
+            return self.finish_pod_list(target, worker, flight, &outcome, now);
+        }
         let is_copy_creation = target.site != Site::Local && flight.intent == Intent::Create;
         let cause = match outcome {
             Outcome::Stored(reply) => self.store_reply(target, &flight, reply, now),
@@ -55,14 +58,26 @@ impl Hub {
                     .for_each(|memory| memory.saw_refusal(target.clone(), &why));
                 Some(Cause::Refusal)
             }
+            // The worker stops a job without a Workload, so one that cannot be asked for holds nothing up.
+            Outcome::Refused(_) if self.is_read_of_unwatched(target, &flight) => {
+                self.bury(target, &flight, now);
+                None
+            }
             Outcome::Refused(why) => {
-                self.warn_of_refusal(target, &flight, &why);
+                if let Some((patch, memory)) = flight.patch.as_ref().zip(self.memory_of(&flight)) {
+                    memory.unstorable.learn(patch, true);
+                }
+                self.warn(target, &flight, "RequestRefused", &why);
                 Some(Cause::Refusal)
             }
             Outcome::Failed(why) => {
-                if self.flights.fail(target, flight.intent, Cause::Doubt, now).count >= FAILURES_AS_REFUSAL
-                    && is_copy_creation
-                {
+                let setback = self.flights.fail(target, flight.intent, Cause::Doubt, now);
+                let is_hopeless = setback.count >= FAILURES_AS_REFUSAL;
+                if setback.is_last_straw() && target.site == Site::Local {
+                    self.warn(target, &flight, "RequestFailed", &why);
+                } else if is_hopeless && self.is_read_of_unwatched(target, &flight) {
+                    self.bury(target, &flight, now);
+                } else if is_hopeless && is_copy_creation {
                     self.memory_of(&flight)
                         .into_iter()
                         .for_each(|memory| memory.saw_refusal(target.clone(), &why));
@@ -104,6 +119,37 @@ impl Hub {
         }
     }
 
+    /// All that waited for the list learn of their own pods.
+    fn finish_pod_list(
+        &mut self,
+        target: &Target,
+        worker: &str,
+        flight: Flight,
+        outcome: &Outcome<Reply>,
+        now: Time,
+    ) {
+        let answer = match outcome {
+            Outcome::Stored(Reply::Pods(list)) => Some(Some(list)),
+            Outcome::Refused(_) => Some(None),
+            _ => None,
+        };
+        if answer.is_none() {
+            self.flights.fail(target, flight.intent, Cause::Doubt, now);
+        }
+        for task in flight.tasks {
+            if let Some((memory, list)) = self.memories.get_mut(&task.key).zip(answer) {
+                memory.saw_pods(worker, flight.sent_at, list, now);
+            }
+            self.agenda.now(task);
+        }
+    }
+
+    fn is_read_of_unwatched(&mut self, target: &Target, flight: &Flight) -> bool {
+        flight.intent == Intent::Read
+            && target.site != Site::Local
+            && self.store_at(&target.site).is_some_and(|store| !store.is_listed(target.resource))
+    }
+
     /// A job's Workloads wait for writes to the job too, before they release quota.
     fn resume(&mut self, target: &Target, tasks: Vec<Task>) {
         if target.site == Site::Local {
@@ -125,12 +171,20 @@ impl Hub {
             _ => return Some(Cause::Doubt),
         };
         let meta = object.meta();
-        if meta.is_deleting() && meta.finalizers.is_empty() {
+        // A Pod stays for its grace period without any finalizer.
+        let is_ending =
+            store::typed::<Job>(&object).is_some_and(|job| job.pod.is_some() && job.may_have_pods());
+        if meta.is_deleting() && meta.finalizers.is_empty() && !is_ending {
             self.bury(target, flight, now);
             return None;
         }
         if target.site != Site::Local {
-            let is_ours = meta.label(keys::ORIGIN) == Some(&self.basis.config.multi_kueue.origin);
+            let manager = &self.basis.store;
+            let is_ours = meta.label(keys::ORIGIN) == Some(&self.basis.config.multi_kueue.origin)
+                && !federation::is_another_managers(meta, manager);
+            let workload = flight.tasks.first().and_then(|task| manager.find(Resource::WORKLOAD, &task.key));
+            let is_unlabelled =
+                workload.is_some_and(|it| meta.annotation(keys::STAMP_UID) == Some(&it.meta().uid));
             match (self.memory_of(flight), flight.intent) {
                 (Some(memory), Intent::Read) if is_ours => {
                     memory.saw_copy(target);
@@ -140,6 +194,7 @@ impl Hub {
                 (Some(memory), Intent::Create) => {
                     memory.saw_refusal(target.clone(), "the origin label was removed")
                 }
+                (Some(memory), _) if is_unlabelled => memory.saw_unlabelled(target.clone(), now),
                 (Some(memory), _) => memory.saw_absence(target.clone(), true),
                 (None, _) => {}
             }
@@ -152,6 +207,7 @@ impl Hub {
         let changed_nothing =
             flight.basis.as_ref().is_some_and(|(_, version)| *version == meta.resource_version);
         if let Some(patch) = flight.patch.clone().filter(|_| changed_nothing) {
+            self.memory_of(flight).into_iter().for_each(|memory| memory.unstorable.learn(&patch, false));
             self.flights.give_up(target, patch);
             return None;
         }
@@ -199,16 +255,18 @@ impl Hub {
         }
     }
 
-    fn warn_of_refusal(&mut self, target: &Target, flight: &Flight, why: &str) {
-        if let Some(task) = flight.tasks.first()
-            && let Some(object) = self.basis.store.find(task.resource, &task.key)
-        {
-            let message = format!("Cannot {} {target}: {why}", flight.verb);
-            self.output.notes.push(match store::typed::<Job>(object) {
-                Some(job) => job.warning("RequestRefused", message),
-                None => Note::warning(task.resource, object.meta(), "RequestRefused", message),
-            });
-        }
+    /// A Workload that cannot be written cannot say so itself, so its job is told too.
+    fn warn(&mut self, target: &Target, flight: &Flight, reason: &str, why: &str) {
+        let (scene, Some(task)) = (self.basis.scene(flight.sent_at), flight.tasks.first()) else { return };
+        let Some(object) = scene.store.find(task.resource, &task.key) else { return };
+        let message = format!("Cannot {} {target}: {why}", flight.verb);
+        let unwritten = store::typed(object).filter(|_| *target == task.target());
+        let job = unwritten.and_then(|workload| scene.owner(workload, false).job());
+        self.output.notes.extend(job.map(|job| job.warning(reason, &message)));
+        self.output.notes.push(match store::typed::<Job>(object) {
+            Some(job) => job.warning(reason, message),
+            None => Note::warning(task.resource, object.meta(), reason, message),
+        });
     }
 
     fn memory_of(&mut self, flight: &Flight) -> Option<&mut Memory> {

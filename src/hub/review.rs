@@ -5,7 +5,7 @@ use super::agenda::Task;
 use super::concerns::Concern;
 use super::flights::Cause;
 use crate::api::{Key, MultiKueueCluster, Operation, Plan, Request, Resource, Site, Target, Time, Workload};
-use crate::federation::{self, Memory, View, companion};
+use crate::federation::{self, Dispatched, Leftovers, Memory, View, companion};
 use crate::jobs::Job;
 use crate::queueing::{self, Belongings, Case, Hindrance};
 use crate::store::Owner;
@@ -68,6 +68,9 @@ impl Hub {
     fn review_job(&self, task: &Task, now: Time, plan: &mut Plan) {
         let scene = self.basis.scene(now);
         let Some(job) = scene.store.job(task.resource, &task.key) else { return };
+        if self.owned.get(task).any(|key| scene.store.is_unreadable(Resource::WORKLOAD, key)) {
+            return;
+        }
         let belongings = Belongings { workloads: self.workloads_of(job).collect(), pods: self.pods_of(task) };
         queueing::review_job(scene, job, &belongings, plan);
     }
@@ -78,37 +81,40 @@ impl Hub {
         else {
             return;
         };
-        let was_lost = remote.health.is_lost();
+        let (before, unaccounted) = (remote.health.gist(), self.leftovers.unaccounted_on(&key.name));
+        let timeout = self.basis.config.multi_kueue.worker_lost_timeout;
         remote.room.settle(now, plan);
-        remote.health.review(
-            cluster,
-            &remote.store,
-            self.basis.config.multi_kueue.worker_lost_timeout,
-            now,
-            plan,
-        );
-        if was_lost != remote.health.is_lost() {
-            self.review_dispatched_to(&key.name);
-            self.review_automated_quota(now);
+        remote.health.review(cluster, (&remote.store, &unaccounted), timeout, now, plan);
+        if before != remote.health.gist() {
+            self.review_health_of(&key.name, now);
         }
     }
 
     fn review_workload(&mut self, key: &Key, now: Time, plan: &mut Plan) {
         let copies: Vec<_> = self.copies.get(key).cloned().collect();
         let mut memory = self.memories.remove(key).unwrap_or_default();
-        let concern = match self.basis.store.find(Resource::WORKLOAD, key) {
-            Some(_) => self.advance_workload(key, &copies, &mut memory, now, plan),
+        let (concern, leftovers) = match self.basis.store.find(Resource::WORKLOAD, key) {
+            Some(_) => self.advance_workload(key, &copies, &mut memory, now, plan).unwrap_or_default(),
             None => {
                 let orphans: Vec<_> =
                     copies.iter().filter(|copy| !self.has_other_keepers(copy)).cloned().collect();
-                federation::collect_orphans(self.basis.scene(now), &self.fleet, &orphans, &mut memory, plan);
-                None
+                (
+                    None,
+                    federation::collect_orphans(
+                        self.basis.scene(now),
+                        &self.fleet,
+                        &orphans,
+                        &mut memory,
+                        plan,
+                    ),
+                )
             }
         };
         self.concerns.set(key, concern.or((!copies.is_empty()).then_some(Concern::AnyWorker)));
         if !copies.is_empty() || !memory.is_blank() {
             self.memories.insert(key.clone(), memory);
         }
+        self.note_leftovers(key, leftovers, now);
     }
 
     /// Both controller sets edit one draft of the status, which goes out as one write.
@@ -119,7 +125,7 @@ impl Hub {
         memory: &mut Memory,
         now: Time,
         plan: &mut Plan,
-    ) -> Option<Concern> {
+    ) -> Option<(Option<Concern>, Leftovers)> {
         let scene = self.basis.scene(now);
         let (workload, account) = scene.store.get::<Workload>(key).zip(self.accounts.get(key))?;
         let owner = scene.owner(workload, account.is_owner_certain);
@@ -141,6 +147,16 @@ impl Hub {
         }
         let own_pause = self.flights.pause(&Task::workload(key).target(), now);
         own_pause.iter().for_each(|setback| plan.wake_at(setback.until));
+        account.due_at.into_iter().for_each(|time| plan.wake_at(time));
+
+        let (is_queueing, is_federating) = (scene.config.is_queueing, scene.config.gates.multi_kueue);
+        let kin = || self.families.kin(scene.store, &self.owned, workload, owner);
+        let view = is_federating.then(|| View::new(scene, &self.fleet, workload, owner, copies, kin()));
+        let mut status = workload.status.clone();
+        let Dispatched { mut notes, needs_record, is_end_in_doubt, is_readiness_in_doubt, leftovers } = view
+            .as_ref()
+            .map(|view| federation::dispatch(view, memory, &mut status, plan))
+            .unwrap_or_default();
 
         let is_behind_others = self.is_admission_blocked() && account.ruling.is_none();
         let case = Case {
@@ -148,6 +164,8 @@ impl Hub {
             workload,
             owner: owner.for_queueing(workload),
             is_job_settled,
+            is_end_in_doubt,
+            is_readiness_in_doubt,
             successor: self.families.successor(scene.store, key),
             ruling: if workload.status.has_quota() {
                 account.preemption.as_ref()
@@ -156,14 +174,6 @@ impl Hub {
             },
             hindrance: account.hindrance.as_ref().or(is_behind_others.then_some(&Hindrance::OthersStarting)),
         };
-        let (is_queueing, is_federating) = (scene.config.is_queueing, scene.config.gates.multi_kueue);
-        let kin = || self.families.kin(scene.store, &self.owned, workload, owner);
-        let view = is_federating.then(|| View::new(scene, &self.fleet, workload, owner, copies, kin()));
-        let mut status = workload.status.clone();
-        let mut notes = view
-            .as_ref()
-            .map(|view| federation::dispatch(view, memory, &mut status, plan))
-            .unwrap_or_default();
         if is_queueing {
             notes.extend(self.provisions.advance(scene, workload, key, &mut status, plan));
             queueing::advance(&case, &mut status, plan);
@@ -179,20 +189,21 @@ impl Hub {
         let bookings =
             view.as_ref().map(|view| federation::bookings(view, memory, &status)).unwrap_or_default();
         let sole_worker = view.as_ref().and_then(View::sole_worker).cloned();
-        let may_run_elsewhere = view.is_some_and(|view| view.may_run_elsewhere());
-        if !is_queueing {
-            plan.requests.extend(
-                Request::share_workload_status(workload, &status).map(|request| request.noting(notes)),
-            );
-        } else if let Some(request) = Request::set_workload_status(workload, &status) {
-            notes.extend(queueing::notes(&case, &status));
+        let write = if is_queueing { Request::set_workload_status } else { Request::share_workload_status };
+        if let Some(request) = write(workload, &status) {
+            if is_queueing {
+                notes.extend(queueing::notes(&case, &status));
+            }
             plan.send(request.noting(notes));
-        } else {
-            queueing::tidy(&case, may_run_elsewhere, plan);
+        } else if let Some(request) = federation::hold_record(scene, workload, owner, needs_record) {
+            plan.send(request);
+        } else if is_queueing {
+            queueing::tidy(&case, needs_record, plan);
         }
-        let is_dispatched = !status.is_finished()
-            && (may_run_elsewhere || (status.has_quota() && !status.admission_checks.is_empty()));
+        let is_dispatched = needs_record
+            || (!status.is_finished() && status.has_quota() && !status.admission_checks.is_empty());
         self.book(key, bookings, now);
-        (is_dispatched || !copies.is_empty()).then(|| sole_worker.map_or(Concern::AnyWorker, Concern::Only))
+        let concern = sole_worker.map_or(Concern::AnyWorker, Concern::Only);
+        Some(((is_dispatched || !copies.is_empty()).then_some(concern), leftovers))
     }
 }

@@ -10,7 +10,7 @@ use crate::federation::{self, Automation, Booking, Remote};
 use crate::store::{Delta, typed};
 
 /// Changes to a worker's queues are gathered for this long, as they are on no job's path.
-const COALESCING: Duration = Duration::from_millis(500);
+pub(super) const COALESCING: Duration = Duration::from_millis(500);
 
 impl Hub {
     pub(super) fn absorb_room(&mut self, worker: &Arc<str>, resource: Resource, delta: &Delta, now: Time) {
@@ -54,10 +54,10 @@ impl Hub {
         }
     }
 
-    pub(super) fn automate_quota(&mut self, key: &Key) -> Automation {
-        let store = &self.basis.store;
-        let queue = store.get::<ClusterQueue>(key).filter(|_| self.basis.config.gates.multi_kueue);
-        let automate = |queue| federation::automate(store, &self.fleet, queue, self.queues.children_of(key));
+    pub(super) fn automate_quota(&mut self, key: &Key, now: Time) -> Automation {
+        let scene = self.basis.scene(now);
+        let queue = scene.store.get::<ClusterQueue>(key).filter(|_| self.basis.config.gates.multi_kueue);
+        let automate = |queue| federation::automate(scene, &self.fleet, queue, self.queues.children_of(key));
         let automation = queue.map(automate).unwrap_or_default();
         match automation.is_wanted() {
             true => self.automated.insert(key.clone()),
@@ -68,7 +68,7 @@ impl Hub {
 
     /// Beside stock Kueue, which writes the rest of the queue's status.
     pub(super) fn review_quota_alone(&mut self, key: &Key, now: Time) -> Option<Request> {
-        let automation = self.automate_quota(key);
+        let automation = self.automate_quota(key, now);
         let queue = self.basis.store.get::<ClusterQueue>(key)?;
         let mut status = queue.status.clone();
         automation.show(&mut status.conditions, queue.metadata.generation, now);

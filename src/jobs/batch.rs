@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::status::{ensure_condition, result_of, retain_conditions};
+use super::status::{ensure_condition, holding, result_of, retain_conditions};
 use super::{JobKind, JobResult, Progress, Slot, template};
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{ReclaimablePod, Resource, Time, keys};
@@ -10,8 +10,8 @@ use crate::api::{ReclaimablePod, Resource, Time, keys};
 pub(super) const INDEX_LABEL: &str = "batch.kubernetes.io/job-completion-index";
 const POD_SET: &str = "main";
 const GENERATED_LABELS: &[&str] = &["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"];
-/// Each is permanent and forbids the opposite result, so it is mirrored only with the result.
-const FOREBODINGS: [&str; 2] = ["FailureTarget", "SuccessCriteriaMet"];
+/// Each is permanent and forbids the opposite result.
+const VERDICTS: [(&str, bool); 2] = [("SuccessCriteriaMet", true), ("FailureTarget", false)];
 
 pub struct BatchJob;
 
@@ -43,6 +43,7 @@ impl JobKind for BatchJob {
         let ready = status.count("/ready").unwrap_or(0).saturating_add(ended(status, "succeeded"));
         Progress {
             result: result_of(status, "Complete"),
+            verdict: VERDICTS.iter().find(|(type_, _)| holding(status, type_).is_some()).map(|(_, it)| *it),
             has_active_pods: status.count("/active").unwrap_or(0) > 0,
             has_all_pods_ready: ready >= pod_count(job),
             reclaimable: reclaimable(job)
@@ -51,6 +52,10 @@ impl JobKind for BatchJob {
                 .collect(),
             ..Progress::default()
         }
+    }
+
+    fn ends_with_its_pods(&self) -> bool {
+        true
     }
 
     fn validate(&self, job: &Value) -> Result<(), String> {
@@ -103,7 +108,11 @@ impl JobKind for BatchJob {
         match self.progress(copy).result {
             Some(result) => conclude(status, &result, now),
             None => {
-                retain_conditions(&mut status, |type_| !FOREBODINGS.contains(&type_));
+                // Deleting a copy fails its pods, which decides nothing.
+                let is_deleting = !copy.at("/metadata/deletionTimestamp").is_null();
+                retain_conditions(&mut status, |type_| {
+                    !is_deleting || VERDICTS.iter().all(|it| it.0 != type_)
+                });
                 status
             }
         }
@@ -185,7 +194,6 @@ fn has_manual_selector(job: &Value) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::jobs::status::holding;
 
     const NOW: &str = "2026-01-01T00:00:30Z";
 
@@ -200,9 +208,20 @@ mod tests {
     #[test]
     fn a_fresh_copy_lowers_no_counter_and_moves_no_start_time() {
         let held = json!({"succeeded": 3, "failed": 1, "startTime": "2026-01-01T00:00:00Z"});
-        let theirs = json!({"active": 2, "startTime": NOW, "conditions": conditions(&["FailureTarget"])});
+        let theirs = json!({"active": 2, "startTime": NOW});
         let expected = json!({"active": 2, "succeeded": 3, "failed": 1, "startTime": "2026-01-01T00:00:00Z"});
         assert_eq!(mirrored(held, theirs), expected);
+    }
+
+    #[test]
+    fn a_verdict_is_mirrored_unless_deleting_the_copy_brought_it_about() {
+        let verdict = |metadata| {
+            let copy =
+                json!({"metadata": metadata, "status": {"conditions": conditions(&["FailureTarget"])}});
+            let status = BatchJob.mirrored_status(&json!({}), &copy, Time::default());
+            BatchJob.progress(&json!({"status": status})).verdict
+        };
+        assert_eq!([json!({}), json!({"deletionTimestamp": NOW})].map(verdict), [Some(false), None]);
     }
 
     #[test]

@@ -2,13 +2,19 @@
 
 use serde_json::Value;
 
-use super::{JobKind, Progress, Shape, Slot, set};
-use crate::api::patch::{JsonPath, label_path};
+use super::{Job, JobKind, Progress, Shape, Slot, set};
+use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Resource, keys};
 
 const TEMPLATE: &str = "/spec/template";
 
 pub struct Deployment;
+
+impl Job {
+    pub fn is_of_deployment(&self) -> bool {
+        self.metadata.annotation(keys::SUSPENDING_PARENT) == Some(Deployment.framework())
+    }
+}
 
 impl JobKind for Deployment {
     fn framework(&self) -> &'static str {
@@ -31,6 +37,10 @@ impl JobKind for Deployment {
         set::mark_template(job, TEMPLATE, self.framework());
         set::pass_on_queue(job, TEMPLATE);
         job.put(&format!("{TEMPLATE}{}", label_path(keys::MANAGED)), "true");
+        let failover = annotation_path(keys::FAILOVER);
+        if let Some(choice) = job.pointer(&failover).cloned() {
+            job.put(&format!("{TEMPLATE}{failover}"), choice);
+        }
     }
 
     /// Each Pod is held on its own.

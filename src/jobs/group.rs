@@ -67,6 +67,11 @@ impl Job {
         self.progress.result.as_ref().is_some_and(|result| result.succeeded)
     }
 
+    /// Its last pods may have yet to end.
+    pub fn will_succeed(&self) -> bool {
+        self.has_succeeded() || self.progress.verdict == Some(true)
+    }
+
     /// Whether a member of a group needs no replacement.
     pub fn fills_a_place(&self) -> bool {
         self.has_succeeded() || !(self.is_finished() || self.metadata.is_deleting())
@@ -96,6 +101,6 @@ fn progress(group: &Job) -> Progress {
             .into_iter()
             .map(|(name, count)| ReclaimablePod { name: name.into(), count })
             .collect(),
-        reclaims_replicas: false,
+        ..Progress::default()
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{JobKind, JobResult, PodFacts, Progress, Shape};
 use crate::api::patch::{JsonPath, merge_diff};
-use crate::api::{Meta, Note, OwnerReference, RawJson, Request, Resource, keys};
+use crate::api::{Meta, Note, OwnerReference, RawJson, Request, Resource, Time, keys};
 
 #[derive(Clone)]
 pub struct Job {
@@ -100,6 +100,13 @@ impl Job {
     /// Deleting a job kills its pods, which its controller may report as a failure.
     pub fn own_result(&self) -> Option<&JobResult> {
         self.progress.result.as_ref().filter(|result| result.succeeded || !self.metadata.is_deleting())
+    }
+
+    /// When its status last changed, as far as that tells.
+    pub fn ended_at(&self) -> Option<Time> {
+        let json = self.to_value();
+        let changes = json.items("/status/conditions").iter().map(|it| it.text("/lastTransitionTime"));
+        changes.chain([json.text("/status/endTime")]).filter_map(|time| time?.parse().ok()).max()
     }
 
     /// Suspended, but with its templates not yet restored.

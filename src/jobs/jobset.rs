@@ -69,6 +69,7 @@ pub(super) fn progress(status: &Value, jobs: &str, success: &str) -> Progress {
         Some(ReclaimablePod { name: entry.text("/name")?.to_lowercase(), count })
     };
     Progress {
+        verdict: None,
         result: result_of(status, success),
         has_active_pods: status.items(jobs).iter().any(|entry| entry.count("/active") > Some(0)),
         has_all_pods_ready: false,

@@ -94,6 +94,16 @@ pub trait JobKind: Sync {
     fn slots(&self, job: &Value, blueprint: &Value) -> Vec<Slot>;
     fn progress(&self, job: &Value) -> Progress;
 
+    /// Whether a job of this kind finishes only once all its pods have ended.
+    fn ends_with_its_pods(&self) -> bool {
+        false
+    }
+
+    /// Whether the job asks for something to be kept running after its end.
+    fn lingers(&self, _job: &Value) -> bool {
+        false
+    }
+
     /// A pod PriorityClass that outranks those of the templates.
     fn priority_class<'a>(&self, _job: &'a Value) -> Option<&'a str> {
         None

@@ -118,6 +118,8 @@ pub struct JobResult {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Progress {
     pub result: Option<JobResult>,
+    /// Whether it will succeed, if that is decided while its last pods end.
+    pub verdict: Option<bool>,
     pub has_active_pods: bool,
     pub has_all_pods_ready: bool,
     pub reclaimable: Vec<ReclaimablePod>,

@@ -152,6 +152,10 @@ impl JobKind for Pod {
         }
     }
 
+    fn ends_with_its_pods(&self) -> bool {
+        true
+    }
+
     fn injected_paths(&self, _pod: &Value) -> Vec<String> {
         INJECTED.map(String::from).into()
     }

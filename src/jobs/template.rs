@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::api::Toleration;
 use crate::api::patch::{JsonPath, child, items_mut, to_json};
+use crate::api::{Toleration, keys};
 
 pub(super) const LABELS: &str = "/metadata/labels";
 pub(super) const ANNOTATIONS: &str = "/metadata/annotations";
@@ -26,14 +26,16 @@ pub struct Injection {
 }
 
 impl Injection {
-    /// Fails if the template holds another value for one of the keys.
+    /// Fails if the template holds another value for one of the keys. A slice's template may name the
+    /// Workload before it, so those names are overwritten.
     pub fn apply(&self, template: &mut Value) -> Result<(), String> {
         for (parent, entries) in
             [(LABELS, &self.labels), (ANNOTATIONS, &self.annotations), (NODE_SELECTOR, &self.node_selector)]
         {
             for (key, value) in entries {
                 let path = child(parent, key);
-                if let Some(held) = template.text(&path).filter(|held| held != value) {
+                let names_workload = [keys::POD_WORKLOAD, keys::SLICE_NAME].contains(&key.as_str());
+                if let Some(held) = template.text(&path).filter(|held| held != value && !names_workload) {
                     let part = parent.rsplit('/').next().unwrap_or(parent);
                     return Err(format!("conflict in {part} for key={key}, value1={held}, value2={value}"));
                 }
@@ -143,6 +145,14 @@ mod tests {
     fn two_values_for_one_key_conflict() {
         let error = selecting("a").apply(&mut json!({"spec": {"nodeSelector": {"pool": "b"}}})).unwrap_err();
         assert_eq!(error, "conflict in nodeSelector for key=pool, value1=b, value2=a");
+    }
+
+    #[test]
+    fn an_earlier_workloads_name_is_overwritten() {
+        let naming = |name: &str| json!({"metadata": {"annotations": {keys::POD_WORKLOAD: name}}});
+        let (mut template, annotations) = (naming("old"), [(keys::POD_WORKLOAD.into(), "new".into())].into());
+        Injection { annotations, ..Injection::default() }.apply(&mut template).unwrap();
+        assert_eq!(template, naming("new"));
     }
 
     #[test]

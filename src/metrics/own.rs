@@ -21,6 +21,10 @@ metrics! {
     WORKER_PLACED: Gauge, "mkhub_worker_placed_workloads", ["cluster"],
         "Unfinished Workloads that are placed on the worker.";
     WORKER_COPIES: Gauge, "mkhub_worker_copies", ["cluster"], "Copies last seen on the worker.";
+    WORKER_AWAITED: Gauge, "mkhub_worker_awaiting_workloads", ["cluster"],
+        "Workloads that wait for the worker, because the hub cannot see their run there.";
+    WORKER_UNACCOUNTED: Gauge, "mkhub_worker_unaccounted_copies", ["cluster"],
+        "Running copies on the worker that the manager has no record of.";
     WORKER_REQUESTS: Counter, "mkhub_worker_requests_total", ["cluster", "verb", "result"],
         "Requests that decisions made of the worker.";
     WORKER_LATENCY: MOMENTS, "mkhub_worker_request_duration_seconds", ["cluster", "verb"],

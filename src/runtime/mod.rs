@@ -5,6 +5,7 @@ mod http;
 mod kinds;
 mod leader;
 mod metrics;
+mod panics;
 mod probes;
 mod term;
 mod tls;
@@ -51,6 +52,7 @@ struct Shared {
 
 /// Returns after SIGTERM or SIGINT.
 pub async fn run(options: Options) -> anyhow::Result<()> {
+    panics::end_the_process();
     let Options { config, cluster, webhook_url, is_paused } = options;
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let client = Client::new(cluster.clone()).context("cannot use the kubeconfig")?;

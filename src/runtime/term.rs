@@ -15,7 +15,7 @@ use super::workers::Workers;
 use crate::api::{Outcome, Request, Resource, Site, Target};
 use crate::cluster::{self, Feed, News, Source, Writer, now};
 use crate::hub::{Hub, Reply};
-use crate::store::{Link, Watch};
+use crate::store::{Change, Link, Watch};
 
 /// Watches wait when this much news is unread, which bounds memory.
 const BACKLOG: usize = 1024;
@@ -38,6 +38,7 @@ pub(super) struct Term {
     requests: JoinSet<(Target, Outcome<Reply>)>,
     is_leading: bool,
     is_cut_off: bool,
+    is_restored: bool,
 }
 
 impl Term {
@@ -63,6 +64,7 @@ impl Term {
             requests: JoinSet::new(),
             is_leading: false,
             is_cut_off: false,
+            is_restored: false,
             shared,
             hub,
             feed,
@@ -96,6 +98,9 @@ impl Term {
                 () = sleep(pause) => {}
             }
             self.take_in_what_is_ready();
+            if self.is_restored {
+                return tracing::warn!("the cluster was restored from a backup; starting afresh");
+            }
             self.decide();
         }
         shared.status.set_stopping();
@@ -144,7 +149,9 @@ impl Term {
         let store = self.hub.store();
         let knows_credentials = store.is_listed(Resource::SECRET)
             && (store.is_listed(Resource::CLUSTER_PROFILE) || !self.shared.config.gates.cluster_profile);
-        if (self.is_leading || self.shared.is_paused) && knows_credentials {
+        // The namespace kube-system tells this manager's copies from another's.
+        let knows_itself = store.is_listed(Resource::NAMESPACE);
+        if (self.is_leading || self.shared.is_paused) && knows_credentials && knows_itself {
             for (name, link) in self.workers.sync(self.hub.store()) {
                 self.hub.observe_link(&name, link, now());
             }
@@ -163,9 +170,13 @@ impl Term {
 
     fn take_in(&mut self, source: Source, news: News) {
         match (source, news) {
+            (_, News::Restored) => self.is_restored = true,
             (Source::Local, News::Change(resource, change)) => {
+                let is_list = matches!(change, Change::Listed { .. });
                 self.hub.observe(&Site::Local, resource, change, now());
-                if let Resource::SECRET | Resource::CLUSTER_PROFILE | Resource::WORKER = resource {
+                if is_list
+                    || matches!(resource, Resource::SECRET | Resource::CLUSTER_PROFILE | Resource::WORKER)
+                {
                     self.connect_workers();
                 }
             }

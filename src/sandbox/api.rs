@@ -102,6 +102,12 @@ impl Api {
         self.call(Method::DELETE, path, JSON, None).await.map(drop)
     }
 
+    /// As a kubelet does once a deleted pod's containers have ended.
+    pub async fn remove_pod(&self, namespace: &str, name: &str) -> Result<()> {
+        let path = format!("{}/{name}?gracePeriodSeconds=0", collection("Pod", namespace));
+        self.call(Method::DELETE, path, JSON, None).await.map(drop)
+    }
+
     pub async fn delete_all(&self, kind: &str, namespace: &str) -> Result<()> {
         let path = format!("{}?propagationPolicy=Background", collection(kind, namespace));
         self.call(Method::DELETE, path, JSON, None).await.map(drop)

@@ -22,16 +22,22 @@ pub enum Link {
 impl Hubs {
     /// Adds a replica, with `config` merged into its configuration, and returns its id once it is ready.
     /// On kind, the whole Deployment counts as one.
+    /// It removes finished copies at once, so that a copy which stays is a sign of a fault.
     pub async fn start(&self, config: &Value) -> Result<u32> {
+        self.start_with(config, &["--keep-finished-copies=0s"]).await
+    }
+
+    /// The same, with only these further flags for `mkhub run`.
+    pub async fn start_with(&self, config: &Value, flags: &[&str]) -> Result<u32> {
         match self {
-            Self::Local(replicas) => replicas.start(config).await,
-            Self::Kind(deployment) => deployment.start(config).await,
+            Self::Local(replicas) => replicas.start(config, flags).await,
+            Self::Kind(deployment) => deployment.start(config, flags).await,
         }
     }
 
-    /// The same, with more flags for `mkhub run`.
-    pub async fn start_with(&self, config: &Value, flags: &[&str]) -> Result<u32> {
-        self.local()?.start_with(config, flags).await
+    /// Adds a replica of another release, with its default flags.
+    pub async fn start_binary(&self, binary: &std::path::Path, config: &Value) -> Result<u32> {
+        self.local()?.start_binary(binary, config, &[]).await
     }
 
     /// Oldest first. Locally, they are process ids.

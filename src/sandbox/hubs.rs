@@ -55,12 +55,11 @@ impl Replicas {
     }
 
     /// Adds a replica, with `config` merged into its configuration, and returns its process id once it is ready.
-    pub async fn start(&self, config: &Value) -> Result<u32> {
-        self.start_with(config, &[]).await
+    pub async fn start(&self, config: &Value, flags: &[&str]) -> Result<u32> {
+        self.start_binary(&self.binary, config, flags).await
     }
 
-    /// The same, with more flags for `mkhub run`.
-    pub async fn start_with(&self, config: &Value, flags: &[&str]) -> Result<u32> {
+    pub async fn start_binary(&self, binary: &Path, config: &Value, flags: &[&str]) -> Result<u32> {
         let (health_port, webhook_port) = (free_port()?, free_port()?);
         let name = format!("{}-mkhub-{}", self.cluster, jiff::Timestamp::now().strftime("%H%M%S%.6f"));
         let on_loopback = json!({
@@ -73,7 +72,7 @@ impl Replicas {
         });
         let base = merged(self.role.config()?, &on_loopback);
         let config = self.workspace.write(&format!("{name}.json"), &format!("{:#}", merged(base, config)))?;
-        let mut command = isolated(&self.binary);
+        let mut command = isolated(binary);
         command.arg("run").args(flags).arg("--config").arg(config).arg("--kubeconfig").arg(&self.kubeconfig);
         command.arg(format!("--webhook-url=https://127.0.0.1:{}", self.service.port()));
         let process = Arc::new(self.workspace.spawn(&name, &mut command)?);

@@ -29,6 +29,7 @@ pub(super) fn api_version(kind: &str) -> &'static str {
         "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
         "ValidatingWebhookConfiguration" => "admissionregistration.k8s.io/v1",
         "ClusterProfile" => "multicluster.x-k8s.io/v1alpha1",
+        "Widget" => "example.com/v1",
         _ => "kueue.x-k8s.io/v1beta2",
     }
 }

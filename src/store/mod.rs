@@ -15,10 +15,10 @@ use foldhash::HashMap;
 pub use object::decode;
 pub use object::{Kind, Object, decode_as, decode_text};
 pub use scene::{Owner, Scene};
-pub use table::{Change, Delta, Table};
+pub use table::{Change, Delta, Table, version_number};
 pub use watch::{Link, Watch};
 
-use crate::api::{Document, Key, LocalQueue, Resource, Workload};
+use crate::api::{Document, Key, LocalQueue, Meta, Resource, Workload};
 use crate::jobs::Job;
 
 #[derive(Default)]
@@ -29,6 +29,11 @@ pub struct Store {
 impl Store {
     pub fn table(&mut self, resource: Resource) -> &mut Table {
         self.tables.entry(resource).or_default()
+    }
+
+    /// For new credentials. What is held stays until each kind has been listed again.
+    pub fn expect_another_cluster(&mut self) {
+        self.tables.values_mut().for_each(Table::expect_another_cluster);
     }
 
     /// Finds objects that could not be decoded too, which must never be taken for absent.
@@ -42,6 +47,16 @@ impl Store {
 
     pub fn named<T: Kind>(&self, name: &str) -> Option<&T> {
         typed(self.find_in(T::RESOURCE, "", name)?)
+    }
+
+    /// Whether it is there, and only its metadata could be decoded.
+    pub fn is_unreadable(&self, resource: Resource, key: &Key) -> bool {
+        self.find(resource, key).is_some_and(|object| typed::<Meta>(object).is_some())
+    }
+
+    /// What tells this cluster from all others, and survives a restore of its etcd.
+    pub fn identity(&self) -> Option<&str> {
+        self.find_in(Resource::NAMESPACE, "", "kube-system").map(|namespace| namespace.meta().uid.as_str())
     }
 
     pub fn local_queue_of(&self, workload: &Workload) -> Option<&LocalQueue> {

@@ -1,10 +1,12 @@
 //! Turning what an API server sent into the type that decisions read.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::api::patch::JsonPath;
 use crate::api::{self, Document, Meta, Resource};
@@ -30,7 +32,7 @@ pub fn decode(resource: Resource, json: &mut Value) -> Result<Decoded, String> {
     decode_as(resource, None, json)
 }
 
-/// Fails only if not even the metadata can be read. `kind` is needed for external kinds alone.
+/// Fails only if not even a name can be read. `kind` is needed for external kinds alone.
 pub fn decode_as(
     resource: Resource,
     kind: Option<&'static dyn JobKind>,
@@ -47,8 +49,7 @@ pub fn decode_as(
             // The parser's message quotes values.
             let error =
                 if resource == Resource::SECRET { "malformed data".to_owned() } else { error.to_string() };
-            let meta = Meta::deserialize(json.at("/metadata")).map_err(|error| error.to_string())?;
-            Ok(Decoded { object: Arc::new(meta), error: Some(error) })
+            salvage(json.at("/metadata"), error)
         }
     }
 }
@@ -59,16 +60,48 @@ pub fn decode_text(
     text: &str,
 ) -> Result<Decoded, String> {
     #[derive(Deserialize)]
-    struct Outline {
-        metadata: Meta,
+    struct Outline<'a> {
+        #[serde(borrow)]
+        metadata: BTreeMap<String, &'a RawValue>,
     }
     match api::wire::parse_object(text.as_bytes()) {
         Ok(mut json) => decode_as(resource, kind, &mut json),
         // Skipping has no limit on nesting, so an object that is too deep still has a name.
-        Err(error) => serde_json::from_str::<Outline>(text)
-            .map(|outline| Decoded { object: Arc::new(outline.metadata), error: Some(error.to_string()) })
-            .map_err(|error| error.to_string()),
+        Err(error) => {
+            let outline: Outline = serde_json::from_str(text).map_err(|error| error.to_string())?;
+            let parse = |field: &RawValue| serde_json::from_str::<Value>(field.get()).unwrap_or_default();
+            let metadata = outline.metadata.into_iter().map(|(name, field)| (name, parse(field)));
+            salvage(&Value::from_iter(metadata), error.to_string())
+        }
     }
+}
+
+/// Reads whichever fields, marks and owners of `metadata` make sense.
+fn salvage(metadata: &Value, error: String) -> Result<Decoded, String> {
+    let text = |path| metadata.text(path).unwrap_or_default().to_owned();
+    let time = |path| text(path).parse().ok();
+    let marks = |path| {
+        let all = metadata.at(path).as_object().into_iter().flatten();
+        all.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
+    };
+    let meta = Meta {
+        name: text("/name"),
+        namespace: text("/namespace"),
+        uid: text("/uid"),
+        resource_version: text("/resourceVersion"),
+        generation: metadata.at("/generation").as_i64().unwrap_or_default(),
+        creation_timestamp: time("/creationTimestamp"),
+        deletion_timestamp: time("/deletionTimestamp"),
+        labels: marks("/labels"),
+        annotations: marks("/annotations"),
+        owner_references: metadata
+            .items("/ownerReferences")
+            .iter()
+            .flat_map(Deserialize::deserialize)
+            .collect(),
+        finalizers: metadata.items("/finalizers").iter().flat_map(Deserialize::deserialize).collect(),
+    };
+    if meta.name.is_empty() { Err(error) } else { Ok(Decoded { object: Arc::new(meta), error: Some(error) }) }
 }
 
 fn decode_job(kind: &'static dyn JobKind, json: &Value) -> serde_json::Result<Arc<dyn Object>> {
@@ -144,4 +177,32 @@ kinds! {
     DeviceClass: DEVICE_CLASS,
     ResourceClaimTemplate: CLAIM_TEMPLATE,
     PodGroup: POD_GROUP,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn odd_metadata_costs_only_the_odd_part() {
+        let too_deep = "[".repeat(1000) + &"]".repeat(1000);
+        for odd in ["7", r#""soon""#, r#"{"a": []}"#, "[7]", &too_deep] {
+            let text = format!(
+                r#"{{"metadata": {{"name": "a", "namespace": "n", "uid": "u", "resourceVersion": "3",
+                "labels": {{"good": "yes", "bad": 1}}, "finalizers": ["f", null],
+                "annotations": {odd}, "creationTimestamp": {odd}, "ownerReferences": {odd}}}}}"#
+            );
+            let Decoded { object, error } = decode_text(Resource::WORKLOAD, None, &text).unwrap();
+            let expected = Meta {
+                name: "a".into(),
+                namespace: "n".into(),
+                uid: "u".into(),
+                resource_version: "3".into(),
+                labels: [("good".into(), "yes".into())].into_iter().collect(),
+                finalizers: vec!["f".into()],
+                ..Meta::default()
+            };
+            assert_eq!((object.meta(), error.is_some()), (&expected, true));
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Store;
-use crate::api::{AdmissionCheck, Key, OwnerReference, Resource, Time, Workload, keys};
+use crate::api::{AdmissionCheck, Key, Meta, OwnerReference, Resource, Time, Workload, keys};
 use crate::config::Config;
 use crate::jobs::{self, Job, JobKind, Shape, Slot};
 
@@ -23,24 +23,24 @@ pub enum Owner<'a> {
     Nobody,
     /// A kind that another controller starts and stops.
     Foreign(&'a OwnerReference),
-    /// Not in the store, whose watch may only be behind.
+    /// Unreadable, or not in the store, whose watch may only be behind.
     Unseen,
     Gone,
 }
 
 impl<'a> Scene<'a> {
     /// Where the Workload's job would be stored.
-    pub fn job_key(&self, workload: &Workload) -> Option<(Resource, Key)> {
+    pub fn job_key(&self, workload: &Meta) -> Option<(Resource, Key)> {
         let (kind, reference) = self.reference(workload)?;
         Some(match kind.shape() == Shape::Pod && !reference.controller {
-            true => (Resource::GROUPED_PODS, workload.metadata.key()),
-            false => (kind.resource(), Key::new(&workload.metadata.namespace, &reference.name)),
+            true => (Resource::GROUPED_PODS, workload.key()),
+            false => (kind.resource(), Key::new(&workload.namespace, &reference.name)),
         })
     }
 
     /// The object to read, to learn whether the Workload's job exists.
     pub fn witness(&self, workload: &Workload) -> Option<(Resource, Key)> {
-        let (kind, reference) = self.reference(workload)?;
+        let (kind, reference) = self.reference(&workload.metadata)?;
         Some((kind.resource(), Key::new(&workload.metadata.namespace, &reference.name)))
     }
 
@@ -51,14 +51,17 @@ impl<'a> Scene<'a> {
             // Deleting a job with `--cascade=orphan` leaves only this label.
             return if meta.label(keys::JOB_UID).is_some() { Owner::Gone } else { Owner::Nobody };
         };
-        let Some(((kind, reference), (resource, key))) = self.reference(workload).zip(self.job_key(workload))
-        else {
+        let Some(((kind, reference), (resource, key))) = self.reference(meta).zip(self.job_key(meta)) else {
             return Owner::Foreign(first);
         };
         let is_meant = |job: &&Job| job.shape() == Shape::Group || job.metadata.uid == reference.uid;
+        let is_hidden = || {
+            self.store.why_unserved(kind.resource()).is_some()
+                || self.store.is_unreadable(kind.resource(), &Key::new(&meta.namespace, &reference.name))
+        };
         match self.store.job(resource, &key).filter(is_meant) {
             Some(job) => Owner::Job(job),
-            None if is_absence_certain && self.store.why_unserved(kind.resource()).is_none() => Owner::Gone,
+            None if is_absence_certain && !is_hidden() => Owner::Gone,
             None => Owner::Unseen,
         }
     }
@@ -107,8 +110,7 @@ impl<'a> Scene<'a> {
     }
 
     /// A set and the Pods of a group own their Workloads without controlling them.
-    fn reference<'w>(&self, workload: &'w Workload) -> Option<(&'static dyn JobKind, &'w OwnerReference)> {
-        let meta = &workload.metadata;
+    fn reference<'w>(&self, meta: &'w Meta) -> Option<(&'static dyn JobKind, &'w OwnerReference)> {
         let known = |reference: &'w OwnerReference| Some((jobs::kind_of(self.kinds, reference)?, reference));
         if let Some(controller) = meta.controller() {
             return known(controller);

@@ -3,19 +3,25 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Object;
 use super::objects::Objects;
-use crate::api::Key;
+use super::{Object, typed};
+use crate::api::{Key, Meta};
 
 /// What a watch reports.
 pub enum Change {
+    /// A list is about to be asked for, and no event comes before it.
+    Listing,
     /// Everything that exists at `version`. What is not in it has vanished.
     Listed {
         objects: Vec<Arc<dyn Object>>,
         version: String,
     },
-    /// The kind is absent or forbidden, for this reason.
+    /// The kind is absent, forbidden or failing, for this reason.
     Unserved(String),
+    /// The watch is broken, and what is held may be out of date.
+    Interrupted,
+    /// The watch has told what happened meanwhile.
+    Resumed,
     Updated(Arc<dyn Object>),
     Deleted(Arc<dyn Object>),
 }
@@ -34,6 +40,8 @@ pub struct Table {
     watched: u64,
     /// UIDs that a reply showed to be gone before the watch did.
     buried: BTreeMap<Key, String>,
+    /// The next list may come from another cluster, whose versions say nothing about these.
+    may_be_replaced: bool,
     is_listed: bool,
     why_unserved: Option<String>,
 }
@@ -56,15 +64,28 @@ impl Table {
         self.is_listed = false;
     }
 
+    pub(super) fn expect_another_cluster(&mut self) {
+        self.may_be_replaced = true;
+    }
+
     pub fn observe(&mut self, change: Change) -> Vec<Delta> {
         match change {
+            // Should that list show what is already known to be gone, a restore has brought it back.
+            Change::Listing => {
+                self.buried.clear();
+                Vec::new()
+            }
             Change::Listed { objects, version } => {
                 self.why_unserved = None;
-                self.replace(objects, number(&version))
+                self.replace(objects, version_number(&version))
             }
             Change::Unserved(why) => {
-                self.why_unserved = Some(why);
-                self.replace(Vec::new(), 0)
+                (self.why_unserved, self.is_listed) = (Some(why), true);
+                if self.may_be_replaced { self.replace(Vec::new(), 0) } else { self.blur() }
+            }
+            Change::Interrupted | Change::Resumed => {
+                self.is_listed = matches!(change, Change::Resumed);
+                Vec::new()
             }
             Change::Updated(object) => {
                 self.watched = version(&object);
@@ -104,9 +125,18 @@ impl Table {
         Some(Delta { key: key.clone(), old: self.objects.remove(key), new: None })
     }
 
+    /// Keeps only each object's metadata, so that it is neither acted on nor taken for deleted.
+    fn blur(&mut self) -> Vec<Delta> {
+        let readable = self.objects.entries(None).filter(|(_, held)| !is_bare(held));
+        let blurred = Vec::from_iter(readable.map(|(key, held)| (key, Arc::new(held.meta().clone()))));
+        blurred.into_iter().map(|(key, meta)| self.derive(&key, Some(meta))).collect()
+    }
+
     fn insert(&mut self, object: Arc<dyn Object>) -> Option<Delta> {
         let key = object.meta().key();
-        let is_old_news = self.get(&key).is_some_and(|held| (1..=version(held)).contains(&version(&object)))
+        let knows_better =
+            |held| (1..version(held)).contains(&version(&object)) || tells_no_more(&object, held);
+        let is_old_news = self.get(&key).is_some_and(|held| version(held) > 0 && knows_better(held))
             || self.buried.get(&key) == Some(&object.meta().uid);
         (!is_old_news).then(|| Delta {
             old: self.objects.insert(&key, object.clone()),
@@ -117,7 +147,7 @@ impl Table {
 
     fn replace(&mut self, objects: Vec<Arc<dyn Object>>, listed: u64) -> Vec<Delta> {
         // Versions fall only if the cluster was restored or replaced; then nothing held counts.
-        let is_rewound = listed < self.watched;
+        let is_rewound = std::mem::take(&mut self.may_be_replaced) || listed < self.watched;
         let mut buried = if is_rewound { BTreeMap::new() } else { std::mem::take(&mut self.buried) };
         let mut earlier = std::mem::take(&mut self.objects);
         let is_ahead = |held: &Arc<dyn Object>| !is_rewound && listed > 0 && version(held) > listed;
@@ -129,9 +159,8 @@ impl Table {
                 self.buried.insert(key, uid);
                 continue;
             }
-            let is_same = |held: &Arc<dyn Object>| {
-                version(held) == version(&object) && held.meta().uid == object.meta().uid
-            };
+            let is_same =
+                |held: &Arc<dyn Object>| tells_no_more(&object, held) && held.meta().uid == object.meta().uid;
             let kept = match earlier.remove(&key) {
                 Some(held) if is_ahead(&held) || is_same(&held) => held,
                 old => {
@@ -157,27 +186,38 @@ impl Delta {
     /// Whether anything but the status may have changed.
     pub fn is_beyond_status(&self) -> bool {
         let (Some(old), Some(new)) = (&self.old, &self.new) else { return true };
+        let has_turned = is_bare(old) != is_bare(new);
         let (old, new) = (old.meta(), new.meta());
-        new.generation == 0
+        has_turned
+            || new.generation == 0
             || (&old.uid, old.generation, old.deletion_timestamp)
                 != (&new.uid, new.generation, new.deletion_timestamp)
             || (&old.labels, &old.annotations) != (&new.labels, &new.annotations)
     }
 }
 
+/// Whether only its metadata is known.
+fn is_bare(object: &Arc<dyn Object>) -> bool {
+    typed::<Meta>(object).is_some()
+}
+
+fn tells_no_more(object: &Arc<dyn Object>, held: &Arc<dyn Object>) -> bool {
+    version(object) == version(held) && (is_bare(object) || !is_bare(held))
+}
+
 fn version(object: &Arc<dyn Object>) -> u64 {
-    number(&object.meta().resource_version)
+    version_number(&object.meta().resource_version)
 }
 
 /// Within one resource, Kubernetes' versions are growing integers.
-fn number(version: &str) -> u64 {
+pub fn version_number(version: &str) -> u64 {
     version.parse().unwrap_or(0)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::Meta;
+    use crate::api::Workload;
 
     fn object(uid: &str, version: u64) -> Arc<dyn Object> {
         Arc::new(Meta {
@@ -210,11 +250,48 @@ mod tests {
     }
 
     #[test]
+    fn a_list_that_began_after_a_deletion_brings_a_restored_object_back() {
+        let mut table = Table::default();
+        table.reply(object("x", 5));
+        table.bury(&Key::global("a"), "x");
+        table.observe(Change::Listing);
+        list(&mut table, vec![object("x", 5)], 1_000);
+        assert_eq!(held(&table), Some(5));
+    }
+
+    #[test]
+    fn nothing_outlives_a_change_of_cluster() {
+        for change in
+            [Change::Listed { objects: vec![], version: "4".into() }, Change::Unserved("down".into())]
+        {
+            let mut table = Table::default();
+            table.reply(object("x", 5));
+            table.expect_another_cluster();
+            table.observe(change);
+            assert_eq!(held(&table), None);
+        }
+    }
+
+    #[test]
     fn a_late_reply_does_not_revive_a_deleted_object() {
         let mut table = Table::default();
         table.observe(Change::Updated(object("x", 5)));
         table.observe(Change::Deleted(object("x", 6)));
         assert!(table.reply(object("x", 5)).is_none());
+    }
+
+    #[test]
+    fn an_unserved_kinds_objects_are_unreadable_until_the_next_list_but_not_gone() {
+        let workload: Arc<dyn Object> =
+            Arc::new(Workload { metadata: object("x", 8).meta().clone(), ..Workload::default() });
+        let is_readable = |table: &Table| table.get(&Key::global("a")).map(|held| !is_bare(held));
+        let mut table = Table::default();
+        list(&mut table, vec![workload.clone()], 9);
+        let deltas = table.observe(Change::Unserved("down".into()));
+        assert!(deltas[0].new.is_some() && deltas[0].is_beyond_status());
+        assert_eq!(is_readable(&table), Some(false));
+        assert!(table.observe(Change::Unserved("down".into())).is_empty());
+        assert_eq!((list(&mut table, vec![workload], 9), is_readable(&table)), (1, Some(true)));
     }
 
     #[test]

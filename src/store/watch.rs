@@ -11,7 +11,7 @@ pub struct Watch {
     pub namespace: Option<String>,
     pub name: Option<String>,
     pub label_selector: Option<String>,
-    /// Whether the hub carries on without the kind where it is absent or forbidden.
+    /// Whether the hub carries on without the kind where it cannot be watched.
     pub is_optional: bool,
 }
 
@@ -39,7 +39,7 @@ pub enum Link {
     /// These credentials have not been tried yet.
     #[default]
     Connecting,
-    /// Every watch has listed and is open.
+    /// Every kind is up to date and watched, or unserved.
     Up,
     /// The attempt that began at `tried_at` failed.
     Failed { message: String, tried_at: Time },

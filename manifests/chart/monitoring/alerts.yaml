@@ -41,6 +41,24 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: No worker takes jobs.
+        - alert: MkhubJobsWaitForWorker
+          expr: max by (job, cluster) (mkhub_worker_awaiting_workloads) > 0
+          for: 15m
+          labels: {severity: critical}
+          annotations:
+            summary: "Jobs wait for worker {{ $labels.cluster }}, where the hub cannot see them."
+            description: >-
+              `mkhub status` says which, why and since when. Mend that or, once nothing runs there, release
+              them with `mkhub drain {{ $labels.cluster }} --out-of-service`.
+        - alert: MkhubUnaccountedCopies
+          expr: max by (job, cluster) (mkhub_worker_unaccounted_copies) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "Worker {{ $labels.cluster }} runs copies that the manager has no record of."
+            description: >-
+              `mkhub status` lists them. Let them end, or remove them with
+              `mkhub discard {{ $labels.cluster }} NAMESPACE/NAME`.
         - alert: MkhubJobsFailedOver
           expr: sum by (job, cluster) (increase(mkhub_failovers_total[15m])) > 0
           labels: {severity: warning}

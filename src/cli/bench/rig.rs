@@ -35,6 +35,7 @@ impl<'a> Rig<'a> {
     pub async fn prepare(sandbox: &'a Sandbox, delay: Duration, progress: &'a ProgressBar) -> Result<Self> {
         progress.set_message("Starting mkhub, connecting the workers and creating queues");
         sandbox.workers.iter().try_for_each(|worker| worker.link.delay(delay))?;
+        // These remove finished copies at once, so that a job's cost includes that.
         sandbox.start_hubs(&json!({})).await?;
         sandbox.connect().await?;
         for namespace in [SINGLES, BURST, MARKERS] {

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use futures::future::try_join_all;
 use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -96,7 +97,9 @@ async fn start_on_kind(mkhub: &Path) -> Result<Sandbox> {
 }
 
 async fn run_jobs(sandbox: &Sandbox, jobs: &[Value]) -> Result<()> {
-    step("Starting mkhub on each", sandbox.start_hubs(&json!({}))).await?;
+    let defaults = json!({});
+    let hubs = sandbox.clusters().map(|cluster| cluster.hubs.start_with(&defaults, &[]));
+    step("Starting mkhub on each", try_join_all(hubs)).await?;
     step("Connecting the workers through kubeconfig Secrets", sandbox.connect()).await?;
     let quota = quota::Quota::covering(jobs, WORKERS)?;
     step(&format!("Creating queues, with {quota} on each worker"), queues::create(sandbox, jobs, &quota))

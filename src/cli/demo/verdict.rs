@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 
 use super::output::say;
 use super::progress::Report;
-use crate::sandbox::objects::{items, text};
-use crate::sandbox::{Sandbox, eventually};
+use crate::sandbox::objects::{is_true, items, text};
+use crate::sandbox::{Cluster, Sandbox, eventually};
 
 pub async fn deliver(sandbox: &Sandbox, reports: &[Report]) -> Result<()> {
     let mut faulty = 0;
@@ -17,10 +17,19 @@ pub async fn deliver(sandbox: &Sandbox, reports: &[Report]) -> Result<()> {
     }
     ensure!(faulty == 0, "{faulty} of {} jobs did not run to an end on one worker", reports.len());
     for worker in &sandbox.workers {
-        eventually(&format!("{} holds no copy", worker.name), async || worker.ensure_no_jobs("").await)
-            .await?;
+        eventually(&format!("nothing runs on {}", worker.name), async || ensure_idle(worker).await).await?;
     }
-    say("Verified: each job ran on one worker, the manager has its result, and no copy is left.");
+    say("Verified: each job ran on one worker, the manager has its result, and no quota is still held.");
+    Ok(())
+}
+
+/// Finished copies stay, for their logs.
+async fn ensure_idle(worker: &Cluster) -> Result<()> {
+    worker.ensure_none("Workload", "").await?;
+    for job in worker.api.list("Job", "").await? {
+        let has_ended = is_true(&job, "Complete") || is_true(&job, "Failed");
+        ensure!(has_ended, "Job {} has not ended", text(&job, "/metadata/name"));
+    }
     Ok(())
 }
 

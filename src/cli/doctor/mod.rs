@@ -14,14 +14,16 @@ use self::report::Report;
 use self::routes::Routes;
 use self::worker::Examination;
 use super::admin::{Admin, Selection, block_on, key_of};
+use super::fleet::{self, Holdup, UnaccountedCopies};
 use super::join::{marks, registry};
 use super::presence::Presence;
 use super::takeover::leftovers::Survey;
 use crate::api::patch::JsonPath;
-use crate::api::{Meta, keys};
+use crate::api::{Meta, MultiKueueCluster, Resource, keys};
 use crate::cluster::token::Grant;
 use crate::cluster::{Client, Error, now};
 use crate::federation::DISPATCHING;
+use crate::store::Store;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,7 +46,13 @@ pub fn run(args: Args) -> Result<()> {
                     ensure!(is_registered(&routes, name), "there is no worker named {name}");
                 }
                 check_lists(&routes, &mut own);
-                let examine = |cluster| check_worker(&args, &manager, &routes, cluster);
+                let mut store = Store::default();
+                fleet::read(&manager.client, &fleet::within(Resource::WORKLOAD, None), &mut store).await?;
+                let holdups = Holdup::all(store.all());
+                for holdup in holdups.iter().filter(|holdup| !is_registered(&routes, &holdup.wait.cluster)) {
+                    own.find(holdup.to_string(), holdup.wait.fix());
+                }
+                let examine = |cluster| check_worker(&args, &manager, &routes, &holdups, cluster);
                 workers = try_join_all(routes.workers.iter().map(examine)).await?;
             }
             Err(error) => own.find(format!("{error:#}"), "install mkhub, or finish `mkhub takeover`"),
@@ -106,7 +114,13 @@ fn check_lists(routes: &Routes, report: &mut Report) {
     }
 }
 
-async fn check_worker(args: &Args, manager: &Admin, routes: &Routes, cluster: &Value) -> Result<Report> {
+async fn check_worker(
+    args: &Args,
+    manager: &Admin,
+    routes: &Routes,
+    holdups: &[Holdup],
+    cluster: &Value,
+) -> Result<Report> {
     let name = key_of(cluster).name;
     let mut report = Report::new(format!("worker {name}"));
     let context =
@@ -116,7 +130,19 @@ async fn check_worker(args: &Args, manager: &Admin, routes: &Routes, cluster: &V
     let new_credentials = rejoin.unwrap_or("correct the credentials that its spec.clusterSource names");
 
     let is_active = check_condition(cluster, new_credentials, &mut report);
-    for (mark, state) in [(keys::CORDON, "cordoned"), (keys::DRAIN, "marked for draining")] {
+    for holdup in holdups.iter().filter(|holdup| holdup.wait.cluster == *name) {
+        report.find(holdup.to_string(), holdup.wait.fix());
+    }
+    if let Some(copies) =
+        MultiKueueCluster::deserialize(cluster).ok().as_ref().and_then(UnaccountedCopies::of)
+    {
+        report.find(copies.to_string(), copies.fix());
+    }
+    for (mark, state) in [
+        (keys::CORDON, "cordoned"),
+        (keys::DRAIN, "marked for draining"),
+        (keys::OUT_OF_SERVICE, "out of service"),
+    ] {
         if let Some(why) = marks::annotation(cluster, mark) {
             report.note(format!("it is {state} ({why}), and gets no jobs until: mkhub uncordon {name}"));
         }

@@ -5,7 +5,7 @@ use crate::api::{Workload, keys};
 /// The first phrase that a reason contains decides, so a cause comes before what merely follows from it.
 const ADVICE: &[(&[&str], &str)] = &[
     (&["deactivated the Workload", "is deactivated"], "mend the cause, then: {reactivate}"),
-    (&["is cordoned", "is being drained"], "mkhub uncordon {cluster}"),
+    (&["is cordoned", "is being drained", "is out of service"], "mkhub uncordon {cluster}"),
     (
         &["cluster-selector"],
         "widen mkhub.dev/cluster-selector on the job, ClusterQueue or flavor, or label the worker",

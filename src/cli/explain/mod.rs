@@ -12,7 +12,7 @@ use self::obstacles::Obstacle;
 use super::admin::{Scope, block_on};
 use super::fleet::{self, Job, JobName, JobQuery, Lines, Summary};
 use super::output::Output;
-use super::table::{CAUTION, Cell, HEADING, PLAIN, Table, age, counted};
+use super::table::{CAUTION, Cell, HEADING, PLAIN, Table, age, counted, listed};
 use super::terminal::emit;
 use crate::api::{Resource, Time};
 use crate::cluster::now;
@@ -92,7 +92,8 @@ impl Explanation {
                     table.push([Cell::default(), Cell::new(line)]);
                 }
             }
-            page += &heading(if self.summary.status.is_waiting() { "Why it waits" } else { "Trouble" });
+            let waits = self.summary.status.is_waiting() || !self.summary.waits_for.is_empty();
+            page += &heading(if waits { "Why it waits" } else { "Trouble" });
             page += &table.render("  ");
         }
         let hidden = if is_wide { 0 } else { self.history.len().saturating_sub(ENTRIES_SHOWN) };
@@ -154,13 +155,6 @@ impl Explanation {
         }
         table
     }
-}
-
-/// Such as `a, b and 7 more`.
-fn listed(names: Vec<String>, total: usize) -> Option<String> {
-    let more = Some(total.saturating_sub(names.len())).filter(|more| *more > 0);
-    (!names.is_empty())
-        .then(|| names.join(", ") + &more.map(|more| format!(" and {more} more")).unwrap_or_default())
 }
 
 /// Leaves out what is the same in every such message about a job with one pod set.

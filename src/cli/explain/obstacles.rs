@@ -8,7 +8,7 @@ use super::advice::advise;
 use super::brief;
 use crate::api::names::is_dns_subdomain;
 use crate::api::{CheckState, Workload};
-use crate::cli::fleet::{self, Gauges, Health, Job, State};
+use crate::cli::fleet::{self, Gauges, Health, Job, State, Wait};
 use crate::store::Store;
 
 #[derive(Serialize)]
@@ -26,6 +26,20 @@ pub struct Obstacle {
 
 pub fn of(job: &Job, store: &Store) -> Vec<Obstacle> {
     let (mut obstacles, mut seen) = (Vec::new(), HashSet::new());
+    for workload in &job.workloads {
+        for wait in Wait::all(workload) {
+            let reason = format!("{}; the job has waited since {}", wait.reason, wait.since);
+            if seen.insert((Some(wait.cluster.clone()), wait.reason.to_owned())) {
+                obstacles.push(Obstacle {
+                    workload: workload.metadata.name.clone(),
+                    free: Gauges::default(),
+                    fix: Some(wait.fix()),
+                    reason,
+                    cluster: Some(wait.cluster),
+                });
+            }
+        }
+    }
     for workload in job.parts() {
         for (cluster, reason) in reasons(workload, store) {
             if seen.insert((cluster.clone(), reason.clone())) {

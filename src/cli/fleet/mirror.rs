@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::Resource;
-use crate::cluster::{self, Client, Error, Feed, News, Source};
+use crate::cluster::{self, Client, Error, Feed, News, Source, Watcher};
 use crate::store::{Link, Store, Watch};
 
 const BACKLOG: usize = 1024;
@@ -53,9 +53,10 @@ impl Mirror {
         let (client, (channel, news)) = (client.clone(), mpsc::channel(BACKLOG));
         let watching = tokio::spawn(async move {
             let feed = Feed { source: Source::Local, channel };
+            let mut watchers = Vec::from_iter(watches.into_iter().map(Watcher::new));
             loop {
                 let tried_at = cluster::now();
-                let message = cluster::stay_connected(&client, &watches, &feed).await.to_string();
+                let message = cluster::stay_connected(&client, &mut watchers, &feed).await.to_string();
                 feed.channel.send((Source::Local, News::Link(Link::Failed { message, tried_at }))).await.ok();
                 sleep(RETRY).await;
             }
@@ -100,6 +101,7 @@ impl Mirror {
             News::Change(resource, change) => drop(self.store.table(resource).observe(change)),
             News::Link(Link::Failed { message, .. }) => self.outage = Some(message),
             News::Link(_) => self.outage = None,
+            News::Restored => {}
         }
     }
 }

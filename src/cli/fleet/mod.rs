@@ -8,6 +8,8 @@ mod line;
 mod mirror;
 mod state;
 mod summary;
+mod unaccounted;
+mod waiting;
 mod worker;
 
 pub use amounts::{Gauge, Gauges, describe, queue_gauges, requests};
@@ -16,4 +18,6 @@ pub use line::{Lines, Position, cluster_queue};
 pub use mirror::{Mirror, read, read_if_allowed, within};
 pub use state::{State, cluster_of, is_bound_to, why};
 pub use summary::Summary;
+pub use unaccounted::UnaccountedCopies;
+pub use waiting::{Holdup, Wait, depends_on, is_held_by};
 pub use worker::{Health, worker_gauges};

@@ -94,20 +94,17 @@ pub fn is_bound_to(status: &WorkloadStatus, worker: &str) -> bool {
 pub fn why(workload: &Workload) -> Vec<&str> {
     let status = &workload.status;
     let of = |type_| status.conditions.get(type_).map(|condition| condition.message.as_str());
+    // The check then only repeats what [`super::Wait`] holds.
+    let is_awaiting = Placement::of(status).is_some_and(|placement| placement.awaited().is_some());
     // What an eviction leaves in a check says nothing about the present.
     let of_checks = status
         .admission_checks
         .iter()
+        .filter(|_| !is_awaiting)
         .filter(|check| check.state != CheckState::Ready && !check.message.starts_with("Reset to Pending"))
         .map(|check| check.message.as_str());
     let mut messages: Vec<_> = match State::of(workload) {
-        // A job that never fails over stays admitted while its worker is lost.
-        State::Running => status
-            .admission_checks
-            .iter()
-            .map(|check| &*check.message)
-            .filter(|it| it.contains("is lost"))
-            .collect(),
+        State::Running => Vec::new(),
         State::Stopping => {
             of(keys::EVICTED).filter(|_| status.is_evicted()).into_iter().chain(of_checks).collect()
         }

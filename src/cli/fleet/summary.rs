@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Job, JobName, Lines, Position, State, cluster_queue, requests, why};
+use super::{Holdup, Job, JobName, Lines, Position, State, Wait, cluster_queue, requests, why};
 use crate::api::{ResourceList, Time, Workload};
 
 #[derive(Serialize)]
@@ -21,6 +21,7 @@ pub struct Summary {
     pub requests: ResourceList,
     pub evictions: i64,
     pub workloads: Vec<String>,
+    pub waits_for: Vec<Wait>,
     pub message: String,
     pub created_at: Time,
 }
@@ -28,7 +29,13 @@ pub struct Summary {
 impl Summary {
     pub fn of<'a>(job: &Job<'a>, lines: &Lines<'a>) -> Self {
         let waiting: Vec<_> = job.parts().filter(|part| State::of(part).is_waiting()).collect();
-        let message = why(waiting.first().unwrap_or(&job.lead)).join("; ");
+        let waits_for =
+            Vec::from_iter(Holdup::all(job.workloads.iter().copied()).into_iter().map(|it| it.wait));
+        let waits = waits_for.iter().map(|Wait { cluster, since, reason, .. }| {
+            format!("Has waited since {since} for {cluster}, which {reason}")
+        });
+        let reasons = why(waiting.first().unwrap_or(&job.lead)).into_iter().map(str::to_owned);
+        let message = Vec::from_iter(reasons.chain(waits)).join("; ");
         let workloads: Vec<_> = job.parts().map(|part| part.metadata.name.clone()).collect();
         // A slice that waits to replace another asks for the whole job anew.
         let replaced: BTreeSet<_> = job.parts().filter_map(Workload::replaces).collect();
@@ -47,6 +54,7 @@ impl Summary {
                 (some, all) => format!("Waiting with {some} of {all} Workloads. {message}").trim_end().into(),
             },
             workloads,
+            waits_for,
             created_at: job.created_at(),
         }
     }

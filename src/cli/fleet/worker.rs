@@ -17,6 +17,7 @@ pub struct Health {
     /// The reasons that were given.
     pub cordon: Option<String>,
     pub drain: Option<String>,
+    pub out_of_service: Option<String>,
 }
 
 impl Health {
@@ -29,17 +30,24 @@ impl Health {
             message: active.map(|active| active.message.clone()),
             cordon: None,
             drain: None,
+            out_of_service: None,
         }
     }
 
     pub fn of_worker(cluster: &MultiKueueCluster) -> Self {
         let mark = |name| cluster.metadata.annotation(name).map(str::to_owned);
-        Self { cordon: mark(keys::CORDON), drain: mark(keys::DRAIN), ..Self::of(&cluster.status.conditions) }
+        Self {
+            cordon: mark(keys::CORDON),
+            drain: mark(keys::DRAIN),
+            out_of_service: mark(keys::OUT_OF_SERVICE),
+            ..Self::of(&cluster.status.conditions)
+        }
     }
 
     /// `is_empty` tells Drained from Draining.
     pub fn cell(&self, is_empty: bool) -> Cell {
         let mark = match (&self.drain, &self.cordon) {
+            _ if self.out_of_service.is_some() => ",OutOfService",
             (Some(_), _) if is_empty => ",Drained",
             (Some(_), _) => ",Draining",
             (None, Some(_)) => ",Cordoned",
@@ -63,7 +71,11 @@ impl Health {
     }
 
     pub fn remarks(&self) -> impl Iterator<Item = String> {
-        let marks = [("cordoned", &self.cordon), ("marked for draining", &self.drain)];
+        let marks = [
+            ("cordoned", &self.cordon),
+            ("marked for draining", &self.drain),
+            ("out of service", &self.out_of_service),
+        ];
         let marks = marks.into_iter().filter_map(|(mark, why)| {
             why.as_ref()
                 .map(|why| if why.is_empty() { format!("is {mark}") } else { format!("is {mark}: {why}") })

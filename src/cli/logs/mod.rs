@@ -121,7 +121,7 @@ fn why_no_pods(args: &Args, job: &Job) -> String {
         format!("no started container of {name} matches --pod and --container")
     } else if state.has_ended() {
         format!(
-            "{name} has ended and its pods are gone; `mkhub run --keep-finished-copies` keeps them on workers"
+            "{name} has ended and its pods are gone; a worker keeps them for at most `mkhub run --keep-finished-copies`, 24h by default"
         )
     } else {
         format!("no pod of {name} has started yet; -f waits for one")

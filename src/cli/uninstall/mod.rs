@@ -1,25 +1,22 @@
 //! `mkhub uninstall`: removes what mkhub itself put in a cluster and would block it afterwards.
 
 mod obstacles;
+mod workers;
 
-use std::time::{Duration, Instant};
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::admin::{Admin, Selection, block_on, key_of};
+use super::admin::{Admin, Selection, block_on, is_held};
 use super::presence::Presence;
 use super::table::counted;
 use super::takeover::leftovers::is_stocks;
 use super::terminal::say;
-use crate::api::patch::JsonPath;
-use crate::api::{Key, Operation, Resource, keys};
-use crate::cluster::Error;
+use crate::api::{Key, Resource, keys};
 use crate::config::{FEDERATION_NAME, LeaderElection};
 use crate::runtime::{WEBHOOK_CONFIGURATIONS, WEBHOOK_NAME};
 
-/// Each kind, with a selector for the objects that may have the finalizer.
+/// Each kind, with a selector for the objects that may have the finalizer. Stock Kueue uses these too.
 const FINALIZED: [(Resource, &str, &str); 5] = [
     (Resource::WORKLOAD, "", keys::IN_USE),
     (Resource::CLUSTER_QUEUE, "", keys::IN_USE),
@@ -28,9 +25,6 @@ const FINALIZED: [(Resource, &str, &str); 5] = [
     (Resource::POD, keys::MANAGED, keys::MANAGED),
 ];
 const IN_FLIGHT: usize = 16;
-/// An API server goes on calling a webhook for a moment after its configuration is deleted.
-const PATIENCE: Duration = Duration::from_secs(30);
-const PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,6 +39,9 @@ pub struct Args {
     /// Go on although a controller still runs or federated jobs would be stranded
     #[arg(long)]
     force: bool,
+    /// Stock Kueue is installed again, and takes over the jobs and its own finalizers
+    #[arg(long)]
+    to_kueue: bool,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -55,16 +52,18 @@ async fn uninstall(args: &Args) -> Result<()> {
     let admin = args.cluster.connect().await?;
     let mkhub = Presence::read(&admin).await?;
     // Then the default Lease and the finalizers are stock Kueue's.
-    let is_beside_stock = !mkhub.is_whole && has_stock_webhooks(&admin).await?;
+    let is_beside_stock = (args.to_kueue || !mkhub.is_whole) && has_stock_webhooks(&admin).await?;
+    ensure!(is_beside_stock || !args.to_kueue, "stock Kueue's webhooks are not here; install it first");
     let leases = [Some(&*args.lease).filter(|_| !is_beside_stock), Some(FEDERATION_NAME)];
     let mut obstacles =
         obstacles::controllers(&admin, &args.cluster.namespace, leases.into_iter().flatten()).await?;
-    obstacles.extend(obstacles::stranded_jobs(&list(&admin, Resource::WORKLOAD, "").await?));
+    if !args.to_kueue {
+        obstacles.extend(obstacles::stranded_jobs(&admin.list_all(Resource::WORKLOAD, "").await?));
+    }
     obstacles.iter().for_each(say);
     let may_proceed = obstacles.is_empty() || args.force;
     ensure!(may_proceed || args.dry_run, "nothing was changed; --force goes on regardless");
 
-    let verb = if args.dry_run { "Would remove" } else { "Removed" };
     // These go first, since they would refuse the changes to finalizers.
     for name in [WEBHOOK_NAME, FEDERATION_NAME] {
         for resource in WEBHOOK_CONFIGURATIONS {
@@ -72,68 +71,61 @@ async fn uninstall(args: &Args) -> Result<()> {
                 if !args.dry_run {
                     admin.delete(resource, &configuration).await?;
                 }
-                say(format!("{verb} {} {name}", resource.kind));
+                say(format!("{} {} {name}", args.verb(), resource.kind));
             }
         }
     }
     if is_beside_stock {
-        say("The finalizers stay, since they are stock Kueue's.");
+        say("Stock Kueue's finalizers stay.");
     }
-    for (resource, selector, finalizer) in FINALIZED.into_iter().filter(|_| !is_beside_stock) {
-        let mut held = list(&admin, resource, selector).await?;
-        held.retain(|object| is_held(object, finalizer));
-        let count = held.len();
-        if !args.dry_run {
+    // A worker that goes back to Kueue keeps its manager, whose hub removes the finalizer of its copies.
+    let own = [keys::STOP_COPIES].into_iter().chain((!args.to_kueue).then_some(keys::KEEP_RESULT));
+    let own = own.map(|finalizer| (Resource::WORKLOAD, "", finalizer));
+    for (resource, selector, finalizer) in FINALIZED.into_iter().filter(|_| !is_beside_stock).chain(own) {
+        args.release_all(&admin, resource, admin.list_all(resource, selector).await?, finalizer, "").await?;
+    }
+    let place = if workers::tidy(args, &admin).await? { "" } else { " in this cluster" };
+    ensure!(may_proceed, "without --dry-run, this would be refused");
+    if !args.dry_run {
+        say(format!(
+            "No webhook or finalizer of this mkhub's is left{place}. The CRDs and their objects were kept."
+        ));
+    }
+    Ok(())
+}
+
+impl Args {
+    fn verb(&self) -> &'static str {
+        if self.dry_run { "Would remove" } else { "Removed" }
+    }
+
+    async fn release_all(
+        &self,
+        cluster: &Admin,
+        resource: Resource,
+        mut objects: Vec<Value>,
+        finalizer: &str,
+        place: &str,
+    ) -> Result<()> {
+        objects.retain(|object| is_held(object, finalizer));
+        let count = objects.len();
+        if !self.dry_run {
             let releases =
-                futures::stream::iter(held).map(|object| release(&admin, resource, object, finalizer));
+                futures::stream::iter(objects).map(|object| cluster.release(resource, object, finalizer));
             releases.buffer_unordered(IN_FLIGHT).try_collect::<()>().await?;
         }
         if count > 0 {
-            say(format!("{verb} the finalizer of {}", counted(count, resource.kind)));
+            say(format!(
+                "{} the finalizer {finalizer} of {}{place}",
+                self.verb(),
+                counted(count, resource.kind)
+            ));
         }
+        Ok(())
     }
-    ensure!(may_proceed, "without --dry-run, this would be refused");
-    if !args.dry_run {
-        say("No webhook or finalizer of mkhub's is left. The CRDs and their objects were kept.");
-    }
-    Ok(())
 }
 
 async fn has_stock_webhooks(admin: &Admin) -> Result<bool> {
     let [mutating, _] = WEBHOOK_CONFIGURATIONS;
-    Ok(list(admin, mutating, "").await?.iter().any(|hooks| is_stocks(mutating, hooks)))
-}
-
-async fn list(admin: &Admin, resource: Resource, selector: &str) -> Result<Vec<Value>> {
-    match admin.client.list(resource, "", selector).await {
-        // Someone has deleted the CRD already.
-        Err(error) if error.code() == Some(404) => Ok(Vec::new()),
-        listed => listed.with_context(|| format!("cannot list the {}", resource.plural)),
-    }
-}
-
-fn is_held(object: &Value, finalizer: &str) -> bool {
-    object.items("/metadata/finalizers").iter().any(|name| name == finalizer)
-}
-
-/// Removes this finalizer and no other.
-async fn release(admin: &Admin, resource: Resource, mut object: Value, finalizer: &str) -> Result<()> {
-    let (key, began) = (key_of(&object), Instant::now());
-    while is_held(&object, finalizer) {
-        let others: Vec<_> =
-            object.items("/metadata/finalizers").iter().filter(|name| *name != finalizer).collect();
-        let metadata =
-            json!({"resourceVersion": object.at("/metadata/resourceVersion"), "finalizers": others});
-        match admin.client.perform(resource, &key, &Operation::Patch(json!({"metadata": metadata}))).await {
-            Ok(_) | Err(Error::Status { is_missing_object: true, .. }) => break,
-            Err(error) if will_pass(&error) && began.elapsed() < PATIENCE => tokio::time::sleep(PAUSE).await,
-            Err(error) => return Err(error).context(format!("cannot change {} {key}", resource.kind)),
-        }
-        object = admin.client.get(resource, &key).await?.unwrap_or_default();
-    }
-    Ok(())
-}
-
-fn will_pass(error: &Error) -> bool {
-    matches!(error.code(), Some(409 | 429)) || error.to_string().contains(".mkhub.dev\"")
+    Ok(admin.list_all(mutating, "").await?.iter().any(|hooks| is_stocks(mutating, hooks)))
 }

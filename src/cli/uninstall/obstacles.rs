@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep};
 use crate::api::patch::{JsonPath, label_path};
 use crate::api::{Key, Resource, Time, keys};
 use crate::cli::admin::{Admin, key_of};
+use crate::cli::table::first_few;
 use crate::cluster;
 
 const REPLICA_LABEL: &str = "app.kubernetes.io/name=mkhub";
@@ -16,7 +17,6 @@ const REPLICA_LABEL: &str = "app.kubernetes.io/name=mkhub";
 const SHORTEST_WATCH: Duration = Duration::from_secs(4);
 const LONGEST_WATCH: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(250);
-const NAMES_SHOWN: usize = 5;
 
 /// Whatever still runs would put the webhooks and finalizers back, a standby included.
 pub async fn controllers(
@@ -68,7 +68,7 @@ fn remaining(spec: &Value, now: Time) -> Duration {
     Duration::from_secs(seconds.unwrap_or_default()).saturating_sub(now.since(renewed_at))
 }
 
-/// Unfinished Workloads that are on a worker or, seen from a worker, belong to a manager.
+/// Workloads whose copy may run on a worker or that, seen from a worker, a manager still needs.
 pub fn stranded_jobs(workloads: &[Value]) -> Option<String> {
     let is_finished = |workload: &Value| {
         let conditions = workload.items("/status/conditions");
@@ -76,13 +76,22 @@ pub fn stranded_jobs(workloads: &[Value]) -> Option<String> {
             .iter()
             .any(|condition| condition.at("/type") == keys::FINISHED && condition.at("/status") == "True")
     };
+    // A deleted job's Workload is finished at once, and stays until its copy is stopped.
+    let is_over =
+        |workload: &Value| is_finished(workload) && workload.text("/metadata/deletionTimestamp").is_none();
     let is_federated = |workload: &Value| {
+        // An eviction erases `clusterName` while the job may still run there.
+        let is_placed = |condition: &Value| {
+            matches!(condition.text("/type"), Some(keys::PLACED | keys::GIVEN_UP))
+                && condition.at("/status") != "False"
+        };
         workload.text("/status/clusterName").is_some()
+            || workload.items("/status/conditions").iter().any(is_placed)
             || !workload.items("/status/nominatedClusterNames").is_empty()
             || workload.text(&label_path(keys::ORIGIN)).is_some()
     };
     let stranded: Vec<_> =
-        workloads.iter().filter(|workload| is_federated(workload) && !is_finished(workload)).collect();
+        workloads.iter().filter(|workload| is_federated(workload) && !is_over(workload)).collect();
     (!stranded.is_empty()).then(|| {
         format!(
             "Federated jobs would be stranded; with mkhub running, let these end: {}",
@@ -92,9 +101,7 @@ pub fn stranded_jobs(workloads: &[Value]) -> Option<String> {
 }
 
 fn names<'a>(objects: impl ExactSizeIterator<Item = &'a Value>) -> String {
-    let hidden = objects.len().saturating_sub(NAMES_SHOWN);
-    let shown: Vec<_> = objects.take(NAMES_SHOWN).map(|object| key_of(object).to_string()).collect();
-    if hidden == 0 { shown.join(", ") } else { format!("{} and {hidden} more", shown.join(", ")) }
+    first_few(objects.map(|object| key_of(object).to_string()))
 }
 
 #[cfg(test)]
@@ -112,9 +119,12 @@ mod tests {
             json!({"metadata": {"name": "placed"}, "status": {"clusterName": "a"}}),
             json!({"metadata": {"name": "offered"}, "status": {"nominatedClusterNames": ["a"]}}),
             json!({"metadata": {"name": "copy", "labels": {keys::ORIGIN: "multikueue"}}}),
+            json!({"metadata": {"name": "evicted"}, "status": {"conditions": [{"type": keys::PLACED, "status": "Unknown"}]}}),
+            json!({"metadata": {"name": "deleted", "deletionTimestamp": "2030-01-01T00:00:00Z"}, "status": {"conditions": [
+                {"type": "Finished", "status": "True"}, {"type": keys::GIVEN_UP, "status": "True"}]}}),
         ];
         assert_eq!(stranded_jobs(&workloads[..2]), None);
-        assert!(stranded_jobs(&workloads).unwrap().ends_with(": placed, offered, copy"));
+        assert!(stranded_jobs(&workloads).unwrap().ends_with(": placed, offered, copy, evicted, deleted"));
     }
 
     #[test]

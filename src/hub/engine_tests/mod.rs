@@ -155,7 +155,7 @@ impl Bench {
                 }
                 Outcome::Gone
             }
-            Operation::Read => panic!("nothing here needs a read"),
+            Operation::Read | Operation::List { .. } => panic!("nothing here needs a read"),
         }
     }
 

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::Hub;
 use crate::api::{Key, LocalQueue, Resource, Site, Time, Workload};
+use crate::federation::{Placement, given_up};
 use crate::metrics::{Report, Role, Series, own};
 
 /// If nobody scrapes, the series of deleted objects go after this many deletions.
@@ -54,13 +55,23 @@ impl Hub {
         for (name, remote) in &self.fleet {
             series.add(&own::WORKER_UP, &[name], remote.health.is_up().into());
             series.add(&own::WORKER_LOST, &[name], remote.health.is_lost().into());
+            series.add(&own::WORKER_UNACCOUNTED, &[name], self.leftovers.unaccounted_on(name).count as f64);
             // A counter that starts at 1 shows no increase, so the first failover would raise no alert.
-            for metric in [&own::WORKER_PLACED, &own::WORKER_COPIES, &own::FAILOVERS] {
+            for metric in [&own::WORKER_PLACED, &own::WORKER_COPIES, &own::WORKER_AWAITED, &own::FAILOVERS] {
                 series.add(metric, &[name], 0.0);
             }
         }
-        let workloads = self.concerns.all().filter_map(|key| self.basis.store.get::<Workload>(key));
-        let unfinished = workloads.filter(|workload| !workload.status.is_finished());
+        let workloads = || self.concerns.all().filter_map(|key| self.basis.store.get::<Workload>(key));
+        for placement in workloads().filter_map(|workload| Placement::of(&workload.status)) {
+            if placement.awaited().is_some() {
+                series.add(&own::WORKER_AWAITED, &[&placement.cluster], 1.0);
+            }
+        }
+        let deleted = workloads().filter(|workload| workload.metadata.is_deleting());
+        for name in deleted.flat_map(|workload| given_up::workers(&workload.status)) {
+            series.add(&own::WORKER_AWAITED, &[name], 1.0);
+        }
+        let unfinished = workloads().filter(|workload| !workload.status.is_finished());
         for name in unfinished.filter_map(|workload| workload.status.cluster_name.as_deref()) {
             if self.fleet.contains_key(name) {
                 series.add(&own::WORKER_PLACED, &[name], 1.0);

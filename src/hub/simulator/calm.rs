@@ -33,13 +33,9 @@ impl World {
         let names: Vec<_> = (1..=cpus.len()).map(name).collect();
         let mut world =
             Self::empty(seed, [&[AMPLE], cpus].concat(), names.iter().cloned().zip(1..).collect());
-        world.config = Some(config);
-        world.create_queues().unwrap();
-        let names: Vec<_> = names.iter().map(String::as_str).collect();
-        let lists = [objects::worker_list("all", &names), objects::check(objects::CHECK, "all")];
-        for request in names.iter().map(|name| objects::worker(name)).chain(lists) {
-            world.by_hand(MANAGER, request).unwrap();
-        }
+        world.referee.config = config;
+        (0..world.servers.len()).for_each(|server| world.create_queues(server).unwrap());
+        world.register(MANAGER, &Vec::from_iter(names.iter().map(String::as_str))).unwrap();
         prepare(&mut world);
         (0..world.nodes.len()).for_each(|node| world.start_hub(node));
         world.pass(WARM_UP);

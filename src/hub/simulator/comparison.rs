@@ -43,7 +43,7 @@ fn run(seed: u64, load: f64, dispatcher: Dispatcher, totals: &mut Totals) {
         });
     }
     world.pass(FOR_EVER);
-    world.referee.judge_the_end(&world.servers, false).unwrap();
+    world.referee.judge_the_end(&world.servers, world.now()).unwrap();
 
     for (index, mut idle_since) in submitted.into_iter().enumerate() {
         let name = format!("j{index}");

@@ -6,11 +6,11 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use super::objects::JOB;
-use super::rules::holds;
+use super::rules::{decision, is_finished};
 use super::server::{Commit, FOREGROUND, Stored};
 use super::world::{Actor, Verdict, World};
-use crate::api::patch::JsonPath;
-use crate::api::{Key, Meta, Operation, Request, Resource};
+use crate::api::patch::{JsonPath, annotation_path, label_path};
+use crate::api::{Key, Meta, Operation, Request, Resource, keys};
 
 /// On a job: how many milliseconds its pod runs, if that is not left to chance.
 pub const RUN_TIME: &str = "run-time";
@@ -18,6 +18,8 @@ pub const RUN_TIME: &str = "run-time";
 pub struct Pod {
     pub server: usize,
     pub job: Meta,
+    /// The Workload that its template names, if that marks it as a copy's pod.
+    pub workload: Option<String>,
     pub state: PodState,
     /// When it started, and when it ended or was told to.
     pub span: Range<u64>,
@@ -38,13 +40,6 @@ impl World {
                 || commit.new.json["spec"].get("managedBy").is_none()
                 || is_expiring(&commit.new.json))
         {
-            if commit.is_deletion {
-                // Nobody can wait for the pods of a job that was deleted in the background.
-                self.pods
-                    .iter_mut()
-                    .filter(|pod| pod.job.uid == meta.uid)
-                    .for_each(|pod| pod.state = PodState::Gone);
-            }
             self.after(1..100, move |world| world.sync_job(server, &key));
         }
         if meta.is_deleting() || (commit.resource == Resource::WORKLOAD && self.is_orphan(server, meta)) {
@@ -52,14 +47,29 @@ impl World {
         }
     }
 
-    fn sync_job(&mut self, server: usize, key: &Key) -> Verdict {
+    pub fn list_pods(&self, server: usize) -> Value {
+        let pods = self.pods.iter().filter(|pod| pod.server == server && pod.state != PodState::Gone);
+        let item = |pod: &Pod| {
+            Some(json!({"metadata": {"annotations": {keys::POD_WORKLOAD: pod.workload.as_ref()?},
+                "deletionTimestamp": (pod.state == PodState::Terminating).then(|| self.now())}}))
+        };
+        json!({"items": Vec::from_iter(pods.filter_map(item))})
+    }
+
+    pub fn sync_job(&mut self, server: usize, key: &Key) -> Verdict {
         let Some(job) = self.servers[server].get(JOB, key).cloned() else { return Ok(()) };
-        let is_finished = holds(&job.json, "Complete") || holds(&job.json, "Failed");
         if is_expiring(&job.json) {
             return self.act(server, Request::delete(JOB, job.meta()));
         }
-        if is_finished || self.servers[server].is_stuck || job.json["spec"].get("managedBy").is_some() {
+        if is_finished(&job.json)
+            || self.servers[server].is_stuck
+            || job.json["spec"].get("managedBy").is_some()
+        {
             return Ok(());
+        }
+        if let Some(succeeded) = decision(&job.json) {
+            let status = self.ending(&job, succeeded, true);
+            return if self.has_pods(job.meta()) { Ok(()) } else { self.write_status(server, &job, status) };
         }
         let is_wanted = job.json["spec"]["suspend"] == false && !job.meta().is_deleting();
         let running =
@@ -67,14 +77,10 @@ impl World {
         match running {
             None if is_wanted => self.start_pod(server, &job),
             Some(pod) if !is_wanted => {
-                (self.pods[pod].state, self.pods[pod].span.end) = (PodState::Terminating, self.elapsed());
-                self.after(0..2_000, move |world| {
-                    world.pods[pod].state = PodState::Gone;
-                    world.collect_garbage(server)
-                });
+                self.stop_pod(pod);
                 // A killed pod can push a job that is being deleted over its backoff limit.
                 let status = if job.meta().is_deleting() && self.random.bool() {
-                    self.ending(&job, false)
+                    self.ending(&job, false, true)
                 } else {
                     json!({"active": null, "ready": 0})
                 };
@@ -90,24 +96,47 @@ impl World {
             self.trace(|| format!("[{server}] job {} starts", job.meta().name));
             self.referee.judge_start(server, job.meta(), &self.pods)?;
         }
-        let (pod, key) = (self.pods.len(), job.meta().key());
+        let pod = self.pods.len();
         let span = self.elapsed()..self.elapsed();
-        self.pods.push(Pod { server, job: job.meta().clone(), state: PodState::Running, span });
+        let template = job.json.at("/spec/template");
+        let workload = template
+            .text(&label_path(keys::POD_ON_WORKER))
+            .and(template.text(&annotation_path(keys::POD_WORKLOAD)));
+        self.pods.push(Pod {
+            server,
+            job: job.meta().clone(),
+            workload: workload.map(str::to_owned),
+            state: PodState::Running,
+            span,
+        });
         let run_time = match job.meta().annotation(RUN_TIME).and_then(|text| text.parse().ok()) {
             Some(millis) => millis..millis + 1,
             None if self.random.bool() => 10..2_000,
             None => 2_000..30_000,
         };
-        self.after(run_time, move |world| world.end_pod(pod, &key));
+        self.after(run_time, move |world| world.end_pod(pod));
         let start = job.json.text("/status/startTime").map_or_else(|| self.now().to_string(), str::to_owned);
         self.write_status(server, job, json!({"active": 1, "ready": 1, "startTime": start}))
     }
 
-    fn end_pod(&mut self, pod: usize, key: &Key) -> Verdict {
-        let server = self.pods[pod].server;
-        let job =
-            self.servers[server].get(JOB, key).filter(|_| self.pods[pod].state == PodState::Running).cloned();
-        let Some(job) = job.filter(|job| !job.meta().is_deleting()) else { return Ok(()) };
+    fn stop_pod(&mut self, pod: usize) {
+        (self.pods[pod].state, self.pods[pod].span.end) = (PodState::Terminating, self.elapsed());
+        let (server, job) = (self.pods[pod].server, self.pods[pod].job.key());
+        let grace = if self.servers[server].has_slow_pods { 5_000..40_000 } else { 0..2_000 };
+        self.after(grace, move |world| {
+            world.trace(|| format!("[{server}] the last pod of {} is gone", world.pods[pod].job.uid));
+            world.pods[pod].state = PodState::Gone;
+            world.sync_job(server, &job)?;
+            world.collect_garbage(server)
+        });
+    }
+
+    fn end_pod(&mut self, pod: usize) -> Verdict {
+        let (server, is_running) = (self.pods[pod].server, self.pods[pod].state == PodState::Running);
+        let Some(job) = self.job_of(pod).filter(|job| is_running && !job.meta().is_deleting()).cloned()
+        else {
+            return Ok(());
+        };
         (self.pods[pod].state, self.pods[pod].span.end) = (PodState::Gone, self.elapsed());
         let done = job.json.count("/status/succeeded").unwrap_or(0) + 1;
         let has_failed = self.one_in(6);
@@ -123,14 +152,21 @@ impl World {
                 },
             );
         }
-        self.referee.record_result(job.meta(), !has_failed);
-        let mut status = self.ending(&job, !has_failed);
+        self.referee.record_result(job.meta(), !has_failed, self.now());
+        // One pod can decide a job whose others have yet to end. This one stands in for them.
+        let has_stragglers = self.servers[server].has_slow_pods
+            || (job.meta().annotation(RUN_TIME).is_none() && self.one_in(4));
+        if has_stragglers {
+            self.referee.count("decision before the end");
+            self.stop_pod(pod);
+        }
+        let mut status = self.ending(&job, !has_failed, !has_stragglers);
         status.put("/succeeded", if has_failed { done - 1 } else { done });
         self.write_status(server, &job, status)
     }
 
     /// The message names the copy, so that the referee can tell whose result the manager shows.
-    fn ending(&self, job: &Stored, succeeded: bool) -> Value {
+    fn ending(&self, job: &Stored, succeeded: bool, is_final: bool) -> Value {
         let (types, now) = (
             if succeeded { ["SuccessCriteriaMet", "Complete"] } else { ["FailureTarget", "Failed"] },
             self.now(),
@@ -138,11 +174,27 @@ impl World {
         let conditions =
             types.map(|type_| json!({"type": type_, "status": "True", "message": job.meta().uid}));
         let start = job.json.text("/status/startTime").map_or_else(|| now.to_string(), str::to_owned);
-        json!({"active": null, "ready": 0, "failed": i32::from(!succeeded), "startTime": start,
-            "completionTime": succeeded.then_some(now), "conditions": conditions})
+        json!({"active": null, "ready": 0, "terminating": i32::from(!is_final), "failed": i32::from(!succeeded),
+            "startTime": start, "completionTime": (succeeded && is_final).then_some(now),
+            "conditions": conditions[..=usize::from(is_final)]})
     }
 
-    fn collect_garbage(&mut self, server: usize) -> Verdict {
+    fn job_of(&self, pod: usize) -> Option<&Rc<Stored>> {
+        let Pod { server, job, .. } = &self.pods[pod];
+        self.servers[*server].get(JOB, &job.key()).filter(|held| held.meta().uid == job.uid)
+    }
+
+    fn has_pods(&self, job: &Meta) -> bool {
+        self.pods.iter().any(|pod| pod.job.uid == job.uid && pod.state != PodState::Gone)
+    }
+
+    pub fn collect_garbage(&mut self, server: usize) -> Verdict {
+        for pod in 0..self.pods.len() {
+            let it = &self.pods[pod];
+            if it.server == server && it.state == PodState::Running && self.job_of(pod).is_none() {
+                self.stop_pod(pod);
+            }
+        }
         let workloads = self.servers[server].all(Resource::WORKLOAD);
         let orphans: Vec<_> =
             workloads.filter(|workload| self.is_orphan(server, workload.meta())).cloned().collect();
@@ -151,16 +203,16 @@ impl World {
         }
         let has_dependents = |job: &Meta| {
             let mut workloads = self.servers[server].all(Resource::WORKLOAD);
-            self.pods.iter().any(|pod| pod.job.uid == job.uid && pod.state != PodState::Gone)
+            (self.has_pods(job) && !self.servers[server].has_loose_pods)
                 || workloads
                     .any(|workload| workload.meta().controller().is_some_and(|owner| owner.uid == job.uid))
         };
         let waiting =
             self.servers[server].all(JOB).map(|job| job.meta()).filter(|job| job.has_finalizer(FOREGROUND));
-        let done: Vec<_> = waiting.filter(|job| !has_dependents(job)).map(Meta::key).collect();
-        let release =
-            |key| Request::new(JOB, key, Operation::Patch(json!({"metadata": {"finalizers": null}})));
-        done.into_iter().try_for_each(|key| self.act(server, release(key)))
+        let done = waiting.filter(|job| !has_dependents(job));
+        let releases =
+            Vec::from_iter(done.filter_map(|job| Request::set_finalizer(JOB, job, FOREGROUND, false)));
+        releases.into_iter().try_for_each(|request| self.act(server, request))
     }
 
     fn is_orphan(&self, server: usize, workload: &Meta) -> bool {
@@ -183,5 +235,5 @@ impl World {
 }
 
 fn is_expiring(job: &Value) -> bool {
-    job["spec"].get("ttlSecondsAfterFinished").is_some() && (holds(job, "Complete") || holds(job, "Failed"))
+    job["spec"].get("ttlSecondsAfterFinished").is_some() && is_finished(job)
 }

@@ -3,6 +3,8 @@
 use serde_json::json;
 
 use super::objects::{self, CHECK, JOB, QUEUE};
+use super::rules::is_finished;
+use super::server::Stored;
 use super::world::{MANAGER, NAMES, STORM_END, Verdict, WORKERS, World};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Meta, Operation, Request, Resource, Site, keys};
@@ -16,7 +18,7 @@ struct Occasion {
     lasting: u64,
 }
 
-const FAULTS: [Fault; 28] = [
+const FAULTS: [Fault; 42] = [
     |world, it| world.cut_worker(it, 0),
     |world, it| world.cut_worker(it, 0),
     |world, it| world.cut_worker(it, 15_000),
@@ -45,7 +47,25 @@ const FAULTS: [Fault; 28] = [
     |world, it| world.mark(it, keys::CORDON),
     |world, it| world.mark(it, keys::DRAIN),
     |world, it| world.mark(it, keys::DRAIN),
+    |world, it| world.mark(it, keys::OUT_OF_SERVICE),
+    World::cut_and_give_up,
+    |world, it| world.back_up_and_restore(it.lasting / 2),
+    |world, it| world.back_up_and_restore(it.lasting / 4),
+    World::share_worker,
+    World::repoint_secret,
+    World::repoint_secret,
+    World::slow_pods_down,
+    |world, it| {
+        world.slow_pods_down(it).and_then(|()| world.soon(it, |world, it| world.mark(it, keys::DRAIN)))
+    },
+    |world, it| world.slow_pods_down(it).and_then(|()| world.soon(it, World::delete_a_copy)),
+    World::break_a_kind,
+    World::break_a_kind,
+    World::clean_up_while_the_hub_is_down,
+    |world, it| world.cut_worker(it, 0).and_then(|()| world.soon(it, World::reuse_name)),
 ];
+/// By now every fault has ended.
+const CALM: u64 = 100_000;
 
 impl World {
     pub fn plan_faults(&mut self) {
@@ -63,8 +83,15 @@ impl World {
         }
     }
 
-    fn undo(&mut self, it: Occasion, step: impl FnOnce(&mut Self) -> Verdict + 'static) -> Verdict {
-        self.after(it.lasting..it.lasting + 1, step);
+    fn undo(&mut self, it: Occasion, step: impl Fn(&mut Self) -> Verdict + Clone + 'static) -> Verdict {
+        self.after(it.lasting..it.lasting + 1, step.clone());
+        // A restore can bring the fault back.
+        self.at(CALM, move |world| if world.servers[MANAGER].is_restored { step(world) } else { Ok(()) });
+        Ok(())
+    }
+
+    fn soon(&mut self, it: Occasion, fault: Fault) -> Verdict {
+        self.after(0..it.lasting, move |world| fault(world, Occasion { lasting: it.lasting / 2, ..it }));
         Ok(())
     }
 
@@ -128,7 +155,7 @@ impl World {
     }
 
     fn unregister(&mut self, it: Occasion) -> Verdict {
-        self.delete(MANAGER, Resource::WORKER, |meta| meta.name == it.name, false)?;
+        self.delete(MANAGER, Resource::WORKER, |held| held.meta().name == it.name, false)?;
         self.undo(it, move |world| world.by_hand(MANAGER, objects::worker(it.name)))
     }
 
@@ -146,12 +173,74 @@ impl World {
     }
 
     fn mark(&mut self, it: Occasion, annotation: &'static str) -> Verdict {
-        let mark = move |world: &mut Self, reason: Option<&str>| {
-            let patch = json!({"metadata": {"annotations": {annotation: reason}}});
-            world.patch(MANAGER, Resource::WORKER, Key::global(it.name), patch)
+        self.annotate_worker(it.name, annotation, Some("upgrade"))?;
+        self.undo(it, move |world| world.annotate_worker(it.name, annotation, None))
+    }
+
+    fn cut_and_give_up(&mut self, it: Occasion) -> Verdict {
+        self.cut_worker(it, 0)?;
+        self.soon(it, |world, it| world.mark(it, keys::OUT_OF_SERVICE))
+    }
+
+    /// The second manager has the same origin, the same name for the worker, and a job of its own.
+    fn share_worker(&mut self, it: Occasion) -> Verdict {
+        self.referee.count("second manager");
+        let manager = self.add_cluster(true)?;
+        self.nodes[manager].secrets = vec![(it.name.into(), it.worker)];
+        self.register(manager, &[it.name])?;
+        // With no other worker, it would have to wait until the first manager's kept copy goes.
+        let is_name_freed = self.referee.config.multi_kueue.keep_finished_copies.as_millis() < CALM.into();
+        let name = if is_name_freed && self.random.bool() { "one".into() } else { format!("of-{manager}") };
+        self.submit(manager, &name, 1)
+    }
+
+    fn repoint_secret(&mut self, it: Occasion) -> Verdict {
+        self.referee.count("repointed Secret");
+        let mut other = WORKERS[usize::from(it.worker == WORKERS[0])];
+        if self.random.bool() {
+            other = self.add_cluster(false)?;
+            self.servers[other].is_abandoned = true;
+        }
+        self.point_secret(it.name, other);
+        self.after(it.lasting..it.lasting + 1, move |world| {
+            world.point_secret(it.name, it.worker);
+            Ok(())
+        });
+        Ok(())
+    }
+
+    fn slow_pods_down(&mut self, it: Occasion) -> Verdict {
+        self.servers[it.worker].has_slow_pods = true;
+        self.servers[it.worker].has_loose_pods = self.random.bool();
+        self.undo(it, move |world| {
+            world.servers[it.worker].has_slow_pods = false;
+            Ok(())
+        })
+    }
+
+    fn break_a_kind(&mut self, it: Occasion) -> Verdict {
+        if self.servers[it.worker].broken.is_some() {
+            return Ok(());
+        }
+        let resource = [JOB, JOB, Resource::CLUSTER_QUEUE, Resource::POD_GROUP][self.random.usize(..4)];
+        self.servers[it.worker].has_hidden_its_queues |= resource == Resource::CLUSTER_QUEUE;
+        let set = move |world: &mut Self, broken| {
+            world.trace(|| format!("[{}] cannot serve {broken:?}", it.worker));
+            world.servers[it.worker].broken = broken;
+            world.relist(it.worker, resource);
+            Ok(())
         };
-        mark(self, Some("upgrade"))?;
-        self.undo(it, move |world| mark(world, None))
+        self.after(it.lasting..it.lasting + 1, move |world| set(world, None));
+        set(self, Some(resource))
+    }
+
+    fn clean_up_while_the_hub_is_down(&mut self, it: Occasion) -> Verdict {
+        self.kill_hub_for(MANAGER, it.lasting..it.lasting + 1_000);
+        self.after(it.lasting / 2..it.lasting, move |world| {
+            let is_chosen = |job: &Stored| is_copy(job.meta()) && is_finished(&job.json);
+            WORKERS.into_iter().try_for_each(|worker| world.delete(worker, JOB, is_chosen, false))
+        });
+        Ok(())
     }
 
     fn point_check_elsewhere(&mut self, it: Occasion) -> Verdict {
@@ -190,18 +279,18 @@ impl World {
     }
 
     fn remove_local_queue(&mut self, it: Occasion) -> Verdict {
-        self.delete(it.worker, Resource::LOCAL_QUEUE, |meta| meta.name == QUEUE, false)?;
+        self.delete(it.worker, Resource::LOCAL_QUEUE, |held| held.meta().name == QUEUE, false)?;
         self.undo(it, move |world| world.by_hand(it.worker, objects::local_queue()))
     }
 
     fn delete_a_copy(&mut self, it: Occasion) -> Verdict {
         let (resource, foreground) = (self.job_or_workload(), self.random.bool());
-        self.delete(it.worker, resource, is_copy, foreground && resource == JOB)
+        self.delete(it.worker, resource, |held| is_copy(held.meta()), foreground && resource == JOB)
     }
 
     fn delete_namespace(&mut self, it: Occasion) -> Verdict {
-        self.delete(it.worker, JOB, is_copy, false)?;
-        self.delete(it.worker, Resource::WORKLOAD, is_copy, false)?;
+        self.delete(it.worker, JOB, |held| is_copy(held.meta()), false)?;
+        self.delete(it.worker, Resource::WORKLOAD, |held| is_copy(held.meta()), false)?;
         self.refuse(it, vec![JOB, Resource::WORKLOAD])
     }
 
@@ -213,7 +302,7 @@ impl World {
         self.by_hand(it.worker, objects::stray_workload("theirs", "another-hub"))?;
         self.by_hand(it.worker, objects::stray_workload("orphan", "multikueue"))?;
         self.undo(it, move |world| {
-            world.delete(it.worker, JOB, |meta| meta.name == "one" && !is_copy(meta), false)
+            world.delete(it.worker, JOB, |held| held.meta().name == "one" && !is_copy(held.meta()), false)
         })
     }
 
@@ -231,17 +320,17 @@ impl World {
         self.patch(MANAGER, Resource::WORKLOAD, key.clone(), json!({"spec": {"active": false}}))?;
         let it = Occasion { lasting: it.lasting / self.random.u64(1..100), ..it };
         self.undo(it, move |world| {
-            world.patch(MANAGER, Resource::WORKLOAD, key, json!({"spec": {"active": true}}))
+            world.patch(MANAGER, Resource::WORKLOAD, key.clone(), json!({"spec": {"active": true}}))
         })
     }
 
     fn delete_manager_workload(&mut self, _: Occasion) -> Verdict {
-        self.delete(MANAGER, Resource::WORKLOAD, |meta| meta.name.starts_with("job-one"), false)
+        self.delete(MANAGER, Resource::WORKLOAD, |held| held.meta().name.starts_with("job-one"), false)
     }
 
     fn reuse_name(&mut self, _: Occasion) -> Verdict {
-        self.delete(MANAGER, JOB, |meta| meta.name == "one", false)?;
-        self.after(0..500, |world| world.submit("one", 1));
+        self.delete(MANAGER, JOB, |held| held.meta().name == "one", false)?;
+        self.after(0..500, |world| world.submit(MANAGER, "one", 1));
         Ok(())
     }
 
@@ -249,7 +338,7 @@ impl World {
         &mut self,
         server: usize,
         resource: Resource,
-        is_chosen: impl Fn(&Meta) -> bool,
+        is_chosen: impl Fn(&Stored) -> bool,
         foreground: bool,
     ) -> Verdict {
         let deletion = |meta: &Meta| {
@@ -261,9 +350,8 @@ impl World {
         };
         let chosen: Vec<_> = self.servers[server]
             .all(resource)
-            .map(|stored| stored.meta())
-            .filter(|meta| is_chosen(meta))
-            .map(deletion)
+            .filter(|stored| is_chosen(stored))
+            .map(|stored| deletion(stored.meta()))
             .collect();
         chosen.into_iter().try_for_each(|request| self.by_hand(server, request))
     }

@@ -44,9 +44,7 @@ pub struct LargeFleet {
 
 impl LargeFleet {
     /// `cpus` has each worker's quota. Every twenty of them serve one queue of the manager.
-    pub fn new(cpus: &[i64]) -> Self {
-        let mut config = Config::default();
-        config.multi_kueue.worker_lost_timeout = Duration::from_secs(1);
+    pub fn new(cpus: &[i64], config: Config) -> Self {
         let workers = (1..=cpus.len()).map(|server| Site::Worker(super::calm::name(server).into()));
         let sites: Vec<_> = [Site::Local].into_iter().chain(workers).collect();
         let mut fleet = Self {
@@ -62,6 +60,7 @@ impl LargeFleet {
         };
         fleet.hub.lead(&[]);
         fleet.list_nothing(MANAGER);
+        fleet.perform(MANAGER, objects::system_namespace());
         fleet.perform(MANAGER, Request::create(Resource::NAMESPACE, Key::global(NAMESPACE), json!({})));
         fleet.perform(MANAGER, Request::create(Resource::FLAVOR, Key::global("plain"), json!({})));
         for (queue, quotas) in cpus.chunks(WORKERS_PER_QUEUE).enumerate() {
@@ -205,6 +204,9 @@ impl LargeFleet {
     }
 
     fn commit(&mut self, server: usize, request: Request) -> (Outcome, Option<Commit>) {
+        if let Operation::List { .. } = request.operation {
+            return (Outcome::Stored(json!({"items": []})), None);
+        }
         self.serial += 1;
         self.servers[server].perform(request, self.serial, self.now)
     }

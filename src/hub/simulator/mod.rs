@@ -7,16 +7,21 @@
 mod calm;
 mod comparison;
 mod controllers;
+mod failover;
 mod faults;
+mod keeping;
 mod large_fleet;
 mod network;
 mod objects;
+mod people;
 mod placement;
 mod referee;
+mod restore;
 mod rules;
 mod scale;
 mod server;
 mod steering;
+mod trace;
 mod world;
 
 use std::collections::BTreeMap;
@@ -52,7 +57,10 @@ fn the_guarantees_hold_under_random_faults() {
                         Ok(seen) => seen.into_iter().for_each(|(what, count)| {
                             *tally.lock().unwrap().entry(what).or_default() += count
                         }),
-                        Err(violation) => drop(failures.lock().unwrap().insert(seed, violation)),
+                        Err(violation) => {
+                            println!("seed {seed}: {violation}");
+                            failures.lock().unwrap().insert(seed, violation);
+                        }
                     }
                 }
             });
@@ -66,9 +74,18 @@ fn the_guarantees_hold_under_random_faults() {
     let tally = tally.into_inner().unwrap();
     println!("seeds {:?}: {tally:?}", seeds());
     if seeds().count() >= DEFAULT_SEEDS.count() {
-        for what in ["start", "result", "eviction", "loss", "kill", "drain", "wait for a lost worker"] {
+        for what in ["start", "result", "eviction", "loss", "kill", "drain", "wait for a worker", "restore"] {
             assert!(tally.contains_key(what), "no seed reached a {what}");
         }
+    }
+}
+
+/// Each takes a course that few seeds do, and that needs a guard of its own.
+#[test]
+fn the_guarantees_hold_in_rare_courses() {
+    for seed in [1433, 17725, 19394, 22149, 26136, 37553, 44699, 71730, 98803, 142243, 155199, 170447, 170672]
+    {
+        assert_eq!(World::new(seed, false).run().err(), None, "seed {seed}");
     }
 }
 

@@ -1,12 +1,14 @@
 //! A model of the shell around each hub: lagging watches, connections, and requests that go astray.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::objects::JOB;
 use super::server::{Commit, Stored};
-use super::world::{Actor, LOST_AFTER, MANAGER, Verdict, World};
+use super::world::{Actor, MANAGER, Verdict, World};
 use crate::api::{MultiKueueCluster, Outcome, Request, Resource, Site, Target, Time, keys};
-use crate::config::{Config, Dispatcher};
+use crate::config::Dispatcher;
 use crate::federation::shapes_room;
 use crate::hub::{Hub, Routes};
 use crate::store::{Change, Link, Watch};
@@ -19,6 +21,8 @@ pub struct Node {
     hub: Option<Hub>,
     /// Grows with each start, so that a dead hub's replies go nowhere.
     life: u64,
+    /// The server that each worker's name leads to.
+    pub secrets: Vec<(String, usize)>,
     connections: BTreeMap<Site, Connection>,
     /// Sites that cannot be reached, and by how many faults.
     outages: BTreeMap<usize, u32>,
@@ -35,11 +39,30 @@ struct Connection {
     /// For each kind that has been listed, when its last event arrives.
     watches: BTreeMap<Resource, u64>,
     is_open: bool,
+    /// Every kind has been listed, or found to be unserved.
+    is_up: bool,
+}
+
+/// A reply comes back only to the hub that asked, and only while it talks to the same API server.
+#[derive(Clone, Copy)]
+struct Path {
+    life: u64,
+    /// The server, and whether it has been restored.
+    end: Option<(usize, bool)>,
 }
 
 impl Node {
     pub fn deadline(&self) -> Option<Time> {
         self.hub.as_ref()?.deadline()
+    }
+
+    pub fn server_of(&self, name: &str) -> usize {
+        self.secrets.iter().find(|(known, _)| known == name).unwrap().1
+    }
+
+    fn sites_of(&self, server: usize) -> Vec<Site> {
+        let connections = self.connections.iter().filter(|(_, open)| open.server == server);
+        connections.map(|(site, _)| site.clone()).collect()
     }
 
     fn reaches(&self, server: usize) -> bool {
@@ -53,34 +76,33 @@ impl World {
             return;
         }
         self.trace(|| format!("hub {node} starts"));
-        let mut config = self.config.clone().unwrap_or_else(|| self.draw_config());
-        config.gates.multi_kueue = node == MANAGER;
+        let mut config = self.referee.config.clone();
+        config.gates.multi_kueue = self.servers[node].is_manager;
+        if self.draws_dispatchers {
+            config.gates.orchestrated_preemption = self.random.bool();
+            config.multi_kueue.dispatcher = match self.random.u32(..8) {
+                0 => Dispatcher::Incremental { step: 1 },
+                1..4 => Dispatcher::AllAtOnce,
+                _ => Dispatcher::BestFit,
+            };
+        }
         let mut hub = Hub::new(Arc::new(config), Routes::default());
         hub.lead(&[]);
         self.nodes[node].hub = Some(hub);
         self.open(node, Site::Local, node, String::new());
     }
 
-    fn draw_config(&mut self) -> Config {
-        let mut config = Config::default();
-        (config.multi_kueue.worker_lost_timeout, config.multi_kueue.gc_interval) =
-            (LOST_AFTER, Some(LOST_AFTER / 3));
-        config.gates.orchestrated_preemption = self.random.bool();
-        config.multi_kueue.dispatcher = match self.random.u32(..8) {
-            0 => Dispatcher::Incremental { step: 1 },
-            1..4 => Dispatcher::AllAtOnce,
-            _ => Dispatcher::BestFit,
-        };
-        config
+    pub fn kill_hub(&mut self, node: usize) {
+        let downtime = if self.one_in(3) { 10_000..30_000 } else { 0..2_000 };
+        self.kill_hub_for(node, downtime);
     }
 
-    pub fn kill_hub(&mut self, node: usize) {
+    pub fn kill_hub_for(&mut self, node: usize, downtime: Range<u64>) {
         self.trace(|| format!("hub {node} is killed"));
         self.referee.count("kill");
         let state = &mut self.nodes[node];
         (state.hub, state.fuse, state.life) = (None, None, state.life + 1);
         state.connections.clear();
-        let downtime = if self.one_in(3) { 10_000..30_000 } else { 0..2_000 };
         self.after(downtime, move |world| {
             world.start_hub(node);
             Ok(())
@@ -95,13 +117,7 @@ impl World {
             *world.nodes[node].outages.entry(server).or_default() -= 1;
             Ok(())
         });
-        let sites: Vec<_> = self.nodes[node]
-            .connections
-            .iter()
-            .filter(|(_, open)| open.server == server)
-            .map(|(site, _)| site.clone())
-            .collect();
-        for site in sites {
+        for site in self.nodes[node].sites_of(server) {
             let epoch = self.renew(node, &site);
             let tried_at = self.now();
             self.after(notice..notice + 1, move |world| world.fail(node, site, epoch, tried_at));
@@ -128,6 +144,39 @@ impl World {
         }
     }
 
+    pub fn point_secret(&mut self, name: &str, server: usize) {
+        self.trace(|| format!("the Secret of {name} now leads to [{server}]"));
+        let (site, state) = (Site::Worker(name.into()), &mut self.nodes[MANAGER]);
+        state.secrets.iter_mut().filter(|(known, _)| known == name).for_each(|secret| secret.1 = server);
+        self.referee.record_route(MANAGER, name, server);
+        if let Some(uid) = state.connections.get(&site).map(|connection| connection.uid.clone()) {
+            self.open(MANAGER, site.clone(), server, uid);
+            self.tell(MANAGER, &site, Link::Connecting);
+        }
+    }
+
+    /// Has every manager try again to list a kind that has broken or been mended.
+    pub fn relist(&mut self, server: usize, resource: Resource) {
+        for node in (0..self.nodes.len()).filter(|node| *node != server) {
+            for site in self.nodes[node].sites_of(server) {
+                let connection = self.nodes[node].connections.get_mut(&site);
+                if let Some(connection) = connection.filter(|connection| connection.is_open) {
+                    connection.watches.entry(resource).or_default();
+                    self.expire_watch(node, site, resource);
+                }
+            }
+        }
+    }
+
+    pub fn interrupt_watches(&mut self, node: usize, site: Site) {
+        let Some(connection) = self.nodes[node].connections.get(&site) else { return };
+        let epoch = connection.epoch;
+        for resource in Vec::from_iter(connection.watches.keys().copied()) {
+            self.deliver(node, &site, epoch, resource, Change::Interrupted);
+            self.expire_watch(node, site.clone(), resource);
+        }
+    }
+
     /// As after a 410: events are dropped, and the kind is listed again.
     pub fn expire_watch(&mut self, node: usize, site: Site, resource: Resource) {
         if let Some(connection) =
@@ -136,8 +185,8 @@ impl World {
         {
             let (epoch, time) =
                 (connection.epoch, last_event.max(self.elapsed()) + self.random.u64(1..3_000));
-            self.trace(|| format!("hub {node}'s watch of {resource:?} at {site:?} expires"));
             self.at(time, move |world| {
+                world.trace(|| format!("hub {node} lists {resource:?} at {site:?} again"));
                 world.list(node, &site, epoch, resource);
                 world.poll(node);
                 Ok(())
@@ -146,7 +195,8 @@ impl World {
     }
 
     pub fn announce(&mut self, server: usize, commit: &Commit) {
-        for node in [server, MANAGER].into_iter().take(if server == MANAGER { 1 } else { 2 }) {
+        let managers = (0..self.nodes.len()).filter(|node| *node != server && self.servers[*node].is_manager);
+        for node in Vec::from_iter([server].into_iter().chain(managers)) {
             let lag = if self.nodes[node].is_unreliable && self.is_stormy() && self.one_in(12) {
                 0..4_000
             } else {
@@ -194,11 +244,11 @@ impl World {
         if request.target.resource == Resource::LOCAL_QUEUE {
             return;
         }
-        let (life, target) = (self.nodes[node].life, request.target.clone());
+        let (path, target) = (self.path(node, &request.target.site), request.target.clone());
         let connection = self.nodes[node].connections.get(&target.site);
         let Some((server, is_open)) = connection.map(|connection| (connection.server, connection.is_open))
         else {
-            return self.answer(node, life, target, failure("not connected"), 0);
+            return self.answer(node, path, target, failure("not connected"), 0);
         };
         let fate = if self.nodes[node].is_unreliable && self.is_stormy() {
             self.random.u32(0..40)
@@ -208,14 +258,14 @@ impl World {
         let is_reachable = is_open && self.nodes[node].reaches(server);
         if fate == 0 || (!is_reachable && self.random.bool()) {
             let delay = self.random.u64(0..2_000);
-            return self.answer(node, life, target, failure("503, 429 or a reset"), delay);
+            return self.answer(node, path, target, failure("503, 429 or a reset"), delay);
         }
         let latency = self.servers[server].latency;
         let is_late = fate == 1 || !is_reachable;
         if is_late {
             self.referee.count("late write");
             let delay = self.random.u64(0..5_000);
-            self.answer(node, life, target.clone(), failure("timed out"), delay);
+            self.answer(node, path, target.clone(), failure("timed out"), delay);
         }
         self.after(
             if is_late {
@@ -227,13 +277,16 @@ impl World {
             },
             move |world| {
                 let actor =
-                    if world.nodes[node].life == life { Actor::Hub(node) } else { Actor::Ghost(node) };
-                let outcome = world.perform(actor, server, request)?;
+                    if world.nodes[node].life == path.life { Actor::Hub(node) } else { Actor::Ghost(node) };
+                let outcome = match path.end == Some((server, world.servers[server].is_restored)) {
+                    true => world.perform(actor, server, request)?,
+                    false => failure("the API server was stopped"),
+                };
                 if !is_late {
                     let delay = world.random.u64(if fate == 3 { 0..4_000 } else { 0..10 });
                     world.answer(
                         node,
-                        life,
+                        path,
                         target,
                         if fate == 4 { failure("the reply was lost") } else { outcome },
                         delay,
@@ -244,13 +297,23 @@ impl World {
         );
     }
 
-    fn answer(&mut self, node: usize, life: u64, target: Target, outcome: Outcome, delay: u64) {
+    fn path(&self, node: usize, site: &Site) -> Path {
+        let server = self.nodes[node].connections.get(site).map(|connection| connection.server);
+        Path {
+            life: self.nodes[node].life,
+            end: server.map(|server| (server, self.servers[server].is_restored)),
+        }
+    }
+
+    fn answer(&mut self, node: usize, path: Path, target: Target, outcome: Outcome, delay: u64) {
         self.at(self.elapsed() + delay, move |world| {
+            let is_intact = world.path(node, &target.site).end == path.end;
+            let outcome = if is_intact { outcome } else { failure("the connection was closed") };
             if let Outcome::Failed(why) = &outcome {
                 world.trace(|| format!("hub {node} hears of {target}: {why}"));
             }
             let (now, state) = (world.now(), &mut world.nodes[node]);
-            if let Some(hub) = state.hub.as_mut().filter(|_| state.life == life) {
+            if let Some(hub) = state.hub.as_mut().filter(|_| state.life == path.life) {
                 hub.finish(&target, hub.reader(target.resource).read(outcome), now);
                 world.poll(node);
             }
@@ -261,7 +324,7 @@ impl World {
     fn open(&mut self, node: usize, site: Site, server: usize, uid: String) {
         self.nodes[node].connections.insert(
             site.clone(),
-            Connection { server, uid, epoch: 0, watches: BTreeMap::new(), is_open: false },
+            Connection { server, uid, epoch: 0, watches: BTreeMap::new(), is_open: false, is_up: false },
         );
         let epoch = self.renew(node, &site);
         self.after(0..50, move |world| world.connect(node, site, epoch));
@@ -272,7 +335,7 @@ impl World {
         let state = &mut self.nodes[node];
         state.epochs += 1;
         if let Some(connection) = state.connections.get_mut(site) {
-            (connection.epoch, connection.is_open) = (state.epochs, false);
+            (connection.epoch, connection.is_open, connection.is_up) = (state.epochs, false, false);
             connection.watches.clear();
         }
         state.epochs
@@ -291,7 +354,7 @@ impl World {
         let watches: Vec<Watch> =
             if site == Site::Local { hub.local_watches().to_vec() } else { hub.worker_watches() };
         // Jobs and Workloads are listed at different moments, in either order.
-        let later = if self.random.bool() { Resource::WORKLOAD } else { super::objects::JOB };
+        let later = if self.random.bool() { Resource::WORKLOAD } else { JOB };
         self.nodes[node].connections.entry(site.clone()).and_modify(|connection| connection.is_open = true);
         watches
             .iter()
@@ -316,13 +379,20 @@ impl World {
     }
 
     fn list(&mut self, node: usize, site: &Site, epoch: u64, resource: Resource) {
-        let elapsed = self.elapsed();
+        let (elapsed, now) = (self.elapsed(), self.now());
         let Some(connection) = self.nodes[node].connections.get_mut(site).filter(|open| open.epoch == epoch)
         else {
             return;
         };
         let server = &self.servers[connection.server];
-        if *site != Site::Local && server.hidden.contains(&resource) {
+        let is_listable = server.broken != Some(resource) && !server.hidden.contains(&resource);
+        if let (Site::Worker(name), JOB) = (site, resource)
+            && (connection.is_up || !is_listable)
+        {
+            self.referee.record_sight(node, name, is_listable, now);
+        }
+        if *site != Site::Local && !is_listable {
+            connection.watches.remove(&resource);
             return self.deliver(node, site, epoch, resource, Change::Unserved("forbidden".into()));
         }
         connection.watches.insert(resource, elapsed);
@@ -331,13 +401,10 @@ impl World {
             .filter(|stored| is_selected(site, resource, stored))
             .map(|stored| stored.object.clone())
             .collect();
-        self.deliver(
-            node,
-            site,
-            epoch,
-            resource,
-            Change::Listed { objects, version: server.version.to_string() },
-        );
+        let version = server.version.to_string();
+        for change in [Change::Listing, Change::Listed { objects, version }] {
+            self.deliver(node, site, epoch, resource, change);
+        }
     }
 
     fn deliver(&mut self, node: usize, site: &Site, epoch: u64, resource: Resource, change: Change) {
@@ -351,7 +418,7 @@ impl World {
     }
 
     fn follow_registrations(&mut self, node: usize) {
-        for (name, server) in self.referee.names.clone() {
+        for (name, server) in self.nodes[node].secrets.clone() {
             let (site, state) = (Site::Worker(name.as_str().into()), &mut self.nodes[node]);
             let uid = state
                 .hub
@@ -360,7 +427,13 @@ impl World {
                 .map(|cluster| cluster.metadata.uid.clone());
             if state.connections.get(&site).map(|connection| &connection.uid) != uid.as_ref() {
                 state.connections.remove(&site);
-                uid.into_iter().for_each(|uid| self.open(node, site.clone(), server, uid));
+                self.referee.record_route(node, &name, server);
+                let (Some(uid), now) = (uid, self.now()) else { continue };
+                self.open(node, site, server, uid);
+                self.nodes[node]
+                    .hub
+                    .iter_mut()
+                    .for_each(|hub| hub.observe_link(&name, Link::Connecting, now));
             }
         }
     }
@@ -368,10 +441,14 @@ impl World {
     fn tell(&mut self, node: usize, site: &Site, link: Link) {
         self.trace(|| format!("hub {node} finds {site:?} {link:?}"));
         let now = self.now();
+        let sees_jobs = self.nodes[node].connections.get_mut(site).is_some_and(|connection| {
+            connection.is_up = link == Link::Up;
+            connection.is_up && connection.watches.contains_key(&JOB)
+        });
         match (&mut self.nodes[node].hub, site) {
             (Some(hub), Site::Local) => hub.observe_local_link(link == Link::Up),
             (Some(hub), Site::Worker(name)) => {
-                self.referee.record_link(name, link == Link::Up, now);
+                self.referee.record_sight(node, name, sees_jobs, now);
                 hub.observe_link(name, link, now);
             }
             (None, _) => {}

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::server::Stored;
 use crate::api::patch::{JsonPath, label_path};
-use crate::api::{Key, Request, Resource, Time, keys};
+use crate::api::{Key, Request, Resource, Time, Unaccounted, keys};
 
 pub const NAMESPACE: &str = "team";
 pub const QUEUE: &str = "queue";
@@ -25,6 +26,7 @@ pub fn queues(cpus: i64, is_manager: bool) -> Vec<Request> {
     let pool = json!({"nodeLabels": {"pool": if is_manager { "manager" } else { "worker" }}});
     let in_use = json!({"finalizers": [keys::IN_USE]});
     vec![
+        system_namespace(),
         Request::create(Resource::NAMESPACE, Key::global(NAMESPACE), json!({})),
         Request::create(Resource::FLAVOR, Key::global("plain"), json!({"metadata": in_use, "spec": pool})),
         Request::create(Resource::WORKLOAD_PRIORITY, Key::global("medium"), json!({"value": 50})),
@@ -38,6 +40,11 @@ pub fn queues(cpus: i64, is_manager: bool) -> Vec<Request> {
     ]
 }
 
+/// Its UID is the cluster's identity.
+pub fn system_namespace() -> Request {
+    Request::create(Resource::NAMESPACE, Key::global("kube-system"), json!({}))
+}
+
 pub fn local_queue() -> Request {
     Request::create(Resource::LOCAL_QUEUE, key(QUEUE), json!({"spec": {"clusterQueue": QUEUE}}))
 }
@@ -48,6 +55,10 @@ pub fn worker(name: &str) -> Request {
         Key::global(name),
         json!({"spec": {"clusterSource": {"kubeConfig": {"location": name}}}}),
     )
+}
+
+pub fn unaccounted(worker: &Stored) -> Unaccounted {
+    Unaccounted::of(worker.typed())
 }
 
 pub fn worker_list(name: &str, clusters: &[&str]) -> Request {

@@ -167,9 +167,9 @@ fn admit_by_hand(world: &mut World, server: usize, job: &str) {
 #[test]
 fn a_job_leaves_a_worker_that_admits_it_but_does_not_queue_its_kind() {
     let mut world = World::calm(1, &[1; 2], Config::default(), |world| {
-        let usual = world.config.replace(Config { frameworks: Default::default(), ..Config::default() });
+        let usual = std::mem::take(&mut world.referee.config.frameworks);
         world.start_hub(1);
-        world.config = usual;
+        world.referee.config.frameworks = usual;
     });
     world.send_in(MANAGER, "train", job(1, None, FOR_EVER));
     world.pass(115_000);

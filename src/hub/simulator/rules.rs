@@ -22,6 +22,15 @@ pub fn holds(job: &Value, condition: &str) -> bool {
         .any(|entry| entry["type"] == condition && entry["status"] == "True")
 }
 
+pub fn is_finished(job: &Value) -> bool {
+    holds(job, "Complete") || holds(job, "Failed")
+}
+
+/// Whether the job succeeds, once that is certain.
+pub fn decision(job: &Value) -> Option<bool> {
+    holds(job, "SuccessCriteriaMet").then_some(true).or(holds(job, "FailureTarget").then_some(false))
+}
+
 fn job(old: &Value, new: &Value) -> Vec<(bool, &'static str)> {
     let count = |job: &Value, path| job.count(path).unwrap_or(0);
     let (start, end) = (new.text("/status/startTime"), new.text("/status/completionTime"));
@@ -43,7 +52,8 @@ fn job(old: &Value, new: &Value) -> Vec<(bool, &'static str)> {
         ((!is_complete || will_complete) && (!is_failed || will_fail), "an ending needs its foreboding"),
         (is_complete == end.is_some() && end.is_none_or(|end| Some(end) >= start), "completionTime must fit"),
         (
-            !(is_complete || is_failed) || (start.is_some() && count(new, "/status/active") == 0),
+            !(is_complete || is_failed)
+                || (start.is_some() && count(new, "/status/active") + count(new, "/status/terminating") == 0),
             "a finished job is idle",
         ),
         (

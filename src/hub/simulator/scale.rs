@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::large_fleet::{Cost, LargeFleet, WORKERS_PER_QUEUE};
 use super::objects::JOB;
 use super::world::MANAGER;
+use crate::config::Config;
 use crate::jobs::Job;
 
 /// Jobs that are submitted together.
@@ -17,7 +18,10 @@ const DOOMED: usize = 1;
 fn filled(queues: usize, workers: usize, jobs: usize) -> LargeFleet {
     let mut cpus = vec![(jobs * 11 / 10 / (workers - 1)) as i64; queues * workers];
     cpus[DOOMED - 1] = jobs as i64 / 2;
-    let mut fleet = LargeFleet::new(&cpus);
+    let mut config = Config::default();
+    config.multi_kueue.worker_lost_timeout = Duration::from_secs(1);
+    (config.multi_kueue.fails_over, config.multi_kueue.keep_finished_copies) = (true, Duration::ZERO);
+    let mut fleet = LargeFleet::new(&cpus, config);
     for index in 0..queues * jobs {
         fleet.submit(index % queues);
         if index % BATCH == 0 {

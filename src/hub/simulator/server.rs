@@ -28,16 +28,28 @@ pub struct Commit {
     pub is_deletion: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Server {
     objects: BTreeMap<Resource, BTreeMap<Key, Rc<Stored>>>,
     pub version: u64,
+    pub is_manager: bool,
+    pub is_restored: bool,
+    /// No Secret leads to it in the end, so nobody can clean it.
+    pub is_abandoned: bool,
     /// Kinds that an admission policy keeps the manager from creating.
     pub refused: Vec<Resource>,
     /// A webhook changes the containers of every new Job.
     pub rewrites_jobs: bool,
     /// Kinds that the manager may not read.
     pub hidden: Vec<Resource>,
+    /// A kind for which every request of a manager fails, as when a conversion webhook is down.
+    pub broken: Option<Resource>,
+    /// At some time its ClusterQueues could not be listed.
+    pub has_hidden_its_queues: bool,
+    /// Its pods take up to 40 s to end.
+    pub has_slow_pods: bool,
+    /// A deletion in the foreground does not wait for its pods, as with some operators.
+    pub has_loose_pods: bool,
     /// Makes the worker ignore `preemptionGates`, as stock Kueue does by default.
     pub drops_gates: bool,
     /// Its Job controller does nothing.
@@ -60,6 +72,10 @@ impl CompactServer {
     pub fn get(&self, resource: Resource, key: &Key) -> Option<Stored> {
         let (text, object) = self.texts.get(&(resource, key.clone()))?;
         Some(Stored { json: serde_json::from_str(text).unwrap(), object: object.clone() })
+    }
+
+    pub fn has(&self, resource: Resource, key: &Key) -> bool {
+        self.texts.contains_key(&(resource, key.clone()))
     }
 
     pub fn perform(&mut self, request: Request, uid: u64, now: Time) -> (Outcome, Option<Commit>) {
@@ -174,7 +190,7 @@ fn preconditions_hold(operation: &Operation, held: &Meta) -> bool {
             (body.text("/metadata/uid"), body.text("/metadata/resourceVersion"))
         }
         Operation::Delete { uid, version, .. } => (Some(uid.as_str()), version.as_deref()),
-        Operation::Read | Operation::Create(_) => (None, None),
+        Operation::Read | Operation::List { .. } | Operation::Create(_) => (None, None),
     };
     uid.is_none_or(|uid| uid == held.uid) && version.is_none_or(|version| version == held.resource_version)
 }

@@ -1,4 +1,4 @@
-//! Selectors, cordon, drain and `failover: never`, and the workers' quota on the manager.
+//! Selectors, cordon and drain, and the workers' quota on the manager.
 
 use serde_json::{Value, json};
 
@@ -8,6 +8,7 @@ use super::placement::fleet;
 use super::world::{MANAGER, World};
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{ClusterQueue, Key, MultiKueueCluster, Request, Resource, keys};
+use crate::config::Config;
 
 const SOON: u64 = 4_000;
 
@@ -104,29 +105,6 @@ fn cordon_keeps_jobs_and_drain_moves_them() {
 }
 
 #[test]
-fn a_job_that_never_fails_over_waits_for_its_worker_even_once_evicted() {
-    let mut world = fleet(&[2, 2]);
-    world.send_in(MANAGER, "once", marked_job(keys::FAILOVER, "never"));
-    world.send_in(MANAGER, "again", job(1, None, FOR_EVER));
-    world.pass(SOON);
-    world.cut(MANAGER, 1, 0, 3_000_000);
-    world.pass(1_000_000);
-    assert_eq!((world.running("once"), world.running("again")), (vec![1], vec![1, 2]));
-    assert!(world.message("once").ends_with("as mkhub.dev/failover is never"));
-
-    let key = world.workload("once").metadata.key();
-    for is_active in [false, true] {
-        world
-            .patch(MANAGER, Resource::WORKLOAD, key.clone(), json!({"spec": {"active": is_active}}))
-            .unwrap();
-        world.pass(500_000);
-        assert_eq!((world.running("once"), world.workload("once").status.has_quota()), (vec![1], is_active));
-    }
-    world.pass(1_100_000);
-    assert_eq!((world.running("once").len(), world.seen("start")), (1, 4));
-}
-
-#[test]
 fn a_job_that_fits_no_worker_says_so_and_gives_way() {
     let mut world = fleet(&[1, 2]);
     world.set_cpus(MANAGER, 3);
@@ -159,7 +137,9 @@ fn a_job_keeps_its_quota_while_the_workers_queues_are_only_stopped() {
 
 #[test]
 fn automated_quota_follows_the_workers_but_not_a_short_outage_or_a_restart() {
-    let mut world = fleet(&[2, 3]);
+    let mut config = Config::default();
+    config.multi_kueue.fails_over = true;
+    let mut world = World::calm(1, &[2, 3], config, |_| {});
     let cpus = |world: &World| {
         manager_queue(world).spec.resource_groups[0].flavors[0].resources[0].nominal_quota.units()
     };

@@ -4,20 +4,21 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
+use serde_json::{Value, json};
+
 use super::controllers::Pod;
 use super::network::Node;
 use super::objects::{self, JOB};
-use super::referee::Referee;
+use super::referee::{Referee, Write};
 use super::server::Server;
 use crate::api::patch::{JsonPath, annotation_path};
-use crate::api::{Key, Operation, Outcome, Request, Resource, Time, keys};
-use crate::config::Config;
+use crate::api::{Key, Operation, Outcome, Request, Resource, Site, Time, keys};
 
 pub const MANAGER: usize = 0;
 pub const WORKERS: [usize; 2] = [1, 2];
 /// Registered names and their servers. The last two are mistakes that some seeds make.
 pub const NAMES: [(&str, usize); 4] = [("a", 1), ("b", 2), ("a-again", 1), ("self", MANAGER)];
-pub const LOST_AFTER: Duration = Duration::from_secs(10);
+const LOST_AFTER: Duration = Duration::from_secs(10);
 /// All times are in milliseconds. Faults begin before this.
 pub const STORM_END: u64 = 30_000;
 /// Long enough for the longest backoff, several times over.
@@ -43,8 +44,9 @@ pub struct World {
     pub nodes: Vec<Node>,
     pub pods: Vec<Pod>,
     pub referee: Referee,
-    /// Without it, each start of a hub draws its own.
-    pub config: Option<Config>,
+    /// Whether each start of a hub draws its dispatcher.
+    pub draws_dispatchers: bool,
+    pub has_backup: bool,
     elapsed: u64,
     steps: BTreeMap<(u64, u64), Step>,
     serial: u64,
@@ -54,33 +56,50 @@ pub struct World {
 impl World {
     pub fn new(seed: u64, is_traced: bool) -> Self {
         let names = NAMES.map(|(name, server)| (name.to_owned(), server));
-        let mut world = Self { is_traced, ..Self::empty(seed, vec![0; 3], names.into()) };
+        let mut world =
+            Self { is_traced, draws_dispatchers: true, ..Self::empty(seed, vec![0; 3], names.into()) };
+        let settings = &mut world.referee.config.multi_kueue;
+        (settings.worker_lost_timeout, settings.gc_interval) = (LOST_AFTER, Some(LOST_AFTER / 3));
+        settings.fails_over = world.random.bool();
+        let periods = [Duration::ZERO, Duration::from_secs(40), settings.keep_finished_copies];
+        settings.keep_finished_copies = periods[world.random.usize(..periods.len())];
+        if is_traced {
+            println!("{settings:?}");
+        }
         world.referee.quota = [1..4, 1..3, 1..3].map(|cpus| world.random.i64(cpus)).into();
         world
     }
 
     /// `quota` has an entry for each server, and `names` leads to them.
     pub fn empty(seed: u64, quota: Vec<i64>, names: Vec<(String, usize)>) -> Self {
-        Self {
+        let mut world = Self {
             random: fastrand::Rng::with_seed(seed),
             servers: quota.iter().map(|_| Server::default()).collect(),
             nodes: quota.iter().map(|_| Node::default()).collect(),
             pods: Vec::new(),
-            referee: Referee::new(quota, names),
-            config: None,
+            referee: Referee::new(quota),
+            draws_dispatchers: false,
+            has_backup: false,
             elapsed: 0,
             steps: BTreeMap::new(),
             serial: 0,
             is_traced: false,
-        }
+        };
+        world.servers[MANAGER].is_manager = true;
+        world.nodes[MANAGER].secrets = names;
+        world
     }
 
     /// Returns how often each notable thing happened.
     pub fn run(mut self) -> Result<BTreeMap<&'static str, u64>, String> {
         self.set_up()?;
         self.plan_faults();
+        self.plan_rounds();
         let count = self.run_until(DEADLINE, MOST_STEPS)?;
-        self.referee.judge_the_end(&self.servers, self.elapsed >= DEADLINE * 3 / 4)?;
+        self.referee.judge_the_end(&self.servers, Time::default() + Duration::from_millis(DEADLINE))?;
+        if self.elapsed >= DEADLINE * 3 / 4 {
+            return Err("G7: a hub is still busy long after the last change".into());
+        }
         self.referee.seen.insert("step", count);
         Ok(self.referee.seen)
     }
@@ -143,30 +162,41 @@ impl World {
     pub fn perform(&mut self, actor: Actor, server: usize, request: Request) -> Result<Outcome, String> {
         let (resource, key, verb, now) =
             (request.target.resource, request.target.key, request.operation.verb(), self.now());
-        let is_foreign = matches!(actor, Actor::Hub(MANAGER) | Actor::Ghost(MANAGER))
-            && request.target.site != crate::api::Site::Local;
-        if is_foreign
+        let manager = match actor {
+            Actor::Hub(node) | Actor::Ghost(node) if request.target.site != Site::Local => Some(node),
+            _ => None,
+        };
+        if manager.is_some()
             && matches!(request.operation, Operation::Create(_))
             && self.servers[server].refused.contains(&resource)
         {
             self.trace(|| format!("[{server}] refuses to create {resource:?} {}", key.name));
             return Ok(Outcome::Refused("a policy forbids it".into()));
         }
+        if manager.is_some() && self.servers[server].hidden.contains(&resource) {
+            return Ok(Outcome::Refused("forbidden".into()));
+        }
+        if manager.is_some() && self.servers[server].broken == Some(resource) {
+            return Ok(Outcome::Failed("the conversion webhook is down".into()));
+        }
         self.serial += 1;
-        let (outcome, commit) =
-            self.servers[server].perform(resource, &key, request.operation, self.serial, now);
+        let (outcome, commit) = match request.operation {
+            Operation::List { .. } => (Outcome::Stored(self.list_pods(server)), None),
+            operation => self.servers[server].perform(resource, &key, operation, self.serial, now),
+        };
         self.trace(|| {
             format!(
                 "[{server}] {actor:?}: {verb} {resource:?} {} => {}",
                 key.name,
-                super::referee::describe(&outcome)
+                super::trace::describe(&outcome)
             )
         });
         if let Outcome::Refused(rule) = &outcome {
             return Err(format!("{actor:?} broke a rule of {resource:?} {key}: {rule}"));
         }
         if let Some(commit) = commit {
-            self.referee.judge(&self.servers, server, actor, is_foreign, &commit, now)?;
+            let (servers, pods) = (&self.servers, &self.pods);
+            self.referee.judge(&Write { servers, pods, server, actor, manager, commit: &commit, now })?;
             self.announce(server, &commit);
             self.wake_controllers(server, &commit);
         }
@@ -177,30 +207,46 @@ impl World {
         self.perform(Actor::Person, server, request).map(drop)
     }
 
-    pub fn patch(&mut self, server: usize, resource: Resource, key: Key, body: serde_json::Value) -> Verdict {
+    pub fn patch(&mut self, server: usize, resource: Resource, key: Key, body: Value) -> Verdict {
         self.by_hand(server, Request::new(resource, key, Operation::Patch(body)))
     }
 
-    pub fn submit(&mut self, name: &str, cpus: i64) -> Verdict {
+    pub fn submit(&mut self, manager: usize, name: &str, cpus: i64) -> Verdict {
         let mut job = objects::job(cpus, self.one_in(4));
         job.put("/spec/managedBy", keys::MULTIKUEUE);
         job.put("/spec/completions", self.random.i32(1..3));
         job.put("/spec/ttlSecondsAfterFinished", self.one_in(4).then_some(0));
-        job.put(&annotation_path(keys::FAILOVER), self.one_in(4).then_some("never"));
-        self.by_hand(MANAGER, Request::create(JOB, objects::key(name), job))
+        job.put(&annotation_path(keys::FAILOVER), self.draw_failover());
+        self.by_hand(manager, Request::create(JOB, objects::key(name), job))
     }
 
-    pub fn create_queues(&mut self) -> Verdict {
-        for server in 0..self.servers.len() {
-            for request in objects::queues(self.referee.quota[server], server == MANAGER) {
-                self.by_hand(server, request)?;
-            }
-        }
-        Ok(())
+    pub fn create_queues(&mut self, server: usize) -> Verdict {
+        let queues = objects::queues(self.referee.quota[server], self.servers[server].is_manager);
+        queues.into_iter().try_for_each(|request| self.by_hand(server, request))
+    }
+
+    pub fn register(&mut self, manager: usize, names: &[&str]) -> Verdict {
+        let lists = [objects::worker_list("all", names), objects::check(objects::CHECK, "all")];
+        let mut requests = names.iter().map(|name| objects::worker(name)).chain(lists);
+        requests.try_for_each(|request| self.by_hand(manager, request))
+    }
+
+    /// Starts a cluster that only some seeds pay for, and returns its server.
+    pub fn add_cluster(&mut self, is_manager: bool) -> Result<usize, String> {
+        let server = self.servers.len();
+        self.servers.push(Server::default());
+        self.servers[server].is_manager = is_manager;
+        self.nodes.push(Node::default());
+        self.referee.quota.push(2);
+        self.create_queues(server)?;
+        self.start_hub(server);
+        Ok(server)
     }
 
     fn set_up(&mut self) -> Verdict {
-        self.create_queues()?;
+        (0..self.servers.len()).try_for_each(|server| self.create_queues(server))?;
+        let choice = json!({"metadata": {"annotations": {keys::FAILOVER: self.draw_failover()}}});
+        self.patch(MANAGER, Resource::CLUSTER_QUEUE, Key::global(objects::QUEUE), choice)?;
         for worker in WORKERS {
             self.servers[worker].drops_gates = self.one_in(4);
             let hidden =
@@ -210,23 +256,21 @@ impl World {
         let mut names = vec!["a", "b"];
         names.extend(NAMES[2..].iter().map(|(name, _)| *name).filter(|_| self.one_in(10)));
         self.random.shuffle(&mut names);
-        let lists = [
-            objects::worker_list("all", &names),
-            objects::worker_list("few", &["b"]),
-            objects::check(objects::CHECK, "all"),
-        ];
-        for request in names.iter().map(|name| objects::worker(name)).chain(lists) {
-            self.by_hand(MANAGER, request)?;
-        }
+        self.by_hand(MANAGER, objects::worker_list("few", &["b"]))?;
+        self.register(MANAGER, &names)?;
         (0..self.nodes.len()).for_each(|node| self.start_hub(node));
         for name in ["one", "two", "three"].into_iter().take([1, 1, 2, 3][self.random.usize(..4)]) {
-            self.after(0..STORM_END / 4, move |world| world.submit(name, 1));
+            self.after(0..STORM_END / 4, move |world| world.submit(MANAGER, name, 1));
         }
         // Such a job fits the manager and no worker. It must say so, and then stay silent.
         if self.referee.quota[MANAGER] == 3 && self.one_in(4) {
-            self.at(DEADLINE / 5, |world| world.submit(super::referee::HOPELESS, 3));
+            self.at(DEADLINE / 5, |world| world.submit(MANAGER, super::referee::HOPELESS, 3));
         }
         Ok(())
+    }
+
+    fn draw_failover(&mut self) -> Option<&'static str> {
+        [Some("always"), Some("never"), None, None, None][self.random.usize(..5)]
     }
 
     fn offset(&self, time: Time) -> u64 {

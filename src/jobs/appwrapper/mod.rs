@@ -50,6 +50,7 @@ impl JobKind for AppWrapper {
         };
         Progress {
             result: result.map(|(succeeded, message)| JobResult { succeeded, message: message.into() }),
+            verdict: (status.at("/phase") == "Failed").then_some(false),
             has_active_pods: holding(status, "QuotaReserved").is_some(),
             has_all_pods_ready: holding(status, "PodsReady").is_some(),
             ..Progress::default()

@@ -52,10 +52,17 @@ impl JobKind for RayJob {
         };
         Progress {
             result: matches!(state, "Complete" | "Failed" | "ValidationFailed").then_some(result),
+            // A failure may yet be retried.
+            verdict: (state == "Running" && status.at("/jobStatus") == "SUCCEEDED").then_some(true),
             has_active_pods: !matches!(state, "" | "Suspended"),
             has_all_pods_ready: status.at("/rayClusterStatus/state") == "ready",
             ..Progress::default()
         }
+    }
+
+    fn lingers(&self, job: &Value) -> bool {
+        job.count("/spec/ttlSecondsAfterFinished").is_some_and(|seconds| seconds > 0)
+            || !is_equivalent(job.at("/spec/deletionStrategy"), &Value::Null)
     }
 
     fn validate(&self, job: &Value) -> Result<(), String> {

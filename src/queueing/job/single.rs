@@ -32,9 +32,13 @@ pub fn review<'a>(scene: Scene<'a>, job: &'a Job, belongings: &Belongings<'a>, p
     let Some(workload) = found else { return };
     let is_growing = elastic::is_growing(job, workload);
     match why_stopped(workload).filter(|_| !is_growing) {
+        // Suspending it now could make its operator forget the success.
+        Some(_) if job.progress.verdict == Some(true) => {}
         Some(why) => plan.requests.extend(subject.stop(Some(workload), why)),
         None if job.is_stopping() => plan.requests.extend(subject.stop(Some(workload), "")),
         None if job.pod.is_some() && scene.is_dispatched(workload) => {}
+        // Its copy was decided while it was suspended, and all that is left is to end.
+        None if job.is_suspended && job.progress.verdict.is_some() => {}
         None if job.is_suspended => subject.start(workload, plan),
         None => elastic::let_pods_in(scene, workload, &belongings.pods, plan),
     }

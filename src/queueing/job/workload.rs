@@ -13,6 +13,10 @@ use crate::config::Config;
 use crate::jobs::{Job, Slot};
 use crate::store::Scene;
 
+/// etcd's default limit of 1.5 MiB, less room for the status. A Workload that outgrew it with quota
+/// reserved could never be written again, not even to give that back.
+const LARGEST_WORKLOAD: usize = (1536 - 128) << 10;
+
 /// The metadata of the Workload that a job controls.
 pub fn identity(config: &Config, job: &Job) -> Meta {
     let (meta, slice) = (&job.metadata, job.is_elastic().then_some(job.metadata.generation));
@@ -55,9 +59,22 @@ pub fn create(
     }
     let key = Key::new(&meta.namespace, &metadata.name);
     let note = job.note("CreatedWorkload", format!("Created Workload: {key}"));
-    plan.send(
-        Request::create(Resource::WORKLOAD, key, json!({"metadata": metadata, "spec": spec})).noting([note]),
-    );
+    let workload = json!({"metadata": metadata, "spec": spec});
+    match stored_size(&workload) {
+        ..=LARGEST_WORKLOAD => plan.send(Request::create(Resource::WORKLOAD, key, workload).noting([note])),
+        size => {
+            let (size, limit) = (size.div_ceil(1024), LARGEST_WORKLOAD >> 10);
+            let why =
+                format!("The job is too large: its Workload would take {size} KiB, and may take {limit}");
+            plan.notes.push(cannot_compose(job, why));
+        }
+    }
+}
+
+/// The API server stores JSON in which each of `<`, `>` and `&` takes six bytes.
+fn stored_size(object: &Value) -> usize {
+    let text = serde_json::to_vec(object).unwrap_or_default();
+    text.len() + 5 * text.iter().filter(|byte| matches!(byte, b'<' | b'>' | b'&')).count()
 }
 
 pub fn cannot_compose(job: &Job, why: impl Into<String>) -> Note {

@@ -28,7 +28,10 @@ impl Draft<'_> {
             (self.case.workload.spec.maximum_execution_time_seconds, self.status.holding(keys::ADMITTED))
         {
             let left = limit.saturating_sub(self.status.accumulated_past_execution_time_seconds.unwrap_or(0));
-            if self.plan.has_elapsed(admitted.last_transition_time, seconds(left), self.case.scene.now) {
+            if self.plan.has_elapsed(admitted.last_transition_time, seconds(left), self.case.scene.now)
+                && !self.case.is_end_in_doubt
+                && !self.case.is_decided()
+            {
                 self.set(
                     keys::DEACTIVATION_TARGET,
                     true,

@@ -12,14 +12,13 @@ use crate::store::Owner;
 pub fn tidy(case: &Case, may_run_elsewhere: bool, plan: &mut Plan) {
     let (meta, status) = (&case.workload.metadata, &case.workload.status);
     let is_idle = match case.owner {
-        Owner::Job(job) => {
-            job.is_finished() || job.metadata.is_deleting() || (case.has_stopped(job) && !may_run_elsewhere)
-        }
+        Owner::Job(job) => job.is_finished() || job.metadata.is_deleting() || case.has_stopped(job),
         Owner::Nobody | Owner::Gone => true,
         Owner::Foreign(owner) => case.scene.is_turned_off(owner),
         Owner::Unseen => false,
     };
     if (status.is_finished() || (meta.is_deleting() && is_idle))
+        && !may_run_elsewhere
         && let Some(request) = Request::set_in_use(Resource::WORKLOAD, meta, false)
     {
         plan.send(request);

@@ -51,6 +51,10 @@ pub struct Case<'a> {
     pub owner: Owner<'a>,
     /// No write to the job is under way, so what the store holds of it is current.
     pub is_job_settled: bool,
+    /// The job may have ended on a worker without the manager knowing.
+    pub is_end_in_doubt: bool,
+    /// Its pods may have become ready there.
+    pub is_readiness_in_doubt: bool,
     /// A larger slice of the same job holds quota, and so takes over.
     pub successor: Option<&'a Workload>,
     pub ruling: Option<&'a Ruling>,
@@ -60,6 +64,10 @@ pub struct Case<'a> {
 impl<'a> Case<'a> {
     fn has_stopped(&self, job: &'a Job) -> bool {
         self.is_job_settled && self.scene.runner(job, self.workload).is_none_or(Job::is_stopped)
+    }
+
+    fn is_decided(&self) -> bool {
+        self.owner.job().is_some_and(|job| job.progress.verdict.is_some())
     }
 }
 
@@ -73,7 +81,10 @@ struct Draft<'a> {
 /// Takes `status` as far as it can go without another object changing first.
 pub fn advance(case: &Case, status: &mut WorkloadStatus, plan: &mut Plan) {
     let mut draft = Draft { case, status, plan };
-    if draft.status.is_finished() || case.workload.metadata.is_deleting() || draft.finish() {
+    let meta = &case.workload.metadata;
+    // One that is about to go needs no end. One that a hub holds on to must show it, and free its quota.
+    let is_leaving = meta.is_deleting() && !meta.has_finalizer(keys::KEEP_RESULT);
+    if draft.status.is_finished() || is_leaving || draft.finish() || meta.is_deleting() {
         return;
     }
     draft.reserve();

@@ -1,13 +1,12 @@
 //! What a running job's pods are doing: `waitForPodsReady`, and quota that is no longer needed.
 
 use super::Draft;
-use crate::api::{ReclaimablePod, keys};
+use crate::api::ReclaimablePod;
+use crate::api::keys::{self, RECOVERING, STARTING};
 use crate::config::WaitForPodsReady;
 use crate::jobs::{Job, Shape};
 use crate::store::Owner;
 
-const STARTING: &str = "WaitForStart";
-const RECOVERING: &str = "WaitForRecovery";
 const NOT_READY: &str = "Not all pods are ready or succeeded";
 
 impl Draft<'_> {
@@ -109,14 +108,12 @@ impl Draft<'_> {
     }
 
     fn enforce_timeouts(&mut self, settings: &WaitForPodsReady) {
-        let (cause, since, timeout) = match self.status.conditions.get(keys::PODS_READY) {
-            _ if self.status.conditions.is_true(keys::PODS_READY) => return,
-            Some(held) if held.reason == RECOVERING => (RECOVERING, Some(held), settings.recovery_timeout),
-            _ => (STARTING, self.status.conditions.get(keys::ADMITTED), Some(settings.timeout)),
-        };
-        let (Some(since), Some(timeout)) = (since, timeout) else { return };
+        let Some((cause, since, timeout)) = settings.timer(self.status) else { return };
         let now = self.case.scene.now;
-        if !self.plan.has_elapsed(since.last_transition_time, timeout, now) {
+        if !self.plan.has_elapsed(since, timeout, now)
+            || self.case.is_readiness_in_doubt
+            || self.case.is_decided()
+        {
             return;
         }
         let earlier = self.status.requeue_count();

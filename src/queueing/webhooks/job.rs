@@ -125,9 +125,7 @@ fn validate_marks(job: &Job) -> Result<(), String> {
         || format!("label {}: must be a whole number of seconds greater than 0", keys::MAX_EXEC_TIME),
     )?;
     job.metadata.cluster_selector()?;
-    require(job.metadata.annotation(keys::FAILOVER).is_none_or(|value| value == "never"), || {
-        format!("annotation {}: the only value is \"never\"", keys::FAILOVER)
-    })?;
+    job.metadata.failover()?;
     let group = job.group_key();
     let has_size = job.pod.is_some() && job.metadata.annotation(keys::GROUP_SIZE).is_some();
     require(group.is_some() == has_size, || {

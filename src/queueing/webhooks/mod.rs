@@ -2,6 +2,7 @@
 
 mod job;
 mod queues;
+pub mod route;
 mod workload;
 
 pub use job::{default_job, validate_job_edit, validate_job_update, validate_new_job};

@@ -8,6 +8,7 @@ use crate::api::{ClusterQueue, Cohort, FairSharing, ResourceFlavor, ResourceGrou
 pub fn validate_cluster_queue(queue: &ClusterQueue) -> Result<(), String> {
     let spec = &queue.spec;
     queue.metadata.cluster_selector()?;
+    queue.metadata.failover()?;
     if let Some(selector) = &spec.namespace_selector {
         selector.validate().map_err(|why| format!("spec.namespaceSelector: {why}"))?;
     }

@@ -3,10 +3,9 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::review::decode;
+use super::route;
 use crate::api::patch::{JsonPath, label_path};
-use crate::api::{ClusterQueue, Key, Meta, Resource, keys};
-use crate::cluster;
+use crate::api::{Key, Meta, Resource, keys};
 use crate::jobs::{self, Job, JobKind, Shape};
 use crate::queueing::webhooks;
 use crate::runtime::Shared;
@@ -53,19 +52,26 @@ pub async fn default(shared: &Shared, request: &Value) -> Result<Option<Value>, 
     {
         return Ok(None);
     }
+    let [local, federated] = [false, true].map(|is_federated| {
+        let mut defaulted = original.clone();
+        if is_queued_here {
+            webhooks::default_job(config, &job, &mut defaulted, queue, is_federated);
+        } else if is_federated && (job.pod.is_none() || job.is_behind_gate()) {
+            kind.set_federated(&mut defaulted, true);
+        }
+        defaulted
+    });
     let is_federated = match (request.pointer("/oldObject").filter(|old| !old.is_null()), queue) {
         (Some(old), _) => kind.is_federated(old),
-        (None, Some(name)) if config.gates.multi_kueue => is_federated(shared, &Key::new(namespace, name))
-            .await
-            .map_err(|error| format!("cannot look up the job's queue: {error}"))?,
+        // A job that would be stored the same either way can wait for any queue.
+        (None, Some(name)) if config.gates.multi_kueue && local != federated => {
+            route::is_federated(shared, &Key::new(namespace, name)).await?
+        }
         (None, _) => false,
     };
-    let mut defaulted = original.clone();
+    let defaulted = if is_federated { federated } else { local };
     if is_queued_here {
-        webhooks::default_job(config, &job, &mut defaulted, queue, is_federated);
         webhooks::validate_new_job(config, &job, &defaulted)?;
-    } else if is_federated && (job.pod.is_none() || job.is_behind_gate()) {
-        kind.set_federated(&mut defaulted, true);
     }
     Ok(Some(defaulted))
 }
@@ -92,6 +98,9 @@ pub fn validate(shared: &Shared, kind: &'static dyn JobKind, old: &Value, new: &
             shared.routes.contains_key(&Key::new(&new.metadata.namespace, keys::DEFAULT_QUEUE));
         webhooks::validate_job_update(&old, &new, has_default_queue)?;
     }
+    let route =
+        new.queue_name().and_then(|name| *shared.routes.get(&Key::new(&new.metadata.namespace, name))?);
+    webhooks::route::validate_move(&old, &new, config.gates.multi_kueue && route == Some(true))?;
     webhooks::validate_job_edit(config, &old, &new)
 }
 
@@ -132,22 +141,4 @@ async fn has_default_queue(shared: &Shared, namespace: &str) -> Result<bool, Str
     }
     let queue = shared.client.get(Resource::LOCAL_QUEUE, &key).await;
     queue.map(|queue| queue.is_some()).map_err(|error| format!("cannot look up the default queue: {error}"))
-}
-
-/// `managedBy` can never be changed, so a queue that the watches have yet to bring is read directly.
-async fn is_federated(shared: &Shared, local_queue: &Key) -> Result<bool, cluster::Error> {
-    if let Some(is_federated) = shared.routes.get(local_queue).and_then(|route| *route) {
-        return Ok(is_federated);
-    }
-    let client = &shared.client;
-    let local_queue = client.get(Resource::LOCAL_QUEUE, local_queue).await?.unwrap_or_default();
-    let Some(name) = local_queue.text("/spec/clusterQueue") else { return Ok(false) };
-    let queue = client.get(Resource::CLUSTER_QUEUE, &Key::global(name)).await?.unwrap_or_default();
-    for rule in decode::<ClusterQueue>(&queue).unwrap_or_default().check_rules() {
-        let check = client.get(Resource::CHECK, &Key::global(&rule.name)).await?.unwrap_or_default();
-        if check.at("/spec/controllerName") == keys::MULTIKUEUE {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

@@ -5,6 +5,7 @@ mod job_hooks;
 mod jobs;
 mod registration;
 mod review;
+mod route;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -26,11 +26,17 @@ impl Deployment {
     }
 
     /// Installs mkhub with `config` merged into its configuration, and waits until both replicas are ready.
-    pub async fn start(&self, config: &Value) -> Result<u32> {
+    pub async fn start(&self, config: &Value, flags: &[&str]) -> Result<u32> {
         ensure!(self.id().is_none(), NeedsLocalSandbox("adds one replica"));
         let id = self.generation.fetch_add(1, Relaxed) + 1;
         let folder = format!("manifests/{}", self.role.folder());
-        let overlay = json!({"resources": [format!("../{folder}")], "images": [{"name": "mkhub", "newTag": MKHUB_TAG}]});
+        let args = [&["run"], flags].concat();
+        let patch = json!([{"op": "add", "path": "/spec/template/spec/containers/0/args", "value": args}]);
+        let overlay = json!({
+            "resources": [format!("../{folder}")],
+            "images": [{"name": "mkhub", "newTag": MKHUB_TAG}],
+            "patches": [{"target": {"kind": "Deployment"}, "patch": patch.to_string()}],
+        });
         self.write(&format!("{folder}/config.yaml"), &merged(self.role.config()?, config)).await?;
         self.write("overlay/kustomization.yaml", &overlay).await?;
         // Forced, to undo the scaling in `stop`.

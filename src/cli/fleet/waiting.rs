@@ -1,0 +1,129 @@
+//! Jobs that wait for a worker on which the hub cannot see or stop their run.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{JobName, is_bound_to};
+use crate::api::{Time, Workload};
+use crate::cli::table::{counted, first_few};
+use crate::federation::{Placement, given_up};
+use crate::store::Store;
+
+#[derive(Clone, Serialize)]
+pub struct Wait {
+    pub cluster: String,
+    pub since: Time,
+    /// Follows the worker's name in a sentence.
+    pub reason: &'static str,
+    /// The command that ends the wait.
+    pub release: String,
+}
+
+/// The jobs that wait for one worker, for one reason. `since` is that of the first.
+#[derive(Serialize)]
+pub struct Holdup {
+    #[serde(flatten)]
+    pub wait: Wait,
+    jobs: Vec<WaitingJob>,
+}
+
+#[derive(Serialize)]
+struct WaitingJob {
+    #[serde(flatten)]
+    job: JobName,
+    since: Time,
+    deleted: bool,
+}
+
+impl Wait {
+    pub fn all(workload: &Workload) -> Vec<Self> {
+        let (status, deleted_at) = (&workload.status, workload.metadata.deletion_timestamp);
+        let wait = |cluster: &str, since, reason| Self {
+            cluster: cluster.into(),
+            since,
+            reason,
+            release: format!("mkhub drain {cluster} --out-of-service"),
+        };
+        let placement = Placement::of(status).filter(|_| !status.is_finished() || deleted_at.is_some());
+        let unseen = placement.and_then(|placement| {
+            let (since, blocker) = placement.awaited()?;
+            Some(wait(&placement.cluster, since, blocker.describe()))
+        });
+        let earlier = given_up::workers(status)
+            .filter_map(|name| Some(wait(name, deleted_at?, "may still run an earlier copy")));
+        unseen.into_iter().chain(earlier).collect()
+    }
+
+    pub fn fix(&self) -> String {
+        format!("mend that or, once nothing runs there: {}", self.release)
+    }
+}
+
+impl Holdup {
+    pub fn all<'a>(workloads: impl Iterator<Item = &'a Workload>) -> Vec<Self> {
+        let mut waits = Vec::from_iter(
+            workloads.flat_map(|workload| Wait::all(workload).into_iter().map(move |wait| (wait, workload))),
+        );
+        waits.sort_by_key(|(wait, _)| wait.since);
+        let mut groups = BTreeMap::new();
+        for (wait, workload) in waits {
+            let (job, since, deleted) = (JobName::of(workload), wait.since, workload.metadata.is_deleting());
+            let (_, jobs) =
+                groups.entry((wait.cluster.clone(), wait.reason)).or_insert((wait, BTreeMap::new()));
+            jobs.entry(job.clone()).or_insert(WaitingJob { job, since, deleted });
+        }
+        groups.into_values().map(|(wait, jobs)| Self { wait, jobs: jobs.into_values().collect() }).collect()
+    }
+
+    pub fn at(store: &Store, worker: &str) -> Vec<Self> {
+        Self::all(store.all()).into_iter().filter(|holdup| holdup.wait.cluster == worker).collect()
+    }
+}
+
+impl fmt::Display for Holdup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Wait { cluster, since, reason, .. } = &self.wait;
+        let names = self.jobs.iter().map(|WaitingJob { job, deleted, .. }| {
+            format!("{job} in {}{}", job.namespace, if *deleted { " (deleted)" } else { "" })
+        });
+        let (count, verb) =
+            (counted(self.jobs.len(), "job"), if self.jobs.len() == 1 { "has" } else { "have" });
+        write!(f, "{count} {verb} waited since {since} for {cluster}, which {reason}: {}", first_few(names))
+    }
+}
+
+/// Whether a copy may run on the worker, or the hub has yet to see one stop there.
+pub fn is_held_by(workload: &Workload, worker: &str) -> bool {
+    is_bound_to(&workload.status, worker) || Wait::all(workload).iter().any(|wait| wait.cluster == worker)
+}
+
+/// Whether it would be left waiting, now or once it is deleted, without the worker's MultiKueueCluster.
+pub fn depends_on(workload: &Workload, worker: &str) -> bool {
+    is_held_by(workload, worker) || given_up::workers(&workload.status).any(|name| name == worker)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::keys;
+
+    #[test]
+    fn an_ended_job_waits_only_once_it_is_deleted_and_then_for_earlier_workers_too() {
+        let condition = |type_, status, reason, message| json!({"type": type_, "status": status, "reason": reason, "message": message});
+        let conditions = [
+            condition(keys::PLACED, "Unknown", "Unregistered", "Attempt 2 on \"c\""),
+            condition(keys::GIVEN_UP, "True", "Lost", "a, b"),
+            condition(keys::FINISHED, "True", "OwnerNotFound", ""),
+        ];
+        let workload = json!({"status": {"conditions": conditions}});
+        let mut workload: Workload = serde_json::from_value(workload).unwrap();
+        let awaited = |workload: &_| Vec::from_iter(Wait::all(workload).into_iter().map(|wait| wait.cluster));
+        assert!(awaited(&workload).is_empty() && depends_on(&workload, "a") && !depends_on(&workload, "c"));
+        workload.metadata.deletion_timestamp = Some(Time::default());
+        assert_eq!(awaited(&workload), ["c", "a", "b"]);
+    }
+}

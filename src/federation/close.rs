@@ -1,0 +1,182 @@
+//! The end of a job. Its Workload is the only record of why a copy must stop, so a finalizer holds it
+//! until the copy is on its way out.
+
+use std::collections::BTreeSet;
+
+use super::contact::Contact;
+use super::dispatch::Step;
+use super::garbage::remove;
+use super::held::Held;
+use super::placement::{Placement, State};
+use super::steering::is_out_of_service;
+use super::view::{Standing, View};
+use super::{identity, keep};
+use crate::api::{Operation, Request, Resource, Site, Target, Workload, keys};
+use crate::jobs::{self, Job};
+use crate::store::{Owner, Scene};
+
+/// The write that adds or removes mkhub's own finalizer, if one is due.
+pub fn hold_record(scene: Scene, workload: &Workload, owner: Owner, is_needed: bool) -> Option<Request> {
+    let meta = &workload.metadata;
+    let is_lacking =
+        !has_finalizer(scene, workload, owner) && !meta.is_deleting() && !workload.status.is_finished();
+    let is_wanted = is_needed && (meta.has_finalizer(keys::STOP_COPIES) || is_lacking);
+    Request::set_finalizer(Resource::WORKLOAD, meta, keys::STOP_COPIES, is_wanted)
+}
+
+/// Kueue's own will do where it is mkhub that removes it.
+fn has_finalizer(scene: Scene, workload: &Workload, owner: Owner) -> bool {
+    let is_external = owner.job().is_some_and(|job| job.shape() == jobs::Shape::External);
+    workload.metadata.has_finalizer(keys::STOP_COPIES)
+        || (scene.config.is_queueing && !is_external && workload.metadata.has_finalizer(keys::IN_USE))
+}
+
+impl View<'_> {
+    pub(super) fn has_finalizer(&self) -> bool {
+        has_finalizer(self.scene, self.workload, self.owner)
+    }
+
+    /// Whether the manager holds the job's result, or proof that the job was deleted.
+    pub(super) fn is_over(&self) -> bool {
+        let (is_deleting, is_finished) =
+            (self.workload.metadata.is_deleting(), self.workload.status.is_finished());
+        match self.owner {
+            // Only its Workload can tell that an external job has ended.
+            Owner::Job(job) if job.shape() == jobs::Shape::External && is_finished => true,
+            Owner::Job(job) => job.is_finished() || job.metadata.is_deleting(),
+            // In a restore the job vanishes a moment before its Workload, which takes no write then.
+            Owner::Gone => is_deleting || is_finished,
+            Owner::Foreign(_) => is_deleting,
+            Owner::Unseen => {
+                is_deleting && self.kind().is_some_and(|kind| self.scene.store.why_unserved(kind).is_some())
+            }
+            Owner::Nobody => false,
+        }
+    }
+
+    /// Where the copies would be of a job whose kind is turned off.
+    fn unwatched_targets(&self) -> Vec<Target> {
+        let meta = &self.workload.metadata;
+        let owners = meta.owner_references.iter().filter(|owner| self.scene.is_turned_off(owner));
+        let target = |owner: &crate::api::OwnerReference| {
+            let (resource, site) =
+                (jobs::kind_of(jobs::KINDS, owner)?.resource(), Site::Worker(self.host?.clone()));
+            Some(Target { site, resource, key: crate::api::Key::new(&meta.namespace, &owner.name) })
+        };
+        owners.filter_map(target).collect()
+    }
+}
+
+impl Step<'_> {
+    /// Returns whether the placed copy may still be running.
+    pub(super) fn close(&mut self) -> bool {
+        if !self.memory.is_closed {
+            self.memory.close();
+        }
+        self.remove_or_keep();
+        let view = self.view;
+        let placement = view.placement.as_ref().filter(|it| it.is_live() && view.has_finalizer());
+        self.memory.has_ended = placement.is_some_and(|it| self.memory.has_ended || self.has_ended(it));
+        // The write that ended the wait may have failed.
+        if let Some(it) =
+            Placement::of(self.status).filter(|it| self.memory.has_ended && it.awaited().is_some())
+        {
+            it.record(State::Assigned, self.status, view.scene.now);
+            self.show_contact(&Placement { state: State::Assigned, ..it });
+        }
+        let may_run = placement.is_some() && !self.memory.has_ended;
+        if !may_run {
+            self.memory.forget_placement();
+        }
+        may_run
+    }
+
+    /// Frees the quota of a Workload that no job is left to finish.
+    pub(super) fn finish_ownerless(&mut self) {
+        if !self.status.is_finished() {
+            self.finish_workload("OwnerNotFound", "The workload's owner no longer exists");
+        }
+    }
+
+    fn remove_or_keep(&mut self) {
+        let (view, now) = (self.view, self.view.scene.now);
+        let end = view.workload.status.holding(keys::FINISHED).map_or(now, |end| end.last_transition_time);
+        // The result may come from a run that a restore has made the manager forget.
+        let is_of_the_result = |copy: &Held| {
+            matches!(copy.standing, Standing::Placed | Standing::Aliased)
+                || copy.job().is_some_and(|job| {
+                    view.original_of(job).is_some_and(|part| job.will_succeed() || !part.has_succeeded())
+                })
+        };
+        let has_job = view.job().is_some_and(|job| !job.metadata.is_deleting());
+        let mut kept = BTreeSet::new();
+        for copy in view.copies.iter().filter(|copy| copy.is_job() && copy.is_finished(&view.copies)) {
+            // If the job only cannot be listed, it has yet to be given its result.
+            if matches!(view.owner, Owner::Unseen)
+                || (has_job
+                    && is_of_the_result(copy)
+                    && keep::may_stay(view.scene, copy, end, self.memory, &mut self.leftovers, self.plan))
+            {
+                kept.insert(&copy.meta().uid);
+            }
+        }
+        // The last pods of a decided job end by themselves, and then their logs are wanted.
+        let is_ending = |copy: &&Held| {
+            copy.job().is_some_and(|job| job.progress.verdict.is_some() && !job.is_finished())
+                && !is_out_of_service(view.scene.store, copy.worker)
+        };
+        for copy in view.copies.iter().filter(is_ending).filter(|copy| has_job && is_of_the_result(copy)) {
+            if !self.plan.has_elapsed(end, view.scene.config.multi_kueue.keep_finished_copies, now) {
+                kept.insert(&copy.meta().uid);
+            }
+        }
+        // Whether these have finished is not known.
+        let unreadable = view.copies.iter().filter(|copy| has_job && copy.is_job() && copy.job().is_none());
+        kept.extend(unreadable.map(|copy| &copy.meta().uid));
+        let mut copies = view.copies.clone();
+        for shared in copies.iter_mut().filter(|copy| copy.standing == Standing::Shared) {
+            shared.standing = Standing::Superseded;
+        }
+        remove(&copies, |copy| !kept.contains(&copy.meta().uid), self.plan);
+    }
+
+    fn has_ended(&mut self, placement: &Placement) -> bool {
+        let view = self.view;
+        let there = || {
+            view.copies
+                .iter()
+                .filter(|copy| Some(copy.worker) == view.host && copy.standing != Standing::Unaccounted)
+        };
+        let (is_empty, have_all_ended) =
+            (there().next().is_none(), there().all(|it| it.has_ended(&view.copies)));
+        let unwatched = view.unwatched_targets();
+        // What has ended stays so, even if this is only the last that was heard of it.
+        let is_evident = match is_empty {
+            true => view.job().is_some_and(Job::is_finished) && identity::recorded(self.status).is_none(),
+            false => {
+                have_all_ended
+                    && unwatched.is_empty()
+                    && view.host.is_some_and(|it| view.why_unserved(it).is_none())
+            }
+        };
+        if is_evident && placement.awaited().is_none() {
+            return true;
+        }
+        let host = match self.contact(placement) {
+            Contact::Up(host) => host,
+            Contact::Lost => return true,
+            Contact::Silent => {
+                self.is_out_of_reach = true;
+                return false;
+            }
+        };
+        let (seen, mut unseen): (Vec<_>, Vec<_>) =
+            unwatched.into_iter().partition(|target| view.holds(target));
+        // No watch tells when these have gone.
+        for target in seen.iter().filter(|_| have_all_ended) {
+            self.plan.send(Request { target: target.clone(), operation: Operation::Read, notes: Vec::new() });
+        }
+        unseen.push(view.workload_target(&host));
+        self.are_all_read(&unseen) && have_all_ended && seen.is_empty()
+    }
+}

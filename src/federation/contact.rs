@@ -1,0 +1,162 @@
+//! Whether the hub can see a job's run, and for how long it waits if it cannot.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::dispatch::Step;
+use super::placement::{Blocker, Placement, State};
+use super::steering::is_out_of_service;
+use super::view::{Standing, View};
+use super::{given_up, identity};
+use crate::api::{CheckState, Failover, Meta, Note, Resource, Workload, keys};
+use crate::jobs::Job;
+use crate::store::typed;
+
+/// No watch shows a copy without the hub's origin label, so it is read again this often.
+const REREAD_PERIOD: Duration = Duration::from_secs(15);
+
+/// What is known of the worker that a job was placed on.
+pub(super) enum Contact {
+    Up(Arc<str>),
+    /// The job may be running there.
+    Silent,
+    /// Someone has chosen that it may start elsewhere all the same.
+    Lost,
+}
+
+impl Step<'_> {
+    /// Keeps the placement's record in step with what it returns.
+    pub(super) fn contact(&mut self, placement: &Placement) -> Contact {
+        let (view, now) = (self.view, self.view.scene.now);
+        let (contact, state) = match self.look(placement) {
+            _ if view.is_host_out_of_service() => (Contact::Lost, State::Lost),
+            Ok(Some(host)) => (Contact::Up(host), State::Assigned),
+            Ok(None) => (Contact::Silent, placement.state),
+            Err(blocker) => {
+                let health = view.host.and_then(|host| view.fleet.get(host)).map(|remote| &remote.health);
+                // Time spent on a blocker that never runs out must not count towards one that does.
+                let is_timed = |blocker| matches!(blocker, Blocker::Unreachable | Blocker::KindUnserved);
+                let since =
+                    placement.awaited().filter(|(_, earlier)| is_timed(*earlier) || !is_timed(blocker));
+                let since = since.map(|(since, _)| since);
+                let since = since.or(health.and_then(|health| health.away_since())).unwrap_or(now);
+                let timeout = view.scene.config.multi_kueue.worker_lost_timeout;
+                let is_overdue = match blocker {
+                    Blocker::Unreachable => health.is_some_and(|health| health.is_lost()),
+                    Blocker::KindUnserved => self.plan.has_elapsed(since, timeout, now),
+                    // The worker may be in the best of health, and so may the job.
+                    _ => false,
+                };
+                match is_overdue && self.may_fail_over(placement) {
+                    true => (Contact::Lost, State::Lost),
+                    false => (Contact::Silent, State::Unwatched(since, blocker)),
+                }
+            }
+        };
+        placement.record(state, self.status, now);
+        if state == State::Lost {
+            given_up::add(self.status, &placement.cluster, now);
+        }
+        self.show_contact(&Placement { state, ..placement.clone() });
+        contact
+    }
+
+    /// The worker through which the run can be seen. `None` while that is about to be known.
+    pub(super) fn look(&mut self, placement: &Placement) -> Result<Option<Arc<str>>, Blocker> {
+        let (view, now) = (self.view, self.view.scene.now);
+        let host = view.host.ok_or(Blocker::Unregistered)?;
+        let remote = view.fleet.get(host).ok_or(Blocker::Unregistered)?;
+        if !remote.health.is_connected() {
+            return remote.health.away_since().map_or(Ok(None), |_| Err(Blocker::Unreachable));
+        }
+        if !view.is_same_cluster(self.memory) {
+            return Err(Blocker::OtherCluster);
+        }
+        if view.why_unserved(host).is_some() {
+            return Err(Blocker::KindUnserved);
+        }
+        let mut targets = view.job_targets(host);
+        targets.push(view.workload_target(host));
+        let mut held = targets.iter().filter_map(|target| remote.store.find(target.resource, &target.key));
+        if held.any(|copy| typed::<Job>(copy).is_none() && typed::<Workload>(copy).is_none()) {
+            return Err(Blocker::Unreadable);
+        }
+        // A new slice has no copy of its own at first.
+        let own = view.copy::<Workload>(host, Standing::Placed);
+        if let Some(copy) = own.or_else(|| view.current_slice(host).filter(|copy| copy.status.has_quota())) {
+            identity::record(self.status, &remote.store, copy, now);
+        }
+        self.memory.witness = remote.health.up_since().map(|since| (host.clone(), since));
+
+        let mut is_unlabelled = false;
+        for target in targets.iter().filter(|target| !view.holds(target)) {
+            if let Some(read_at) = self.memory.unlabelled.get(target) {
+                is_unlabelled = true;
+                if self.plan.has_elapsed(*read_at, REREAD_PERIOD, now) {
+                    self.memory.read_again(target, self.plan);
+                }
+            }
+        }
+        if is_unlabelled {
+            return Err(Blocker::OtherOrigin);
+        }
+        // A hub that has just started has not read them yet.
+        let was_unlabelled = placement.awaited().is_some_and(|(_, why)| why == Blocker::OtherOrigin);
+        Ok((!was_unlabelled || self.are_all_read(&targets)).then(|| host.clone()))
+    }
+
+    /// A value that got past the webhook counts as `never`, which cannot run a job twice.
+    fn may_fail_over(&self, placement: &Placement) -> bool {
+        let (view, store) = (self.view, self.view.scene.store);
+        // The reason to stop the copy must outlast any timeout.
+        let Some(job) = view.job().filter(|job| !job.metadata.is_deleting()) else { return false };
+        let queue = view.workload.status.cluster_queue().or_else(|| {
+            store.local_queue_of(view.workload).and_then(|local| local.spec.cluster_queue.as_deref())
+        });
+        let queue = queue.and_then(|name| store.named::<crate::api::ClusterQueue>(name));
+        let choice = |meta: &Meta| meta.failover().unwrap_or(Some(Failover::Never));
+        match choice(&job.metadata).or_else(|| choice(&queue?.metadata)) {
+            Some(choice) => choice == Failover::Always,
+            None => {
+                view.scene.config.multi_kueue.fails_over
+                    || job.is_of_deployment()
+                    || self.memory.delivery == Some((placement.attempt, false))
+            }
+        }
+    }
+
+    pub(super) fn show_contact(&mut self, placement: &Placement) {
+        let (view, cluster) = (self.view, &placement.cluster);
+        let waiting = placement.awaited().map(|(since, blocker)| {
+            format!(
+                "{}. The job may be running there, and has waited for it since {since}. If it is not, \
+                 release it with: mkhub drain {cluster} --out-of-service",
+                blocker.describe()
+            )
+        });
+        if let Some(waiting) = &waiting
+            && view.placement.as_ref().and_then(Placement::awaited).is_none()
+        {
+            let (reason, message) = ("WaitingForWorker", format!("Worker cluster {cluster:?} {waiting}"));
+            self.notes.push(match view.job() {
+                Some(job) => job.warning(reason, message),
+                None => Note::warning(Resource::WORKLOAD, &view.workload.metadata, reason, message),
+            });
+        }
+        let Some(check) = view.check_mut(self.status) else { return };
+        match (check.state, waiting) {
+            (CheckState::Ready, None) => check.message = format!("{} {cluster:?}", keys::ADMITTED_ON),
+            (CheckState::Ready, Some(waiting)) => {
+                check.message = format!("{} {cluster:?}, which {waiting}", keys::ADMITTED_ON)
+            }
+            (CheckState::Pending, Some(waiting)) => self.explain_stop(placement, &format!("which {waiting}")),
+            _ => {}
+        }
+    }
+}
+
+impl View<'_> {
+    pub(super) fn is_host_out_of_service(&self) -> bool {
+        self.host.is_some_and(|host| is_out_of_service(self.scene.store, host))
+    }
+}

@@ -1,0 +1,49 @@
+//! Which finished copies stay on their worker, so that their logs can be read.
+
+use std::time::Duration;
+
+use super::dispatch::Leftovers;
+use super::held::Held;
+use super::memory::Memory;
+use super::pods::Pods;
+use crate::api::{Plan, Time};
+use crate::store::Scene;
+
+/// How many finished jobs keep their copies on one worker.
+pub const MOST_KEPT: usize = 1000;
+/// How long an operator may take to delete the pods that outlive its job.
+const CLEAN_UP_PERIOD: Duration = Duration::from_secs(30);
+
+/// For the finished copy of a job that ended at `end`. One that stays is added to `leftovers`.
+pub(super) fn may_stay(
+    scene: Scene,
+    copy: &Held,
+    end: Time,
+    memory: &mut Memory,
+    leftovers: &mut Leftovers,
+    plan: &mut Plan,
+) -> bool {
+    let Some(job) = copy.job().filter(|job| !job.metadata.is_deleting()) else { return false };
+    let now = scene.now;
+    if memory.is_surplus || plan.has_elapsed(end, scene.config.multi_kueue.keep_finished_copies, now) {
+        return false;
+    }
+    // It holds no quota, so it must hold nothing else.
+    let is_idle = job.kind.ends_with_its_pods()
+        || !copy.is_reachable
+        || (!job.kind.lingers(&job.to_value())
+            && match memory.pods(
+                (copy.worker, &job.metadata.namespace),
+                &[job.prebuilt_workload()],
+                now,
+                plan,
+            ) {
+                None | Some(Pods::Gone | Pods::Ending) => true,
+                Some(Pods::Alive) => !plan.has_elapsed(end, CLEAN_UP_PERIOD, now),
+                Some(Pods::Unknown) => false,
+            });
+    if is_idle && leftovers.kept.iter().all(|(worker, _)| worker != copy.worker) {
+        leftovers.kept.push((copy.worker.clone(), end));
+    }
+    is_idle
+}

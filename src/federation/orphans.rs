@@ -1,0 +1,80 @@
+//! Copies whose Workload the manager does not have.
+
+use super::dispatch::Leftovers;
+use super::garbage::remove;
+use super::held::{Held, held};
+use super::keep;
+use super::memory::Memory;
+use super::unaccounted::{listing, spare};
+use super::view::Fleet;
+use crate::api::{Plan, Target, keys};
+use crate::jobs::Job;
+use crate::store::Scene;
+
+/// A run goes on, unless the manager saw its job or Workload go. A finished copy is kept as long as
+/// its job is. The rest goes: at once if it is known to be this hub's, else after `gcInterval`.
+pub fn collect_orphans(
+    scene: Scene,
+    fleet: &Fleet,
+    targets: &[Target],
+    memory: &mut Memory,
+    plan: &mut Plan,
+) -> Leftovers {
+    if memory.orphaned_at.is_none() || targets.is_empty() {
+        memory.start_over();
+    }
+    let since = *memory.orphaned_at.get_or_insert(scene.now);
+    let mut copies = held(fleet, targets);
+    let original = |copy: &Held| {
+        let job = scene.store.job(copy.resource, &copy.meta().key())?;
+        (copy.meta().annotation(keys::ORIGIN_UID)? == job.origin_uid()).then_some(job)
+    };
+    let is_hidden = |copy: &Held| {
+        scene.store.why_unserved(copy.resource).is_some()
+            || scene.store.is_unreadable(copy.resource, &copy.meta().key())
+    };
+    let is_over = |job: &Job| job.is_finished() || job.metadata.is_deleting();
+    let is_suspect = |copy: &Held| {
+        !original(copy).is_some_and(is_over)
+            && (memory.deleted_uid.is_none()
+                || copy
+                    .meta()
+                    .annotation(keys::STAMP_UID)
+                    .is_some_and(|uid| Some(uid) != memory.deleted_uid.as_deref()))
+    };
+    let suspects = Vec::from_iter((0..).zip(&copies).filter(|(_, copy)| is_suspect(copy)).map(|(at, _)| at));
+    spare(scene.store, fleet, &mut copies, &suspects);
+
+    let mut leftovers = Leftovers { unaccounted: listing(&copies), kept: Vec::new() };
+    let interval = scene.config.multi_kueue.gc_interval;
+    let is_due = !copies.is_empty() && interval.is_some_and(|it| plan.has_elapsed(since, it, scene.now));
+    // Nothing else tells when the last group of a set has stopped.
+    if let Some(interval) = interval.filter(|_| !leftovers.unaccounted.is_empty()) {
+        plan.wake_at(scene.now + interval);
+    }
+    let mut unwanted = Vec::new();
+    for copy in &copies {
+        let is_finished = copy.is_finished(&copies);
+        let is_unreadable = copy.is_job() && copy.job().is_none();
+        let is_kept_for = |job: &&Job| (is_finished || is_unreadable) && !job.metadata.is_deleting();
+        let is_wanted = match original(copy).filter(is_kept_for) {
+            Some(_) if is_unreadable => true,
+            Some(job) if job.is_finished() => {
+                let end = job.ended_at().map_or(since, |end| end.min(since));
+                keep::may_stay(scene, copy, end, memory, &mut leftovers, plan)
+            }
+            // The job is about to get a Workload, which will take the result.
+            Some(_) => !is_due,
+            None if copy.is_job() && is_finished && is_hidden(copy) => true,
+            None => {
+                let is_own = memory.has_seen_workload
+                    || (copy.meta().annotation(keys::STAMP_MANAGER).is_some() && copy.has_ended(&copies));
+                !is_own && !is_due
+            }
+        };
+        // A worker with two names shows each copy twice, and one view may be out of date.
+        unwanted.extend((!is_wanted).then_some((copy.worker, &copy.meta().uid)));
+    }
+    remove(&copies, |copy| unwanted.contains(&(copy.worker, &copy.meta().uid)), plan);
+    leftovers
+}

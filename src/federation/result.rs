@@ -1,0 +1,203 @@
+//! Bringing a job's result to the manager, from whichever copy has it.
+
+use std::sync::Arc;
+
+use super::contact::Contact;
+use super::copy::Stamp;
+use super::dispatch::Step;
+use super::garbage::remove;
+use super::held::Held;
+use super::placement::Placement;
+use super::view::{Standing, View};
+use crate::api::{Condition, Meta, Workload, keys, quoted};
+use crate::jobs::{Job, JobResult, Shape};
+
+impl View<'_> {
+    /// Whether the result of a copy that is not the placed one counts. A success does. A failure does
+    /// only if it ends a run that the manager had forgotten, and no other is under way.
+    fn counts_late(&self, worker: &str, copy: &Job) -> bool {
+        let meta = &copy.metadata;
+        let is_of_this_job = match meta.annotation(keys::ORIGIN_UID) {
+            Some(_) => self.may_be_of_this_job(meta),
+            None => self.is_stamped(meta),
+        };
+        // A later attempt shows that the recorded one is over.
+        let is_later = |(stamp, placement): (Stamp, &Placement)| {
+            self.is_stamped(meta) && stamp.attempt > placement.attempt && !self.has_run()
+        };
+        let is_forgotten = || {
+            (!self.may_run_elsewhere() || Stamp::of(meta).zip(self.placement.as_ref()).is_some_and(is_later))
+                && self.is_unexplained(worker, meta, self.has_run())
+        };
+        is_of_this_job && !meta.is_deleting() && (copy.will_succeed() || is_forgotten())
+    }
+
+    /// Whether `copies` finish the whole job. Part of a group must not end part of its rerun.
+    fn is_completed_by(&self, copies: &[&Job]) -> bool {
+        let names = std::collections::BTreeSet::from_iter(copies.iter().map(|copy| &copy.metadata.name));
+        let mut parts =
+            self.job().into_iter().flat_map(Job::parts).filter(|part| !part.metadata.is_deleting());
+        parts.all(|part| part.is_finished() || names.contains(&part.metadata.name))
+    }
+}
+
+impl<'a> Step<'a> {
+    /// A Workload copy that knows a result, on a worker that the job has left.
+    pub(super) fn late_witness(&self) -> Option<&'a Held<'a>> {
+        let view = self.view;
+        let (job, is_lost) =
+            (self.job_ended_by_workload()?, view.placement.as_ref().is_some_and(Placement::is_lost));
+        view.copies.iter().find(|copy| {
+            let counts = |end: &Condition| match copy.standing {
+                Standing::Placed => is_lost,
+                Standing::Superseded => {
+                    end.reason == "Succeeded" && job.shape() != Shape::Group && view.is_stamped(copy.meta())
+                }
+                _ => false,
+            };
+            // A job that is being deleted may end in any way, and one that is not tells more.
+            let is_its_job = |other: &Held| other.worker == copy.worker && owns(other.meta(), copy.meta());
+            let has_job = || view.copies.iter().any(is_its_job);
+            copy.workload().and_then(own_end).is_some_and(counts)
+                && view.is_up(copy.worker)
+                && (job.shape() == Shape::External || !has_job())
+        })
+    }
+
+    /// The job, if the end of a Workload copy can be taken for its end. Stock Kueue takes the exit of a
+    /// group's Pods for its result, even if the hub has deleted them.
+    fn job_ended_by_workload(&self) -> Option<&'a Job> {
+        let is_stopped =
+            self.view.placement.as_ref().is_some_and(|it| self.memory.stopped_attempt == Some(it.attempt));
+        self.view
+            .job()
+            .filter(|job| job.shape() != Shape::Set && !(job.shape() == Shape::Group && is_stopped))
+    }
+
+    /// The copies with a result, or a verdict, that the manager does not hold yet.
+    pub(super) fn unreported(&mut self) -> Vec<Job> {
+        let view = self.view;
+        let is_news = |copy: &Job| {
+            view.original_of(copy).is_some_and(|part| {
+                let is_decided = copy.progress.verdict.is_some() && !copy.metadata.is_deleting();
+                !part.is_finished()
+                    && part.progress.verdict.is_none_or(|verdict| copy.has_succeeded() == verdict)
+                    && (copy.own_result().is_some() || (is_decided && part.progress.verdict.is_none()))
+            })
+        };
+        let held = view.copies.iter().filter_map(|copy| Some((copy.worker, copy.standing, copy.job()?)));
+        let farewells = self.memory.farewells.values();
+        let deleted =
+            farewells.map(|(worker, job)| (worker, view.standing(worker, Some(job), &job.metadata), job));
+        let (mut news, mut late) = (Vec::new(), Vec::new());
+        for (worker, standing, copy) in held.chain(deleted).filter(|(.., copy)| is_news(copy)) {
+            match standing {
+                Standing::Placed => news.push(copy),
+                Standing::Shared => {}
+                _ if (copy.is_finished() || copy.will_succeed()) && view.counts_late(worker, copy) => {
+                    late.push(copy)
+                }
+                _ => {}
+            }
+        }
+        if !late.is_empty() && (!view.may_run_elsewhere() || view.is_completed_by(&late)) {
+            news.extend(late);
+        }
+        for copy in news {
+            let known = self.memory.results.get(&copy.metadata.name);
+            if copy.will_succeed() || !known.is_some_and(Job::will_succeed) {
+                self.memory.results.insert(copy.metadata.name.clone(), copy.clone());
+            }
+        }
+        self.memory.results.retain(|_, copy| is_news(copy));
+        self.memory.results.values().cloned().collect()
+    }
+
+    /// For a job that is decided while its last pods end. Nothing stops it, and nothing runs it again.
+    pub(super) fn see_out(&mut self, job: &Job, succeeded: bool) {
+        let view = self.view;
+        let is_unwanted = |copy: &Held| {
+            !matches!(copy.standing, Standing::Placed | Standing::Aliased)
+                && copy.job().is_none_or(|copy| copy.progress.verdict != Some(succeeded))
+        };
+        remove(&view.copies, is_unwanted, self.plan);
+        let contact = view.placement.as_ref().filter(|it| it.is_live()).map(|it| self.contact(it));
+        let copy = match contact {
+            Some(Contact::Silent) => return,
+            Some(Contact::Up(host)) => view.copy::<Job>(&host, Standing::Placed),
+            Some(Contact::Lost) | None => None,
+        };
+        match copy.filter(|copy| copy.progress.verdict == Some(succeeded) && !copy.metadata.is_deleting()) {
+            Some(copy) => self.mirror(copy),
+            None => {
+                let message = "Decided on a worker cluster, where its last pods were not seen to end".into();
+                self.conclude(job, &JobResult { succeeded, message });
+            }
+        }
+    }
+
+    /// For a job whose kind is turned off, so that only its Workload copy can be seen.
+    pub(super) fn follow_unwatched(&mut self) {
+        let copy = self.view.host.and_then(|host| self.view.copy::<Workload>(host, Standing::Placed));
+        if let Some(end) = copy.and_then(own_end).filter(|_| !self.status.is_finished()) {
+            self.finish_workload(&end.reason, quoted(&end.message));
+        }
+    }
+
+    /// Whether the Workload copy says that the job ended. The job's own status tells more, so it is
+    /// waited for unless the job is gone.
+    pub(super) fn awaits_result(&mut self, worker: &Arc<str>, standing: Standing) -> bool {
+        let view = self.view;
+        let Some(witness) = view.copy::<Workload>(worker, standing) else { return false };
+        let Some(end) = own_end(witness) else { return false };
+        let Some(job) = self.job_ended_by_workload() else { return false };
+        let result =
+            JobResult { succeeded: end.reason == "Succeeded", message: quoted(&end.message).to_owned() };
+        for (part, target, copy) in
+            view.pairs(worker, standing).into_iter().filter(|(part, ..)| !part.is_finished())
+        {
+            match copy {
+                Some(copy) if job.shape() == Shape::External => {
+                    // Its status may be behind its Workload's, and nothing in it says whether it is.
+                    let earlier = self.plan.requests.len();
+                    if self.memory.is_fresh(&target, self.plan) {
+                        self.mirror(copy);
+                    }
+                    if self.plan.requests.len() > earlier {
+                        return true;
+                    }
+                }
+                Some(copy) if !copy.metadata.is_deleting() && owns(&copy.metadata, &witness.metadata) => {
+                    continue;
+                }
+                None if !view.holds(&target) && !self.memory.is_absent(&target, self.plan) => continue,
+                _ => {}
+            }
+            match job.shape() {
+                Shape::External => self.finish_workload(&end.reason, &result.message),
+                _ => self.conclude(part, &result),
+            }
+        }
+        true
+    }
+
+    pub(super) fn finish_workload(&mut self, reason: &str, message: &str) {
+        let (generation, now) = (self.view.workload.metadata.generation, self.view.scene.now);
+        self.status.conditions.set(keys::FINISHED, true, reason, message, generation, now);
+    }
+
+    pub(super) fn conclude(&mut self, part: &Job, result: &JobResult) {
+        let now = self.view.scene.now;
+        self.plan.requests.extend(part.edit_status(|json| part.kind.finished_status(json, result, now)));
+    }
+}
+
+/// A late request can make a deleted job copy anew, and that one never runs.
+fn owns(job: &Meta, workload: &Meta) -> bool {
+    workload.owner_references.iter().any(|owner| owner.uid == job.uid)
+}
+
+/// The condition that holds the job's own success or failure.
+fn own_end(copy: &Workload) -> Option<&Condition> {
+    copy.status.holding(keys::FINISHED).filter(|end| matches!(end.reason.as_str(), "Succeeded" | "Failed"))
+}

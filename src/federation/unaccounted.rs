@@ -1,0 +1,177 @@
+//! Runs that the manager has no record of, as after a restore from a backup. They are never killed.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::copy::Stamp;
+use super::dispatch::Step;
+use super::given_up;
+use super::held::Held;
+use super::placement::{Placement, State};
+use super::run::is_admitted;
+use super::steering::is_out_of_service;
+use super::view::{Fleet, Standing, View};
+use crate::api::{Meta, MultiKueueCluster, UnaccountedCopy, Workload, keys};
+use crate::jobs::{Job, Shape};
+use crate::store::Store;
+
+/// Of the copies at `suspects`, marks those that are part of a run, unless a person wants it removed.
+pub(super) fn spare(manager: &Store, fleet: &Fleet, copies: &mut [Held], suspects: &[usize]) {
+    let workers = BTreeSet::from_iter(suspects.iter().filter_map(|at| Some(copies.get(*at)?.worker)));
+    for worker in workers {
+        let there =
+            Vec::from_iter(suspects.iter().filter_map(|at| copies.get(*at)).filter(|it| it.worker == worker));
+        if !fleet.get(worker).is_some_and(|remote| shows_a_run(&remote.store, &there)) {
+            continue;
+        }
+        let is_discarded = manager.named::<MultiKueueCluster>(worker).is_some_and(|cluster| {
+            cluster.discarded().any(|uid| there.iter().any(|copy| copy.meta().uid == uid))
+        });
+        let is_released = is_discarded || is_out_of_service(manager, worker);
+        for at in suspects {
+            if let Some(copy) = copies.get_mut(*at).filter(|copy| copy.worker == worker) {
+                copy.standing = if is_released { Standing::Superseded } else { Standing::Unaccounted };
+            }
+        }
+    }
+}
+
+fn shows_a_run(worker: &Store, copies: &[&Held]) -> bool {
+    let is_started = |workload: &Workload| {
+        is_admitted(workload)
+            && !workload.status.is_finished()
+            && !workload.metadata.owner_references.is_empty()
+    };
+    let has_started_workload =
+        copies.iter().any(|copy| !copy.is_job() && copy.workload().is_none_or(is_started));
+    let runs = |job: &Job| match job.shape() {
+        _ if has_started_workload => true,
+        Shape::External => false,
+        Shape::Set if job.is_suspended => worker.within(&job.metadata.namespace).any(|group: &Workload| {
+            is_started(group) && group.metadata.owner_references.iter().any(|it| it.uid == job.metadata.uid)
+        }),
+        _ => !job.is_suspended || job.progress.has_active_pods,
+    };
+    let mut jobs = copies.iter().filter(|copy| copy.is_job()).peekable();
+    match jobs.peek() {
+        None => has_started_workload,
+        Some(_) => {
+            jobs.any(|copy| copy.may_have_pods() && !copy.meta().is_deleting() && copy.job().is_none_or(runs))
+        }
+    }
+}
+
+/// What people are shown: the jobs, or the Workload copy if that is all there is.
+pub(super) fn listing(copies: &[Held]) -> Vec<(Arc<str>, UnaccountedCopy)> {
+    let spared = || copies.iter().filter(|copy| copy.standing == Standing::Unaccounted);
+    let is_shown = |copy: &&Held| {
+        copy.may_have_pods() || !spared().any(|other| other.worker == copy.worker && other.is_job())
+    };
+    let describe = |copy: &Held| {
+        let (meta, kind) = (copy.meta(), copy.resource.kind.into());
+        (copy.worker.clone(), UnaccountedCopy { key: meta.key(), kind, uid: meta.uid.clone() })
+    };
+    spared().filter(is_shown).map(describe).collect()
+}
+
+impl View<'_> {
+    pub(super) fn spare_unaccounted(&mut self) {
+        let has_other_run = self.has_run();
+        let is_suspect = |copy: &Held| {
+            matches!(copy.standing, Standing::Superseded | Standing::Candidate)
+                && (copy.is_job() || !copy.meta().owner_references.is_empty())
+                && self.is_unexplained(copy.worker, copy.meta(), has_other_run)
+        };
+        let suspects = self.copies.iter().enumerate().filter(|(_, copy)| is_suspect(copy));
+        let suspects = Vec::from_iter(suspects.map(|(at, _)| at));
+        spare(self.scene.store, self.fleet, &mut self.copies, &suspects);
+    }
+
+    /// Whether a job copy is seen that the manager's record leads to.
+    pub(super) fn has_run(&self) -> bool {
+        self.copies
+            .iter()
+            .any(|copy| copy.is_job() && matches!(copy.standing, Standing::Placed | Standing::Shared))
+    }
+
+    /// For a copy that is not the placed one: whether the manager holds no reason to remove it.
+    pub(super) fn is_unexplained(&self, worker: &str, copy: &Meta, has_other_run: bool) -> bool {
+        let (status, placement) = (&self.workload.status, self.placement.as_ref());
+        match Stamp::of(copy) {
+            _ if !self.may_be_of_this_job(copy) => !self.is_stamped(copy),
+            _ if self.is_over() => false,
+            None => placement.is_none() && status.attempt() == 0,
+            Some(stamp) if self.is_stamped(copy) => placement.is_none_or(|placement| {
+                stamp.attempt > placement.attempt
+                    || (stamp.attempt == placement.attempt && stamp.cluster != placement.cluster)
+            }),
+            Some(_) => !has_other_run && given_up::workers(status).all(|name| name != worker),
+        }
+    }
+
+    /// Whether it was made for this very Workload.
+    pub(super) fn is_stamped(&self, copy: &Meta) -> bool {
+        copy.annotation(keys::STAMP_UID) == Some(&self.workload.metadata.uid)
+    }
+
+    /// False only for a copy that names another job as its original.
+    pub(super) fn may_be_of_this_job(&self, copy: &Meta) -> bool {
+        copy.annotation(keys::ORIGIN_UID).is_none_or(|uid| {
+            self.workload.metadata.owner_references.iter().any(|owner| owner.uid == uid)
+                || self.owner.job().into_iter().flat_map(Job::parts).any(|part| part.origin_uid() == uid)
+        })
+    }
+
+    /// An unaccounted run of this very Workload, which the record can be made to lead to.
+    pub(super) fn found(&self) -> Option<Placement> {
+        let status = &self.workload.status;
+        let spared = self.copies.iter().filter(|copy| copy.standing == Standing::Unaccounted);
+        let mut placements = spared.filter(|copy| self.is_up(copy.worker)).filter_map(|copy| {
+            let stamp = Stamp::of(copy.meta()).unwrap_or(self.stamp(copy.worker, status.attempt()));
+            let Stamp { uid, attempt, cluster } = stamp;
+            (uid == self.workload.metadata.uid).then(|| Placement {
+                cluster: cluster.to_owned(),
+                attempt,
+                state: State::Found,
+            })
+        });
+        placements.next().filter(|_| status.cluster_name.is_none() && self.job().is_some())
+    }
+}
+
+impl Step<'_> {
+    /// Follows a found run until the Workload has quota for it, and makes it the winner then.
+    pub(super) fn take_up(&mut self, placement: &Placement) {
+        let (view, workload, now) = (self.view, self.view.workload, self.view.scene.now);
+        if view.placement.as_ref() != Some(placement) {
+            self.status.conditions.remove(keys::WORKER_IDENTITY);
+            return placement.record(State::Found, self.status, now);
+        }
+        let is_unwanted =
+            !workload.spec.active || workload.metadata.is_deleting() || workload.status.is_finished();
+        if is_unwanted || view.is_host_out_of_service() {
+            return self.stop(placement);
+        }
+        self.remove_all_but(&[Standing::Placed, Standing::Aliased]);
+        self.show_stopped();
+        let host = match self.look(placement) {
+            Ok(Some(host)) => host,
+            Ok(None) => return,
+            Err(blocker) => {
+                let state =
+                    State::FoundUnwatched(placement.awaited().map_or(now, |(since, _)| since), blocker);
+                placement.record(state, self.status, now);
+                return self.show_contact(&Placement { state, ..placement.clone() });
+            }
+        };
+        if placement.awaited().is_some() {
+            return placement.record(State::Found, self.status, now);
+        }
+        let copy = view.copy::<Workload>(&host, Standing::Placed);
+        if !copy.is_some_and(|copy| is_admitted(copy) && !copy.status.is_finished()) {
+            placement.record(State::Assigned, self.status, now);
+        } else if view.awaits_winner(&workload.status) {
+            self.assign_again(placement);
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Whether a job will run on a worker. That must be known when it is created, as `managedBy` is immutable.
+
+use super::require;
+use crate::api::{AdmissionCheck, ClusterQueue, keys};
+use crate::jobs::{Job, Shape};
+
+pub fn is_manager(checks: &[AdmissionCheck]) -> bool {
+    checks.iter().any(is_multikueue)
+}
+
+/// `None` while that depends on a check which does not exist.
+pub fn leads_to_workers(queue: &ClusterQueue, checks: &[AdmissionCheck]) -> Option<bool> {
+    let find = |name: &str| checks.iter().find(|check| check.metadata.name == name);
+    let found = Vec::from_iter(queue.check_rules().iter().map(|rule| find(&rule.name)));
+    let is_federated = found.iter().flatten().any(|check| is_multikueue(check));
+    (is_federated || found.iter().all(Option::is_some)).then_some(is_federated)
+}
+
+/// For a job on a manager whose queue is not all there. `queues` are all of the manager's.
+pub fn presume_federated(
+    missing: &str,
+    queues: &[ClusterQueue],
+    checks: &[AdmissionCheck],
+) -> Result<(), String> {
+    require(queues.iter().all(|queue| leads_to_workers(queue, checks) != Some(false)), || {
+        format!(
+            "{missing} doesn't exist. This cluster both runs jobs and sends them to workers, and which \
+             of the two is fixed when a job is created, so create the queue first"
+        )
+    })
+}
+
+/// `is_federated` is about the queue that the job now names.
+pub fn validate_move(old: &Job, new: &Job, is_federated: bool) -> Result<(), String> {
+    let needs_managed_by = is_federated && matches!(new.shape(), Shape::Whole | Shape::External);
+    require(!needs_managed_by || new.is_federated || old.queue_name() == new.queue_name(), || {
+        format!(
+            "label {}: this queue sends jobs to workers, but the job is not managed by {}; create it anew",
+            keys::QUEUE_NAME,
+            keys::MULTIKUEUE
+        )
+    })
+}
+
+fn is_multikueue(check: &AdmissionCheck) -> bool {
+    check.spec.controller_name == keys::MULTIKUEUE
+}
