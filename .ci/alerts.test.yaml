@@ -9,6 +9,8 @@ tests:
       - {series: 'mkhub_synced{instance="x"}', values: 0 0 1x58}
       - {series: 'mkhub_worker_up{cluster="a"}', values: 1x10 0 1x48}
       - {series: 'mkhub_failovers_total{cluster="a"}', values: 3x60}
+      - {series: 'mkhub_worker_awaiting_workloads{cluster="a"}', values: 0x10 4x10 0x38}
+      - {series: 'mkhub_worker_unaccounted_copies{cluster="a"}', values: 0x10 1x10 0x38}
       - {series: 'mkhub_local_requests_total{result="conflict"}', values: 0+60x60}
       - {series: 'mkhub_worker_requests_total{cluster="a", result="success"}', values: 0+60x60}
       - {series: 'mkhub_worker_requests_total{cluster="a", result="failed"}', values: 0+1x60}
@@ -43,6 +45,10 @@ tests:
       - {series: 'mkhub_worker_up{cluster="a"}', values: 0x40}
       - {series: 'mkhub_worker_up{cluster="b"}', values: 1x20 0x19}
       - {series: 'mkhub_failovers_total{cluster="a"}', values: 0x14 1x25}
+      - {series: 'mkhub_worker_awaiting_workloads{cluster="a"}', values: 2x30 0x9}
+      - {series: 'mkhub_worker_awaiting_workloads{cluster="b"}', values: 0x40}
+      - {series: 'mkhub_worker_unaccounted_copies{cluster="a"}', values: 0x40}
+      - {series: 'mkhub_worker_unaccounted_copies{cluster="b"}', values: 1x40}
       - {series: 'mkhub_worker_requests_total{cluster="b", result="failed"}', values: 0+20x40}
       - {series: 'mkhub_worker_requests_total{cluster="b", result="success"}', values: 0+80x40}
       - {series: 'mkhub_worker_request_duration_seconds_bucket{cluster="b", le="2.5"}', values: 0+80x40}
@@ -52,6 +58,9 @@ tests:
       - {alertname: MkhubWorkerDown, eval_time: 6m, exp_alerts: [exp_labels: {severity: warning, cluster: a}]}
       - {alertname: MkhubAllWorkersDown, eval_time: 20m, exp_alerts: []}
       - {alertname: MkhubAllWorkersDown, eval_time: 24m, exp_alerts: [exp_labels: {severity: critical}]}
+      - {alertname: MkhubJobsWaitForWorker, eval_time: 16m, exp_alerts: [exp_labels: {severity: critical, cluster: a}]}
+      - {alertname: MkhubJobsWaitForWorker, eval_time: 32m, exp_alerts: []}
+      - {alertname: MkhubUnaccountedCopies, eval_time: 16m, exp_alerts: [exp_labels: {severity: warning, cluster: b}]}
       - {alertname: MkhubJobsFailedOver, eval_time: 16m, exp_alerts: [exp_labels: {severity: warning, cluster: a}]}
       - {alertname: MkhubJobsFailedOver, eval_time: 35m, exp_alerts: []}
       - {alertname: MkhubWorkerRequestsFailing, eval_time: 20m, exp_alerts: [exp_labels: {severity: warning, cluster: b}]}

@@ -159,6 +159,16 @@ def differences() -> Iterator[str]:
         yield f"the chart names {NAMESPACE} when it is installed elsewhere"
 
 
+def unasked_failover() -> Iterator[str]:
+    """Setting the key at all, even to its default, lets jobs run twice."""
+    renderings = {folder: kustomized(folder) for folder in ("manager", "worker", "federation")}
+    for values in VARIANTS.values():
+        renderings[values] = by_identity(run("helm", "template", "mkhub", CHART, "--set", values))
+    for name, objects in renderings.items():
+        if "workerLostTimeout" in json.dumps(objects["ConfigMap mkhub-config"]):
+            yield f"{name} sets workerLostTimeout"
+
+
 def wrong_rights(server: Server, role: str) -> Iterator[str]:
     for request, roles in RIGHTS.items():
         if server.allows(request) != (role in roles):
@@ -232,6 +242,7 @@ def report(claim: str, faults: Iterator[str]) -> bool:
 def main() -> int:
     passed = report("the CRDs and versions are current", stale_files())
     passed &= report("the chart renders what the kustomizations do", differences())
+    passed &= report("neither turns failover on", unasked_failover())
     with api_server() as server:
         passed &= report("the chart installs, upgrades and leaves the CRDs", chart_faults(server))
         passed &= report("the kustomizations apply without a warning", kustomize_faults(server))

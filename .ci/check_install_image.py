@@ -100,7 +100,8 @@ def run_a_job_through_an_outage(federation: str, manager: Cluster, workers: list
     connect(federation, worker)
     await_active(manager, worker, True)
     manager.kubectl("wait", "--for=condition=Complete", "job/hello", "--timeout=2m")
-    eventually("no copy is left", lambda: not any(each.items("jobs,workloads,pods") for each in workers))
+    eventually("no quota is held", lambda: not any(each.items("workloads") for each in workers))
+    require(len(worker.items("jobs,pods")) == 2, "the finished copy or its pod is gone")
     creations = [
         event
         for each in (manager, *workers)
@@ -108,7 +109,7 @@ def run_a_job_through_an_outage(federation: str, manager: Cluster, workers: list
         if event["reason"] == "SuccessfulCreate"
     ]
     require(len(creations) == 1, f"the job started {len(creations)} pods")
-    passed("after reconnecting, the manager has the result of its one start, and no copy is left")
+    passed("after reconnecting, the manager has the result of its one start, and the finished copy stays")
 
 
 def uninstall(cluster: Cluster) -> None:
@@ -147,6 +148,8 @@ def follow_the_guide(federation: str, clusters: list[Cluster]) -> None:
 
     for worker in workers:
         mkhub("leave", worker.name, "--context", "manager", "--worker-context", worker.name)
+    eventually("no copy is left", lambda: not any(each.items("jobs,workloads,pods") for each in workers))
+    passed("both workers have left, and hold no copy")
     with ThreadPoolExecutor() as pool:
         list(pool.map(uninstall, clusters))
     passed("after uninstalling, Jobs can be created, and the namespace and CRDs deleted")

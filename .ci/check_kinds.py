@@ -17,8 +17,9 @@ from pathlib import Path
 
 import yaml
 
-from kinds_operators import BY_NAME, KINDS, ROLLOUT, RUNTIME, Kind, await_running, end
+from kinds_operators import BY_NAME, KINDS, ROLLOUT, RUNTIME, Kind, await_running, delete, end, finish
 from kinds_rig import QUEUE_LABEL, ROOT, SHARED, Json, Space, eventually, federation, kube, open_crd, rig
+from kinds_safety import ENDINGS, copies, forget_placements, its_pods_hold_up_the_next_run
 from kinds_scenarios import (
     SCENARIOS,
     a_field_that_a_worker_drops_is_reported,
@@ -28,6 +29,7 @@ from kinds_scenarios import (
 EXAMPLES = SHARED / "upstream/kueue/examples"
 NOT_JOBS = ("clusterprofiles", "provisioningrequests")
 CONFIG = {
+    # The timeout turns failover on, which `Journey.worker_loss` needs.
     "multiKueue": {"workerLostTimeout": "10s", "externalFrameworks": [{"name": "Widget.v1.example.com"}]},
     "resources": {
         "quotaCheckStrategy": "IgnoreUndeclared",
@@ -72,9 +74,6 @@ def run_example(fed: Json, path: Path) -> None:
     kind, queue = BY_NAME[jobs[0]["kind"]], jobs[0]["metadata"]["labels"][QUEUE_LABEL]
     space = Space(fed, f"{path.parent.name}-{path.stem}", queue=queue)
     space.drain(space.b)
-    eventually(
-        "b takes nothing", lambda: not kube.is_true(space.b.get("LocalQueue", queue, space.ns), "Active")
-    )
     for document in documents:
         document["metadata"]["namespace"] = space.ns
         if document["kind"] == "ResourceClaimTemplate":
@@ -97,14 +96,20 @@ def run_example(fed: Json, path: Path) -> None:
         end(space, kind, space.a, True)
 
 
+def space_for(fed: Json, name: str, kind: Kind) -> Space:
+    space = Space(fed, name.lower())
+    for cluster in fed.clusters if kind.name == "TrainJob" else ():
+        meta = {"namespace": space.ns, "name": "torch"}
+        cluster.create({"kind": "TrainingRuntime", "metadata": meta, "spec": RUNTIME})
+    return space
+
+
 class Journey:
-    """One kind's way through failure, both sorts of eviction, the loss of a worker, and success."""
+    """One kind's way through failure, both sorts of eviction, a restore, the loss of a worker, and success."""
 
     def __init__(self, fed: Json, name: str, kind: Kind) -> None:
-        self.kind, self.space = kind, Space(fed, name.lower())
-        for cluster in fed.clusters if kind.name == "TrainJob" else ():
-            meta = {"namespace": self.space.ns, "name": "torch"}
-            cluster.create({"kind": "TrainingRuntime", "metadata": meta, "spec": RUNTIME})
+        self.kind, self.space = kind, space_for(fed, name, kind)
+        self.copies: set[str] = set()
 
     def submit(self, name: str) -> None:
         if self.kind is not GROUP:
@@ -151,6 +156,10 @@ class Journey:
         set_active(True)
         await_running(space, self.kind, space.a)
 
+    def restore(self) -> None:
+        await_running(self.space, self.kind, self.space.a)
+        assert copies(self.space, self.kind) == self.copies, "it was restarted"
+
     def eviction_on_the_worker(self) -> None:
         space = self.space
         space.set_quota(space.b, 100)
@@ -165,6 +174,17 @@ class Journey:
     def success(self) -> None:
         self.space.await_empty(self.space.b, self.kind.name)
         end(self.space, self.kind, self.space.a, True)
+
+    def keeping(self) -> None:
+        space, kind = self.space, self.kind
+        if kind.ends:
+            space.drain(space.b)
+            self.submit("kept")
+            finish(space, kind, space.a, False)
+            eventually("the worker's quota is back", lambda: not space.workloads(space.a))
+            assert space.a.list(kind.name, space.ns), "the finished copy is gone"
+            delete(space, kind)
+            space.await_empty(space.a, kind.name)
 
 
 def check_kinds(fed: Json, report: Report) -> None:
@@ -194,15 +214,31 @@ def check_kinds(fed: Json, report: Report) -> None:
     for stage in (
         Journey.failure,
         Journey.eviction_on_the_manager,
+        *([Journey.restore] if fed.manager.flavour == "mkhub" else []),
         Journey.eviction_on_the_worker,
         Journey.worker_loss,
         Journey.success,
     ):
         if stage is Journey.worker_loss:
             link.cut()
+        elif stage is Journey.restore:
+            for journey in journeys.values():
+                journey.copies = copies(journey.space, journey.kind)
+            forget_placements(fed, [journey.space for journey in journeys.values()])
         report.run(stage.__name__, {name: partial(stage, journey) for name, journey in journeys.items()})
         if stage is Journey.worker_loss:
             link.heal()
+    # The rig's own flags remove finished copies at once.
+    fed.manager.restart(flags=())
+    report.run("keeping", {name: journey.keeping for name, journey in journeys.items()})
+    report.run("endings", {scenario.__name__: partial(in_new_space, scenario) for scenario in ENDINGS})
+
+    def leave_pods(kind: Kind) -> None:
+        its_pods_hold_up_the_next_run(space_for(fed, f"slow-{kind.name}", kind), kind)
+
+    report.run(
+        "slow pods", {name: partial(leave_pods, kind) for name, kind in kinds.items() if kind.succeeded}
+    )
 
 
 def main() -> int:

@@ -245,8 +245,8 @@ def await_running(space: Space, kind: Kind, worker: Cluster) -> None:
     space.await_admitted(worker)
 
 
-def end(space: Space, kind: Kind, worker: Cluster, succeeded: bool) -> None:
-    """Ends all that runs in the namespace, or deletes it, and waits for the result and the clean-up."""
+def finish(space: Space, kind: Kind, worker: Cluster, succeeded: bool) -> None:
+    """Ends all that runs in the namespace, and waits for the result."""
     names = [workload["metadata"]["name"] for workload in space.open_workloads()]
     reason, status = ("Succeeded", kind.succeeded) if succeeded else ("Failed", kind.failed)
 
@@ -256,16 +256,25 @@ def end(space: Space, kind: Kind, worker: Cluster, succeeded: bool) -> None:
         ends = (kube.condition(space.m.get("Workload", name, space.ns), "Finished") for name in names)
         return all(one.get("reason") == reason for one in ends)
 
-    if not kind.ends:
-        for job in space.m.list(kind.name, space.ns):
-            space.m.delete(kind.name, job["metadata"]["name"], space.ns)
-        eventually("its Workloads go", lambda: not space.workloads(space.m))
+    copies = [job["metadata"]["name"] for job in worker.list(kind.name, space.ns) if status]
+    for name in copies:
+        worker.patch(kind.name, name, space.ns, {"status": status})
+    eventually(f"its Workloads finish as {reason}", has_ended)
+    for name in copies:
+        shown = space.m.get(kind.name, name, space.ns)["status"]
+        assert shows(shown, status), f"the manager shows {shown}"
+
+
+def delete(space: Space, kind: Kind) -> None:
+    for job in space.m.list(kind.name, space.ns):
+        space.m.delete(kind.name, job["metadata"]["name"], space.ns)
+    eventually("its Workloads go", lambda: not space.workloads(space.m))
+
+
+def end(space: Space, kind: Kind, worker: Cluster, succeeded: bool) -> None:
+    """Finishes all that runs in the namespace, or deletes it, and waits for the clean-up."""
+    if kind.ends:
+        finish(space, kind, worker, succeeded)
     else:
-        copies = [job["metadata"]["name"] for job in worker.list(kind.name, space.ns) if status]
-        for name in copies:
-            worker.patch(kind.name, name, space.ns, {"status": status})
-        eventually(f"its Workloads finish as {reason}", has_ended)
-        for name in copies:
-            shown = space.m.get(kind.name, name, space.ns)["status"]
-            assert shows(shown, status), f"the manager shows {shown}"
+        delete(space, kind)
     space.await_empty(worker, kind.name)

@@ -22,6 +22,7 @@ objects = importlib.import_module("objects")
 Json = Any
 Cluster = Any
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+WEBHOOK_CONFIGURATIONS = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]
 PATIENCE = int(os.environ.get("PATIENCE") or 120)
 
 kube.API_VERSIONS.update(
@@ -30,6 +31,7 @@ kube.API_VERSIONS.update(
         **dict.fromkeys(["TrainJob", "TrainingRuntime"], "trainer.kubeflow.org/v1alpha1"),
         **dict.fromkeys(["RayJob", "RayCluster", "RayService"], "ray.io/v1"),
         **dict.fromkeys(["Deployment", "StatefulSet"], "apps/v1"),
+        **dict.fromkeys(WEBHOOK_CONFIGURATIONS, "admissionregistration.k8s.io/v1"),
         "MPIJob": "kubeflow.org/v2beta1",
         "AppWrapper": "workload.codeflare.dev/v1beta2",
         "LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1",
@@ -123,6 +125,10 @@ class Space:
     def drain(self, worker: Cluster) -> None:
         worker.patch(
             "ClusterQueue", f"{self.ns}-{self.queue}", None, {"spec": {"stopPolicy": "HoldAndDrain"}}
+        )
+        eventually(
+            f"{worker.name} takes nothing",
+            lambda: not kube.is_true(worker.get("LocalQueue", self.queue, self.ns), "Active"),
         )
 
     def submit(self, kind: str, name: str, spec: Json, **metadata: Json) -> Json:
