@@ -4,6 +4,7 @@ use super::*;
 
 tests![
     runs_that_a_backup_lacks_go_on_until_they_end_or_are_discarded,
+    pods_of_a_discarded_run_hold_up_the_next,
     a_run_that_the_backup_shows_as_queued_is_taken_up,
     a_deleted_job_is_stopped_after_an_outage_and_a_restart,
     a_deleted_job_is_stopped_although_its_kind_is_turned_off,
@@ -49,6 +50,38 @@ async fn runs_that_a_backup_lacks_go_on_until_they_end_or_are_discarded(t: &Case
     t.await_no_copies().await?;
     assert_eq!(["ends", "unwanted"].map(|job| t.pod_starts(job)), [1, 1]);
     await_listed(t, &[]).await
+}
+
+async fn pods_of_a_discarded_run_hold_up_the_next(t: &Case<'_>) -> Result<()> {
+    t.sandbox.require_local("plays the kubelet")?;
+    run_on_a(t, &[("train", json!({"spec": {"template": {"spec": slow_to_end()}}}))]).await?;
+    // Like a Ray cluster's pods, this one does not keep its job from going.
+    let pod = t.await_pods("train", t.a, 1).await?.remove(0);
+    let owner = merged(pod["metadata"]["ownerReferences"][0].clone(), &json!({"blockOwnerDeletion": false}));
+    t.a.api.patch("Pod", &pod, &json!({"metadata": {"ownerReferences": [owner]}})).await?;
+    t.queue(t.a, Queue::of(0)).await?;
+    remove_hub(t, t.manager).await?;
+    let workload = t.workload("train").await?;
+    t.manager.api.patch("Workload", &workload, &json!({"metadata": {"finalizers": null}})).await?;
+    t.manager.api.delete("Workload", &t.namespace, text(&workload, "/metadata/name")).await?;
+    t.reconfigure_manager(json!({})).await?;
+    await_check_message(t, "train", "Waiting for an earlier run").await?;
+
+    let copy = t.job(t.a, "train").await?;
+    while_marked(t, "mkhub.dev/discard", text(&copy, "/metadata/uid"), await_none(t, t.a, "Job")).await?;
+    t.reconfigure_manager(json!({})).await?;
+    t.let_hubs_act().await?;
+    assert_eq!(t.runs("train"), ["worker1"]);
+
+    t.a.link.cut();
+    await_check_message(t, "train", "mkhub drain worker1 --out-of-service").await?;
+    t.await_events("Job", &["WaitingForWorker"]).await?;
+    end_grace_period(t, t.a, &pod).await?;
+    t.let_hubs_act().await?;
+    assert_eq!(t.runs("train"), ["worker1"]);
+    t.a.link.heal();
+    t.complete("train", t.b).await?;
+    t.await_no_copies().await
 }
 
 async fn a_run_that_the_backup_shows_as_queued_is_taken_up(t: &Case<'_>) -> Result<()> {

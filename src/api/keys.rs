@@ -92,6 +92,7 @@ pub const ADMITTED_ON: &str = "The workload was admitted on";
 pub const PLACED: &str = "mkhub.dev/Placed";
 pub const WORKER_IDENTITY: &str = "mkhub.dev/WorkerIdentity";
 pub const GIVEN_UP: &str = "mkhub.dev/GivenUp";
+pub const EARLIER_RUN: &str = "mkhub.dev/EarlierRun";
 pub const UNACCOUNTED: &str = "mkhub.dev/Unaccounted";
 pub const ACTIVE: &str = "Active";
 pub const QUOTA_RESERVED: &str = "QuotaReserved";

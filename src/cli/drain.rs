@@ -14,7 +14,7 @@ use super::table::counted;
 use super::terminal::{remark, say};
 use crate::api::{Key, MultiKueueCluster, Resource, Workload, keys};
 use crate::config::duration;
-use crate::federation::Placement;
+use crate::federation::{Placement, earlier_run};
 use crate::store::Store;
 
 const IS_OFFERED: &str = "is offered to";
@@ -161,6 +161,9 @@ fn holdouts(store: &Store, workers: &[String]) -> BTreeMap<(JobName, String), &'
         for worker in workers.iter().filter(|worker| fleet::is_held_by(workload, worker)) {
             let doing = match State::of(workload) {
                 _ if workload.metadata.is_deleting() => "is stopping on",
+                _ if earlier_run::workers(&workload.status).any(|name| name == worker) => {
+                    "has an earlier run on"
+                }
                 _ if fleet::cluster_of(workload).as_ref() != Some(worker) => IS_OFFERED,
                 State::Stopping => "is stopping on",
                 _ => "runs on",

@@ -13,6 +13,7 @@ use super::table::counted;
 use super::terminal::say;
 use crate::api::patch::to_json;
 use crate::api::{Key, MultiKueueCluster, Operation, Resource, Workload, keys};
+use crate::federation::earlier_run;
 use crate::store::Store;
 
 /// The Secret that a placeholder names, and by which it is known.
@@ -122,7 +123,9 @@ fn name_risks(store: &Store, worker: &str) {
     for (job, workload) in jobs_on(store, worker) {
         let risk = if workload.metadata.is_deleting() || workload.status.is_finished() {
             format!("may go on running on {worker}")
-        } else if fleet::cluster_of(workload).is_some_and(|host| host == worker) {
+        } else if fleet::cluster_of(workload).is_some_and(|host| host == worker)
+            || earlier_run::workers(&workload.status).any(|name| name == worker)
+        {
             format!("may run twice: it starts elsewhere even if it still runs on {worker}")
         } else {
             // It is only offered there, or has failed over already.

@@ -115,7 +115,7 @@ pub fn dispatch(
         step.memory.forget_readiness();
     }
     step.review_given_up();
-    let needs_record = may_run || step.may_run_where_given_up();
+    let needs_record = may_run || step.may_run_where_given_up() || view.may_have_earlier_pods(step.status);
     if needs_record && meta.is_deleting() && view.is_over() && (step.is_out_of_reach || !may_run) {
         step.finish_ownerless();
     }
@@ -182,6 +182,10 @@ impl<'a> Step<'a> {
             self.memory.offers = Default::default();
         }
         self.memory.is_closed &= matches!(phase, Some(Phase::Done));
+        // The copy that would be removed next may be all that leads to its run's pods.
+        if self.review_earlier_runs() && matches!(phase, Some(Phase::Waiting | Phase::Offering)) {
+            return false;
+        }
         if matches!(phase, Some(Phase::Waiting | Phase::Offering)) && view.is_host_out_of_service() {
             remove(&view.copies, |copy| copy.standing == Standing::Placed, self.plan);
         }

@@ -34,8 +34,8 @@ pub(super) fn why_unadmitted(
     status: &WorkloadStatus,
     plan: &mut Plan,
 ) -> Option<String> {
-    if let Some(copy) = view.lingering() {
-        return Some(format!("Waiting for an earlier run on {:?} to stop", copy.worker));
+    if let Some(why) = view.why_held_by_earlier_run(status) {
+        return Some(why);
     }
     let (fence, need) = (view.fence(status), Need::of(view.workload, status));
     let mut reasons = Vec::new();

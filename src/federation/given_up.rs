@@ -31,7 +31,7 @@ impl Step<'_> {
         }
         let (view, placement) = (self.view, Placement::of(self.status).filter(Placement::is_live));
         let may_run = |name: &&str| {
-            let mut copies = view.copies.iter().filter(|copy| **copy.worker == **name);
+            let mut copies = view.on(name);
             view.fleet.contains_key(*name)
                 && !is_out_of_service(view.scene.store, name)
                 && placement.as_ref().is_none_or(|placement| placement.cluster != *name)

@@ -32,7 +32,7 @@ pub(super) fn may_stay(
     let is_idle = job.kind.ends_with_its_pods()
         || !copy.is_reachable
         || (!job.kind.lingers(&job.to_value())
-            && match memory.pods(
+            && match memory.pods.ask(
                 (copy.worker, &job.metadata.namespace),
                 &[job.prebuilt_workload()],
                 now,

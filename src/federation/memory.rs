@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::answer::Offers;
 use super::dependency::Dependencies;
-use super::pods::PodSearch;
+use super::pods::{PodList, PodSearches};
 use super::unstorable::Unstorable;
 use crate::api::{Operation, Plan, Request, Target, Time, backoff, quoted};
 use crate::jobs::Job;
@@ -42,7 +42,10 @@ pub struct Memory {
     pub(super) delivery: Option<(i64, bool)>,
     /// The attempt whose copies this hub has begun to delete.
     pub(super) stopped_attempt: Option<i64>,
-    pub(super) pod_searches: BTreeMap<Arc<str>, PodSearch>,
+    /// For the placed run's pods.
+    pub(super) pods: PodSearches,
+    /// For those of runs that had no placement.
+    pub(super) earlier_pods: PodSearches,
     /// The job is over, and what was remembered of its run has been dropped.
     pub(super) is_closed: bool,
     /// The placed copies are known to have finished, or to be on their way out.
@@ -103,6 +106,7 @@ impl Memory {
             && !self.is_bypassed
             && !self.has_ended
             && self.witness.is_none()
+            && self.earlier_pods.is_empty()
     }
 
     pub fn saw_refusal(&mut self, target: Target, why: &str) {
@@ -139,6 +143,12 @@ impl Memory {
     pub fn read_copy(&mut self, target: Target) {
         self.read_for_readiness.iter_mut().for_each(|read| read.extend([target.clone()]));
         self.fresh.insert(target);
+    }
+
+    /// `list` is `None` if the worker refused.
+    pub fn saw_pods(&mut self, worker: &str, sent_at: Time, list: Option<&PodList>, now: Time) {
+        self.pods.observe(worker, sent_at, list, now);
+        self.earlier_pods.observe(worker, sent_at, list, now);
     }
 
     pub fn saw_finished_job_go(&mut self, worker: &Arc<str>, job: &Job) {
@@ -189,7 +199,7 @@ impl Memory {
     /// Absence holds only for as long as nothing that could create the copy is left.
     pub(super) fn forget_absence(&mut self) {
         self.absent.clear();
-        self.pod_searches.clear();
+        self.pods = PodSearches::default();
     }
 
     pub(super) fn forget_reads(&mut self) {

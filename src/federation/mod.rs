@@ -10,6 +10,7 @@ mod contact;
 mod copy;
 pub mod dependency;
 mod dispatch;
+pub mod earlier_run;
 mod edit;
 mod explain;
 mod garbage;

@@ -7,11 +7,11 @@ use super::copy::{Stamp, refresh, workload_copy};
 use super::dispatch::Step;
 use super::garbage::remove;
 use super::held::Held;
-use super::identity;
 use super::placement::{Placement, State};
 use super::run::{is_admitted, why_deactivated};
 use super::steering::{is_out_of_service, why_drained};
 use super::view::{Remote, Standing, View};
+use super::{earlier_run, identity};
 use crate::api::patch::JsonPath;
 use crate::api::{CheckState, DelayedTopologyRequestState, Note, Request, Resource, Workload, keys, quoted};
 use crate::jobs::Job;
@@ -121,9 +121,11 @@ impl Step<'_> {
                     && copy.worker != winner
             }) && view.copy::<Job>(winner, Standing::Candidate).is_none()
         };
+        let may_run_already =
+            view.lingering().is_some() || earlier_run::workers(self.status).next().is_some();
         match contenders.into_iter().min_by_key(rank) {
             Some((winner, copy))
-                if view.lingering().is_none() && !has_other_job(winner) && view.kin.may_assign(winner) =>
+                if !may_run_already && !has_other_job(winner) && view.kin.may_assign(winner) =>
             {
                 if !self.may_run_on_untried_worker() {
                     self.choose(winner, copy);

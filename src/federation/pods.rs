@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::memory::Memory;
 use crate::api::patch::{JsonPath, annotation_path};
-use crate::api::{Key, Operation, Plan, Request, Resource, Time, keys};
+use crate::api::{Key, Operation, Plan, Request, Resource, Time, Workload, keys};
 
 /// All Workloads ask again at the same moments, so that those of a namespace share one request.
 const POLL_MILLIS: i64 = 2000;
@@ -28,7 +27,11 @@ pub(super) enum Pods {
 /// The pods of a namespace that have not ended, by the name of their Workload or first slice.
 pub struct PodList(BTreeMap<String, Pods>);
 
-pub(super) struct PodSearch {
+/// At most one for each worker.
+#[derive(Default)]
+pub(super) struct PodSearches(BTreeMap<Arc<str>, PodSearch>);
+
+struct PodSearch {
     names: Vec<String>,
     /// A list that was sent earlier may lack pods that were made since.
     since: Time,
@@ -51,10 +54,17 @@ impl PodList {
     }
 }
 
-impl Memory {
-    /// `list` is `None` if the worker refused.
-    pub fn saw_pods(&mut self, worker: &str, sent_at: Time, list: Option<&PodList>, now: Time) {
-        if let Some(search) = self.pod_searches.get_mut(worker).filter(|search| sent_at >= search.since) {
+impl PodSearches {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn retain(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        self.0.retain(|worker, _| is_wanted(worker));
+    }
+
+    pub fn observe(&mut self, worker: &str, sent_at: Time, list: Option<&PodList>, now: Time) {
+        if let Some(search) = self.0.get_mut(worker).filter(|search| sent_at >= search.since) {
             let of_names =
                 |list: &PodList| search.names.iter().filter_map(|name| list.0.get(name)).max().copied();
             search.answer =
@@ -62,8 +72,20 @@ impl Memory {
         }
     }
 
+    pub fn of_workload(
+        &mut self,
+        worker: &Arc<str>,
+        workload: &Workload,
+        now: Time,
+        plan: &mut Plan,
+    ) -> Option<Pods> {
+        let meta = &workload.metadata;
+        let names = [Some(meta.name.as_str()), meta.annotation(keys::SLICE_NAME)];
+        self.ask((worker, &meta.namespace), &names, now, plan)
+    }
+
     /// The last answer, if any. Keeps asking for as long as there are pods.
-    pub(super) fn pods(
+    pub fn ask(
         &mut self,
         (worker, namespace): (&Arc<str>, &str),
         names: &[Option<&str>],
@@ -72,7 +94,7 @@ impl Memory {
     ) -> Option<Pods> {
         let names = names.iter().flatten().map(|name| (*name).to_owned()).collect();
         let search = PodSearch { names, since: now, answer: None };
-        let answer = self.pod_searches.entry(worker.clone()).or_insert(search).answer;
+        let answer = self.0.entry(worker.clone()).or_insert(search).answer;
         let is_due = match answer {
             None => true,
             Some((Pods::Gone | Pods::Unknown, _)) => false,

@@ -10,7 +10,7 @@ use super::placement::{Placement, State};
 use super::pods::Pods;
 use super::run::REMOTE_LOST;
 use super::view::Standing;
-use crate::api::{CheckState, Target, keys};
+use crate::api::{CheckState, Target};
 use crate::jobs::Job;
 
 impl Step<'_> {
@@ -69,15 +69,14 @@ impl Step<'_> {
     }
 
     fn pods_left(&mut self, host: &Arc<str>) -> Option<Pods> {
-        let (view, meta) = (self.view, &self.view.workload.metadata);
+        let view = self.view;
         // Pods there are then another run's, which keeps the next one waiting by itself.
         if (view.job().is_some_and(Job::is_elastic) && view.kin.has_sibling_running_on(host))
-            || view.copies.iter().any(|copy| copy.worker == host && copy.standing == Standing::Unaccounted)
+            || view.on(host).any(|copy| copy.standing == Standing::Unaccounted)
         {
             return Some(Pods::Gone);
         }
-        let names = [Some(meta.name.as_str()), meta.annotation(keys::SLICE_NAME)];
-        self.memory.pods((host, &meta.namespace), &names, view.scene.now, self.plan)
+        self.memory.pods.of_workload(host, view.workload, view.scene.now, self.plan)
     }
 
     pub(super) fn explain_stop(&mut self, placement: &Placement, detail: &str) {

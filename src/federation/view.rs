@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::check::worker_list;
 use super::copy::Stamp;
-use super::given_up;
 use super::health::Health;
 use super::held::{Held, held};
 use super::kin::{Kin, runs_on};
 use super::placement::{Placement, State};
 use super::room::Room;
+use super::{earlier_run, given_up};
 use crate::api::{
     AdmissionCheck, AdmissionCheckState, Key, Meta, Resource, Site, Target, Workload, WorkloadStatus, keys,
 };
@@ -102,10 +102,10 @@ impl<'a> View<'a> {
 
     /// The worker that it was placed on, if no other worker's state matters to it.
     pub fn sole_worker(&self) -> Option<&'a Arc<str>> {
-        let winner = self.workload.status.cluster_name.as_deref();
+        let status = &self.workload.status;
         self.host.filter(|host| {
-            winner == Some(host)
-                && given_up::workers(&self.workload.status).next().is_none()
+            status.cluster_name.as_deref() == Some(host)
+                && given_up::workers(status).chain(earlier_run::workers(status)).next().is_none()
                 && !self.owner.job().is_some_and(Job::has_many_workloads)
                 && self.copies.iter().all(|copy| copy.worker == *host)
         })
@@ -198,11 +198,12 @@ impl<'a> View<'a> {
         Some(member).filter(|member| is_same && (member.is_finished() || !member.metadata.is_deleting()))
     }
 
+    pub(super) fn on(&self, worker: &str) -> impl Iterator<Item = &Held<'a>> {
+        self.copies.iter().filter(move |copy| **copy.worker == *worker)
+    }
+
     pub(super) fn jobs(&self, worker: &str, standing: Standing) -> impl Iterator<Item = &'a Job> {
-        self.copies
-            .iter()
-            .filter(move |copy| **copy.worker == *worker && copy.standing == standing)
-            .filter_map(Held::job)
+        self.on(worker).filter(move |copy| copy.standing == standing).filter_map(Held::job)
     }
 
     /// Each object that is to have a copy on `host`, with the copy's address and the copy.
@@ -229,9 +230,7 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn copy<T: Object>(&self, worker: &str, standing: Standing) -> Option<&'a T> {
-        let mut matching =
-            self.copies.iter().filter(|copy| **copy.worker == *worker && copy.standing == standing);
-        matching.find_map(|copy| typed(copy.object))
+        self.on(worker).filter(|copy| copy.standing == standing).find_map(|copy| typed(copy.object))
     }
 
     /// The manager's job, if MultiKueue manages it.

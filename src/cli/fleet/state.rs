@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::api::{CheckState, Workload, WorkloadStatus, keys};
 use crate::cli::table::{BAD, CAUTION, Cell, GOOD, PLAIN};
-use crate::federation::Placement;
+use crate::federation::{Placement, earlier_run};
 
 /// Of a job's Workloads, the one that comes first here speaks for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
@@ -95,7 +95,8 @@ pub fn why(workload: &Workload) -> Vec<&str> {
     let status = &workload.status;
     let of = |type_| status.conditions.get(type_).map(|condition| condition.message.as_str());
     // The check then only repeats what [`super::Wait`] holds.
-    let is_awaiting = Placement::of(status).is_some_and(|placement| placement.awaited().is_some());
+    let is_awaiting = Placement::of(status).is_some_and(|placement| placement.awaited().is_some())
+        || earlier_run::unseen_since(status).is_some();
     // What an eviction leaves in a check says nothing about the present.
     let of_checks = status
         .admission_checks

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{JobName, is_bound_to};
 use crate::api::{Time, Workload};
 use crate::cli::table::{counted, first_few};
-use crate::federation::{Placement, given_up};
+use crate::federation::{Placement, earlier_run, given_up};
 use crate::store::Store;
 
 #[derive(Clone, Serialize)]
@@ -51,9 +51,12 @@ impl Wait {
             let (since, blocker) = placement.awaited()?;
             Some(wait(&placement.cluster, since, blocker.describe()))
         });
-        let earlier = given_up::workers(status)
+        let lost = given_up::workers(status)
             .filter_map(|name| Some(wait(name, deleted_at?, "may still run an earlier copy")));
-        unseen.into_iter().chain(earlier).collect()
+        let earlier = earlier_run::workers(status).filter_map(|name| {
+            Some(wait(name, earlier_run::unseen_since(status)?, "may still have pods of an earlier run"))
+        });
+        unseen.into_iter().chain(lost).chain(earlier).collect()
     }
 
     pub fn fix(&self) -> String {
@@ -96,7 +99,9 @@ impl fmt::Display for Holdup {
 
 /// Whether a copy may run on the worker, or the hub has yet to see one stop there.
 pub fn is_held_by(workload: &Workload, worker: &str) -> bool {
-    is_bound_to(&workload.status, worker) || Wait::all(workload).iter().any(|wait| wait.cluster == worker)
+    is_bound_to(&workload.status, worker)
+        || earlier_run::workers(&workload.status).any(|name| name == worker)
+        || Wait::all(workload).iter().any(|wait| wait.cluster == worker)
 }
 
 /// Whether it would be left waiting, now or once it is deleted, without the worker's MultiKueueCluster.
@@ -125,5 +130,15 @@ mod tests {
         assert!(awaited(&workload).is_empty() && depends_on(&workload, "a") && !depends_on(&workload, "c"));
         workload.metadata.deletion_timestamp = Some(Time::default());
         assert_eq!(awaited(&workload), ["c", "a", "b"]);
+    }
+
+    #[test]
+    fn an_earlier_run_holds_its_worker_and_is_a_wait_while_that_cannot_be_seen() {
+        for (status, waits) in [("True", 0), ("Unknown", 1)] {
+            let conditions = [json!({"type": keys::EARLIER_RUN, "status": status, "message": "a"})];
+            let workload = serde_json::from_value(json!({"status": {"conditions": conditions}})).unwrap();
+            assert!(is_held_by(&workload, "a") && !is_held_by(&workload, "b"));
+            assert_eq!(Wait::all(&workload).len(), waits);
+        }
     }
 }

@@ -82,7 +82,7 @@ pub fn stranded_jobs(workloads: &[Value]) -> Option<String> {
     let is_federated = |workload: &Value| {
         // An eviction erases `clusterName` while the job may still run there.
         let is_placed = |condition: &Value| {
-            matches!(condition.text("/type"), Some(keys::PLACED | keys::GIVEN_UP))
+            matches!(condition.text("/type"), Some(keys::PLACED | keys::GIVEN_UP | keys::EARLIER_RUN))
                 && condition.at("/status") != "False"
         };
         workload.text("/status/clusterName").is_some()

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::Hub;
 use crate::api::{Key, LocalQueue, Resource, Site, Time, Workload};
-use crate::federation::{Placement, given_up};
+use crate::federation::{Placement, earlier_run, given_up};
 use crate::metrics::{Report, Role, Series, own};
 
 /// If nobody scrapes, the series of deleted objects go after this many deletions.
@@ -68,7 +68,9 @@ impl Hub {
             }
         }
         let deleted = workloads().filter(|workload| workload.metadata.is_deleting());
-        for name in deleted.flat_map(|workload| given_up::workers(&workload.status)) {
+        let unseen = workloads().filter(|workload| earlier_run::unseen_since(&workload.status).is_some());
+        let earlier = unseen.flat_map(|workload| earlier_run::workers(&workload.status));
+        for name in deleted.flat_map(|workload| given_up::workers(&workload.status)).chain(earlier) {
             series.add(&own::WORKER_AWAITED, &[name], 1.0);
         }
         let unfinished = workloads().filter(|workload| !workload.status.is_finished());
