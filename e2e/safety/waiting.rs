@@ -6,6 +6,7 @@ use crate::pods::{await_running, enable_pods, serving};
 tests![
     only_jobs_that_chose_failover_leave_a_lost_worker,
     a_success_on_a_cut_off_worker_ends_the_rerun,
+    a_superseded_run_stays_so_when_its_workload_is_deleted,
     a_brief_outage_rewrites_no_waiting_workload,
 ];
 
@@ -59,6 +60,35 @@ async fn a_success_on_a_cut_off_worker_ends_the_rerun(t: &Case<'_>) -> Result<()
     t.a.link.heal();
     for job in ["kept", "cleaned-up"] {
         t.await_complete(job).await?;
+    }
+    t.await_no_copies().await
+}
+
+async fn a_superseded_run_stays_so_when_its_workload_is_deleted(t: &Case<'_>) -> Result<()> {
+    let (config, jobs) = (json!({"multiKueue": {"workerLostTimeout": "2s"}}), ["failed", "running"]);
+    t.reconfigure_manager(config.clone()).await?;
+    run_on_a(t, &jobs.map(|job| (job, json!({"spec": {"backoffLimit": 0}})))).await?;
+    t.a.link.cut();
+    for job in jobs {
+        t.await_running(job, t.b).await?;
+    }
+    t.end_pods("failed", t.a, 1, "Failed").await?;
+    t.a.api.await_true("Job", &t.namespace, "failed", "Failed").await?;
+    t.queue(t.b, Queue::of(0)).await?;
+    t.manager.api.delete_all("Workload", &t.namespace).await?;
+    for job in jobs {
+        await_check_message(t, job, "has no room").await?;
+    }
+
+    t.reconfigure_manager(config).await?;
+    t.a.link.heal();
+    for job in jobs {
+        eventually("it starts again", async || {
+            ensure!(t.runs(job) == ["worker1", "worker2", "worker1"], "it ran on {:?}", t.runs(job));
+            Ok(())
+        })
+        .await?;
+        t.complete(job, t.a).await?;
     }
     t.await_no_copies().await
 }

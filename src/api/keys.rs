@@ -54,6 +54,8 @@ pub const DEFAULT_QUEUE: &str = "default";
 pub const CLUSTER_SELECTOR: &str = "mkhub.dev/cluster-selector";
 /// On a job or ClusterQueue: `always` or `never`.
 pub const FAILOVER: &str = "mkhub.dev/failover";
+/// On a manager's job: the stamps of its runs that were given up.
+pub const LOST_RUNS: &str = "mkhub.dev/lost-runs";
 /// On a MultiKueueCluster, with the reason as their value.
 pub const CORDON: &str = "mkhub.dev/cordon";
 pub const DRAIN: &str = "mkhub.dev/drain";

@@ -37,6 +37,7 @@ impl<'a> Stamp<'a> {
         annotations.extend(scene.store.identity().map(|uid| (keys::STAMP_MANAGER.into(), uid.into())));
         labels.remove(keys::JOB_UID);
         annotations.remove(keys::STOPPING);
+        annotations.remove(keys::LOST_RUNS);
         annotations.insert(keys::STAMP_UID.into(), self.uid.into());
         annotations.insert(keys::STAMP_ATTEMPT.into(), self.attempt.to_string());
         annotations.insert(keys::STAMP_CLUSTER.into(), self.cluster.into());

@@ -110,12 +110,16 @@ pub fn dispatch(
     let notes = Vec::new();
     let mut step =
         Step { view, memory, status, plan, notes, leftovers, is_followed, is_unready, is_out_of_reach };
-    let may_run = step.advance();
+    let is_loss_unrecorded = step.record_loss();
+    let may_run = step.advance(is_loss_unrecorded);
     if !step.is_followed {
         step.memory.forget_readiness();
     }
     step.review_given_up();
-    let needs_record = may_run || step.may_run_where_given_up() || view.may_have_earlier_pods(step.status);
+    let needs_record = may_run
+        || is_loss_unrecorded
+        || step.may_run_where_given_up()
+        || view.may_have_earlier_pods(step.status);
     if needs_record && meta.is_deleting() && view.is_over() && (step.is_out_of_reach || !may_run) {
         step.finish_ownerless();
     }
@@ -175,7 +179,7 @@ impl View<'_> {
 
 impl<'a> Step<'a> {
     /// Returns whether the placed copy may be running.
-    fn advance(&mut self) -> bool {
+    fn advance(&mut self, is_loss_unrecorded: bool) -> bool {
         let view = self.view;
         let phase = self.phase();
         if !matches!(phase, Some(Phase::Offering)) {
@@ -192,7 +196,7 @@ impl<'a> Step<'a> {
         match phase {
             None => {}
             Some(Phase::Waiting) => self.wait(),
-            Some(Phase::Offering) => self.offer(),
+            Some(Phase::Offering) => self.offer(!is_loss_unrecorded),
             Some(Phase::Running(placement)) => self.run(&placement),
             Some(Phase::Stopping(placement)) => self.stop(&placement),
             Some(Phase::Reporting(copies)) => copies.iter().for_each(|copy| self.mirror(copy)),

@@ -42,6 +42,8 @@ pub struct Memory {
     pub(super) delivery: Option<(i64, bool)>,
     /// The attempt whose copies this hub has begun to delete.
     pub(super) stopped_attempt: Option<i64>,
+    /// Since when the hub has tried to record a lost run on the job.
+    pub(super) recording_since: Option<Time>,
     /// For the placed run's pods.
     pub(super) pods: PodSearches,
     /// For those of runs that had no placement.
@@ -107,6 +109,7 @@ impl Memory {
             && !self.has_ended
             && self.witness.is_none()
             && self.earlier_pods.is_empty()
+            && self.recording_since.is_none()
     }
 
     pub fn saw_refusal(&mut self, target: Target, why: &str) {

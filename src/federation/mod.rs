@@ -20,6 +20,7 @@ mod held;
 mod identity;
 mod keep;
 mod kin;
+mod lost_runs;
 mod memory;
 mod nominate;
 mod offer;

@@ -76,7 +76,7 @@ impl<'a> View<'a> {
 }
 
 impl Step<'_> {
-    pub(super) fn offer(&mut self) {
+    pub(super) fn offer(&mut self, may_choose: bool) {
         let view = self.view;
         if !self.is_dispatchable() {
             return;
@@ -127,7 +127,7 @@ impl Step<'_> {
             Some((winner, copy))
                 if !may_run_already && !has_other_job(winner) && view.kin.may_assign(winner) =>
             {
-                if !self.may_run_on_untried_worker() {
+                if may_choose && !self.may_run_on_untried_worker() {
                     self.choose(winner, copy);
                 }
             }

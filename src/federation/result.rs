@@ -28,6 +28,7 @@ impl View<'_> {
         let is_forgotten = || {
             (!self.may_run_elsewhere() || Stamp::of(meta).zip(self.placement.as_ref()).is_some_and(is_later))
                 && self.is_unexplained(worker, meta, self.has_run())
+                && !self.may_be_lost_slice(worker, meta)
         };
         is_of_this_job && !meta.is_deleting() && (copy.will_succeed() || is_forgotten())
     }

@@ -105,7 +105,11 @@ impl View<'_> {
                 stamp.attempt > placement.attempt
                     || (stamp.attempt == placement.attempt && stamp.cluster != placement.cluster)
             }),
-            Some(_) => !has_other_run && given_up::workers(status).all(|name| name != worker),
+            Some(stamp) => {
+                !has_other_run
+                    && !self.was_lost(stamp)
+                    && given_up::workers(status).all(|name| name != worker)
+            }
         }
     }
 

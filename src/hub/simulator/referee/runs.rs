@@ -190,12 +190,7 @@ impl Referee {
         let conditions = job.json.items("/status/conditions");
         let is_named = |run: &Run| conditions.iter().any(|it| it.text("/message") == run.copy.as_deref());
         let is_true = |run: &Run| run.result.is_some_and(|(result, _)| result == succeeded);
-        // Only the Workload that a run was made for tells that it was superseded.
-        let is_recorded = |run: &Run| {
-            write.servers[write.server].all(Resource::WORKLOAD).any(|it| it.meta().uid == run.stamp.workload)
-        };
-        let counts = |run: &Run| !run.is_late_failure || !is_recorded(run);
-        match history.runs.iter_mut().find(|run| is_named(run) && is_true(run) && counts(run)) {
+        match history.runs.iter_mut().find(|run| is_named(run) && is_true(run) && !run.is_late_failure) {
             Some(run) => run.is_reported = true,
             None => return Err("G2: the manager shows a result that no run reached in its turn".into()),
         }
@@ -387,9 +382,9 @@ impl Referee {
         else {
             return Ok(());
         };
-        // Deleting the Workload of a job whose worker is lost gives up the only record of that run.
+        // Deleting a Workload supersedes its run, even one that no newer winner has replaced.
         let has_record = manager.all(Resource::WORKLOAD).any(|it| it.meta().uid == run.stamp.workload);
-        let counts = (succeeded || is_newest) && (has_record || !run.is_given_up);
+        let counts = succeeded || (is_newest && (has_record || !run.is_given_up));
         // Stored times are cut to whole seconds.
         let is_early = write.now.since(end).as_secs() + 1 < period.as_secs();
         if counts && !run.is_settled && !run.is_destroyed && !run.is_forgotten {
