@@ -81,6 +81,15 @@ impl Blocker {
     }
 }
 
+impl State {
+    fn awaited(self) -> Option<(Time, Blocker)> {
+        match self {
+            Self::Unwatched(since, blocker) | Self::FoundUnwatched(since, blocker) => Some((since, blocker)),
+            _ => None,
+        }
+    }
+}
+
 impl Placement {
     /// Stock Kueue writes only `clusterName`, which then stands in for the record.
     pub fn of(status: &WorkloadStatus) -> Option<Self> {
@@ -107,12 +116,7 @@ impl Placement {
 
     /// Since when, and why, the job waits for its worker.
     pub fn awaited(&self) -> Option<(Time, Blocker)> {
-        match self.state {
-            State::Unwatched(since, blocker) | State::FoundUnwatched(since, blocker) => {
-                Some((since, blocker))
-            }
-            _ => None,
-        }
+        self.state.awaited()
     }
 
     pub fn is_lost(&self) -> bool {
@@ -131,7 +135,7 @@ impl Placement {
         };
         let suffix = if let State::FoundUnwatched(..) = state { FOUND } else { "" };
         let message = format!("Attempt {} on \"{}\"{suffix}", self.attempt, self.cluster);
-        let since = Self { state, ..self.clone() }.awaited().map_or(now, |(since, _)| since);
+        let since = state.awaited().map_or(now, |(since, _)| since);
         // A condition keeps its time while its status stays the same.
         let awaited = Self::recorded(status).and_then(|earlier| earlier.awaited());
         if awaited.is_some_and(|(earlier, _)| earlier < since.whole_seconds()) {

@@ -16,6 +16,7 @@ mod objects;
 mod people;
 mod placement;
 mod referee;
+mod requests;
 mod restore;
 mod rules;
 mod scale;
