@@ -37,9 +37,6 @@ fn in_queue(name: &str) -> Value {
 async fn jobs_of_every_shape_run_once_their_queue_exists(t: &Case<'_>) -> Result<()> {
     enable_pods(t).await?;
     let api = &t.manager.api;
-    api.delete_all("ClusterQueue", "").await?;
-    eventually("earlier tests' queues are gone", async || t.manager.ensure_none("ClusterQueue", "").await)
-        .await?;
     t.queue(t.a, Queue::of(12)).await?;
     for (suffix, queue) in [("early", QUEUE), ("typo", "qeueu")] {
         let name = |shape: &str| format!("{shape}-{suffix}");
@@ -48,7 +45,7 @@ async fn jobs_of_every_shape_run_once_their_queue_exists(t: &Case<'_>) -> Result
         let set = json!({"metadata": {"name": name("set")},
             "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}});
         for job in [
-            objects::job(&t.namespace, &name("job"), queue, 1),
+            merged(objects::job(&t.namespace, &name("job"), queue, 1), &objects::for_workers()),
             pod(t, &name("pod"), json!({})),
             merged(member(t, &name("first")), &group),
             merged(member(t, &name("second")), &group),
@@ -78,10 +75,15 @@ async fn jobs_of_every_shape_run_once_their_queue_exists(t: &Case<'_>) -> Result
 }
 
 async fn a_job_that_could_never_run_in_its_queue_is_refused(t: &Case<'_>) -> Result<()> {
-    t.queue(t.manager, Queue::of(0).named("here")).await?;
-    let refusal = t.submit("early", 1).await.err().context("it is unknown where the job will run")?;
-    assert!(refusal.to_string().contains("LocalQueue queue doesn't exist"), "{refusal}");
+    // With no local queue in sight, this one may still turn out to be the first.
+    t.manager.api.delete_all("ClusterQueue", "").await?;
+    eventually("earlier tests' queues are gone", async || t.manager.ensure_none("ClusterQueue", "").await)
+        .await?;
+    let early = t.submit_with("local", 1, in_queue("here")).await;
+    let refusal = early.err().context("it is unknown where the job will run")?;
+    assert!(refusal.to_string().contains("LocalQueue here doesn't exist"), "{refusal}");
 
+    t.queue(t.manager, Queue::of(0).named("here")).await?;
     t.queue(t.manager, Queue::federated(1)).await?;
     let local = t.submit_with("local", 1, in_queue("here")).await?;
     let refusal = t.manager.api.patch("Job", &local, &in_queue(QUEUE)).await.err().context("it has moved")?;

@@ -32,7 +32,8 @@ async fn status_jobs_and_explain_show_a_busy_fleet(t: &Case<'_>) -> Result<()> {
     for (name, class) in [("sweep", "low"), ("urgent", "high")] {
         t.submit_with(name, 4, labelled(objects::PRIORITY_LABEL, class)).await?;
     }
-    t.submit_with("typo", 1, labelled(objects::QUEUE_LABEL, "nowhere")).await?;
+    t.submit_with("typo", 1, merged(labelled(objects::QUEUE_LABEL, "nowhere"), &objects::for_workers()))
+        .await?;
 
     admin.shows("status", &["status", "status -o wide", "status -n default -o yaml"]).await?;
     let filtered = [

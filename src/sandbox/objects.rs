@@ -85,6 +85,11 @@ pub fn job(namespace: &str, name: &str, queue: &str, cpus: u32) -> Value {
     object("Job", namespace, name, fields)
 }
 
+/// Makes a Job wait on a manager for a queue that does not exist, where it would be refused.
+pub fn for_workers() -> Value {
+    json!({"spec": {"managedBy": "kueue.x-k8s.io/multikueue"}})
+}
+
 pub fn kubeconfig_secret(name: &str, kubeconfig: &str) -> Value {
     object(
         "Secret",

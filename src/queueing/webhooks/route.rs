@@ -1,11 +1,11 @@
 //! Whether a job will run on a worker. That must be known when it is created, as `managedBy` is immutable.
 
 use super::require;
-use crate::api::{AdmissionCheck, ClusterQueue, keys};
+use crate::api::{AdmissionCheck, ClusterQueue, MultiKueueCluster, keys};
 use crate::jobs::{Job, Shape};
 
-pub fn is_manager(checks: &[AdmissionCheck]) -> bool {
-    checks.iter().any(is_multikueue)
+pub fn is_manager(checks: &[AdmissionCheck], workers: &[MultiKueueCluster]) -> bool {
+    checks.iter().any(is_multikueue) || !workers.is_empty()
 }
 
 /// `None` while that depends on a check which does not exist.
@@ -16,18 +16,12 @@ pub fn leads_to_workers(queue: &ClusterQueue, checks: &[AdmissionCheck]) -> Opti
     (is_federated || found.iter().all(Option::is_some)).then_some(is_federated)
 }
 
-/// For a job on a manager whose queue is not all there. `queues` are all of the manager's.
-pub fn presume_federated(
-    missing: &str,
-    queues: &[ClusterQueue],
-    checks: &[AdmissionCheck],
-) -> Result<(), String> {
-    require(queues.iter().all(|queue| leads_to_workers(queue, checks) != Some(false)), || {
-        format!(
-            "{missing} doesn't exist. This cluster both runs jobs and sends them to workers, and which \
-             of the two is fixed when a job is created, so create the queue first"
-        )
-    })
+/// The refusal of a job on a manager whose queue is not all there. Any guess could be wrong for good.
+pub fn why_undecided(missing: &str) -> String {
+    format!(
+        "{missing} doesn't exist. This cluster sends jobs to workers, and whether it sends this one is \
+         fixed when the job is created, so create the queue first"
+    )
 }
 
 /// `is_federated` is about the queue that the job now names.

@@ -16,7 +16,7 @@ pub async fn is_federated(shared: &Shared, local_queue: &Key) -> Result<bool, St
     }
     let client = &shared.client;
     let checks = all(client, Resource::CHECK).await?;
-    if !route::is_manager(&checks) {
+    if !route::is_manager(&checks, &all(client, Resource::WORKER).await?) {
         return Ok(false);
     }
     let local = client.get(Resource::LOCAL_QUEUE, local_queue).await.map_err(failure)?.unwrap_or_default();
@@ -30,7 +30,7 @@ pub async fn is_federated(shared: &Shared, local_queue: &Key) -> Result<bool, St
             },
         },
     };
-    route::presume_federated(&missing, &all(client, Resource::CLUSTER_QUEUE).await?, &checks).map(|()| true)
+    Err(route::why_undecided(&missing))
 }
 
 async fn all<T: DeserializeOwned>(client: &Client, resource: Resource) -> Result<Vec<T>, String> {
