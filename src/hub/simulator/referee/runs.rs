@@ -159,6 +159,10 @@ impl Referee {
                 run.is_given_up |= has_failed_over && run.is_forgotten;
                 run.may_stop |= run.is_given_up;
             }
+            // The backup lacks the winner that superseded these.
+            for index in 0..history.runs.len() {
+                history.runs[index].is_late_failure &= !history.is_newest(index);
+            }
         }
     }
 
