@@ -64,8 +64,11 @@ async fn pods_of_a_discarded_run_hold_up_the_next(t: &Case<'_>) -> Result<()> {
     let workload = t.workload("train").await?;
     t.manager.api.patch("Workload", &workload, &json!({"metadata": {"finalizers": null}})).await?;
     t.manager.api.delete("Workload", &t.namespace, text(&workload, "/metadata/name")).await?;
-    t.reconfigure_manager(json!({})).await?;
+    // The waiting job keeps no other from being admitted, and takes no worker's quota.
+    t.reconfigure_manager(json!({"waitForPodsReady": {"timeout": "1h", "blockAdmission": true}})).await?;
     await_check_message(t, "train", "Waiting for an earlier run").await?;
+    t.let_hubs_act().await?;
+    await_none(t, t.b, "Workload").await?;
 
     let copy = t.job(t.a, "train").await?;
     while_marked(t, "mkhub.dev/discard", text(&copy, "/metadata/uid"), await_none(t, t.a, "Job")).await?;

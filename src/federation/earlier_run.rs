@@ -16,6 +16,10 @@ pub fn workers(status: &WorkloadStatus) -> impl Iterator<Item = &str> {
     status.conditions.get(EARLIER_RUN).into_iter().flat_map(|condition| condition.message.split(", "))
 }
 
+pub fn exists(status: &WorkloadStatus) -> bool {
+    status.conditions.get(EARLIER_RUN).is_some()
+}
+
 /// Since when one of those workers cannot be seen.
 pub fn unseen_since(status: &WorkloadStatus) -> Option<Time> {
     let condition = status.conditions.get(EARLIER_RUN)?;

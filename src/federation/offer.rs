@@ -85,7 +85,12 @@ impl Step<'_> {
         if let Some((placement, host)) = view.returned(self.memory) {
             return self.take_back(&placement, &host);
         }
-        let offered: Vec<_> = view.offered().filter(|worker| view.is_up(worker)).collect();
+        // An earlier run may last for days, and offers would keep the workers' quota idle meanwhile.
+        let has_earlier_run = earlier_run::exists(self.status);
+        let is_of_use =
+            |worker: &str| !has_earlier_run || view.copy::<Job>(worker, Standing::Candidate).is_some();
+        let offered: Vec<_> =
+            view.offered().filter(|worker| view.is_up(worker) && is_of_use(worker)).collect();
         for worker in &offered {
             let has_copy = view.copies.iter().any(|copy| copy.worker == *worker);
             self.memory.offers.note(worker, has_copy, view.scene.now);
@@ -121,8 +126,7 @@ impl Step<'_> {
                     && copy.worker != winner
             }) && view.copy::<Job>(winner, Standing::Candidate).is_none()
         };
-        let may_run_already =
-            view.lingering().is_some() || earlier_run::workers(self.status).next().is_some();
+        let may_run_already = has_earlier_run || view.lingering().is_some();
         match contenders.into_iter().min_by_key(rank) {
             Some((winner, copy))
                 if !may_run_already && !has_other_job(winner) && view.kin.may_assign(winner) =>

@@ -7,7 +7,7 @@ use super::Hub;
 use super::agenda::Task;
 use super::flights::Cause;
 use crate::api::{ClusterQueue, Key, Resource, Time, WithinClusterQueuePolicy, Workload, keys};
-use crate::federation::Placement;
+use crate::federation::{Placement, earlier_run};
 use crate::jobs::Job;
 use crate::queueing::scheduler::Verdict;
 use crate::queueing::{self, Entry, Hindrance, Ruling};
@@ -175,8 +175,9 @@ impl Hub {
             account.preemption.take_if(|_| reserved.evicted);
             reserved.evicted |= account.preemption.is_some();
             self.scheduler.set_reserved(reserved);
-            // No timeout ends the wait for a worker, so it must not block the admission of others.
-            let is_waiting = Placement::of(&workload.status).is_some_and(|it| it.awaited().is_some());
+            // No timeout ends the wait for a worker or an earlier run, so it must not block the admission of others.
+            let is_waiting = Placement::of(&workload.status).is_some_and(|it| it.awaited().is_some())
+                || earlier_run::exists(&workload.status);
             match is_waiting || workload.status.conditions.is_true(keys::PODS_READY) {
                 true => self.starting.remove(key),
                 false => self.starting.insert(key.clone()),
