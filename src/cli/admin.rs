@@ -147,8 +147,9 @@ pub fn is_held(object: &Value, finalizer: &str) -> bool {
     object.items("/metadata/finalizers").iter().any(|name| name == finalizer)
 }
 
+/// A call to a webhook that has gone fails with 500.
 fn will_pass(error: &Error) -> bool {
-    matches!(error.code(), Some(409 | 429)) || error.to_string().contains(".mkhub.dev\"")
+    matches!(error.code(), Some(409 | 429 | 500))
 }
 
 pub fn read_kubeconfig(path: Option<&Path>) -> Result<Kubeconfig> {
