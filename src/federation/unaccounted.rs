@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::copy::Stamp;
 use super::dispatch::Step;
-use super::given_up;
 use super::held::Held;
 use super::placement::{Placement, State};
 use super::run::is_admitted;
 use super::steering::is_out_of_service;
 use super::view::{Fleet, Standing, View};
+use super::{given_up, identity};
 use crate::api::{Meta, MultiKueueCluster, UnaccountedCopy, Workload, keys};
 use crate::jobs::{Job, Shape};
 use crate::store::Store;
@@ -128,18 +128,21 @@ impl View<'_> {
 
     /// An unaccounted run of this very Workload, which the record can be made to lead to.
     pub(super) fn found(&self) -> Option<Placement> {
-        let status = &self.workload.status;
-        let spared = self.copies.iter().filter(|copy| copy.standing == Standing::Unaccounted);
-        let mut placements = spared.filter(|copy| self.is_up(copy.worker)).filter_map(|copy| {
-            let stamp = Stamp::of(copy.meta()).unwrap_or(self.stamp(copy.worker, status.attempt()));
-            let Stamp { uid, attempt, cluster } = stamp;
-            (uid == self.workload.metadata.uid).then(|| Placement {
-                cluster: cluster.to_owned(),
-                attempt,
-                state: State::Found,
-            })
-        });
-        placements.next().filter(|_| status.cluster_name.is_none() && self.job().is_some())
+        let is_open = self.workload.status.cluster_name.is_none() && self.job().is_some();
+        self.copies.iter().find_map(|copy| self.found_by(copy)).filter(|_| is_open)
+    }
+
+    fn found_by(&self, copy: &Held) -> Option<Placement> {
+        if copy.standing != Standing::Unaccounted || !self.is_up(copy.worker) {
+            return None;
+        }
+        let Stamp { uid, attempt, cluster } =
+            Stamp::of(copy.meta()).unwrap_or(self.stamp(copy.worker, self.workload.status.attempt()));
+        (uid == self.workload.metadata.uid).then(|| Placement {
+            cluster: cluster.to_owned(),
+            attempt,
+            state: State::Found,
+        })
     }
 }
 
@@ -148,8 +151,7 @@ impl Step<'_> {
     pub(super) fn take_up(&mut self, placement: &Placement) {
         let (view, workload, now) = (self.view, self.view.workload, self.view.scene.now);
         if view.placement.as_ref() != Some(placement) {
-            self.status.conditions.remove(keys::WORKER_IDENTITY);
-            return placement.record(State::Found, self.status, now);
+            return self.record_find(placement);
         }
         let is_unwanted =
             !workload.spec.active || workload.metadata.is_deleting() || workload.status.is_finished();
@@ -176,6 +178,18 @@ impl Step<'_> {
             placement.record(State::Assigned, self.status, now);
         } else if view.awaits_winner(&workload.status) {
             self.assign_again(placement);
+        }
+    }
+
+    /// The worker's identity goes out in the same write, as the copies may be gone before the next.
+    fn record_find(&mut self, placement: &Placement) {
+        let (view, now) = (self.view, self.view.scene.now);
+        self.status.conditions.remove(keys::WORKER_IDENTITY);
+        placement.record(State::Found, self.status, now);
+        let mut copies = view.copies.iter().filter(|copy| view.found_by(copy).as_ref() == Some(placement));
+        if let Some((remote, copy)) = copies.find_map(|copy| view.fleet.get(copy.worker).zip(copy.workload()))
+        {
+            identity::record(self.status, &remote.store, copy, now);
         }
     }
 }

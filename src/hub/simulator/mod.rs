@@ -81,10 +81,11 @@ fn the_guarantees_hold_under_random_faults() {
     }
 }
 
-/// Each takes a course that few seeds do, and that needs a guard of its own.
+/// Each of these lies beyond the default range, and has shown a fault that few seeds reach.
 #[test]
 fn the_guarantees_hold_in_rare_courses() {
-    for seed in [1433, 17725, 19394, 22149, 26136, 37553, 44699, 71730, 98803, 142243, 155199, 170447, 170672]
+    for seed in
+        [1433, 17725, 19394, 22149, 26136, 37553, 44699, 71730, 98803, 142243, 155199, 163164, 170447, 170672]
     {
         assert_eq!(World::new(seed, false).run().err(), None, "seed {seed}");
     }
