@@ -63,6 +63,11 @@ impl Conditions {
         self.0.iter().find(|condition| condition.type_ == type_)
     }
 
+    /// For a condition whose message is a list of names.
+    pub fn names<'a>(&'a self, type_: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.get(type_).into_iter().flat_map(|condition| condition.message.split(", "))
+    }
+
     pub fn is_true(&self, type_: &str) -> bool {
         self.get(type_).is_some_and(|condition| condition.status == ConditionStatus::True)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::dispatch::Step;
 use super::placement::{Blocker, Placement, State};
-use super::steering::is_out_of_service;
+use super::steering::{is_out_of_service, release_command};
 use super::view::{Standing, View};
 use super::{given_up, identity};
 use crate::api::{CheckState, Failover, Meta, Note, Resource, Workload, keys};
@@ -130,8 +130,9 @@ impl Step<'_> {
         let waiting = placement.awaited().map(|(since, blocker)| {
             format!(
                 "{}. The job may be running there, and has waited for it since {since}. If it is not, \
-                 release it with: mkhub drain {cluster} --out-of-service",
-                blocker.describe()
+                 release it with: {}",
+                blocker.describe(),
+                release_command(cluster)
             )
         });
         if let Some(waiting) = &waiting

@@ -7,13 +7,13 @@ use super::dispatch::Step;
 use super::held::Held;
 use super::placement::Blocker;
 use super::pods::Pods;
-use super::steering::is_out_of_service;
+use super::steering::{is_out_of_service, release_command};
 use super::view::{Standing, View};
 use crate::api::keys::EARLIER_RUN;
 use crate::api::{ConditionStatus, Time, WorkloadStatus};
 
 pub fn workers(status: &WorkloadStatus) -> impl Iterator<Item = &str> {
-    status.conditions.get(EARLIER_RUN).into_iter().flat_map(|condition| condition.message.split(", "))
+    status.conditions.names(EARLIER_RUN)
 }
 
 pub fn exists(status: &WorkloadStatus) -> bool {
@@ -40,8 +40,9 @@ impl View<'_> {
         if let Some((name, blocker)) = workers(status).find_map(|name| Some((name, self.blocker(name)?))) {
             return Some(format!(
                 "Waiting for an earlier run on {name:?}, which {}. If its pods have ended, release the job \
-                 with: mkhub drain {name} --out-of-service",
-                blocker.describe()
+                 with: {}",
+                blocker.describe(),
+                release_command(name)
             ));
         }
         let name = workers(status).next().or_else(|| Some(self.lingering()?.worker))?;

@@ -8,7 +8,7 @@ use crate::api::keys::GIVEN_UP;
 use crate::api::{Time, WorkloadStatus};
 
 pub fn workers(status: &WorkloadStatus) -> impl Iterator<Item = &str> {
-    status.conditions.get(GIVEN_UP).into_iter().flat_map(|condition| condition.message.split(", "))
+    status.conditions.names(GIVEN_UP)
 }
 
 pub(super) fn add(status: &mut WorkloadStatus, worker: &str, now: Time) {

@@ -56,6 +56,6 @@ pub use placement::Placement;
 pub use pods::PodList;
 pub use rival::{DISPATCHING, Rival};
 pub use room::{ROOM_KINDS, shapes_room};
-pub use steering::flavors_out_of_reach;
+pub use steering::{flavors_out_of_reach, release_command};
 pub use stranded::{give_way, is_stranded};
 pub use view::{Fleet, Remote, View};

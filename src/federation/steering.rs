@@ -85,6 +85,11 @@ pub(super) fn why_drained(store: &Store, worker: &str) -> Option<String> {
         .or_else(|| marked(store, worker, keys::DRAIN, "is being drained"))
 }
 
+/// What a person runs to say that nothing runs there.
+pub fn release_command(worker: &str) -> String {
+    format!("mkhub drain {worker} --out-of-service")
+}
+
 /// Whether a person has said that nothing runs there.
 pub(super) fn is_out_of_service(store: &Store, worker: &str) -> bool {
     let cluster = store.named::<MultiKueueCluster>(worker);

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{JobName, is_bound_to};
 use crate::api::{Time, Workload};
 use crate::cli::table::{counted, first_few};
-use crate::federation::{Placement, earlier_run, given_up};
+use crate::federation::{Placement, earlier_run, given_up, release_command};
 use crate::store::Store;
 
 #[derive(Clone, Serialize)]
@@ -44,7 +44,7 @@ impl Wait {
             cluster: cluster.into(),
             since,
             reason,
-            release: format!("mkhub drain {cluster} --out-of-service"),
+            release: release_command(cluster),
         };
         let placement = Placement::of(status).filter(|_| !status.is_finished() || deleted_at.is_some());
         let unseen = placement.and_then(|placement| {
