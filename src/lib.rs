@@ -14,6 +14,8 @@ mod runtime;
 #[cfg(feature = "demo")]
 #[doc(hidden)]
 pub mod sandbox;
+#[cfg(test)]
+mod sim;
 mod store;
 
 pub use cli::main;

@@ -132,7 +132,7 @@ pub struct PodGroupSpec {
 
 impl PodGroup {
     /// The scheduling Workload that it was made from, and the templates of its claims.
-    pub fn companions(&self) -> impl Iterator<Item = (Resource, Key)> {
+    pub fn scheduling_objects(&self) -> impl Iterator<Item = (Resource, Key)> {
         let parent = self
             .spec
             .rest

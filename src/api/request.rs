@@ -64,12 +64,12 @@ pub struct Request {
     pub target: Target,
     pub operation: Operation,
     /// Published once the request has succeeded.
-    pub notes: Vec<Note>,
+    pub events: Vec<Event>,
 }
 
 /// A Kubernetes Event about an object of the local cluster.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Note {
+pub struct Event {
     pub resource: Resource,
     pub key: Key,
     pub uid: String,
@@ -96,7 +96,7 @@ pub enum Outcome<T = Value> {
 pub struct Plan {
     pub requests: Vec<Request>,
     /// Events that depend on no request.
-    pub notes: Vec<Note>,
+    pub events: Vec<Event>,
     /// When to decide again even if nothing changes.
     pub deadline: Option<Time>,
 }
@@ -122,7 +122,7 @@ impl Plan {
 
 impl Request {
     pub fn new(resource: Resource, key: Key, operation: Operation) -> Self {
-        Self { target: Target { site: Site::Local, resource, key }, operation, notes: Vec::new() }
+        Self { target: Target { site: Site::Local, resource, key }, operation, events: Vec::new() }
     }
 
     pub fn create(resource: Resource, key: Key, mut body: Value) -> Self {
@@ -234,8 +234,8 @@ impl Request {
         self
     }
 
-    pub fn noting(mut self, notes: impl IntoIterator<Item = Note>) -> Self {
-        self.notes.extend(notes);
+    pub fn with_events(mut self, events: impl IntoIterator<Item = Event>) -> Self {
+        self.events.extend(events);
         self
     }
 }
@@ -284,7 +284,7 @@ impl<T> Outcome<T> {
     }
 }
 
-impl Note {
+impl Event {
     pub fn normal(
         resource: Resource,
         meta: &Meta,

@@ -38,7 +38,7 @@ impl Workload {
     }
 
     /// The PodGroups and claim templates that its pods name.
-    pub fn companions(&self) -> BTreeSet<(Resource, Key)> {
+    pub fn scheduling_objects(&self) -> BTreeSet<(Resource, Key)> {
         let mut found = BTreeSet::new();
         let templates = self.spec.pod_sets.iter().map(|pod_set| &pod_set.template);
         for template in templates

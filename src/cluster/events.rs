@@ -36,7 +36,7 @@ const THROTTLED_TRIES: u32 = 5;
 pub type Events = BoxStream<'static, Result<String, LinesCodecError>>;
 
 #[derive(Deserialize)]
-struct Event<'a> {
+struct WatchEvent<'a> {
     r#type: &'a str,
     #[serde(borrow)]
     object: &'a RawValue,
@@ -44,10 +44,10 @@ struct Event<'a> {
 
 /// How far the feed has been told of a kind.
 #[derive(Default)]
-pub struct Place {
+pub struct WatchPosition {
     version: String,
     /// The object that changed last and its version, unless it has been deleted.
-    witness: Option<(Key, u64)>,
+    last_changed: Option<(Key, u64)>,
     holdings: Holdings,
 }
 
@@ -60,48 +60,53 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    pub async fn list(&self) -> Result<(Change, Place), Error> {
-        let (mut objects, mut place) = (Vec::new(), Place::default());
+    pub async fn list(&self) -> Result<(Change, WatchPosition), Error> {
+        let (mut objects, mut position) = (Vec::new(), WatchPosition::default());
         let take = |item: &RawValue| {
             if let Some(object) = self.decode(item) {
-                self.count(&mut place, object.meta(), Some(item.get().len()))?;
-                place.remember(object.meta());
+                self.count(&mut position, object.meta(), Some(item.get().len()))?;
+                position.remember(object.meta());
                 objects.push(object);
             }
             Ok(())
         };
-        place.version = read_pages(|query| self.page(None, query), take).await?;
-        Ok((Change::Listed { objects, version: place.version.clone() }, place))
+        position.version = read_pages(|query| self.page(None, query), take).await?;
+        Ok((Change::Listed { objects, version: position.version.clone() }, position))
     }
 
-    pub async fn open(&self, place: &Place) -> Result<Events, Error> {
-        let pairs = [("watch", "true"), ("allowWatchBookmarks", "true"), ("resourceVersion", &place.version)];
+    pub async fn open(&self, position: &WatchPosition) -> Result<Events, Error> {
+        let pairs =
+            [("watch", "true"), ("allowWatchBookmarks", "true"), ("resourceVersion", &position.version)];
         let body = self.get(None, query(&pairs)).await?;
         let bytes = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
         Ok(FramedRead::new(bytes, LinesCodec::new_with_max_length(OBJECT_LIMIT)).boxed())
     }
 
     /// Opens a watch after an outage, and passes on what was missed.
-    pub async fn resume(&self, place: &mut Place) -> Result<Events, Error> {
-        let present = self.check_history(place).await?;
-        let mut events = self.open(place).await?;
-        while version_number(&place.version) < present
+    pub async fn resume(&self, position: &mut WatchPosition) -> Result<Events, Error> {
+        let present = self.check_history(position).await?;
+        let mut events = self.open(position).await?;
+        while version_number(&position.version) < present
             && let Ok(Some(line)) = timeout(BACKLOG_GAP, events.next()).await
         {
-            self.relay(place, line).await?;
+            self.relay(position, line).await?;
         }
         Ok(events)
     }
 
     /// Passes on events, and opens the watch again whenever it ends in the ordinary way.
-    pub async fn follow(&self, place: &mut Place, mut events: Events) -> Result<Infallible, Error> {
+    pub async fn follow(
+        &self,
+        position: &mut WatchPosition,
+        mut events: Events,
+    ) -> Result<Infallible, Error> {
         loop {
             let began = Instant::now();
             while let Ok(Some(line)) = timeout(SILENCE_LIMIT, events.next()).await {
-                self.relay(place, line).await?;
+                self.relay(position, line).await?;
             }
             sleep_until(began + REOPEN_GAP).await;
-            events = self.open(place).await?;
+            events = self.open(position).await?;
         }
     }
 
@@ -111,11 +116,11 @@ impl Reader<'_> {
 
     /// Returns the server's version. A cluster that is restored from a backup hands out old versions
     /// again, and accepts a watch from any. Once it has passed ours, only the witness gives it away.
-    async fn check_history(&self, place: &Place) -> Result<u64, Error> {
-        let (key, seen) = place.witness.as_ref().map(|(key, version)| (key, *version)).unzip();
+    async fn check_history(&self, position: &WatchPosition) -> Result<u64, Error> {
+        let (key, seen) = position.last_changed.as_ref().map(|(key, version)| (key, *version)).unzip();
         let (present, held) = self.look_up(key, &[("limit", "1")]).await?;
-        let back_then = [("resourceVersion", place.version.as_str()), ("resourceVersionMatch", "Exact")];
-        let is_same_history = present >= version_number(&place.version)
+        let back_then = [("resourceVersion", position.version.as_str()), ("resourceVersionMatch", "Exact")];
+        let is_same_history = present >= version_number(&position.version)
             && (key.is_none() || held == seen || self.look_up(key, &back_then).await?.1 == seen);
         if is_same_history { Ok(present) } else { Err(Error::Restored) }
     }
@@ -129,30 +134,34 @@ impl Reader<'_> {
         Ok((version_number(&page.metadata.resource_version), held))
     }
 
-    async fn relay(&self, place: &mut Place, line: Result<String, LinesCodecError>) -> Result<(), Error> {
+    async fn relay(
+        &self,
+        position: &mut WatchPosition,
+        line: Result<String, LinesCodecError>,
+    ) -> Result<(), Error> {
         let line = line.map_err(|error| match error {
             LinesCodecError::Io(error) => Error::transport(&error),
             LinesCodecError::MaxLineLengthExceeded => {
                 Error::Reply(format!("an event is larger than {} MiB", OBJECT_LIMIT >> 20))
             }
         })?;
-        let event: Event = serde_json::from_str(&line)?;
+        let event: WatchEvent = serde_json::from_str(&line)?;
         if let "ERROR" | "BOOKMARK" = event.r#type {
             let object: serde_json::Value = serde_json::from_str(event.object.get()).unwrap_or_default();
             let version = object.text("/metadata/resourceVersion").filter(|_| event.r#type == "BOOKMARK");
             let code =
                 object.count("/code").and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
             let failure = || Error::status(code.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), &object);
-            version.ok_or_else(failure)?.clone_into(&mut place.version);
+            version.ok_or_else(failure)?.clone_into(&mut position.version);
         } else if let Some(object) = self.decode(event.object) {
             let (meta, is_deleted) = (object.meta(), event.r#type == "DELETED");
-            self.count(place, meta, (!is_deleted).then_some(event.object.get().len()))?;
+            self.count(position, meta, (!is_deleted).then_some(event.object.get().len()))?;
             self.send(if is_deleted { Change::Deleted } else { Change::Updated }(object.clone())).await;
             // Only now, since a connection can end while the feed is full.
-            place.version.clone_from(&meta.resource_version);
+            position.version.clone_from(&meta.resource_version);
             match is_deleted {
-                true => drop(place.witness.take_if(|(key, _)| *key == meta.key())),
-                false => place.remember(meta),
+                true => drop(position.last_changed.take_if(|(key, _)| *key == meta.key())),
+                false => position.remember(meta),
             }
         }
         Ok(())
@@ -199,19 +208,19 @@ impl Reader<'_> {
         Some(decoded.object)
     }
 
-    fn count(&self, place: &mut Place, meta: &Meta, size: Option<usize>) -> Result<(), Error> {
+    fn count(&self, position: &mut WatchPosition, meta: &Meta, size: Option<usize>) -> Result<(), Error> {
         match self.feed.source {
             Source::Local => Ok(()),
-            Source::Worker { .. } => place.holdings.update(meta.key(), size),
+            Source::Worker { .. } => position.holdings.update(meta.key(), size),
         }
     }
 }
 
-impl Place {
+impl WatchPosition {
     fn remember(&mut self, meta: &Meta) {
         let version = version_number(&meta.resource_version);
-        if self.witness.as_ref().is_none_or(|(_, newest)| version > *newest) {
-            self.witness = Some((meta.key(), version));
+        if self.last_changed.as_ref().is_none_or(|(_, newest)| version > *newest) {
+            self.last_changed = Some((meta.key(), version));
         }
     }
 }

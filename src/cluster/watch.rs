@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::events::{Events, PAGE_TIMEOUT, Place, REOPEN_GAP, Reader};
+use super::events::{Events, PAGE_TIMEOUT, REOPEN_GAP, Reader, WatchPosition};
 use super::session::probe;
 use super::{Client, Error, Feed, News, Source};
 use crate::api::backoff;
@@ -23,7 +23,7 @@ const OPTIONAL_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Watcher {
     watch: Watch,
     /// Without one, the kind must be listed.
-    place: Option<Place>,
+    position: Option<WatchPosition>,
     next_list: Instant,
     is_unserved: bool,
     /// Since the watch was last open.
@@ -66,11 +66,11 @@ pub async fn list_once(client: &Client, watch: &Watch) -> Result<Change, Error> 
 
 impl Watcher {
     pub fn new(watch: Watch) -> Self {
-        Self { watch, place: None, next_list: Instant::now(), is_unserved: false, failures: 0 }
+        Self { watch, position: None, next_list: Instant::now(), is_unserved: false, failures: 0 }
     }
 
     pub(super) fn forget(&mut self) {
-        self.place = None;
+        self.position = None;
     }
 
     /// Ends with an error that concerns more than an optional kind. `opened` fires once the feed is
@@ -90,7 +90,7 @@ impl Watcher {
                 Ok(events) => {
                     opened.take().map(|opened| opened.send(()));
                     let reader = Reader { client, watch: &self.watch, feed, patience: self.patience() };
-                    let Err(error) = reader.follow(self.place.get_or_insert_default(), events).await;
+                    let Err(error) = reader.follow(self.position.get_or_insert_default(), events).await;
                     failing_since = Instant::now();
                     error
                 }
@@ -124,19 +124,19 @@ impl Watcher {
 
     async fn open(&mut self, client: &Client, feed: &Feed) -> Result<Events, Error> {
         let reader = Reader { client, watch: &self.watch, feed, patience: self.patience() };
-        let events = if let Some(place) = &mut self.place {
-            let events = reader.resume(place).await?;
+        let events = if let Some(position) = &mut self.position {
+            let events = reader.resume(position).await?;
             reader.send(Change::Resumed).await;
             events
         } else {
             sleep_until(self.next_list).await;
             self.next_list = Instant::now() + REOPEN_GAP;
             reader.send(Change::Listing).await;
-            let (listed, place) = reader.list().await?;
+            let (listed, position) = reader.list().await?;
             // First, or a kind that can be listed but not watched would come and go.
-            let events = reader.open(&place).await?;
+            let events = reader.open(&position).await?;
             reader.send(listed).await;
-            self.place = Some(place);
+            self.position = Some(position);
             events
         };
         (self.is_unserved, self.failures) = (false, 0);

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::room::{Fit, Need};
-use super::view::{Standing, View};
+use super::room::{Fit, RequestedQuota};
+use super::view::{CopyRole, WorkloadView};
 use crate::api::{Plan, Time, Workload, keys};
 
 /// However busy a worker is with the hub's other jobs, an offer is not waited for much longer.
 const LONGEST_LINE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Answer {
+pub enum WorkerAnswer {
     /// The copy is not there yet.
     Unsent,
     Silent,
@@ -34,7 +34,7 @@ pub struct Offers {
     pub(super) spent: BTreeSet<Arc<str>>,
 }
 
-impl Answer {
+impl WorkerAnswer {
     pub fn of(copy: &Workload) -> Self {
         let status = &copy.status;
         match status.conditions.get(keys::QUOTA_RESERVED).map(|why| why.message.as_str()) {
@@ -68,20 +68,22 @@ impl Offers {
     }
 }
 
-impl View<'_> {
-    pub(super) fn answer(&self, offers: &Offers, need: &Need, worker: &str) -> Answer {
-        if let Some(copy) = self.copy::<Workload>(worker, Standing::Candidate) {
-            return Answer::of(copy);
+impl WorkloadView<'_> {
+    pub(super) fn answer(&self, offers: &Offers, requested: &RequestedQuota, worker: &str) -> WorkerAnswer {
+        if let Some(copy) = self.copy::<Workload>(worker, CopyRole::Candidate) {
+            return WorkerAnswer::of(copy);
         }
         let is_held_back = self.takes_turns()
             && !offers.has_turn(worker)
             && self.fleet.get(worker).is_some_and(|remote| !remote.room.heeds_gates)
-            && matches!(self.fit(need, worker), Fit::Preempting | Fit::PerhapsPreempting);
-        if is_held_back { Answer::Gated } else { Answer::Unsent }
+            && matches!(self.fit(requested, worker), Fit::Preempting | Fit::PerhapsPreempting);
+        if is_held_back { WorkerAnswer::Gated } else { WorkerAnswer::Unsent }
     }
 
-    pub(super) fn fit(&self, need: &Need, worker: &str) -> Fit {
-        self.fleet.get(worker).map_or(Fit::Unknown, |remote| remote.room.estimate(&remote.store, need).fit)
+    pub(super) fn fit(&self, requested: &RequestedQuota, worker: &str) -> Fit {
+        self.fleet
+            .get(worker)
+            .map_or(Fit::Unknown, |remote| remote.room.estimate(&remote.store, requested).fit)
     }
 
     /// Whether the worker has had its time. A copy is not late while it only waits in a line that
@@ -93,13 +95,13 @@ impl View<'_> {
             return false;
         };
         let moved_at = if *has_copy {
-            let copy = self.copy::<Workload>(worker, Standing::Candidate);
-            let silent = copy.filter(|copy| Answer::of(copy) == Answer::Silent);
+            let copy = self.copy::<Workload>(worker, CopyRole::Candidate);
+            let silent = copy.filter(|copy| WorkerAnswer::of(copy) == WorkerAnswer::Silent);
             silent.and_then(|copy| remote.room.line_moved_at(&copy.metadata.key()))
         } else {
             Some(remote.room.heard_at)
         };
         let start = moved_at.map_or(*since, |time| time.clamp(*since, *since + LONGEST_LINE));
-        plan.has_elapsed(start, self.scene.config.multi_kueue.best_fit.patience, self.scene.now)
+        plan.has_elapsed(start, self.context.config.multi_kueue.best_fit.patience, self.context.now)
     }
 }

@@ -2,26 +2,26 @@
 
 use std::sync::Arc;
 
-use super::answer::Answer;
-use super::memory::Memory;
-use super::room::{Fit, Need, Share};
-use super::view::View;
+use super::answer::WorkerAnswer;
+use super::memory::DispatchState;
+use super::room::{CopyUsage, Fit, RequestedQuota};
+use super::view::WorkloadView;
 use crate::api::{Plan, WorkloadStatus};
 use crate::config::{Dispatcher, TieBreak};
 
 /// What a decision means for one worker's room.
-pub struct Booking {
+pub struct QuotaClaim {
     pub worker: Arc<str>,
     /// What the copy is about to take there.
-    pub claim: Option<Share>,
+    pub claim: Option<CopyUsage>,
     /// The worker has let its time pass without a word.
     pub is_unresponsive: bool,
 }
 
 /// The workers to add to those nominated. `usable` are all that could be asked now, in order.
 pub(super) fn additions<'n>(
-    view: &View,
-    memory: &Memory,
+    view: &WorkloadView,
+    memory: &DispatchState,
     status: &WorkloadStatus,
     usable: &[&'n String],
     plan: &mut Plan,
@@ -31,26 +31,33 @@ pub(super) fn additions<'n>(
     if others.is_empty() {
         return others;
     }
-    let need = Need::of(view.workload, status);
+    let requested = RequestedQuota::of(view.workload, status);
     if asked.is_empty() {
-        return choose(view, memory, &need, &others).map_or(others, |chosen| vec![chosen]);
+        return choose(view, memory, &requested, &others).map_or(others, |chosen| vec![chosen]);
     }
-    let mut has_failed = |name: &&String| match view.answer(&memory.offers, &need, name) {
-        Answer::No => true,
-        Answer::Gated if !memory.offers.has_turn(name) && may_have_room(view, &need, &others) => true,
+    let mut has_failed = |name: &&String| match view.answer(&memory.offers, &requested, name) {
+        WorkerAnswer::No => true,
+        WorkerAnswer::Gated if !memory.offers.has_turn(name) && may_have_room(view, &requested, &others) => {
+            true
+        }
         _ => view.is_overdue(&memory.offers, name, plan),
     };
     if asked.iter().all(&mut has_failed) { others } else { Vec::new() }
 }
 
 /// Whether any of the workers might take the Workload without preempting.
-pub(super) fn may_have_room(view: &View, need: &Need, workers: &[&String]) -> bool {
-    workers.iter().any(|name| matches!(view.fit(need, name), Fit::Free | Fit::Borrowing | Fit::Unknown))
+pub(super) fn may_have_room(view: &WorkloadView, requested: &RequestedQuota, workers: &[&String]) -> bool {
+    workers.iter().any(|name| matches!(view.fit(requested, name), Fit::Free | Fit::Borrowing | Fit::Unknown))
 }
 
-fn choose<'n>(view: &View, memory: &Memory, need: &Need, workers: &[&'n String]) -> Option<&'n String> {
+fn choose<'n>(
+    view: &WorkloadView,
+    memory: &DispatchState,
+    requested: &RequestedQuota,
+    workers: &[&'n String],
+) -> Option<&'n String> {
     let key = view.workload.metadata.key();
-    let by_load = view.scene.config.multi_kueue.best_fit.tie_break == TieBreak::Emptiest;
+    let by_load = view.context.config.multi_kueue.best_fit.tie_break == TieBreak::Emptiest;
     let mut is_settled = false;
     let rank = |name: &'n String| {
         let remote = view.fleet.get(name.as_str())?;
@@ -59,8 +66,8 @@ fn choose<'n>(view: &View, memory: &Memory, need: &Need, workers: &[&'n String])
         if is_settled && is_new {
             return None;
         }
-        let estimate = remote.room.estimate(&remote.store, need);
-        let is_doubted = view.scene.now < remote.room.doubted_until || memory.was_failed_by(name);
+        let estimate = remote.room.estimate(&remote.store, requested);
+        let is_doubted = view.context.now < remote.room.doubted_until || memory.was_failed_by(name);
         // Further down the list, only such a choice can outrank free quota.
         is_settled |= !by_load && !is_doubted && estimate.fit == Fit::Free;
         let load = if by_load { estimate.load } else { 0 };
@@ -74,26 +81,27 @@ fn choose<'n>(view: &View, memory: &Memory, need: &Need, workers: &[&'n String])
 }
 
 /// Counts what has been sent, or is about to be, so that the next choice sees it.
-pub fn bookings(view: &View, memory: &Memory, status: &WorkloadStatus) -> Vec<Booking> {
-    if view.scene.config.multi_kueue.dispatcher != Dispatcher::BestFit || !view.is_offering(status) {
+pub fn quota_claims(view: &WorkloadView, memory: &DispatchState, status: &WorkloadStatus) -> Vec<QuotaClaim> {
+    if view.context.config.multi_kueue.dispatcher != Dispatcher::BestFit || !view.is_offering(status) {
         return Vec::new();
     }
-    let (need, offers, key) = (Need::of(view.workload, status), &memory.offers, view.workload.metadata.key());
+    let (requested, offers, key) =
+        (RequestedQuota::of(view.workload, status), &memory.offers, view.workload.metadata.key());
     let nominated = &status.nominated_cluster_names;
     let book = |name: &String| {
         let (worker, remote) =
             view.fleet.get_key_value(name.as_str()).filter(|_| view.is_usable(memory, name))?;
-        let answer = view.answer(offers, &need, name);
+        let answer = view.answer(offers, &requested, name);
         let is_counted_on = match answer {
-            Answer::No | Answer::Reserved => return None,
-            Answer::Preempting => true,
-            Answer::Gated => nominated.len() == 1 || offers.has_turn(name),
-            Answer::Unsent | Answer::Silent => {
+            WorkerAnswer::No | WorkerAnswer::Reserved => return None,
+            WorkerAnswer::Preempting => true,
+            WorkerAnswer::Gated => nominated.len() == 1 || offers.has_turn(name),
+            WorkerAnswer::Unsent | WorkerAnswer::Silent => {
                 nominated.len() == 1 || offers.has_turn(name) || remote.room.has_claim(&key)
             }
         };
-        let estimate = remote.room.estimate(&remote.store, &need);
-        Some(Booking {
+        let estimate = remote.room.estimate(&remote.store, &requested);
+        Some(QuotaClaim {
             worker: worker.clone(),
             claim: estimate.share.filter(|_| is_counted_on || estimate.fit <= Fit::Borrowing),
             is_unresponsive: answer.is_awaited() && view.is_overdue(offers, name, &mut Plan::default()),

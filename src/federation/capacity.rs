@@ -7,12 +7,12 @@ use serde_json::json;
 
 use super::room::can_read;
 use super::steering::{list_of, why_drained};
-use super::view::{Fleet, Remote};
+use super::view::{Fleet, WorkerCluster};
 use crate::api::{
     ClusterQueue, Conditions, Key, LocalQueue, MultiKueueConfig, MultiKueueConfigQuotaManagementMode,
     Quantity, Request, Resource, ResourceGroup, ResourceQuota, Time, keys, quoted,
 };
-use crate::store::{Scene, Store};
+use crate::store::{Context, Store};
 
 /// Keeps the condition's message short whatever a worker declares.
 const MOST_RESOURCES: usize = 64;
@@ -57,7 +57,7 @@ fn describe(worker: &Store) -> String {
 
 /// `local_queues` are the manager's that lead to `queue`.
 pub fn automate<'a>(
-    scene: Scene,
+    context: Context,
     fleet: &Fleet,
     queue: &ClusterQueue,
     local_queues: impl Iterator<Item = &'a Key>,
@@ -65,10 +65,10 @@ pub fn automate<'a>(
     let is_automated = |list: &&MultiKueueConfig| {
         list.spec.quota_management == Some(MultiKueueConfigQuotaManagementMode::Automated)
     };
-    let Some(list) = list_of(scene.store, queue).and_then(Result::ok).filter(is_automated) else {
+    let Some(list) = list_of(context.store, queue).and_then(Result::ok).filter(is_automated) else {
         return Automation::default();
     };
-    match wanted_group(scene, fleet, queue, list, &local_queues.collect::<Vec<_>>()) {
+    match wanted_group(context, fleet, queue, list, &local_queues.collect::<Vec<_>>()) {
         Ok(group) => {
             let patch = || json!({"spec": {"resourceGroups": [group]}});
             let is_behind = queue.spec.resource_groups != std::slice::from_ref(&group);
@@ -103,7 +103,7 @@ impl Automation {
 }
 
 fn wanted_group(
-    Scene { store, config, .. }: Scene,
+    Context { store, config, .. }: Context,
     fleet: &Fleet,
     queue: &ClusterQueue,
     list: &MultiKueueConfig,
@@ -116,7 +116,7 @@ fn wanted_group(
     let (mut sums, mut is_complete) = (Amounts::new(), true);
     for name in list.spec.clusters.iter().filter(|name| why_drained(store, name).is_none()) {
         // An absent worker's jobs hold the manager's quota until they fail over, so it counts until then.
-        let counts = |remote: &&Remote| !(remote.health.is_lost() && config.multi_kueue.fails_over);
+        let counts = |remote: &&WorkerCluster| !(remote.health.is_lost() && config.multi_kueue.fails_over);
         let Some(remote) = fleet.get(name.as_str()).filter(counts) else {
             continue;
         };

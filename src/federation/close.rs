@@ -3,37 +3,37 @@
 
 use std::collections::BTreeSet;
 
-use super::contact::Contact;
-use super::dispatch::Step;
+use super::contact::Visibility;
+use super::dispatch::Dispatch;
 use super::garbage::remove;
-use super::held::Held;
-use super::placement::{Placement, State};
+use super::held::RemoteCopy;
+use super::placement::{Placement, PlacementState};
 use super::steering::is_out_of_service;
-use super::view::{Standing, View};
+use super::view::{CopyRole, WorkloadView};
 use super::{identity, keep};
 use crate::api::{Operation, Request, Resource, Site, Target, Workload, keys};
 use crate::jobs::{self, Job};
-use crate::store::{Owner, Scene};
+use crate::store::{Context, Owner};
 
 /// The write that adds or removes mkhub's own finalizer, if one is due.
-pub fn hold_record(scene: Scene, workload: &Workload, owner: Owner, is_needed: bool) -> Option<Request> {
+pub fn hold_record(context: Context, workload: &Workload, owner: Owner, is_needed: bool) -> Option<Request> {
     let meta = &workload.metadata;
     let is_lacking =
-        !has_finalizer(scene, workload, owner) && !meta.is_deleting() && !workload.status.is_finished();
+        !has_finalizer(context, workload, owner) && !meta.is_deleting() && !workload.status.is_finished();
     let is_wanted = is_needed && (meta.has_finalizer(keys::STOP_COPIES) || is_lacking);
     Request::set_finalizer(Resource::WORKLOAD, meta, keys::STOP_COPIES, is_wanted)
 }
 
 /// Kueue's own will do where it is mkhub that removes it.
-fn has_finalizer(scene: Scene, workload: &Workload, owner: Owner) -> bool {
+fn has_finalizer(context: Context, workload: &Workload, owner: Owner) -> bool {
     let is_external = owner.job().is_some_and(|job| job.shape() == jobs::Shape::External);
     workload.metadata.has_finalizer(keys::STOP_COPIES)
-        || (scene.config.is_queueing && !is_external && workload.metadata.has_finalizer(keys::IN_USE))
+        || (context.config.is_queueing && !is_external && workload.metadata.has_finalizer(keys::IN_USE))
 }
 
-impl View<'_> {
+impl WorkloadView<'_> {
     pub(super) fn has_finalizer(&self) -> bool {
-        has_finalizer(self.scene, self.workload, self.owner)
+        has_finalizer(self.context, self.workload, self.owner)
     }
 
     /// Whether the manager holds the job's result, or proof that the job was deleted.
@@ -48,7 +48,7 @@ impl View<'_> {
             Owner::Gone => is_deleting || is_finished,
             Owner::Foreign(_) => is_deleting,
             Owner::Unseen => {
-                is_deleting && self.kind().is_some_and(|kind| self.scene.store.why_unserved(kind).is_some())
+                is_deleting && self.kind().is_some_and(|kind| self.context.store.why_unserved(kind).is_some())
             }
             Owner::Nobody => false,
         }
@@ -57,7 +57,7 @@ impl View<'_> {
     /// Where the copies would be of a job whose kind is turned off.
     fn unwatched_targets(&self) -> Vec<Target> {
         let meta = &self.workload.metadata;
-        let owners = meta.owner_references.iter().filter(|owner| self.scene.is_turned_off(owner));
+        let owners = meta.owner_references.iter().filter(|owner| self.context.is_turned_off(owner));
         let target = |owner: &crate::api::OwnerReference| {
             let (resource, site) =
                 (jobs::kind_of(jobs::KINDS, owner)?.resource(), Site::Worker(self.host?.clone()));
@@ -67,7 +67,7 @@ impl View<'_> {
     }
 }
 
-impl Step<'_> {
+impl Dispatch<'_> {
     /// Returns whether the placed copy may still be running.
     pub(super) fn close(&mut self) -> bool {
         if !self.memory.is_closed {
@@ -81,8 +81,8 @@ impl Step<'_> {
         if let Some(it) =
             Placement::of(self.status).filter(|it| self.memory.has_ended && it.awaited().is_some())
         {
-            it.record(State::Assigned, self.status, view.scene.now);
-            self.show_contact(&Placement { state: State::Assigned, ..it });
+            it.record(PlacementState::Assigned, self.status, view.context.now);
+            self.show_visibility(&Placement { state: PlacementState::Assigned, ..it });
         }
         let may_run = placement.is_some() && !self.memory.has_ended;
         if !may_run {
@@ -99,11 +99,11 @@ impl Step<'_> {
     }
 
     fn remove_or_keep(&mut self) {
-        let (view, now) = (self.view, self.view.scene.now);
+        let (view, now) = (self.view, self.view.context.now);
         let end = view.workload.status.holding(keys::FINISHED).map_or(now, |end| end.last_transition_time);
         // The result may come from a run that a restore has made the manager forget.
-        let is_of_the_result = |copy: &Held| {
-            matches!(copy.standing, Standing::Placed | Standing::Aliased)
+        let is_of_the_result = |copy: &RemoteCopy| {
+            matches!(copy.role, CopyRole::Placed | CopyRole::Aliased)
                 || copy.job().is_some_and(|job| {
                     view.original_of(job).is_some_and(|part| job.will_succeed() || !part.has_succeeded())
                 })
@@ -115,18 +115,18 @@ impl Step<'_> {
             if matches!(view.owner, Owner::Unseen)
                 || (has_job
                     && is_of_the_result(copy)
-                    && keep::may_stay(view.scene, copy, end, self.memory, &mut self.leftovers, self.plan))
+                    && keep::may_stay(view.context, copy, end, self.memory, &mut self.leftovers, self.plan))
             {
                 kept.insert(&copy.meta().uid);
             }
         }
         // The last pods of a decided job end by themselves, and then their logs are wanted.
-        let is_ending = |copy: &&Held| {
-            copy.job().is_some_and(|job| job.progress.verdict.is_some() && !job.is_finished())
-                && !is_out_of_service(view.scene.store, copy.worker)
+        let is_ending = |copy: &&RemoteCopy| {
+            copy.job().is_some_and(|job| job.progress.decided_outcome.is_some() && !job.is_finished())
+                && !is_out_of_service(view.context.store, copy.worker)
         };
         for copy in view.copies.iter().filter(is_ending).filter(|copy| has_job && is_of_the_result(copy)) {
-            if !self.plan.has_elapsed(end, view.scene.config.multi_kueue.keep_finished_copies, now) {
+            if !self.plan.has_elapsed(end, view.context.config.multi_kueue.keep_finished_copies, now) {
                 kept.insert(&copy.meta().uid);
             }
         }
@@ -134,8 +134,8 @@ impl Step<'_> {
         let unreadable = view.copies.iter().filter(|copy| has_job && copy.is_job() && copy.job().is_none());
         kept.extend(unreadable.map(|copy| &copy.meta().uid));
         let mut copies = view.copies.clone();
-        for shared in copies.iter_mut().filter(|copy| copy.standing == Standing::Shared) {
-            shared.standing = Standing::Superseded;
+        for shared in copies.iter_mut().filter(|copy| copy.role == CopyRole::Shared) {
+            shared.role = CopyRole::Superseded;
         }
         remove(&copies, |copy| !kept.contains(&copy.meta().uid), self.plan);
     }
@@ -145,7 +145,7 @@ impl Step<'_> {
         let there = || {
             view.copies
                 .iter()
-                .filter(|copy| Some(copy.worker) == view.host && copy.standing != Standing::Unaccounted)
+                .filter(|copy| Some(copy.worker) == view.host && copy.role != CopyRole::Unaccounted)
         };
         let (is_empty, have_all_ended) =
             (there().next().is_none(), there().all(|it| it.has_ended(&view.copies)));
@@ -163,9 +163,9 @@ impl Step<'_> {
             return true;
         }
         let host = match self.contact(placement) {
-            Contact::Up(host) => host,
-            Contact::Lost => return true,
-            Contact::Silent => {
+            Visibility::Up(host) => host,
+            Visibility::Lost => return true,
+            Visibility::Silent => {
                 self.is_out_of_reach = true;
                 return false;
             }
@@ -174,7 +174,11 @@ impl Step<'_> {
             unwatched.into_iter().partition(|target| view.holds(target));
         // No watch tells when these have gone.
         for target in seen.iter().filter(|_| have_all_ended) {
-            self.plan.send(Request { target: target.clone(), operation: Operation::Read, notes: Vec::new() });
+            self.plan.send(Request {
+                target: target.clone(),
+                operation: Operation::Read,
+                events: Vec::new(),
+            });
         }
         unseen.push(view.workload_target(&host));
         self.are_all_read(&unseen) && have_all_ended && seen.is_empty()

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::dispatch::Step;
-use super::placement::{Blocker, Placement, State};
+use super::dispatch::Dispatch;
+use super::placement::{Placement, PlacementState, UnseenReason};
 use super::steering::{is_out_of_service, release_command};
-use super::view::{Standing, View};
+use super::view::{CopyRole, WorkloadView};
 use super::{given_up, identity};
-use crate::api::{CheckState, Failover, Meta, Note, Resource, Workload, keys};
+use crate::api::{CheckState, Event, Failover, Meta, Resource, Workload, keys};
 use crate::jobs::Job;
 use crate::store::typed;
 
@@ -16,7 +16,7 @@ use crate::store::typed;
 const REREAD_PERIOD: Duration = Duration::from_secs(15);
 
 /// What is known of the worker that a job was placed on.
-pub(super) enum Contact {
+pub(super) enum Visibility {
     Up(Arc<str>),
     /// The job may be running there.
     Silent,
@@ -24,65 +24,66 @@ pub(super) enum Contact {
     Lost,
 }
 
-impl Step<'_> {
+impl Dispatch<'_> {
     /// Keeps the placement's record in step with what it returns.
-    pub(super) fn contact(&mut self, placement: &Placement) -> Contact {
-        let (view, now) = (self.view, self.view.scene.now);
+    pub(super) fn contact(&mut self, placement: &Placement) -> Visibility {
+        let (view, now) = (self.view, self.view.context.now);
         let (contact, state) = match self.look(placement) {
-            _ if view.is_host_out_of_service() => (Contact::Lost, State::Lost),
-            Ok(Some(host)) => (Contact::Up(host), State::Assigned),
-            Ok(None) => (Contact::Silent, placement.state),
+            _ if view.is_host_out_of_service() => (Visibility::Lost, PlacementState::Lost),
+            Ok(Some(host)) => (Visibility::Up(host), PlacementState::Assigned),
+            Ok(None) => (Visibility::Silent, placement.state),
             Err(blocker) => {
                 let health = view.host.and_then(|host| view.fleet.get(host)).map(|remote| &remote.health);
                 // Time spent on a blocker that never runs out must not count towards one that does.
-                let is_timed = |blocker| matches!(blocker, Blocker::Unreachable | Blocker::KindUnserved);
+                let is_timed =
+                    |blocker| matches!(blocker, UnseenReason::Unreachable | UnseenReason::KindUnserved);
                 let since =
                     placement.awaited().filter(|(_, earlier)| is_timed(*earlier) || !is_timed(blocker));
                 let since = since.map(|(since, _)| since);
                 let since = since.or(health.and_then(|health| health.away_since())).unwrap_or(now);
-                let timeout = view.scene.config.multi_kueue.worker_lost_timeout;
+                let timeout = view.context.config.multi_kueue.worker_lost_timeout;
                 let is_overdue = match blocker {
-                    Blocker::Unreachable => health.is_some_and(|health| health.is_lost()),
-                    Blocker::KindUnserved => self.plan.has_elapsed(since, timeout, now),
+                    UnseenReason::Unreachable => health.is_some_and(|health| health.is_lost()),
+                    UnseenReason::KindUnserved => self.plan.has_elapsed(since, timeout, now),
                     // The worker may be in the best of health, and so may the job.
                     _ => false,
                 };
                 match is_overdue && self.may_fail_over(placement) {
-                    true => (Contact::Lost, State::Lost),
-                    false => (Contact::Silent, State::Unwatched(since, blocker)),
+                    true => (Visibility::Lost, PlacementState::Lost),
+                    false => (Visibility::Silent, PlacementState::Unwatched(since, blocker)),
                 }
             }
         };
         placement.record(state, self.status, now);
-        if state == State::Lost {
+        if state == PlacementState::Lost {
             given_up::add(self.status, &placement.cluster, now);
         }
-        self.show_contact(&Placement { state, ..placement.clone() });
+        self.show_visibility(&Placement { state, ..placement.clone() });
         contact
     }
 
     /// The worker through which the run can be seen. `None` while that is about to be known.
-    pub(super) fn look(&mut self, placement: &Placement) -> Result<Option<Arc<str>>, Blocker> {
-        let (view, now) = (self.view, self.view.scene.now);
-        let host = view.host.ok_or(Blocker::Unregistered)?;
-        let remote = view.fleet.get(host).ok_or(Blocker::Unregistered)?;
+    pub(super) fn look(&mut self, placement: &Placement) -> Result<Option<Arc<str>>, UnseenReason> {
+        let (view, now) = (self.view, self.view.context.now);
+        let host = view.host.ok_or(UnseenReason::Unregistered)?;
+        let remote = view.fleet.get(host).ok_or(UnseenReason::Unregistered)?;
         if !remote.health.is_connected() {
-            return remote.health.away_since().map_or(Ok(None), |_| Err(Blocker::Unreachable));
+            return remote.health.away_since().map_or(Ok(None), |_| Err(UnseenReason::Unreachable));
         }
         if !view.is_same_cluster(self.memory) {
-            return Err(Blocker::OtherCluster);
+            return Err(UnseenReason::OtherCluster);
         }
         if view.why_unserved(host).is_some() {
-            return Err(Blocker::KindUnserved);
+            return Err(UnseenReason::KindUnserved);
         }
         let mut targets = view.job_targets(host);
         targets.push(view.workload_target(host));
         let mut held = targets.iter().filter_map(|target| remote.store.find(target.resource, &target.key));
         if held.any(|copy| typed::<Job>(copy).is_none() && typed::<Workload>(copy).is_none()) {
-            return Err(Blocker::Unreadable);
+            return Err(UnseenReason::Unreadable);
         }
         // A new slice has no copy of its own at first.
-        let own = view.copy::<Workload>(host, Standing::Placed);
+        let own = view.copy::<Workload>(host, CopyRole::Placed);
         if let Some(copy) = own.or_else(|| view.current_slice(host).filter(|copy| copy.status.has_quota())) {
             identity::record(self.status, &remote.store, copy, now);
         }
@@ -98,16 +99,16 @@ impl Step<'_> {
             }
         }
         if is_unlabelled {
-            return Err(Blocker::OtherOrigin);
+            return Err(UnseenReason::OtherOrigin);
         }
         // A hub that has just started has not read them yet.
-        let was_unlabelled = placement.awaited().is_some_and(|(_, why)| why == Blocker::OtherOrigin);
+        let was_unlabelled = placement.awaited().is_some_and(|(_, why)| why == UnseenReason::OtherOrigin);
         Ok((!was_unlabelled || self.are_all_read(&targets)).then(|| host.clone()))
     }
 
     /// A value that got past the webhook counts as `never`, which cannot run a job twice.
     fn may_fail_over(&self, placement: &Placement) -> bool {
-        let (view, store) = (self.view, self.view.scene.store);
+        let (view, store) = (self.view, self.view.context.store);
         // The reason to stop the copy must outlast any timeout.
         let Some(job) = view.job().filter(|job| !job.metadata.is_deleting()) else { return false };
         let queue = view.workload.status.cluster_queue().or_else(|| {
@@ -118,14 +119,14 @@ impl Step<'_> {
         match choice(&job.metadata).or_else(|| choice(&queue?.metadata)) {
             Some(choice) => choice == Failover::Always,
             None => {
-                view.scene.config.multi_kueue.fails_over
+                view.context.config.multi_kueue.fails_over
                     || job.is_of_deployment()
                     || self.memory.delivery == Some((placement.attempt, false))
             }
         }
     }
 
-    pub(super) fn show_contact(&mut self, placement: &Placement) {
+    pub(super) fn show_visibility(&mut self, placement: &Placement) {
         let (view, cluster) = (self.view, &placement.cluster);
         let waiting = placement.awaited().map(|(since, blocker)| {
             format!(
@@ -139,9 +140,9 @@ impl Step<'_> {
             && view.placement.as_ref().and_then(Placement::awaited).is_none()
         {
             let (reason, message) = ("WaitingForWorker", format!("Worker cluster {cluster:?} {waiting}"));
-            self.notes.push(match view.job() {
+            self.events.push(match view.job() {
                 Some(job) => job.warning(reason, message),
-                None => Note::warning(Resource::WORKLOAD, &view.workload.metadata, reason, message),
+                None => Event::warning(Resource::WORKLOAD, &view.workload.metadata, reason, message),
             });
         }
         let Some(check) = view.check_mut(self.status) else { return };
@@ -156,8 +157,8 @@ impl Step<'_> {
     }
 }
 
-impl View<'_> {
+impl WorkloadView<'_> {
     pub(super) fn is_host_out_of_service(&self) -> bool {
-        self.host.is_some_and(|host| is_out_of_service(self.scene.store, host))
+        self.host.is_some_and(|host| is_out_of_service(self.context.store, host))
     }
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::turn::takes_turns;
-use super::view::View;
+use super::view::WorkloadView;
 use crate::api::patch::{JsonPath, annotation_path, label_path, to_json};
 use crate::api::{Key, Meta, PodSet, PriorityClassKind, Request, Resource, Workload, keys, names};
 use crate::config::Config;
 use crate::jobs::{Job, Shape, set};
-use crate::store::{Object, Scene, Store, typed};
+use crate::store::{Context, Object, Store, typed};
 
 /// Ties a copy to one attempt of one Workload on one worker.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,11 +30,11 @@ impl<'a> Stamp<'a> {
         })
     }
 
-    fn metadata(self, original: &Meta, scene: Scene) -> Meta {
+    fn metadata(self, original: &Meta, context: Context) -> Meta {
         let (mut labels, mut annotations) = (original.labels.clone(), original.annotations.clone());
-        labels.insert(keys::ORIGIN.into(), scene.config.multi_kueue.origin.clone());
+        labels.insert(keys::ORIGIN.into(), context.config.multi_kueue.origin.clone());
         annotations.remove(keys::STAMP_MANAGER);
-        annotations.extend(scene.store.identity().map(|uid| (keys::STAMP_MANAGER.into(), uid.into())));
+        annotations.extend(context.store.identity().map(|uid| (keys::STAMP_MANAGER.into(), uid.into())));
         labels.remove(keys::JOB_UID);
         annotations.remove(keys::STOPPING);
         annotations.remove(keys::LOST_RUNS);
@@ -67,8 +67,8 @@ pub fn workload_key_of(resource: Resource, copy: &Arc<dyn Object>, config: &Conf
 }
 
 /// `replaced` is the slice that an elastic job's copy runs under.
-pub fn workload_copy(workload: &Workload, stamp: Stamp, replaced: Option<&str>, scene: Scene) -> Request {
-    let (meta, mut metadata) = (&workload.metadata, stamp.metadata(&workload.metadata, scene));
+pub fn workload_copy(workload: &Workload, stamp: Stamp, replaced: Option<&str>, context: Context) -> Request {
+    let (meta, mut metadata) = (&workload.metadata, stamp.metadata(&workload.metadata, context));
     metadata.finalizers.push(keys::KEEP_RESULT.into());
     metadata.annotations.insert(keys::STAMP_PRIORITY.into(), workload.priority().to_string());
     if meta.is_marked(keys::ELASTIC_JOB) {
@@ -79,15 +79,21 @@ pub fn workload_copy(workload: &Workload, stamp: Stamp, replaced: Option<&str>, 
     }
     let mut copy = json!({"metadata": metadata, "spec": workload.spec});
     // Nobody would open the manager's own gates on a worker, and a job can grow on only one.
-    let is_gated = takes_turns(scene.config) && replaced.is_none();
+    let is_gated = takes_turns(context.config) && replaced.is_none();
     copy.put("/spec/preemptionGates", is_gated.then(|| json!([{"name": keys::MULTIKUEUE}])));
     Request::create(Resource::WORKLOAD, meta.key(), copy)
 }
 
 /// The copy of `job`, or of one Pod of a group, that runs under the Workload copy `admitted`.
-pub fn job_copy(job: &Job, workload: &Workload, admitted: &Workload, stamp: Stamp, scene: Scene) -> Value {
+pub fn job_copy(
+    job: &Job,
+    workload: &Workload,
+    admitted: &Workload,
+    stamp: Stamp,
+    context: Context,
+) -> Value {
     let (kind, mut original) = (job.kind, job.to_value());
-    original.put("/metadata", to_json(&stamp.metadata(&job.metadata, scene)));
+    original.put("/metadata", to_json(&stamp.metadata(&job.metadata, context)));
     kind.restore(&mut original, &workload.spec.pod_sets);
     let mut take = |part| (part, original.get_mut(part).map(Value::take).unwrap_or_default());
     let mut copy = Value::from_iter([take("metadata"), take("spec")]);
@@ -97,7 +103,7 @@ pub fn job_copy(job: &Job, workload: &Workload, admitted: &Workload, stamp: Stam
     copy.put(&label_path(keys::QUEUE_NAME), workload.spec.queue_name.as_deref());
     copy.put(&annotation_path(keys::ORIGIN_UID), job.origin_uid());
     if workload.metadata.annotation(keys::COMPONENT_INDEX).is_none() {
-        bind(&mut copy, admitted, scene.config);
+        bind(&mut copy, admitted, context.config);
     }
     copy
 }
@@ -112,12 +118,12 @@ pub(super) fn bind(copy: &mut Value, admitted: &Workload, config: &Config) {
 }
 
 /// The next write that brings a Workload copy up to date.
-pub fn refresh(view: &View, copy: &Workload) -> Option<Request> {
+pub fn refresh(view: &WorkloadView, copy: &Workload) -> Option<Request> {
     let workload = view.workload;
     forward_priority(workload, copy)
         .or_else(|| forward_scale_down(workload, copy))
         .or_else(|| forward_requeue_count(workload, copy))
-        .or_else(|| adopt(view.scene.store, &copy.metadata))
+        .or_else(|| adopt(view.context.store, &copy.metadata))
 }
 
 /// Marks a copy that stock Kueue, or a hub of format 1, has made.

@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::copy::is_another_managers;
-use super::dispatch::Step;
-use super::view::View;
+use super::dispatch::Dispatch;
+use super::view::WorkloadView;
 use crate::api::patch::{JsonPath, annotation_path, label_path, merge_diff};
 use crate::api::{
     Key, Meta, Namespace, Operation, Outcome, OwnerReference, Request, Resource, Site, Target, Time,
@@ -64,10 +64,10 @@ impl Dependencies {
     }
 }
 
-impl View<'_> {
+impl WorkloadView<'_> {
     /// Whether an administrator lets the namespace's objects follow its jobs.
     pub(super) fn may_propagate(&self) -> bool {
-        let namespace = self.scene.store.named::<Namespace>(&self.workload.metadata.namespace);
+        let namespace = self.context.store.named::<Namespace>(&self.workload.metadata.namespace);
         namespace.is_some_and(|namespace| namespace.metadata.label(keys::PROPAGATE) == Some("true"))
     }
 
@@ -82,7 +82,7 @@ impl View<'_> {
     }
 }
 
-impl Step<'_> {
+impl Dispatch<'_> {
     /// Whether the worker can be given all that the job depends on. If it cannot, it is shunned.
     pub(super) fn can_take_dependencies(&mut self, worker: &Arc<str>) -> bool {
         let originals = match self.originals() {
@@ -97,7 +97,7 @@ impl Step<'_> {
             originals.iter().map(|(original, _)| self.held(original, worker)).collect();
         held.map(|held| held.iter().all(Option::is_some)).unwrap_or_else(|why| {
             self.memory.dependencies = Dependencies::default();
-            self.memory.shun(worker, why, false, self.view.scene.now);
+            self.memory.shun(worker, why, false, self.view.context.now);
             false
         })
     }
@@ -132,7 +132,7 @@ impl Step<'_> {
     /// Those that are still to be delivered. One that was missing is looked for again, ever more
     /// seldom, since it may be created just after its job.
     fn originals(&mut self) -> Progress<Vec<(Target, Value)>> {
-        let (view, now, memory) = (self.view, self.view.scene.now, &mut self.memory.dependencies);
+        let (view, now, memory) = (self.view, self.view.context.now, &mut self.memory.dependencies);
         let references = if view.may_propagate() { view.references() } else { return Ok(Some(Vec::new())) };
         if references.len() > LIMIT {
             return Err(format!("The job refers to more than {LIMIT} ConfigMaps and Secrets"));
@@ -163,11 +163,11 @@ impl Step<'_> {
 
     /// This hub's copy of `original` on the worker, or null. Fails if it cannot have one there.
     fn held(&mut self, original: &Target, worker: &Arc<str>) -> Progress<Value> {
-        let (target, origin) = (on(worker, original), &self.view.scene.config.multi_kueue.origin);
+        let (target, origin) = (on(worker, original), &self.view.context.config.multi_kueue.origin);
         let (kind, key) = (target.resource.kind, &target.key);
         let is_own = |held: &Value| {
             let meta = Meta::deserialize(held.at("/metadata")).unwrap_or_default();
-            meta.label(keys::ORIGIN) == Some(origin) && !is_another_managers(&meta, self.view.scene.store)
+            meta.label(keys::ORIGIN) == Some(origin) && !is_another_managers(&meta, self.view.context.store)
         };
         match self.memory.dependencies.known.get(&target) {
             Some(Known::Found(held)) if is_own(held) => Ok(Some(held.clone())),
@@ -220,8 +220,8 @@ impl Step<'_> {
             return Some(Request::patch(resource, &meta, body));
         }
         body.put("/metadata/labels", original.at("/metadata/labels").clone());
-        body.put(&label_path(keys::ORIGIN), view.scene.config.multi_kueue.origin.as_str());
-        body.put(&annotation_path(keys::STAMP_MANAGER), view.scene.store.identity());
+        body.put(&label_path(keys::ORIGIN), view.context.config.multi_kueue.origin.as_str());
+        body.put(&annotation_path(keys::STAMP_MANAGER), view.context.store.identity());
         Some(Request::create(resource, target.key.clone(), body))
     }
 }
@@ -236,7 +236,7 @@ fn on(worker: &Arc<str>, target: &Target) -> Target {
 }
 
 fn read(target: &Target) -> Request {
-    Request { target: target.clone(), operation: Operation::Read, notes: Vec::new() }
+    Request { target: target.clone(), operation: Operation::Read, events: Vec::new() }
 }
 
 /// Goes by the names of fields, which every kind takes from the pod's. `field` is that of `value`.

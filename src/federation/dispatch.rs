@@ -14,13 +14,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::garbage::remove;
-use super::held::Held;
+use super::held::RemoteCopy;
 use super::kin::runs_on;
-use super::memory::Memory;
-use super::placement::{Placement, State};
-use super::view::{Standing, View};
+use super::memory::DispatchState;
+use super::placement::{Placement, PlacementState};
+use super::view::{CopyRole, WorkloadView};
 use super::{given_up, identity, unaccounted};
-use crate::api::{CheckState, Note, Plan, Resource, Time, UnaccountedCopy, WorkloadStatus, keys, quoted};
+use crate::api::{CheckState, Event, Plan, Resource, Time, UnaccountedCopy, WorkloadStatus, keys, quoted};
 use crate::jobs::Job;
 use crate::store::Owner;
 
@@ -39,7 +39,7 @@ enum Phase<'a> {
     /// The copy, or some Pods of a group, have a result that the manager does not hold yet.
     Reporting(Vec<Job>),
     /// Only a Workload copy of this standing, on this worker, has the result.
-    Concluding(Arc<str>, Standing),
+    Concluding(Arc<str>, CopyRole),
     /// Whether it succeeds is decided, and its last pods are ending.
     Ending(&'a Job, bool),
     /// It runs without the manager's quota, which a restore has undone.
@@ -58,35 +58,35 @@ enum Phase<'a> {
 
 /// What a decision has found, besides the Workload's next status.
 #[derive(Default)]
-pub struct Dispatched {
+pub struct DispatchOutcome {
     /// Events that go with the next status.
-    pub notes: Vec<Note>,
+    pub events: Vec<Event>,
     /// A copy may be running that only this Workload leads to.
     pub needs_record: bool,
     /// The job may have ended on a worker that is not being followed.
     pub is_end_in_doubt: bool,
     /// Its pods may have become ready there.
     pub is_readiness_in_doubt: bool,
-    pub leftovers: Leftovers,
+    pub leftovers: LeftoverCopies,
 }
 
 /// The copies that stay although no job is placed there, each with its worker.
 #[derive(Default, PartialEq)]
-pub struct Leftovers {
+pub struct LeftoverCopies {
     /// With the time at which the job ended.
     pub kept: Vec<(Arc<str>, Time)>,
     pub unaccounted: Vec<(Arc<str>, UnaccountedCopy)>,
 }
 
 /// One decision about one Workload.
-pub(super) struct Step<'a> {
-    pub view: &'a View<'a>,
-    pub memory: &'a mut Memory,
+pub(super) struct Dispatch<'a> {
+    pub view: &'a WorkloadView<'a>,
+    pub memory: &'a mut DispatchState,
     /// The Workload's next status.
     pub status: &'a mut WorkloadStatus,
     pub plan: &'a mut Plan,
-    pub notes: Vec<Note>,
-    pub leftovers: Leftovers,
+    pub events: Vec<Event>,
+    pub leftovers: LeftoverCopies,
     /// The run is being followed on its worker.
     pub is_followed: bool,
     /// A direct read has just shown that its pods are not ready.
@@ -96,26 +96,26 @@ pub(super) struct Step<'a> {
 }
 
 pub fn dispatch(
-    view: &View,
-    memory: &mut Memory,
+    view: &WorkloadView,
+    memory: &mut DispatchState,
     status: &mut WorkloadStatus,
     plan: &mut Plan,
-) -> Dispatched {
+) -> DispatchOutcome {
     let meta = &view.workload.metadata;
     (memory.has_seen_workload, memory.orphaned_at) = (true, None);
     memory.deleted_uid = meta.is_deleting().then(|| meta.uid.clone());
     identity::forget_if_outdated(status);
-    let leftovers = Leftovers { unaccounted: unaccounted::listing(&view.copies), kept: Vec::new() };
+    let leftovers = LeftoverCopies { unaccounted: unaccounted::listing(&view.copies), kept: Vec::new() };
     let (is_followed, is_unready, is_out_of_reach) = (false, false, false);
-    let notes = Vec::new();
+    let events = Vec::new();
     let mut step =
-        Step { view, memory, status, plan, notes, leftovers, is_followed, is_unready, is_out_of_reach };
+        Dispatch { view, memory, status, plan, events, leftovers, is_followed, is_unready, is_out_of_reach };
     let is_loss_unrecorded = step.record_loss();
     let may_run = step.advance(is_loss_unrecorded);
     if !step.is_followed {
         step.memory.forget_readiness();
     }
-    step.review_given_up();
+    step.reconcile_given_up();
     let needs_record = may_run
         || is_loss_unrecorded
         || step.may_run_where_given_up()
@@ -123,16 +123,16 @@ pub fn dispatch(
     if needs_record && meta.is_deleting() && view.is_over() && (step.is_out_of_reach || !may_run) {
         step.finish_ownerless();
     }
-    Dispatched {
+    DispatchOutcome {
         needs_record,
         is_end_in_doubt: view.may_run_elsewhere() && !step.is_followed,
         is_readiness_in_doubt: view.may_run_elsewhere() && !step.is_unready,
-        notes: step.notes,
+        events: step.events,
         leftovers: step.leftovers,
     }
 }
 
-impl View<'_> {
+impl WorkloadView<'_> {
     /// Whether `status` lets the job run, here or anywhere.
     fn is_entitled(&self, status: &WorkloadStatus) -> bool {
         status.has_quota()
@@ -170,14 +170,14 @@ impl View<'_> {
     }
 
     /// The placement on a worker that was given up and now answers again.
-    pub(super) fn returned(&self, memory: &Memory) -> Option<(Placement, Arc<str>)> {
+    pub(super) fn returned(&self, memory: &DispatchState) -> Option<(Placement, Arc<str>)> {
         let placement = self.placement.clone().filter(Placement::is_lost)?;
         let host = self.host.filter(|host| self.is_up(host) && !self.is_host_out_of_service())?;
         self.is_same_cluster(memory).then(|| (placement, host.clone()))
     }
 }
 
-impl<'a> Step<'a> {
+impl<'a> Dispatch<'a> {
     /// Returns whether the placed copy may be running.
     fn advance(&mut self, is_loss_unrecorded: bool) -> bool {
         let view = self.view;
@@ -187,11 +187,11 @@ impl<'a> Step<'a> {
         }
         self.memory.is_closed &= matches!(phase, Some(Phase::Done));
         // The copy that would be removed next may be all that leads to its run's pods.
-        if self.review_earlier_runs() && matches!(phase, Some(Phase::Waiting | Phase::Offering)) {
+        if self.reconcile_earlier_runs() && matches!(phase, Some(Phase::Waiting | Phase::Offering)) {
             return false;
         }
         if matches!(phase, Some(Phase::Waiting | Phase::Offering)) && view.is_host_out_of_service() {
-            remove(&view.copies, |copy| copy.standing == Standing::Placed, self.plan);
+            remove(&view.copies, |copy| copy.role == CopyRole::Placed, self.plan);
         }
         match phase {
             None => {}
@@ -200,7 +200,7 @@ impl<'a> Step<'a> {
             Some(Phase::Running(placement)) => self.run(&placement),
             Some(Phase::Stopping(placement)) => self.stop(&placement),
             Some(Phase::Reporting(copies)) => copies.iter().for_each(|copy| self.mirror(copy)),
-            Some(Phase::Concluding(worker, standing)) => drop(self.awaits_result(&worker, standing)),
+            Some(Phase::Concluding(worker, role)) => drop(self.awaits_result(&worker, role)),
             Some(Phase::Ending(job, succeeded)) => self.see_out(job, succeeded),
             Some(Phase::Found(placement)) => self.take_up(&placement),
             Some(Phase::Unchecked(placement)) => drop(self.contact(&placement)),
@@ -231,11 +231,11 @@ impl<'a> Step<'a> {
         if let Some(copies) = Some(self.unreported()).filter(|copies| !copies.is_empty()) {
             return Some(Phase::Reporting(copies));
         }
-        if let Some((job, verdict)) = view.job().and_then(|job| Some((job, job.progress.verdict?))) {
+        if let Some((job, verdict)) = view.job().and_then(|job| Some((job, job.progress.decided_outcome?))) {
             return Some(Phase::Ending(job, verdict));
         }
-        if let Some(copy) = self.late_witness() {
-            return Some(Phase::Concluding(copy.worker.clone(), copy.standing));
+        if let Some(copy) = self.late_result_holder() {
+            return Some(Phase::Concluding(copy.worker.clone(), copy.role));
         }
         Some(match view.placement.clone().filter(Placement::is_live).or_else(|| view.found()) {
             Some(placement) if placement.is_found() => Phase::Found(placement),
@@ -254,7 +254,7 @@ impl<'a> Step<'a> {
         let (view, deleted_at) = (self.view, self.view.workload.metadata.deletion_timestamp);
         given_up::workers(self.status).next().is_some()
             && (view.is_over()
-                || !deleted_at.is_some_and(|at| self.plan.has_elapsed(at, WATCH_LAG, view.scene.now)))
+                || !deleted_at.is_some_and(|at| self.plan.has_elapsed(at, WATCH_LAG, view.context.now)))
     }
 
     fn wait(&mut self) {
@@ -267,7 +267,7 @@ impl<'a> Step<'a> {
             && !stored.conditions.is_true(keys::PREEMPTED);
         match self.view.returned(self.memory) {
             Some((placement, _)) if !is_requeuing => {
-                placement.record(State::Assigned, self.status, self.view.scene.now)
+                placement.record(PlacementState::Assigned, self.status, self.view.context.now)
             }
             Some(_) => {}
             None => self.memory.forget_placement(),
@@ -277,8 +277,8 @@ impl<'a> Step<'a> {
         self.memory.dependencies = Default::default();
         // A Workload without a job has no use for the name of a finished one, whose logs may be wanted.
         let (copies, has_no_job) = (&self.view.copies, matches!(self.view.owner, Owner::Nobody));
-        let stays = |copy: &Held| {
-            matches!(copy.standing, Standing::Placed | Standing::Aliased)
+        let stays = |copy: &RemoteCopy| {
+            matches!(copy.role, CopyRole::Placed | CopyRole::Aliased)
                 || (has_no_job && copy.is_job() && copy.is_finished(copies))
         };
         remove(copies, |copy| !stays(copy), self.plan);
@@ -289,7 +289,7 @@ impl<'a> Step<'a> {
     /// mkhub's own queueing never admits a federated job without the check. Stock Kueue's can.
     fn warn_if_bypassed(&mut self) {
         let (view, stored) = (self.view, &self.view.workload.status);
-        let is_bypassed = !view.scene.config.is_queueing
+        let is_bypassed = !view.context.config.is_queueing
             && stored.is_admitted()
             && view.check(stored).is_none()
             && view.job().is_some_and(|job| job.is_federated);
@@ -297,13 +297,13 @@ impl<'a> Step<'a> {
             let why = "Kueue admitted this job without a MultiKueue admission check, so it runs nowhere. \
                        It must request a resource from a flavor that the check covers";
             let meta = &view.workload.metadata;
-            self.plan.notes.push(Note::warning(Resource::WORKLOAD, meta, "NoMultiKueueCheck", why));
+            self.plan.events.push(Event::warning(Resource::WORKLOAD, meta, "NoMultiKueueCheck", why));
         }
         self.memory.is_bypassed = is_bypassed;
     }
 
-    pub(super) fn remove_all_but(&mut self, kept: &[Standing]) {
-        remove(&self.view.copies, |copy| !kept.contains(&copy.standing), self.plan);
+    pub(super) fn remove_all_but(&mut self, kept: &[CopyRole]) {
+        remove(&self.view.copies, |copy| !kept.contains(&copy.role), self.plan);
     }
 
     /// Says what a Pending check waits for.
@@ -316,8 +316,8 @@ impl<'a> Step<'a> {
         let Some(check) = self.view.check_mut(self.status) else { return };
         let joint = if why.ends_with('.') { " " } else { ", " };
         let message = format!("{}{joint}Previously: \"{:?}\"", quoted(why), check.state);
-        check.set(state, &message, self.view.scene.now);
-        self.notes.push(Note::warning(
+        check.set(state, &message, self.view.context.now);
+        self.events.push(Event::warning(
             Resource::WORKLOAD,
             &self.view.workload.metadata,
             "MultiKueue",

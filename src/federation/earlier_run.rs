@@ -3,12 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use super::dispatch::Step;
-use super::held::Held;
-use super::placement::Blocker;
+use super::dispatch::Dispatch;
+use super::held::RemoteCopy;
+use super::placement::UnseenReason;
 use super::pods::Pods;
 use super::steering::{is_out_of_service, release_command};
-use super::view::{Standing, View};
+use super::view::{CopyRole, WorkloadView};
 use crate::api::keys::EARLIER_RUN;
 use crate::api::{ConditionStatus, Time, WorkloadStatus};
 
@@ -34,7 +34,7 @@ fn set(status: &mut WorkloadStatus, names: &[&str], is_unseen: bool, now: Time) 
     }
 }
 
-impl View<'_> {
+impl WorkloadView<'_> {
     /// What the job waits for, if it is an earlier run.
     pub(super) fn why_held_by_earlier_run(&self, status: &WorkloadStatus) -> Option<String> {
         if let Some((name, blocker)) = workers(status).find_map(|name| Some((name, self.blocker(name)?))) {
@@ -51,22 +51,22 @@ impl View<'_> {
 
     /// Whether the record leads to pods that no copy would lead the job's next Workload to.
     pub(super) fn may_have_earlier_pods(&self, status: &WorkloadStatus) -> bool {
-        workers(status).any(|name| self.on(name).all(|copy| copy.standing != Standing::Unaccounted))
+        workers(status).any(|name| self.on(name).all(|copy| copy.role != CopyRole::Unaccounted))
     }
 
-    fn blocker(&self, worker: &str) -> Option<Blocker> {
-        let Some(remote) = self.fleet.get(worker) else { return Some(Blocker::Unregistered) };
+    fn blocker(&self, worker: &str) -> Option<UnseenReason> {
+        let Some(remote) = self.fleet.get(worker) else { return Some(UnseenReason::Unregistered) };
         let away = remote.health.away_since().filter(|_| !remote.health.is_connected());
-        away.map(|_| Blocker::Unreachable)
-            .or_else(|| self.why_unserved(worker).map(|_| Blocker::KindUnserved))
+        away.map(|_| UnseenReason::Unreachable)
+            .or_else(|| self.why_unserved(worker).map(|_| UnseenReason::KindUnserved))
     }
 
-    fn is_of_earlier_run(&self, copy: &Held, has_other_run: bool) -> bool {
+    fn is_of_earlier_run(&self, copy: &RemoteCopy, has_other_run: bool) -> bool {
         copy.may_have_pods()
             && self.may_be_of_this_job(copy.meta())
-            && match copy.standing {
-                Standing::Unaccounted => true,
-                Standing::Superseded => self.is_unexplained(copy.worker, copy.meta(), has_other_run),
+            && match copy.role {
+                CopyRole::Unaccounted => true,
+                CopyRole::Superseded => self.is_unexplained(copy.worker, copy.meta(), has_other_run),
                 _ => false,
             }
     }
@@ -74,23 +74,23 @@ impl View<'_> {
     /// Whether pods there are now those of a run that the hub follows, and stops when it must.
     fn is_followed_on(&self, worker: &str) -> bool {
         let is_followed =
-            |copy: &Held| !matches!(copy.standing, Standing::Superseded | Standing::Unaccounted);
+            |copy: &RemoteCopy| !matches!(copy.role, CopyRole::Superseded | CopyRole::Unaccounted);
         (self.may_run_elsewhere() && self.host.is_some_and(|host| **host == *worker))
             || self.kin.has_sibling_running_on(worker)
             || self.on(worker).any(|copy| copy.is_job() && is_followed(copy))
     }
 }
 
-impl Step<'_> {
+impl Dispatch<'_> {
     /// Brings the record up to date. Returns whether the manager has yet to store a worker.
-    pub(super) fn review_earlier_runs(&mut self) -> bool {
+    pub(super) fn reconcile_earlier_runs(&mut self) -> bool {
         let (view, stored) = (self.view, &self.view.workload.status);
         let has_other_run = view.has_run();
         let copies = view.copies.iter().filter(|copy| view.is_of_earlier_run(copy, has_other_run));
         let seen = BTreeSet::from_iter(copies.map(|copy| &**copy.worker));
         let mut names = Vec::from_iter(workers(stored).chain(seen.iter().copied()).collect::<BTreeSet<_>>());
         names.retain(|name| {
-            !view.is_over() && !stored.is_replaced() && !is_out_of_service(view.scene.store, name)
+            !view.is_over() && !stored.is_replaced() && !is_out_of_service(view.context.store, name)
         });
         // Only a list that is sent once the copy has gone shows all of its pods.
         let is_searched = |name: &str| names.contains(&name) && !seen.contains(name) && view.is_up(name);
@@ -100,10 +100,10 @@ impl Step<'_> {
         });
 
         let is_unseen = names.iter().any(|name| view.blocker(name).is_some());
-        set(self.status, &names, is_unseen, view.scene.now);
+        set(self.status, &names, is_unseen, view.context.now);
         if is_unseen && unseen_since(stored).is_none() {
             let why = view.job().zip(view.why_held_by_earlier_run(self.status));
-            self.notes.extend(why.map(|(job, why)| job.warning("WaitingForWorker", why)));
+            self.events.extend(why.map(|(job, why)| job.warning("WaitingForWorker", why)));
         }
         names.iter().any(|name| workers(stored).all(|known| known != *name))
     }
@@ -113,7 +113,7 @@ impl Step<'_> {
         let Some((worker, _)) = view.fleet.get_key_value(name).filter(|_| view.is_up(name)) else {
             return true;
         };
-        let pods = self.memory.earlier_pods.of_workload(worker, view.workload, view.scene.now, self.plan);
+        let pods = self.memory.earlier_pods.of_workload(worker, view.workload, view.context.now, self.plan);
         !matches!(pods, Some(Pods::Gone | Pods::Unknown))
     }
 }

@@ -1,15 +1,15 @@
 //! Telling the user why no worker has taken a Workload. `mkhub explain` reads the message's form.
 
-use super::answer::Answer;
-use super::memory::Memory;
-use super::room::Need;
+use super::answer::WorkerAnswer;
+use super::memory::DispatchState;
+use super::room::RequestedQuota;
 use super::stranded::can_never_fit;
-use super::view::{Standing, View};
+use super::view::{CopyRole, WorkloadView};
 use crate::api::{CheckState, MultiKueueCluster, Plan, Workload, WorkloadStatus, keys, quoted};
 
 const UNADMITTED: &str = "No worker cluster has admitted the workload";
 
-impl View<'_> {
+impl WorkloadView<'_> {
     /// Says what a Pending check waits for, unless only an amount has changed.
     pub(super) fn explain(&self, status: &mut WorkloadStatus, message: String) {
         if let Some(check) = self.check_mut(status).filter(|check| check.state == CheckState::Pending)
@@ -29,21 +29,21 @@ fn gist(message: &str) -> Vec<&str> {
 
 /// Nothing while any worker has yet to answer, so a job that starts at once costs no extra write.
 pub(super) fn why_unadmitted(
-    view: &View,
-    memory: &Memory,
+    view: &WorkloadView,
+    memory: &DispatchState,
     status: &WorkloadStatus,
     plan: &mut Plan,
 ) -> Option<String> {
     if let Some(why) = view.why_held_by_earlier_run(status) {
         return Some(why);
     }
-    let (fence, need) = (view.fence(status), Need::of(view.workload, status));
+    let (selectors, requested) = (view.selectors(status), RequestedQuota::of(view.workload, status));
     let mut reasons = Vec::new();
     for name in view.listed(status) {
-        let reason = match fence.why_barred(name).or_else(|| obstacle(view, memory, name)) {
+        let reason = match selectors.why_barred(name).or_else(|| obstacle(view, memory, name)) {
             Some(obstacle) => obstacle,
             None if status.nominated_cluster_names.contains(name) => {
-                answer(view, memory, status, &need, name, plan)?
+                answer(view, memory, status, &requested, name, plan)?
             }
             None => "is not nominated".to_owned(),
         };
@@ -56,8 +56,8 @@ pub(super) fn why_unadmitted(
 }
 
 /// What keeps the hub from asking a worker at all.
-fn obstacle(view: &View, memory: &Memory, name: &str) -> Option<String> {
-    let Some(cluster) = view.scene.store.named::<MultiKueueCluster>(name) else {
+fn obstacle(view: &WorkloadView, memory: &DispatchState, name: &str) -> Option<String> {
+    let Some(cluster) = view.context.store.named::<MultiKueueCluster>(name) else {
         return Some("has no MultiKueueCluster".into());
     };
     // The stored condition changes more calmly than the connection does.
@@ -73,51 +73,53 @@ fn obstacle(view: &View, memory: &Memory, name: &str) -> Option<String> {
     if view.is_blocked(name) {
         return Some("still holds an earlier job of this name".into());
     }
-    memory.shun_of(name, view.scene.now).map(|shun| shun.why.clone())
+    memory.shun_of(name, view.context.now).map(|shun| shun.why.clone())
 }
 
 fn answer(
-    view: &View,
-    memory: &Memory,
+    view: &WorkloadView,
+    memory: &DispatchState,
     status: &WorkloadStatus,
-    need: &Need,
+    requested: &RequestedQuota,
     name: &str,
     plan: &mut Plan,
 ) -> Option<String> {
-    if view.copy::<Workload>(name, Standing::Aliased).is_some() {
+    if view.copy::<Workload>(name, CopyRole::Aliased).is_some() {
         return Some("is a second name for another worker".into());
     }
-    let (offers, copy) = (&memory.offers, view.copy::<Workload>(name, Standing::Candidate));
-    let reason = match view.answer(offers, need, name) {
-        Answer::Unsent => {
+    let (offers, copy) = (&memory.offers, view.copy::<Workload>(name, CopyRole::Candidate));
+    let reason = match view.answer(offers, requested, name) {
+        WorkerAnswer::Unsent => {
             // Once there is an explanation, a retry under way is no reason to rewrite it.
             let is_unexplained =
                 view.check(status).is_some_and(|check| !check.message.starts_with(UNADMITTED));
             let since = status.holding(keys::QUOTA_RESERVED).filter(|_| is_unexplained)?.last_transition_time;
             let is_late = match view.is_up(name) {
                 true => view.is_overdue(offers, name, plan),
-                false => {
-                    plan.has_elapsed(since, view.scene.config.multi_kueue.best_fit.patience, view.scene.now)
-                }
+                false => plan.has_elapsed(
+                    since,
+                    view.context.config.multi_kueue.best_fit.patience,
+                    view.context.now,
+                ),
             };
             is_late.then_some("has not taken the offer yet")?
         }
-        Answer::Silent => view.is_overdue(offers, name, plan).then_some("has not considered it yet")?,
-        Answer::Gated if view.workload.has_closed_gate() => {
+        WorkerAnswer::Silent => view.is_overdue(offers, name, plan).then_some("has not considered it yet")?,
+        WorkerAnswer::Gated if view.workload.has_closed_gate() => {
             "would preempt, which the Workload's own gate forbids"
         }
         // The worker is about to be given the turn, or to act on it.
-        Answer::Gated if offers.turn.is_none() || offers.has_turn(name) => {
+        WorkerAnswer::Gated if offers.turn.is_none() || offers.has_turn(name) => {
             view.is_overdue(offers, name, plan).then_some("would preempt, and has not begun to")?
         }
-        Answer::Gated => "would preempt, and waits while another worker does",
-        Answer::Preempting => "is preempting other workloads for it",
-        Answer::No => {
+        WorkerAnswer::Gated => "would preempt, and waits while another worker does",
+        WorkerAnswer::Preempting => "is preempting other workloads for it",
+        WorkerAnswer::No => {
             let why = &copy?.status.conditions.get(keys::QUOTA_RESERVED)?.message;
-            let extent = if can_never_fit(view, need, name) { ", even when idle" } else { "" };
+            let extent = if can_never_fit(view, requested, name) { ", even when idle" } else { "" };
             return Some(format!("has no room{extent}: {}", quoted(why)));
         }
-        Answer::Reserved => {
+        WorkerAnswer::Reserved => {
             let check =
                 copy?.status.admission_checks.iter().find(|check| check.state != CheckState::Ready)?;
             return Some(format!(

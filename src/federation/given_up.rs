@@ -1,9 +1,9 @@
 //! The workers that a job has failed over from, and where its copy may still have to be stopped.
 
-use super::dispatch::Step;
+use super::dispatch::Dispatch;
 use super::placement::Placement;
 use super::steering::is_out_of_service;
-use super::view::Standing;
+use super::view::CopyRole;
 use crate::api::keys::GIVEN_UP;
 use crate::api::{Time, WorkloadStatus};
 
@@ -23,9 +23,9 @@ fn set(status: &mut WorkloadStatus, names: &str, now: Time) {
     }
 }
 
-impl Step<'_> {
+impl Dispatch<'_> {
     /// Takes off the list each worker that needs no record any more.
-    pub(super) fn review_given_up(&mut self) {
+    pub(super) fn reconcile_given_up(&mut self) {
         if workers(self.status).next().is_none() {
             return;
         }
@@ -33,14 +33,13 @@ impl Step<'_> {
         let may_run = |name: &&str| {
             let mut copies = view.on(name);
             view.fleet.contains_key(*name)
-                && !is_out_of_service(view.scene.store, name)
+                && !is_out_of_service(view.context.store, name)
                 && placement.as_ref().is_none_or(|placement| placement.cluster != *name)
                 && (!view.is_up(name)
-                    || copies
-                        .any(|copy| copy.standing != Standing::Candidate && !copy.has_ended(&view.copies)))
+                    || copies.any(|copy| copy.role != CopyRole::Candidate && !copy.has_ended(&view.copies)))
         };
         let left = Vec::from_iter(workers(self.status).filter(may_run)).join(", ");
-        set(self.status, &left, view.scene.now);
+        set(self.status, &left, view.context.now);
     }
 }
 

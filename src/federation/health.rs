@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::capacity::show_quota;
 use crate::api::{
-    Condition, MultiKueueCluster, Note, Plan, Request, Resource, Time, Unaccounted, backoff, keys, quoted,
+    Condition, Event, MultiKueueCluster, Plan, Request, Resource, Time, Unaccounted, backoff, keys, quoted,
 };
 use crate::store::{Link, Store};
 
@@ -118,7 +118,7 @@ impl Health {
     }
 
     /// Decides whether the worker is away or lost, and updates its conditions. `worker` is what it holds.
-    pub fn review(
+    pub fn reconcile(
         &mut self,
         cluster: &MultiKueueCluster,
         worker: (&Store, &Unaccounted),
@@ -194,9 +194,9 @@ impl Health {
             return;
         }
         let mut status = cluster.status.clone();
-        let note = (!is_shown).then(|| {
+        let event = (!is_shown).then(|| {
             status.conditions.set(keys::ACTIVE, self.is_up(), reason, message, meta.generation, now);
-            Note { is_warning: !self.is_up(), ..Note::normal(Resource::WORKER, meta, reason, message) }
+            Event { is_warning: !self.is_up(), ..Event::normal(Resource::WORKER, meta, reason, message) }
         });
         show_quota(worker, self.is_up(), &mut status.conditions, now);
         if self.is_up() {
@@ -206,7 +206,7 @@ impl Health {
             return;
         };
         if !is_shown || self.written_at.is_none_or(|since| plan.has_elapsed(since, QUOTA_GAP, now)) {
-            plan.send(request.noting(note));
+            plan.send(request.with_events(event));
         }
     }
 }
@@ -232,19 +232,19 @@ mod tests {
             now,
         );
         let mut plan = Plan::default();
-        health.review(cluster, (&Store::default(), &Unaccounted::default()), TIMEOUT, now, &mut plan);
-        for note in plan.requests.iter().flat_map(|request| &request.notes) {
+        health.reconcile(cluster, (&Store::default(), &Unaccounted::default()), TIMEOUT, now, &mut plan);
+        for event in plan.requests.iter().flat_map(|request| &request.events) {
             cluster.status.conditions.set(
                 keys::ACTIVE,
                 is_up,
-                &note.reason,
-                &note.message,
+                &event.reason,
+                &event.message,
                 cluster.metadata.generation,
                 now,
             );
             health.count_report(true, now);
         }
-        plan.requests.iter().any(|request| !request.notes.is_empty())
+        plan.requests.iter().any(|request| !request.events.is_empty())
     }
 
     fn registered() -> MultiKueueCluster {

@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
-use super::view::{Fleet, Standing};
+use super::view::{CopyRole, Fleet};
 use crate::api::{Meta, Resource, Site, Target, Workload};
 use crate::jobs::{Job, Shape};
 use crate::store::{Object, typed};
 
 #[derive(Clone)]
-pub struct Held<'a> {
+pub struct RemoteCopy<'a> {
     pub worker: &'a Arc<str>,
     pub resource: Resource,
     pub object: &'a Arc<dyn Object>,
-    pub standing: Standing,
+    pub role: CopyRole,
     /// Otherwise this is only the last that was heard of it.
     pub is_reachable: bool,
     /// Otherwise its kind is turned off, and it is known from a read.
     pub is_watched: bool,
 }
 
-impl<'a> Held<'a> {
+impl<'a> RemoteCopy<'a> {
     pub fn meta(&self) -> &'a Meta {
         self.object.meta()
     }
@@ -60,16 +60,16 @@ impl<'a> Held<'a> {
 }
 
 /// The copies at `targets`, all counted as superseded.
-pub fn held<'a>(fleet: &'a Fleet, targets: &[Target]) -> Vec<Held<'a>> {
+pub fn held<'a>(fleet: &'a Fleet, targets: &[Target]) -> Vec<RemoteCopy<'a>> {
     let find = |target: &Target| {
         let Site::Worker(name) = &target.site else { return None };
         let (worker, remote) = fleet.get_key_value(name)?;
         let (resource, object) = (target.resource, remote.store.find(target.resource, &target.key)?);
-        Some(Held {
+        Some(RemoteCopy {
             worker,
             resource,
             object,
-            standing: Standing::Superseded,
+            role: CopyRole::Superseded,
             is_reachable: remote.health.is_connected(),
             is_watched: remote.store.is_listed(resource),
         })

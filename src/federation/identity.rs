@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use super::copy::Stamp;
-use super::held::Held;
-use super::memory::Memory;
-use super::placement::{Placement, State};
-use super::view::{Standing, View};
+use super::held::RemoteCopy;
+use super::memory::DispatchState;
+use super::placement::{Placement, PlacementState};
+use super::view::{CopyRole, WorkloadView};
 use crate::api::keys::WORKER_IDENTITY;
 use crate::api::{ClusterQueue, Time, Workload, WorkloadStatus};
 use crate::store::Store;
@@ -56,48 +56,49 @@ pub(super) fn record(status: &mut WorkloadStatus, worker: &Store, copy: &Workloa
     status.conditions.set(WORKER_IDENTITY, true, reason, &message, 0, now);
 }
 
-impl<'a> View<'a> {
+impl<'a> WorkloadView<'a> {
     /// The worker by its name, unless that is gone or leads elsewhere and another name leads to it.
     pub(super) fn find_host(&self) -> Option<&'a Arc<str>> {
         let placement = self.placement.as_ref()?;
         let stamp = Some(self.stamp(&placement.cluster, placement.attempt));
-        let is_it = |copy: &&Held| Stamp::of(copy.meta()) == stamp && self.marks_the_place(copy);
+        let is_it = |copy: &&RemoteCopy| Stamp::of(copy.meta()) == stamp && self.marks_the_place(copy);
         let holders = || self.copies.iter().filter(is_it).map(|it| it.worker);
         let named = self.fleet.get_key_value(placement.cluster.as_str());
         if let Some((name, remote)) = named
             && (holders().any(|holder| holder == name)
                 || !remote.health.is_up()
-                || placement.state == State::Stopped
+                || placement.state == PlacementState::Stopped
                 || self.has_identity(&remote.store))
         {
             return Some(name);
         }
-        let is_it =
-            |(_, remote): &(_, &super::Remote)| remote.health.is_up() && self.has_identity(&remote.store);
+        let is_it = |(_, remote): &(_, &super::WorkerCluster)| {
+            remote.health.is_up() && self.has_identity(&remote.store)
+        };
         holders().next().or_else(|| self.fleet.iter().find(is_it).or(named).map(|(name, _)| name))
     }
 
     /// Whether a copy that the host lacks is gone, rather than in some other cluster.
-    pub(super) fn is_same_cluster(&self, memory: &Memory) -> bool {
+    pub(super) fn is_same_cluster(&self, memory: &DispatchState) -> bool {
         let Some((host, remote)) = self.host.and_then(|host| self.fleet.get_key_value(host)) else {
             return false;
         };
         let (health, is_recorded) = (&remote.health, recorded(&self.workload.status).is_some());
         // The queue may have been deleted since, or be unreadable.
-        let has_witnessed = |(worker, up_since): &(Arc<str>, Time)| {
+        let was_verified = |(worker, up_since): &(Arc<str>, Time)| {
             worker == host
                 && (health.up_since() == Some(*up_since)
                     || (!is_recorded && *up_since >= health.tried_since()))
         };
         health.is_up()
             && (self.copies.iter().any(|copy| {
-                copy.worker == host && copy.standing == Standing::Placed && self.marks_the_place(copy)
+                copy.worker == host && copy.role == CopyRole::Placed && self.marks_the_place(copy)
             }) || self.has_identity(&remote.store)
-                || memory.witness.as_ref().is_some_and(has_witnessed))
+                || memory.witness.as_ref().is_some_and(was_verified))
     }
 
     /// For a copy with the placement's stamp. If the name has led to two clusters, each may hold one.
-    fn marks_the_place(&self, copy: &Held) -> bool {
+    fn marks_the_place(&self, copy: &RemoteCopy) -> bool {
         let shows_a_start = copy.is_job() || !copy.meta().owner_references.is_empty();
         let Some((name, uid)) = recorded(&self.workload.status) else {
             return shows_a_start

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::dispatch::Leftovers;
-use super::held::Held;
-use super::memory::Memory;
+use super::dispatch::LeftoverCopies;
+use super::held::RemoteCopy;
+use super::memory::DispatchState;
 use super::pods::Pods;
 use crate::api::{Plan, Time};
-use crate::store::Scene;
+use crate::store::Context;
 
 /// How many finished jobs keep their copies on one worker.
 pub const MOST_KEPT: usize = 1000;
@@ -16,16 +16,16 @@ const CLEAN_UP_PERIOD: Duration = Duration::from_secs(30);
 
 /// For the finished copy of a job that ended at `end`. One that stays is added to `leftovers`.
 pub(super) fn may_stay(
-    scene: Scene,
-    copy: &Held,
+    context: Context,
+    copy: &RemoteCopy,
     end: Time,
-    memory: &mut Memory,
-    leftovers: &mut Leftovers,
+    memory: &mut DispatchState,
+    leftovers: &mut LeftoverCopies,
     plan: &mut Plan,
 ) -> bool {
     let Some(job) = copy.job().filter(|job| !job.metadata.is_deleting()) else { return false };
-    let now = scene.now;
-    if memory.is_surplus || plan.has_elapsed(end, scene.config.multi_kueue.keep_finished_copies, now) {
+    let now = context.now;
+    if memory.is_surplus || plan.has_elapsed(end, context.config.multi_kueue.keep_finished_copies, now) {
         return false;
     }
     // It holds no quota, so it must hold nothing else.

@@ -3,19 +3,19 @@
 //! Writes to different Workloads land in any order. So while none of them runs, only one may have
 //! nominations, and none is assigned while another has any.
 
-use super::placement::{Placement, State};
-use super::view::View;
+use super::placement::{Placement, PlacementState};
+use super::view::WorkloadView;
 use crate::api::{Workload, WorkloadStatus, keys};
 
 /// The other Workloads, without the finished ones.
 #[derive(Default)]
-pub struct Kin<'a> {
+pub struct SiblingWorkloads<'a> {
     /// Of the same job, whose copy they share.
     pub siblings: Vec<&'a Workload>,
     pub partners: Vec<&'a Workload>,
 }
 
-impl<'a> Kin<'a> {
+impl<'a> SiblingWorkloads<'a> {
     fn all(&self) -> impl Iterator<Item = &'a Workload> {
         self.siblings.iter().chain(&self.partners).copied()
     }
@@ -34,7 +34,7 @@ impl<'a> Kin<'a> {
     /// Whether a sibling has yet to stop the job's copy there, or may take it back.
     pub(super) fn has_sibling_placed_on(&self, worker: &str) -> bool {
         let is_there =
-            |placement: Placement| placement.cluster == worker && placement.state != State::Stopped;
+            |placement: Placement| placement.cluster == worker && placement.state != PlacementState::Stopped;
         self.siblings.iter().any(|sibling| Placement::of(&sibling.status).is_some_and(is_there))
     }
 
@@ -56,10 +56,10 @@ pub fn runs_on(workload: &Workload) -> Option<&str> {
     status.cluster_name.as_deref().filter(|_| is_entitled)
 }
 
-impl View<'_> {
+impl WorkloadView<'_> {
     /// Nominates in the dispatcher's place if the Workload has to follow others. Returns what it
     /// then waits for.
-    pub(super) fn follow_kin(&self, status: &mut WorkloadStatus) -> Option<String> {
+    pub(super) fn follow_siblings(&self, status: &mut WorkloadStatus) -> Option<String> {
         if let Some(anchor) = self.kin.anchor() {
             status.nominated_cluster_names = vec![anchor.clone()];
             return Some(format!("Waiting for admission on {anchor:?}, where the rest of its group runs"));

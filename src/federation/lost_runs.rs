@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::copy::Stamp;
-use super::dispatch::Step;
-use super::view::{Standing, View};
+use super::dispatch::Dispatch;
+use super::view::{CopyRole, WorkloadView};
 use crate::api::keys::LOST_RUNS;
 use crate::api::{Meta, Request};
 use crate::jobs::{Job, Shape};
@@ -23,7 +23,7 @@ fn entry(Stamp { uid, attempt, cluster }: Stamp) -> String {
     format!("{uid}/{attempt}/{cluster}")
 }
 
-impl View<'_> {
+impl WorkloadView<'_> {
     pub(super) fn was_lost(&self, stamp: Stamp) -> bool {
         self.job().is_some_and(|job| entries(&job.metadata).any(|known| known == entry(stamp)))
     }
@@ -42,7 +42,7 @@ impl View<'_> {
             |job: &&Job| job.pod.is_none() && matches!(job.shape(), Shape::Whole | Shape::External);
         let placement = self.placement.as_ref().filter(|it| it.is_lost() && !self.is_over())?;
         let job = self.job().filter(outlives_workload)?;
-        let placed = self.copies.iter().find(|copy| copy.is_job() && copy.standing == Standing::Placed);
+        let placed = self.copies.iter().find(|copy| copy.is_job() && copy.role == CopyRole::Placed);
         let stamp = placed.and_then(|copy| Stamp::of(copy.meta()));
         let new = entry(stamp.unwrap_or(self.stamp(&placement.cluster, placement.attempt)));
         entries(&job.metadata).all(|known| known != new).then(|| {
@@ -56,10 +56,10 @@ impl View<'_> {
     }
 }
 
-impl Step<'_> {
+impl Dispatch<'_> {
     /// Returns whether the placement is still the only record of the loss, and so must stay.
     pub(super) fn record_loss(&mut self) -> bool {
-        let (request, now) = (self.view.loss_to_record(), self.view.scene.now);
+        let (request, now) = (self.view.loss_to_record(), self.view.context.now);
         self.memory.recording_since = request.as_ref().map(|_| self.memory.recording_since.unwrap_or(now));
         let is_due =
             self.memory.recording_since.is_some_and(|since| !self.plan.has_elapsed(since, PATIENCE, now));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::answer::Offers;
 use super::dependency::Dependencies;
 use super::pods::{PodList, PodSearches};
-use super::unstorable::Unstorable;
+use super::rejected_status::RejectedStatus;
 use crate::api::{Operation, Plan, Request, Target, Time, backoff, quoted};
 use crate::jobs::Job;
 
@@ -16,22 +16,22 @@ const LONGEST_SHUN: Duration = Duration::from_secs(300);
 const LONGEST_WORKER_BACKOFF: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
-pub struct Memory {
+pub struct DispatchState {
     /// Creations that a worker turned down; `None` for a name that is taken.
     rejections: BTreeMap<Target, Option<String>>,
     /// Copies that a direct read did not find. A watch may only be behind.
     absent: BTreeSet<Target>,
-    shunned: BTreeMap<Arc<str>, Shun>,
+    shunned: BTreeMap<Arc<str>, WorkerBackoff>,
     /// Copies that a direct read has found.
     fresh: BTreeSet<Target>,
     /// By name: the last state of a finished job copy that someone deleted, and its worker.
-    pub(super) farewells: BTreeMap<String, (Arc<str>, Job)>,
+    pub(super) deleted_copies: BTreeMap<String, (Arc<str>, Job)>,
     /// By name: finished copies whose result counts, until the manager holds it.
     pub(super) results: BTreeMap<String, Job>,
     /// By the original's UID: the job copies that have been seen, and so must not be created again.
-    pub(super) sightings: BTreeMap<String, Sighting>,
+    pub(super) seen_copies: BTreeMap<String, SeenCopy>,
     pub dependencies: Dependencies,
-    pub unstorable: Unstorable,
+    pub rejected_status: RejectedStatus,
     /// Copies that were read after the job had run out of time to get ready.
     read_for_readiness: Option<BTreeSet<Target>>,
     /// Copies that a read found without this hub's origin label, and when.
@@ -64,7 +64,7 @@ pub struct Memory {
     pub(super) is_bypassed: bool,
 }
 
-pub(super) struct Sighting {
+pub(super) struct SeenCopy {
     pub attempt: i64,
     pub since: Time,
     /// The edition of the original that the copy is known to match.
@@ -72,7 +72,7 @@ pub(super) struct Sighting {
 }
 
 /// A worker that failed this Workload, and is passed over for a while.
-pub struct Shun {
+pub struct WorkerBackoff {
     pub why: String,
     pub until: Time,
     /// The worker deactivated the copy, so it would do the same again.
@@ -80,7 +80,7 @@ pub struct Shun {
     count: u32,
 }
 
-impl Memory {
+impl DispatchState {
     pub fn of_seen_workload() -> Self {
         Self { has_seen_workload: true, ..Self::default() }
     }
@@ -155,7 +155,7 @@ impl Memory {
     }
 
     pub fn saw_finished_job_go(&mut self, worker: &Arc<str>, job: &Job) {
-        self.farewells.insert(job.metadata.name.clone(), (worker.clone(), job.clone()));
+        self.deleted_copies.insert(job.metadata.name.clone(), (worker.clone(), job.clone()));
     }
 
     /// Something changed that may make every worker worth another try.
@@ -237,7 +237,7 @@ impl Memory {
         if self.shun_of(worker, now).is_none() {
             let count = self.shunned.get(worker).map_or(0, |earlier| earlier.count.saturating_add(1));
             let until = now + if is_final { LONGEST_SHUN } else { backoff(FIRST_SHUN, LONGEST_SHUN, count) };
-            self.shunned.insert(worker.clone(), Shun { why, until, is_final, count });
+            self.shunned.insert(worker.clone(), WorkerBackoff { why, until, is_final, count });
         }
     }
 
@@ -247,7 +247,7 @@ impl Memory {
         }
     }
 
-    pub(super) fn shun_of(&self, worker: &str, now: Time) -> Option<&Shun> {
+    pub(super) fn shun_of(&self, worker: &str, now: Time) -> Option<&WorkerBackoff> {
         self.shunned.get(worker).filter(|shun| now < shun.until)
     }
 
@@ -263,7 +263,7 @@ impl Memory {
 fn is_read(known: &BTreeSet<Target>, target: &Target, plan: &mut Plan) -> bool {
     let is_known = known.contains(target);
     if !is_known {
-        plan.send(Request { target: target.clone(), operation: Operation::Read, notes: Vec::new() });
+        plan.send(Request { target: target.clone(), operation: Operation::Read, events: Vec::new() });
     }
     is_known
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::best_fit;
 use super::explain::why_unadmitted;
-use super::memory::Memory;
-use super::view::View;
+use super::memory::DispatchState;
+use super::view::WorkloadView;
 use crate::api::{Plan, Time, WorkloadStatus, keys};
 use crate::config::Dispatcher;
 use crate::jobs::Job;
@@ -14,16 +14,16 @@ use crate::jobs::Job;
 const ROUND: Duration = Duration::from_secs(300);
 
 /// Works on the next status, so that a reservation and its nominations are one write.
-pub fn nominate(view: &View, memory: &Memory, status: &mut WorkloadStatus, plan: &mut Plan) {
-    let is_decided = |job: &Job| job.is_finished() || job.progress.verdict.is_some();
+pub fn nominate(view: &WorkloadView, memory: &DispatchState, status: &mut WorkloadStatus, plan: &mut Plan) {
+    let is_decided = |job: &Job| job.is_finished() || job.progress.decided_outcome.is_some();
     if !view.is_offering(status) || view.job().is_none_or(is_decided) || view.returned(memory).is_some() {
         return;
     }
-    if let Some(why) = view.missing_companion().or_else(|| view.follow_kin(status)) {
+    if let Some(why) = view.missing_scheduling_object().or_else(|| view.follow_siblings(status)) {
         return view.explain(status, why);
     }
     dispatch(view, memory, status, plan);
-    for shun in view.listed(status).iter().filter_map(|name| memory.shun_of(name, view.scene.now)) {
+    for shun in view.listed(status).iter().filter_map(|name| memory.shun_of(name, view.context.now)) {
         plan.wake_at(shun.until);
     }
     if let Some(message) = why_unadmitted(view, memory, status, plan) {
@@ -31,8 +31,8 @@ pub fn nominate(view: &View, memory: &Memory, status: &mut WorkloadStatus, plan:
     }
 }
 
-fn dispatch(view: &View, memory: &Memory, status: &mut WorkloadStatus, plan: &mut Plan) {
-    let dispatcher = view.scene.config.multi_kueue.dispatcher;
+fn dispatch(view: &WorkloadView, memory: &DispatchState, status: &mut WorkloadStatus, plan: &mut Plan) {
+    let dispatcher = view.context.config.multi_kueue.dispatcher;
     if dispatcher == Dispatcher::External {
         return;
     }
@@ -46,7 +46,7 @@ fn dispatch(view: &View, memory: &Memory, status: &mut WorkloadStatus, plan: &mu
     match dispatcher {
         Dispatcher::BestFit => added = best_fit::additions(view, memory, status, &usable, plan),
         Dispatcher::Incremental { step } => added
-            .truncate(increments(status, step, allowed, view.scene.now, plan).saturating_sub(asked.len())),
+            .truncate(increments(status, step, allowed, view.context.now, plan).saturating_sub(asked.len())),
         Dispatcher::AllAtOnce | Dispatcher::External => {}
     }
     status.nominated_cluster_names.extend(added.into_iter().cloned());

@@ -4,16 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::copy::{Stamp, refresh, workload_copy};
-use super::dispatch::Step;
+use super::dispatch::Dispatch;
 use super::garbage::remove;
-use super::held::Held;
-use super::placement::{Placement, State};
+use super::held::RemoteCopy;
+use super::placement::{Placement, PlacementState};
 use super::run::{is_admitted, why_deactivated};
 use super::steering::{is_out_of_service, why_drained};
-use super::view::{Remote, Standing, View};
+use super::view::{CopyRole, WorkerCluster, WorkloadView};
 use super::{earlier_run, identity};
 use crate::api::patch::JsonPath;
-use crate::api::{CheckState, DelayedTopologyRequestState, Note, Request, Resource, Workload, keys, quoted};
+use crate::api::{CheckState, DelayedTopologyRequestState, Event, Request, Resource, Workload, keys, quoted};
 use crate::jobs::Job;
 use crate::store::Owner;
 
@@ -22,7 +22,7 @@ const ADOPTION_PERIOD: Duration = Duration::from_secs(30);
 /// How long a worker that is being connected to may hold up jobs that could be running there.
 const CONNECTION_PERIOD: Duration = Duration::from_secs(15);
 
-impl<'a> View<'a> {
+impl<'a> WorkloadView<'a> {
     /// The nominated workers that the job may go to.
     fn offered(&self) -> impl Iterator<Item = &'a Arc<str>> {
         let (stored, fleet) = (&self.workload.status, self.fleet);
@@ -30,12 +30,12 @@ impl<'a> View<'a> {
         // A worker that is off the list or cordoned keeps its running jobs, and so takes the rest of them.
         let anchor = self.kin.anchor();
         let names = match &anchor {
-            Some(anchor) if why_drained(self.scene.store, anchor).is_some() => Vec::new(),
+            Some(anchor) if why_drained(self.context.store, anchor).is_some() => Vec::new(),
             Some(anchor) => Vec::from_iter(Some(anchor).filter(is_nominated)),
             None => {
-                let (fence, nominated) =
-                    (self.fence(stored), self.listed(stored).iter().filter(is_nominated));
-                nominated.filter(|name| fence.why_barred(name).is_none()).collect()
+                let (selectors, nominated) =
+                    (self.selectors(stored), self.listed(stored).iter().filter(is_nominated));
+                nominated.filter(|name| selectors.why_barred(name).is_none()).collect()
             }
         };
         let known = names.into_iter().filter_map(|name| Some(fleet.get_key_value(name.as_str())?.0));
@@ -43,21 +43,21 @@ impl<'a> View<'a> {
     }
 
     /// A superseded or unaccounted copy that may still have pods. No new run starts beside it.
-    pub(super) fn lingering(&self) -> Option<&Held<'a>> {
+    pub(super) fn lingering(&self) -> Option<&RemoteCopy<'a>> {
         // Only a worker that has been sent the Workload, or its job, may hold it up.
-        let was_sent = |copy: &Held| {
+        let was_sent = |copy: &RemoteCopy| {
             Stamp::of(copy.meta()).is_some_and(|stamp| stamp.uid == self.workload.metadata.uid)
                 || (copy.meta().annotation(keys::ORIGIN_UID).is_some()
                     && self.may_be_of_this_job(copy.meta()))
                 || self.offered().any(|worker| worker == copy.worker)
         };
-        self.copies.iter().find(|copy| match copy.standing {
-            Standing::Unaccounted => self.may_be_of_this_job(copy.meta()),
-            Standing::Superseded => {
+        self.copies.iter().find(|copy| match copy.role {
+            CopyRole::Unaccounted => self.may_be_of_this_job(copy.meta()),
+            CopyRole::Superseded => {
                 copy.is_reachable
                     && copy.may_have_pods()
                     && was_sent(copy)
-                    && !is_out_of_service(self.scene.store, copy.worker)
+                    && !is_out_of_service(self.context.store, copy.worker)
             }
             _ => false,
         })
@@ -65,17 +65,17 @@ impl<'a> View<'a> {
 
     /// Whether the job's name is taken there by this hub's copy of an earlier job.
     pub(super) fn is_blocked(&self, worker: &str) -> bool {
-        let is_ours = [Standing::Candidate, Standing::Placed]
+        let is_ours = [CopyRole::Candidate, CopyRole::Placed]
             .iter()
-            .any(|standing| self.copy::<Job>(worker, *standing).is_some())
+            .any(|role| self.copy::<Job>(worker, *role).is_some())
             || self.kin.has_sibling_running_on(worker);
         let mut parts = self.owner.job().into_iter().flat_map(Job::parts);
-        let is_taken = |remote: &Remote| parts.any(|part| remote.store.has_namesake(part));
+        let is_taken = |remote: &WorkerCluster| parts.any(|part| remote.store.has_namesake(part));
         !is_ours && self.fleet.get(worker).is_some_and(is_taken)
     }
 }
 
-impl Step<'_> {
+impl Dispatch<'_> {
     pub(super) fn offer(&mut self, may_choose: bool) {
         let view = self.view;
         if !self.is_dispatchable() {
@@ -88,12 +88,12 @@ impl Step<'_> {
         // An earlier run may last for days, and offers would keep the workers' quota idle meanwhile.
         let has_earlier_run = earlier_run::exists(self.status);
         let is_of_use =
-            |worker: &str| !has_earlier_run || view.copy::<Job>(worker, Standing::Candidate).is_some();
+            |worker: &str| !has_earlier_run || view.copy::<Job>(worker, CopyRole::Candidate).is_some();
         let offered: Vec<_> =
             view.offered().filter(|worker| view.is_up(worker) && is_of_use(worker)).collect();
         for worker in &offered {
             let has_copy = view.copies.iter().any(|copy| copy.worker == *worker);
-            self.memory.offers.note(worker, has_copy, view.scene.now);
+            self.memory.offers.note(worker, has_copy, view.context.now);
         }
         let held_back = self.take_turns(&offered);
         let contenders: Vec<_> = offered
@@ -101,14 +101,14 @@ impl Step<'_> {
             .filter(|worker| !held_back.contains(worker))
             .filter_map(|worker| Some((*worker, self.tend(worker)?)))
             .collect();
-        let is_unwanted = |copy: &Held| match copy.standing {
-            Standing::Candidate => {
+        let is_unwanted = |copy: &RemoteCopy| match copy.role {
+            CopyRole::Candidate => {
                 // One that someone else deletes waits for the hub's finalizer.
                 copy.meta().is_deleting()
                     || !offered.contains(&copy.worker)
-                    || self.memory.shun_of(copy.worker, view.scene.now).is_some()
+                    || self.memory.shun_of(copy.worker, view.context.now).is_some()
             }
-            standing => standing == Standing::Superseded,
+            role => role == CopyRole::Superseded,
         };
         remove(&view.copies, is_unwanted, self.plan);
 
@@ -116,15 +116,15 @@ impl Step<'_> {
         let rank = |(worker, copy): &(&Arc<str>, &Workload)| {
             let admitted_at =
                 copy.status.holding(keys::ADMITTED).map(|admitted| admitted.last_transition_time);
-            (view.copy::<Job>(worker, Standing::Candidate).is_none(), admitted_at)
+            (view.copy::<Job>(worker, CopyRole::Candidate).is_none(), admitted_at)
         };
         let has_other_job = |winner: &Arc<str>| {
             view.copies.iter().any(|copy| {
                 copy.is_reachable
-                    && copy.standing == Standing::Candidate
+                    && copy.role == CopyRole::Candidate
                     && copy.job().is_some()
                     && copy.worker != winner
-            }) && view.copy::<Job>(winner, Standing::Candidate).is_none()
+            }) && view.copy::<Job>(winner, CopyRole::Candidate).is_none()
         };
         let may_run_already = has_earlier_run || view.lingering().is_some();
         match contenders.into_iter().min_by_key(rank) {
@@ -144,7 +144,7 @@ impl Step<'_> {
         let (view, created) = (self.view, self.view.workload.metadata.creation_timestamp.unwrap_or_default());
         let untried = view.fleet.values().map(|remote| &remote.health).filter(|health| health.is_new());
         let mut later = untried.map(|health| health.tried_since()).filter(|since| created <= *since);
-        later.any(|since| !self.plan.has_elapsed(since, CONNECTION_PERIOD, view.scene.now))
+        later.any(|since| !self.plan.has_elapsed(since, CONNECTION_PERIOD, view.context.now))
     }
 
     fn choose(&mut self, winner: &Arc<str>, copy: &Workload) {
@@ -152,13 +152,13 @@ impl Step<'_> {
         self.memory.forget_placement();
         self.status.conditions.remove(keys::WORKER_IDENTITY);
         if let Some(remote) = view.fleet.get(winner) {
-            identity::record(self.status, &remote.store, copy, view.scene.now);
+            identity::record(self.status, &remote.store, copy, view.context.now);
         }
-        let may_have_job = view.copy::<Job>(winner, Standing::Candidate).is_some()
+        let may_have_job = view.copy::<Job>(winner, CopyRole::Candidate).is_some()
             || view.job().is_some_and(Job::has_many_workloads)
             || self.memory.delivery == Some((attempt, true));
         self.memory.delivery = Some((attempt, may_have_job));
-        self.assign(&Placement { cluster: winner.to_string(), attempt, state: State::Assigned });
+        self.assign(&Placement { cluster: winner.to_string(), attempt, state: PlacementState::Assigned });
     }
 
     fn is_dispatchable(&mut self) -> bool {
@@ -171,7 +171,7 @@ impl Step<'_> {
             ),
             Owner::Job(_) if view.job().is_some() => return true,
             Owner::Job(job) if job.shape().is_gated() => {
-                let gate = if view.scene.config.is_queueing { keys::ADMISSION_GATE } else { keys::FEDERATED_GATE };
+                let gate = if view.context.config.is_queueing { keys::ADMISSION_GATE } else { keys::FEDERATED_GATE };
                 (CheckState::Rejected, format!("The pods lack the scheduling gate {gate}, so they would run on the manager too"))
             }
             Owner::Job(job) => {
@@ -182,7 +182,7 @@ impl Step<'_> {
             Owner::Foreign(owner) => (CheckState::Rejected, format!("{no_adapter} for owner kind \"{}, Kind={}\"", owner.api_version, owner.kind)),
             Owner::Nobody | Owner::Unseen | Owner::Gone => {
                 let reserved = stored.holding(keys::QUOTA_RESERVED).map(|held| held.last_transition_time).unwrap_or_default();
-                if !self.plan.has_elapsed(reserved, ADOPTION_PERIOD, view.scene.now) {
+                if !self.plan.has_elapsed(reserved, ADOPTION_PERIOD, view.context.now) {
                     return false;
                 }
                 (CheckState::Rejected, no_adapter.to_owned())
@@ -197,11 +197,11 @@ impl Step<'_> {
     where
         Self: 'v,
     {
-        let (view, now) = (self.view, self.view.scene.now);
+        let (view, now) = (self.view, self.view.context.now);
         if self.memory.shun_of(worker, now).is_some() {
             return None;
         }
-        let Some(copy) = view.copy::<Workload>(worker, Standing::Candidate) else {
+        let Some(copy) = view.copy::<Workload>(worker, CopyRole::Candidate) else {
             self.send_offer(worker);
             return None;
         };
@@ -210,7 +210,7 @@ impl Step<'_> {
         } else if let Some(end) = copy
             .status
             .holding(keys::FINISHED)
-            .filter(|_| view.copy::<Job>(worker, Standing::Candidate).is_none())
+            .filter(|_| view.copy::<Job>(worker, CopyRole::Candidate).is_none())
         {
             self.memory.shun(
                 worker,
@@ -231,10 +231,10 @@ impl Step<'_> {
         let (view, workload) = (self.view, self.view.workload);
         if !view.holds(&view.workload_target(worker))
             && !view.is_blocked(worker)
-            && self.send_companions(worker)
+            && self.send_scheduling_objects(worker)
         {
             let stamp = view.stamp(worker, workload.status.attempt());
-            self.create_or_shun(workload_copy(workload, stamp, None, view.scene), worker);
+            self.create_or_shun(workload_copy(workload, stamp, None, view.context), worker);
         }
     }
 
@@ -243,18 +243,18 @@ impl Step<'_> {
         let target = creation.target.clone();
         if let Err(why) = self.memory.create(creation, self.plan) {
             self.memory.forget_rejection(&target);
-            self.memory.shun(worker, why, false, self.view.scene.now);
+            self.memory.shun(worker, why, false, self.view.context.now);
         }
     }
 
     fn give_up_if_all_refuse(&mut self) {
         let verdict = |name: &String| {
-            let shun = self.memory.shun_of(name, self.view.scene.now).filter(|shun| shun.is_final)?;
+            let shun = self.memory.shun_of(name, self.view.context.now).filter(|shun| shun.is_final)?;
             Some(format!("{name:?} {}", shun.why))
         };
-        let (listed, fence) = (self.view.listed(self.status).iter(), self.view.fence(self.status));
+        let (listed, selectors) = (self.view.listed(self.status).iter(), self.view.selectors(self.status));
         let verdicts: Option<Vec<_>> =
-            listed.filter(|name| fence.why_outside(name).is_none()).map(verdict).collect();
+            listed.filter(|name| selectors.why_outside(name).is_none()).map(verdict).collect();
         if let Some(verdicts) = verdicts.filter(|verdicts| !verdicts.is_empty()) {
             self.fail_check(
                 CheckState::Rejected,
@@ -266,11 +266,11 @@ impl Step<'_> {
     /// A lost worker is back before anyone else has won. Its run goes on if it is intact.
     fn take_back(&mut self, placement: &Placement, host: &str) {
         let view = self.view;
-        let is_intact = view.copy::<Workload>(host, Standing::Placed).is_some_and(is_admitted)
-            && view.copy::<Job>(host, Standing::Placed).is_some_and(|job| !job.metadata.is_deleting())
+        let is_intact = view.copy::<Workload>(host, CopyRole::Placed).is_some_and(is_admitted)
+            && view.copy::<Job>(host, CopyRole::Placed).is_some_and(|job| !job.metadata.is_deleting())
             && view.kin.anchor().is_none_or(|anchor| anchor == placement.cluster);
         if !is_intact {
-            placement.record(State::Assigned, self.status, view.scene.now);
+            placement.record(PlacementState::Assigned, self.status, view.context.now);
         } else {
             self.assign_again(placement);
         }
@@ -286,7 +286,7 @@ impl Step<'_> {
     }
 
     fn assign(&mut self, placement: &Placement) {
-        placement.record(State::Assigned, self.status, self.view.scene.now);
+        placement.record(PlacementState::Assigned, self.status, self.view.context.now);
         self.status.cluster_name = Some(placement.cluster.clone());
         self.status.nominated_cluster_names.clear();
         self.memory.forget_absence();
@@ -300,10 +300,10 @@ impl Step<'_> {
             return;
         };
         let message = format!("{} {:?}", keys::ADMITTED_ON, placement.cluster);
-        check.set(CheckState::Ready, &message, self.view.scene.now);
+        check.set(CheckState::Ready, &message, self.view.context.now);
         // mkhub's own queueing says this in the Event `Admitted`.
-        let note = Note::normal(Resource::WORKLOAD, &self.view.workload.metadata, "MultiKueue", message);
-        self.notes.extend((!self.view.scene.config.is_queueing).then_some(note));
+        let event = Event::normal(Resource::WORKLOAD, &self.view.workload.metadata, "MultiKueue", message);
+        self.events.extend((!self.view.context.config.is_queueing).then_some(event));
         // The winner has placed the pods; its topology assignment means nothing on the manager.
         for assignment in
             self.status.admission.iter_mut().flat_map(|admission| &mut admission.pod_set_assignments)

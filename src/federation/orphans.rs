@@ -1,40 +1,40 @@
 //! Copies whose Workload the manager does not have.
 
-use super::dispatch::Leftovers;
+use super::dispatch::LeftoverCopies;
 use super::garbage::remove;
-use super::held::{Held, held};
+use super::held::{RemoteCopy, held};
 use super::keep;
-use super::memory::Memory;
+use super::memory::DispatchState;
 use super::unaccounted::{listing, spare};
 use super::view::Fleet;
 use crate::api::{Plan, Target, keys};
 use crate::jobs::Job;
-use crate::store::Scene;
+use crate::store::Context;
 
 /// A run goes on, unless the manager saw its job or Workload go. A finished copy is kept as long as
 /// its job is. The rest goes: at once if it is known to be this hub's, else after `gcInterval`.
 pub fn collect_orphans(
-    scene: Scene,
+    context: Context,
     fleet: &Fleet,
     targets: &[Target],
-    memory: &mut Memory,
+    memory: &mut DispatchState,
     plan: &mut Plan,
-) -> Leftovers {
+) -> LeftoverCopies {
     if memory.orphaned_at.is_none() || targets.is_empty() {
         memory.start_over();
     }
-    let since = *memory.orphaned_at.get_or_insert(scene.now);
+    let since = *memory.orphaned_at.get_or_insert(context.now);
     let mut copies = held(fleet, targets);
-    let original = |copy: &Held| {
-        let job = scene.store.job(copy.resource, &copy.meta().key())?;
+    let original = |copy: &RemoteCopy| {
+        let job = context.store.job(copy.resource, &copy.meta().key())?;
         (copy.meta().annotation(keys::ORIGIN_UID)? == job.origin_uid()).then_some(job)
     };
-    let is_hidden = |copy: &Held| {
-        scene.store.why_unserved(copy.resource).is_some()
-            || scene.store.is_unreadable(copy.resource, &copy.meta().key())
+    let is_hidden = |copy: &RemoteCopy| {
+        context.store.why_unserved(copy.resource).is_some()
+            || context.store.is_unreadable(copy.resource, &copy.meta().key())
     };
     let is_over = |job: &Job| job.is_finished() || job.metadata.is_deleting();
-    let is_suspect = |copy: &Held| {
+    let is_suspect = |copy: &RemoteCopy| {
         !original(copy).is_some_and(is_over)
             && (memory.deleted_uid.is_none()
                 || copy
@@ -43,14 +43,14 @@ pub fn collect_orphans(
                     .is_some_and(|uid| Some(uid) != memory.deleted_uid.as_deref()))
     };
     let suspects = Vec::from_iter((0..).zip(&copies).filter(|(_, copy)| is_suspect(copy)).map(|(at, _)| at));
-    spare(scene.store, fleet, &mut copies, &suspects);
+    spare(context.store, fleet, &mut copies, &suspects);
 
-    let mut leftovers = Leftovers { unaccounted: listing(&copies), kept: Vec::new() };
-    let interval = scene.config.multi_kueue.gc_interval;
-    let is_due = !copies.is_empty() && interval.is_some_and(|it| plan.has_elapsed(since, it, scene.now));
+    let mut leftovers = LeftoverCopies { unaccounted: listing(&copies), kept: Vec::new() };
+    let interval = context.config.multi_kueue.gc_interval;
+    let is_due = !copies.is_empty() && interval.is_some_and(|it| plan.has_elapsed(since, it, context.now));
     // Nothing else tells when the last group of a set has stopped.
     if let Some(interval) = interval.filter(|_| !leftovers.unaccounted.is_empty()) {
-        plan.wake_at(scene.now + interval);
+        plan.wake_at(context.now + interval);
     }
     let mut unwanted = Vec::new();
     for copy in &copies {
@@ -61,7 +61,7 @@ pub fn collect_orphans(
             Some(_) if is_unreadable => true,
             Some(job) if job.is_finished() => {
                 let end = job.ended_at().map_or(since, |end| end.min(since));
-                keep::may_stay(scene, copy, end, memory, &mut leftovers, plan)
+                keep::may_stay(context, copy, end, memory, &mut leftovers, plan)
             }
             // The job is about to get a Workload, which will take the result.
             Some(_) => !is_due,

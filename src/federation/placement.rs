@@ -9,19 +9,19 @@ pub struct Placement {
     pub cluster: String,
     /// The stamp on the copies. A copy that was taken back keeps its old one.
     pub attempt: i64,
-    pub state: State,
+    pub state: PlacementState,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum State {
+pub enum PlacementState {
     /// The job may be running there.
     Assigned,
     /// The same, but since this time the hub cannot see it.
-    Unwatched(Time, Blocker),
+    Unwatched(Time, UnseenReason),
     /// It runs there, although the manager had no record of that, as after a restore.
     Found,
     /// The same, but since this time the hub cannot see it.
-    FoundUnwatched(Time, Blocker),
+    FoundUnwatched(Time, UnseenReason),
     /// The worker was given up. Its copy still counts until there is a newer winner.
     Lost,
     /// The copy is known to be gone.
@@ -30,7 +30,7 @@ pub enum State {
 
 /// What keeps the hub from seeing a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Blocker {
+pub enum UnseenReason {
     Unreachable,
     /// The worker does not let the hub list this kind of job.
     KindUnserved,
@@ -47,16 +47,16 @@ pub enum Blocker {
 /// Ends the message of a found run that cannot be seen, whose reason is the blocker's.
 const FOUND: &str = " (found)";
 
-const BLOCKERS: [(Blocker, &str); 6] = [
-    (Blocker::Unreachable, "Unreachable"),
-    (Blocker::KindUnserved, "Unwatched"),
-    (Blocker::Unregistered, "Unregistered"),
-    (Blocker::OtherCluster, "OtherCluster"),
-    (Blocker::OtherOrigin, "OtherOrigin"),
-    (Blocker::Unreadable, "Unreadable"),
+const BLOCKERS: [(UnseenReason, &str); 6] = [
+    (UnseenReason::Unreachable, "Unreachable"),
+    (UnseenReason::KindUnserved, "Unwatched"),
+    (UnseenReason::Unregistered, "Unregistered"),
+    (UnseenReason::OtherCluster, "OtherCluster"),
+    (UnseenReason::OtherOrigin, "OtherOrigin"),
+    (UnseenReason::Unreadable, "Unreadable"),
 ];
 
-impl Blocker {
+impl UnseenReason {
     /// Follows the worker's name in a sentence.
     pub fn describe(self) -> &'static str {
         match self {
@@ -81,8 +81,8 @@ impl Blocker {
     }
 }
 
-impl State {
-    fn awaited(self) -> Option<(Time, Blocker)> {
+impl PlacementState {
+    fn awaited(self) -> Option<(Time, UnseenReason)> {
         match self {
             Self::Unwatched(since, blocker) | Self::FoundUnwatched(since, blocker) => Some((since, blocker)),
             _ => None,
@@ -98,42 +98,48 @@ impl Placement {
         let is_ready = status.checks_in(CheckState::Retry).next().is_none() && !status.is_evicted();
         Some(match recorded.filter(|record| record.cluster == *cluster) {
             // Beside stock Kueue, taking a copy back is two writes, and this is between them.
-            Some(record) if matches!(record.state, State::Lost | State::Found) && is_ready => {
-                Self { state: State::Assigned, ..record }
+            Some(record)
+                if matches!(record.state, PlacementState::Lost | PlacementState::Found) && is_ready =>
+            {
+                Self { state: PlacementState::Assigned, ..record }
             }
-            Some(record) if record.state != State::Stopped || record.attempt == status.attempt() => record,
-            _ => Self { cluster: cluster.clone(), attempt: status.attempt(), state: State::Assigned },
+            Some(record) if record.state != PlacementState::Stopped || record.attempt == status.attempt() => {
+                record
+            }
+            _ => {
+                Self { cluster: cluster.clone(), attempt: status.attempt(), state: PlacementState::Assigned }
+            }
         })
     }
 
     pub fn is_live(&self) -> bool {
-        matches!(self.state, State::Assigned | State::Unwatched(..)) || self.is_found()
+        matches!(self.state, PlacementState::Assigned | PlacementState::Unwatched(..)) || self.is_found()
     }
 
     pub(super) fn is_found(&self) -> bool {
-        matches!(self.state, State::Found | State::FoundUnwatched(..))
+        matches!(self.state, PlacementState::Found | PlacementState::FoundUnwatched(..))
     }
 
     /// Since when, and why, the job waits for its worker.
-    pub fn awaited(&self) -> Option<(Time, Blocker)> {
+    pub fn awaited(&self) -> Option<(Time, UnseenReason)> {
         self.state.awaited()
     }
 
     pub fn is_lost(&self) -> bool {
-        self.state == State::Lost
+        self.state == PlacementState::Lost
     }
 
-    pub fn record(&self, state: State, status: &mut WorkloadStatus, now: Time) {
+    pub fn record(&self, state: PlacementState, status: &mut WorkloadStatus, now: Time) {
         let (value, reason) = match state {
-            State::Assigned => (ConditionStatus::True, "Assigned"),
-            State::Unwatched(_, blocker) | State::FoundUnwatched(_, blocker) => {
+            PlacementState::Assigned => (ConditionStatus::True, "Assigned"),
+            PlacementState::Unwatched(_, blocker) | PlacementState::FoundUnwatched(_, blocker) => {
                 (ConditionStatus::Unknown, blocker.reason())
             }
-            State::Found => (ConditionStatus::True, "Found"),
-            State::Lost => (ConditionStatus::False, "Lost"),
-            State::Stopped => (ConditionStatus::False, "Stopped"),
+            PlacementState::Found => (ConditionStatus::True, "Found"),
+            PlacementState::Lost => (ConditionStatus::False, "Lost"),
+            PlacementState::Stopped => (ConditionStatus::False, "Stopped"),
         };
-        let suffix = if let State::FoundUnwatched(..) = state { FOUND } else { "" };
+        let suffix = if let PlacementState::FoundUnwatched(..) = state { FOUND } else { "" };
         let message = format!("Attempt {} on \"{}\"{suffix}", self.attempt, self.cluster);
         let since = state.awaited().map_or(now, |(since, _)| since);
         // A condition keeps its time while its status stays the same.
@@ -150,14 +156,15 @@ impl Placement {
         let (attempt, cluster) =
             found.unwrap_or(&condition.message).strip_prefix("Attempt ")?.split_once(" on ")?;
         let state = match condition.status {
-            ConditionStatus::True if condition.reason == "Found" => State::Found,
-            ConditionStatus::True => State::Assigned,
+            ConditionStatus::True if condition.reason == "Found" => PlacementState::Found,
+            ConditionStatus::True => PlacementState::Assigned,
             ConditionStatus::Unknown => {
-                let unwatched = if found.is_some() { State::FoundUnwatched } else { State::Unwatched };
-                unwatched(condition.last_transition_time, Blocker::of_reason(&condition.reason))
+                let unwatched =
+                    if found.is_some() { PlacementState::FoundUnwatched } else { PlacementState::Unwatched };
+                unwatched(condition.last_transition_time, UnseenReason::of_reason(&condition.reason))
             }
-            ConditionStatus::False if condition.reason == "Lost" => State::Lost,
-            ConditionStatus::False => State::Stopped,
+            ConditionStatus::False if condition.reason == "Lost" => PlacementState::Lost,
+            ConditionStatus::False => PlacementState::Stopped,
         };
         Some(Self { cluster: cluster.trim_matches('"').to_owned(), attempt: attempt.parse().ok()?, state })
     }
@@ -174,16 +181,16 @@ mod tests {
         let stored = json!({"conditions": [{"type": "mkhub.dev/Placed", "status": "False", "reason": "Lost",
             "message": "Attempt 2 on \"eu-1\"", "lastTransitionTime": "1970-01-01T00:00:00Z"}]});
         let stored: WorkloadStatus = serde_json::from_value(stored).unwrap();
-        let placement = Placement { cluster: "eu-1".into(), attempt: 2, state: State::Lost };
+        let placement = Placement { cluster: "eu-1".into(), attempt: 2, state: PlacementState::Lost };
         assert_eq!(Placement::of(&stored), Some(placement.clone()));
         let mut written = WorkloadStatus::default();
-        placement.record(State::Lost, &mut written, Time::default());
+        placement.record(PlacementState::Lost, &mut written, Time::default());
         assert_eq!(written, stored);
     }
 
     #[test]
     fn a_found_run_stays_found_while_it_cannot_be_seen() {
-        let state = State::FoundUnwatched(Time::default(), Blocker::Unreachable);
+        let state = PlacementState::FoundUnwatched(Time::default(), UnseenReason::Unreachable);
         let (placement, mut status) =
             (Placement { cluster: "a".into(), attempt: 1, state }, Default::default());
         placement.record(state, &mut status, Time::default());
@@ -194,8 +201,8 @@ mod tests {
     #[test]
     fn a_winner_that_stock_kueue_chose_outranks_an_older_record() {
         let mut status = WorkloadStatus { cluster_name: Some("b".into()), ..Default::default() };
-        Placement { cluster: "a".into(), attempt: 0, state: State::Assigned }.record(
-            State::Assigned,
+        Placement { cluster: "a".into(), attempt: 0, state: PlacementState::Assigned }.record(
+            PlacementState::Assigned,
             &mut status,
             Time::default(),
         );

@@ -1,22 +1,22 @@
 //! Showing on the manager's job what its copy does.
 
-use super::dispatch::Step;
+use super::dispatch::Dispatch;
 use crate::api::Resource;
 use crate::jobs::{self, Job, Shape};
 
-impl Step<'_> {
+impl Dispatch<'_> {
     pub(super) fn mirror(&mut self, copy: &Job) {
         let Some(job) = self.view.original_of(copy) else { return };
         let hash = |job: &Job| job.pod.as_ref().map(|pod| pod.status_hash);
         if job.pod.is_none() || hash(job) != hash(copy) {
-            let status = |json: &_| job.kind.mirrored_status(json, &copy.to_value(), self.view.scene.now);
+            let status = |json: &_| job.kind.mirrored_status(json, &copy.to_value(), self.view.context.now);
             let Some(whole) = job.edit_status(status) else { return };
             match copy.own_result() {
                 _ if job.shape() == Shape::External => {
-                    self.plan.requests.extend(self.memory.unstorable.narrow(whole))
+                    self.plan.requests.extend(self.memory.rejected_status.narrow(whole))
                 }
                 // Part of a known kind's status could read as another result, so only the result is sent.
-                Some(result) if self.memory.unstorable.was_refused(&whole) => self.conclude(job, result),
+                Some(result) if self.memory.rejected_status.was_refused(&whole) => self.conclude(job, result),
                 _ => self.plan.send(whole),
             }
         }
@@ -38,7 +38,7 @@ impl Step<'_> {
 
     /// A set's status is its own controller's to write, which goes by the Pods that it has made.
     pub(super) fn mirror_pods_of_set(&mut self, host: &str) {
-        let (view, now) = (self.view, self.view.scene.now);
+        let (view, now) = (self.view, self.view.context.now);
         let is_running = |pod: &Job| pod.pod.as_deref().is_some_and(jobs::PodFacts::is_running);
         let gist = |pod: &Job| is_running(pod).then_some(pod.progress.has_all_pods_ready);
         for pod in view.shown() {
@@ -66,7 +66,9 @@ impl Step<'_> {
         // A slice that waits has no say over a job that runs under another.
         let is_run_by_sibling = view.job().is_some_and(Job::is_elastic) && view.kin.anchor().is_some();
         for job in view.shown().filter(looks_busy).filter(|_| !is_run_by_sibling) {
-            self.plan.requests.extend(job.edit_status(|json| job.kind.stopped_status(json, view.scene.now)));
+            self.plan
+                .requests
+                .extend(job.edit_status(|json| job.kind.stopped_status(json, view.context.now)));
         }
     }
 }

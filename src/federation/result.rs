@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::contact::Contact;
+use super::contact::Visibility;
 use super::copy::Stamp;
-use super::dispatch::Step;
+use super::dispatch::Dispatch;
 use super::garbage::remove;
-use super::held::Held;
+use super::held::RemoteCopy;
 use super::placement::Placement;
-use super::view::{Standing, View};
+use super::view::{CopyRole, WorkloadView};
 use crate::api::{Condition, Meta, Workload, keys, quoted};
 use crate::jobs::{Job, JobResult, Shape};
 
-impl View<'_> {
+impl WorkloadView<'_> {
     /// Whether the result of a copy that is not the placed one counts. A success does. A failure does
     /// only if it ends a run that the manager had forgotten, and no other is under way.
     fn counts_late(&self, worker: &str, copy: &Job) -> bool {
@@ -42,22 +42,23 @@ impl View<'_> {
     }
 }
 
-impl<'a> Step<'a> {
+impl<'a> Dispatch<'a> {
     /// A Workload copy that knows a result, on a worker that the job has left.
-    pub(super) fn late_witness(&self) -> Option<&'a Held<'a>> {
+    pub(super) fn late_result_holder(&self) -> Option<&'a RemoteCopy<'a>> {
         let view = self.view;
         let (job, is_lost) =
             (self.job_ended_by_workload()?, view.placement.as_ref().is_some_and(Placement::is_lost));
         view.copies.iter().find(|copy| {
-            let counts = |end: &Condition| match copy.standing {
-                Standing::Placed => is_lost,
-                Standing::Superseded => {
+            let counts = |end: &Condition| match copy.role {
+                CopyRole::Placed => is_lost,
+                CopyRole::Superseded => {
                     end.reason == "Succeeded" && job.shape() != Shape::Group && view.is_stamped(copy.meta())
                 }
                 _ => false,
             };
             // A job that is being deleted may end in any way, and one that is not tells more.
-            let is_its_job = |other: &Held| other.worker == copy.worker && owns(other.meta(), copy.meta());
+            let is_its_job =
+                |other: &RemoteCopy| other.worker == copy.worker && owns(other.meta(), copy.meta());
             let has_job = || view.copies.iter().any(is_its_job);
             copy.workload().and_then(own_end).is_some_and(counts)
                 && view.is_up(copy.worker)
@@ -80,21 +81,22 @@ impl<'a> Step<'a> {
         let view = self.view;
         let is_news = |copy: &Job| {
             view.original_of(copy).is_some_and(|part| {
-                let is_decided = copy.progress.verdict.is_some() && !copy.metadata.is_deleting();
+                let is_decided = copy.progress.decided_outcome.is_some() && !copy.metadata.is_deleting();
                 !part.is_finished()
-                    && part.progress.verdict.is_none_or(|verdict| copy.has_succeeded() == verdict)
-                    && (copy.own_result().is_some() || (is_decided && part.progress.verdict.is_none()))
+                    && part.progress.decided_outcome.is_none_or(|verdict| copy.has_succeeded() == verdict)
+                    && (copy.own_result().is_some()
+                        || (is_decided && part.progress.decided_outcome.is_none()))
             })
         };
-        let held = view.copies.iter().filter_map(|copy| Some((copy.worker, copy.standing, copy.job()?)));
-        let farewells = self.memory.farewells.values();
+        let held = view.copies.iter().filter_map(|copy| Some((copy.worker, copy.role, copy.job()?)));
+        let deleted_copies = self.memory.deleted_copies.values();
         let deleted =
-            farewells.map(|(worker, job)| (worker, view.standing(worker, Some(job), &job.metadata), job));
+            deleted_copies.map(|(worker, job)| (worker, view.role(worker, Some(job), &job.metadata), job));
         let (mut news, mut late) = (Vec::new(), Vec::new());
-        for (worker, standing, copy) in held.chain(deleted).filter(|(.., copy)| is_news(copy)) {
-            match standing {
-                Standing::Placed => news.push(copy),
-                Standing::Shared => {}
+        for (worker, role, copy) in held.chain(deleted).filter(|(.., copy)| is_news(copy)) {
+            match role {
+                CopyRole::Placed => news.push(copy),
+                CopyRole::Shared => {}
                 _ if (copy.is_finished() || copy.will_succeed()) && view.counts_late(worker, copy) => {
                     late.push(copy)
                 }
@@ -117,18 +119,20 @@ impl<'a> Step<'a> {
     /// For a job that is decided while its last pods end. Nothing stops it, and nothing runs it again.
     pub(super) fn see_out(&mut self, job: &Job, succeeded: bool) {
         let view = self.view;
-        let is_unwanted = |copy: &Held| {
-            !matches!(copy.standing, Standing::Placed | Standing::Aliased)
-                && copy.job().is_none_or(|copy| copy.progress.verdict != Some(succeeded))
+        let is_unwanted = |copy: &RemoteCopy| {
+            !matches!(copy.role, CopyRole::Placed | CopyRole::Aliased)
+                && copy.job().is_none_or(|copy| copy.progress.decided_outcome != Some(succeeded))
         };
         remove(&view.copies, is_unwanted, self.plan);
         let contact = view.placement.as_ref().filter(|it| it.is_live()).map(|it| self.contact(it));
         let copy = match contact {
-            Some(Contact::Silent) => return,
-            Some(Contact::Up(host)) => view.copy::<Job>(&host, Standing::Placed),
-            Some(Contact::Lost) | None => None,
+            Some(Visibility::Silent) => return,
+            Some(Visibility::Up(host)) => view.copy::<Job>(&host, CopyRole::Placed),
+            Some(Visibility::Lost) | None => None,
         };
-        match copy.filter(|copy| copy.progress.verdict == Some(succeeded) && !copy.metadata.is_deleting()) {
+        match copy
+            .filter(|copy| copy.progress.decided_outcome == Some(succeeded) && !copy.metadata.is_deleting())
+        {
             Some(copy) => self.mirror(copy),
             None => {
                 let message = "Decided on a worker cluster, where its last pods were not seen to end".into();
@@ -139,7 +143,7 @@ impl<'a> Step<'a> {
 
     /// For a job whose kind is turned off, so that only its Workload copy can be seen.
     pub(super) fn follow_unwatched(&mut self) {
-        let copy = self.view.host.and_then(|host| self.view.copy::<Workload>(host, Standing::Placed));
+        let copy = self.view.host.and_then(|host| self.view.copy::<Workload>(host, CopyRole::Placed));
         if let Some(end) = copy.and_then(own_end).filter(|_| !self.status.is_finished()) {
             self.finish_workload(&end.reason, quoted(&end.message));
         }
@@ -147,15 +151,15 @@ impl<'a> Step<'a> {
 
     /// Whether the Workload copy says that the job ended. The job's own status tells more, so it is
     /// waited for unless the job is gone.
-    pub(super) fn awaits_result(&mut self, worker: &Arc<str>, standing: Standing) -> bool {
+    pub(super) fn awaits_result(&mut self, worker: &Arc<str>, role: CopyRole) -> bool {
         let view = self.view;
-        let Some(witness) = view.copy::<Workload>(worker, standing) else { return false };
+        let Some(witness) = view.copy::<Workload>(worker, role) else { return false };
         let Some(end) = own_end(witness) else { return false };
         let Some(job) = self.job_ended_by_workload() else { return false };
         let result =
             JobResult { succeeded: end.reason == "Succeeded", message: quoted(&end.message).to_owned() };
         for (part, target, copy) in
-            view.pairs(worker, standing).into_iter().filter(|(part, ..)| !part.is_finished())
+            view.pairs(worker, role).into_iter().filter(|(part, ..)| !part.is_finished())
         {
             match copy {
                 Some(copy) if job.shape() == Shape::External => {
@@ -183,12 +187,12 @@ impl<'a> Step<'a> {
     }
 
     pub(super) fn finish_workload(&mut self, reason: &str, message: &str) {
-        let (generation, now) = (self.view.workload.metadata.generation, self.view.scene.now);
+        let (generation, now) = (self.view.workload.metadata.generation, self.view.context.now);
         self.status.conditions.set(keys::FINISHED, true, reason, message, generation, now);
     }
 
     pub(super) fn conclude(&mut self, part: &Job, result: &JobResult) {
-        let now = self.view.scene.now;
+        let now = self.view.context.now;
         self.plan.requests.extend(part.edit_status(|json| part.kind.finished_status(json, result, now)));
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::api::{AdmissionCheck, AdmissionCheckStatus, Note, Plan, Resource, Time, keys};
+use crate::api::{AdmissionCheck, AdmissionCheckStatus, Event, Plan, Resource, Time, keys};
 
 const SIGNATURE: &str = " (mkhub)";
 pub const DISPATCHING: &str = "mkhub.dev/Dispatching";
@@ -18,14 +18,14 @@ const PROBE_GAP: Duration = Duration::from_secs(15);
 const PROOF_PERIOD: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub struct Rival {
+pub struct StockHubDetector {
     /// The UIDs of the checks that were last seen signed.
     signed: BTreeSet<String>,
     seen_at: Option<Time>,
     signed_again_at: Option<Time>,
 }
 
-impl Rival {
+impl StockHubDetector {
     pub fn is_present(&self) -> bool {
         self.seen_at.is_some()
     }
@@ -38,7 +38,7 @@ impl Rival {
     }
 
     /// The status to store in place of `wanted`.
-    pub fn review(
+    pub fn reconcile(
         &mut self,
         check: &AdmissionCheck,
         mut wanted: AdmissionCheckStatus,
@@ -52,7 +52,7 @@ impl Rival {
             self.seen_at.take_if(|_| plan.has_elapsed(since, PROOF_PERIOD, now));
         } else if self.signed.remove(&meta.uid) {
             (self.seen_at, self.signed_again_at) = (Some(now), None);
-            plan.notes.push(Note::warning(Resource::CHECK, meta, "StockHubRunning", WHY));
+            plan.events.push(Event::warning(Resource::CHECK, meta, "StockHubRunning", WHY));
         }
         if !is_signed(&check.status)
             && self.seen_at.is_some_and(|seen| !plan.has_elapsed(seen, PROBE_GAP, now))
@@ -80,14 +80,19 @@ mod tests {
     use super::*;
 
     /// Stores what mkhub decides at that second, which stock Kueue may answer. Returns whether it wrote.
-    fn step(rival: &mut Rival, check: &mut AdmissionCheck, second: i64, is_answered: bool) -> bool {
+    fn step(
+        rival: &mut StockHubDetector,
+        check: &mut AdmissionCheck,
+        second: i64,
+        is_answered: bool,
+    ) -> bool {
         let (now, before) = (Time::from_millis(second * 1000), check.status.clone());
         let unsigned = |check: &AdmissionCheck| {
             let mut status = check.status.clone();
             status.conditions.set(keys::ACTIVE, true, "Active", "The admission check is active", 0, now);
             status
         };
-        check.status = rival.review(check, unsigned(check), now, &mut Plan::default());
+        check.status = rival.reconcile(check, unsigned(check), now, &mut Plan::default());
         rival.observe(check);
         let has_written = check.status != before;
         if is_answered {
@@ -98,7 +103,7 @@ mod tests {
 
     #[test]
     fn a_stock_hub_is_noticed_and_its_going_too() {
-        let (mut rival, mut check) = (Rival::default(), AdmissionCheck::default());
+        let (mut rival, mut check) = (StockHubDetector::default(), AdmissionCheck::default());
         step(&mut rival, &mut check, 0, true);
         assert!(!rival.is_present(), "a message that stock left behind proves nothing");
         let writes = (1..100).filter(|second| {

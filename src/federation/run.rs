@@ -3,26 +3,26 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::contact::Contact;
+use super::contact::Visibility;
 use super::copy::{bind, job_copy, refresh};
-use super::dispatch::Step;
+use super::dispatch::Dispatch;
 use super::edit;
-use super::memory::Sighting;
+use super::memory::SeenCopy;
 use super::placement::Placement;
 use super::steering::why_drained;
-use super::view::Standing;
+use super::view::CopyRole;
 use crate::api::patch::JsonPath;
 use crate::api::{CheckState, Request, Site, Target, Workload, keys, quoted};
-use crate::jobs::{self, Fit, Job, Shape};
+use crate::jobs::{self, Job, Shape, WorkloadMatch};
 
 pub(super) const REMOTE_LOST: &str = "Admitting remote lost";
 pub(super) const NO_LONGER_EXISTS: &str = "Admitting remote no longer exists";
 /// How long a worker may leave a job copy without tying it to its Workload.
 const ADOPTION_PERIOD: Duration = Duration::from_secs(120);
 
-impl Step<'_> {
+impl Dispatch<'_> {
     pub(super) fn run(&mut self, placement: &Placement) {
-        self.remove_all_but(&[Standing::Placed, Standing::Aliased]);
+        self.remove_all_but(&[CopyRole::Placed, CopyRole::Aliased]);
         let (workload, stored) = (self.view.workload, &self.view.workload.status);
         let is_growing = workload.metadata.annotation(keys::REPLACEMENT_FOR).is_some()
             && self.view.check(stored).is_some_and(|check| check.state == CheckState::Pending);
@@ -30,25 +30,25 @@ impl Step<'_> {
             self.mark_ready(placement);
         }
         match self.contact(placement) {
-            Contact::Up(host) if is_growing => self.grow(placement, &host),
-            Contact::Up(host) => self.follow(placement, &host),
-            Contact::Silent => {}
-            Contact::Lost => self.fail_check(CheckState::Retry, REMOTE_LOST),
+            Visibility::Up(host) if is_growing => self.grow(placement, &host),
+            Visibility::Up(host) => self.follow(placement, &host),
+            Visibility::Silent => {}
+            Visibility::Lost => self.fail_check(CheckState::Retry, REMOTE_LOST),
         }
     }
 
     fn follow(&mut self, placement: &Placement, host: &Arc<str>) {
         let view = self.view;
-        let mut pairs = view.pairs(host, Standing::Placed);
+        let mut pairs = view.pairs(host, CopyRole::Placed);
         pairs.retain(|(part, ..)| !part.is_finished());
         for (part, _, _) in pairs.iter().filter(|(.., job)| job.is_some()) {
-            self.sight(part, placement);
+            self.seen_copy(part, placement);
         }
         if let Some(job) = pairs.iter().find_map(|(.., job)| job.filter(|job| view.has_outgrown_record(job)))
         {
             return self.mirror_running(job);
         }
-        let Some(copy) = view.copy::<Workload>(host, Standing::Placed) else {
+        let Some(copy) = view.copy::<Workload>(host, CopyRole::Placed) else {
             let mut targets = view.job_targets(host);
             targets.push(view.workload_target(host));
             if self.are_all_read(&targets) {
@@ -56,7 +56,7 @@ impl Step<'_> {
             }
             return;
         };
-        if self.awaits_result(host, Standing::Placed) {
+        if self.awaits_result(host, CopyRole::Placed) {
             return;
         }
         self.memory.forget_reads();
@@ -69,7 +69,7 @@ impl Step<'_> {
         if !is_admitted(copy) || copy.status.is_finished() {
             return self.answer_setback(host, copy);
         }
-        if let Some(why) = why_drained(view.scene.store, host) {
+        if let Some(why) = why_drained(view.context.store, host) {
             return self.fail_check(CheckState::Retry, &format!("Worker cluster {host:?} {why}"));
         }
         self.plan.requests.extend(refresh(view, copy).map(|request| request.on_worker(host)));
@@ -106,8 +106,8 @@ impl Step<'_> {
 
     /// A watch may have fallen silent, so a job that has run out of time is read before it is evicted.
     fn confirm_unready(&mut self, host: &Arc<str>, pairs: &[(&Job, Target, Option<&Job>)]) -> bool {
-        let (view, now) = (self.view, self.view.scene.now);
-        let settings = view.scene.config.wait_for_pods_ready.as_ref();
+        let (view, now) = (self.view, self.view.context.now);
+        let settings = view.context.config.wait_for_pods_ready.as_ref();
         let timer = settings.and_then(|settings| settings.timer(&view.workload.status));
         if !timer.is_some_and(|(_, since, timeout)| self.plan.has_elapsed(since, timeout, now)) {
             self.memory.forget_readiness();
@@ -124,22 +124,22 @@ impl Step<'_> {
         self.memory.are_read_for_readiness(targets, self.plan) && !unready.is_empty() && (is_shown || !is_set)
     }
 
-    fn sight(&mut self, part: &Job, placement: &Placement) -> &mut Sighting {
+    fn seen_copy(&mut self, part: &Job, placement: &Placement) -> &mut SeenCopy {
         let new =
-            || Sighting { attempt: placement.attempt, since: self.view.scene.now, matched_edition: None };
-        let sighting = self.memory.sightings.entry(part.metadata.uid.clone()).or_insert_with(new);
-        if sighting.attempt != placement.attempt {
-            *sighting = new();
+            || SeenCopy { attempt: placement.attempt, since: self.view.context.now, matched_edition: None };
+        let seen = self.memory.seen_copies.entry(part.metadata.uid.clone()).or_insert_with(new);
+        if seen.attempt != placement.attempt {
+            *seen = new();
         }
-        sighting
+        seen
     }
 
     fn is_neglected(&mut self, part: &Job, placement: &Placement, job: &Job, copy: &Workload) -> bool {
-        let since = self.sight(part, placement).since;
+        let since = self.seen_copy(part, placement).since;
         job.is_suspended
             && job.shape() != Shape::Set
             && copy.metadata.owner_references.is_empty()
-            && self.plan.has_elapsed(since, ADOPTION_PERIOD, self.view.scene.now)
+            && self.plan.has_elapsed(since, ADOPTION_PERIOD, self.view.context.now)
     }
 
     /// Brings `job`, which is a copy, in line with its original and binds it to the Workload `copy`.
@@ -150,11 +150,11 @@ impl Step<'_> {
         copy: &Workload,
         job: &Job,
     ) {
-        let (view, config) = (self.view, self.view.scene.config);
+        let (view, config) = (self.view, self.view.context.config);
         let Some(part) = view.original_of(job) else { return };
         let is_bound = !part.is_elastic() || job.prebuilt_workload() == Some(&copy.metadata.name);
         let edition = Some(part.metadata.edition());
-        if is_bound && self.sight(part, placement).matched_edition == edition {
+        if is_bound && self.seen_copy(part, placement).matched_edition == edition {
             return;
         }
         let wanted = job_copy(
@@ -162,13 +162,13 @@ impl Step<'_> {
             view.workload,
             copy,
             view.stamp(&placement.cluster, placement.attempt),
-            view.scene,
+            view.context,
         );
         let is_current = edit::is_current(job, &wanted);
         // Kubernetes' own kinds gain defaults from one version to the next, which would all show as dropped.
         let may_lose_fields = part.resource().group().contains('.');
         if is_current && is_bound && !may_lose_fields {
-            self.sight(part, placement).matched_edition = edition;
+            self.seen_copy(part, placement).matched_edition = edition;
             return;
         }
         let held = job.to_value();
@@ -176,7 +176,7 @@ impl Step<'_> {
         if new != held && !self.is_covered(part) {
             new = held.clone();
         } else if new == held && is_bound {
-            self.sight(part, placement).matched_edition = edition;
+            self.seen_copy(part, placement).matched_edition = edition;
             let dropped =
                 edit::dropped_field(held.at("/spec"), wanted.at("/spec")).filter(|_| may_lose_fields);
             let warning = |field| {
@@ -187,7 +187,7 @@ impl Step<'_> {
                     ),
                 )
             };
-            self.plan.notes.extend(dropped.map(warning));
+            self.plan.events.extend(dropped.map(warning));
         }
         if !is_bound {
             bind(&mut new, copy, config);
@@ -199,18 +199,18 @@ impl Step<'_> {
 
     /// Whether the Workload still covers the job. If not, the edit gets a new Workload or slice.
     fn is_covered(&self, part: &Job) -> bool {
-        let (scene, workload) = (self.view.scene, self.view.workload);
-        let Ok(slots) = scene.slots(part, &part.to_value()) else { return true };
+        let (context, workload) = (self.view.context, self.view.workload);
+        let Ok(sources) = context.pod_set_sources(part, &part.to_value()) else { return true };
         match self.view.job().map(Job::shape) {
-            Some(Shape::Set) => slots.iter().map(|slot| slot.count).eq(workload
+            Some(Shape::Set) => sources.iter().map(|source| source.count).eq(workload
                 .spec
                 .pod_sets
                 .iter()
                 .map(|pod_set| pod_set.count)),
             Some(Shape::Whole | Shape::Pod) => {
-                match part.fit(&slots, workload, scene.config.gates.partial_admission) {
-                    Fit::Resized => !jobs::exceeds(&slots, workload),
-                    fit => fit != Fit::Different,
+                match part.compare(&sources, workload, context.config.gates.partial_admission) {
+                    WorkloadMatch::Resized => !jobs::exceeds(&sources, workload),
+                    fit => fit != WorkloadMatch::Different,
                 }
             }
             _ => true,
@@ -218,7 +218,7 @@ impl Step<'_> {
     }
 
     pub(super) fn answer_setback(&mut self, host: &Arc<str>, copy: &Workload) {
-        let now = self.view.scene.now;
+        let now = self.view.context.now;
         if let Some(end) = copy.status.holding(keys::FINISHED) {
             let (why, detail) = (&end.reason, quoted(&end.message));
             let message = match why.as_str() {
@@ -290,7 +290,7 @@ impl Step<'_> {
         if has_left_a_trace
             || self
                 .memory
-                .sightings
+                .seen_copies
                 .get(&part.metadata.uid)
                 .is_some_and(|seen| seen.attempt == placement.attempt)
         {
@@ -304,7 +304,7 @@ impl Step<'_> {
             view.workload,
             copy,
             view.stamp(&placement.cluster, placement.attempt),
-            view.scene,
+            view.context,
         );
         self.memory.delivery = Some((placement.attempt, true));
         edit::stamp_fingerprints(&mut body);
@@ -316,7 +316,7 @@ impl Step<'_> {
 
     fn move_on(&mut self, host: &Arc<str>, why: String) {
         self.fail_check(CheckState::Retry, &format!("Worker cluster {host:?} {why}"));
-        self.memory.shun(host, why, false, self.view.scene.now);
+        self.memory.shun(host, why, false, self.view.context.now);
     }
 }
 

@@ -3,26 +3,26 @@
 use std::sync::Arc;
 
 use super::copy::{refresh, workload_copy};
-use super::dispatch::Step;
+use super::dispatch::Dispatch;
 use super::garbage::remove;
-use super::held::Held;
+use super::held::RemoteCopy;
 use super::placement::Placement;
 use super::run::{NO_LONGER_EXISTS, is_admitted, why_deactivated};
-use super::view::{Standing, View};
+use super::view::{CopyRole, WorkloadView};
 use crate::api::{CheckState, Key, Resource, Workload, keys, quoted};
 use crate::jobs::Job;
 
-impl<'a> View<'a> {
+impl<'a> WorkloadView<'a> {
     /// The Workload copy that an elastic job's copy runs under.
     pub(super) fn current_slice(&self, host: &str) -> Option<&'a Workload> {
-        let job = self.copy::<Job>(host, Standing::Placed).filter(|job| job.is_elastic())?;
+        let job = self.copy::<Job>(host, CopyRole::Placed).filter(|job| job.is_elastic())?;
         self.fleet.get(host)?.store.get(&Key::new(&job.metadata.namespace, job.prebuilt_workload()?))
     }
 
     /// Whether the job's copy runs under a slice that the manager lacks, as after a restore.
     pub(super) fn has_outgrown_record(&self, copy: &Job) -> bool {
         let is_unknown = |name| {
-            self.scene.store.find(Resource::WORKLOAD, &Key::new(&copy.metadata.namespace, name)).is_none()
+            self.context.store.find(Resource::WORKLOAD, &Key::new(&copy.metadata.namespace, name)).is_none()
         };
         copy.is_elastic()
             && !copy.is_suspended
@@ -31,13 +31,13 @@ impl<'a> View<'a> {
     }
 }
 
-impl Step<'_> {
+impl Dispatch<'_> {
     /// For a slice that has inherited its worker. The job's copy runs on under the earlier slice
     /// until the worker has admitted this one.
     pub(super) fn grow(&mut self, placement: &Placement, host: &Arc<str>) {
         let view = self.view;
         let meta = &view.workload.metadata;
-        let job = view.copy::<Job>(host, Standing::Placed).filter(|job| !job.metadata.is_deleting());
+        let job = view.copy::<Job>(host, CopyRole::Placed).filter(|job| !job.metadata.is_deleting());
         let (Some(job), Some(current)) = (job, view.current_slice(host)) else {
             return self.fail_check(CheckState::Retry, NO_LONGER_EXISTS);
         };
@@ -51,9 +51,9 @@ impl Step<'_> {
             return self.mark_ready(placement);
         }
         self.mirror_running(job);
-        let Some(copy) = view.copy::<Workload>(host, Standing::Placed) else {
+        let Some(copy) = view.copy::<Workload>(host, CopyRole::Placed) else {
             let stamp = view.stamp(&placement.cluster, placement.attempt);
-            let creation = workload_copy(view.workload, stamp, Some(&current.metadata.name), view.scene);
+            let creation = workload_copy(view.workload, stamp, Some(&current.metadata.name), view.context);
             if !view.holds(&view.workload_target(host))
                 && let Err(why) = self.memory.create(creation.on_worker(host), self.plan)
             {
@@ -79,7 +79,7 @@ impl Step<'_> {
     /// A replaced slice's copy holds the worker's quota for as long as the job's copy names it.
     pub(super) fn hand_over(&mut self) {
         let view = self.view;
-        let is_named = |copy: &Held| {
+        let is_named = |copy: &RemoteCopy| {
             let names_it = |job: &Job| job.prebuilt_workload() == Some(&view.workload.metadata.name);
             view.copies.iter().any(|other| other.worker == copy.worker && other.job().is_some_and(names_it))
         };

@@ -1,8 +1,8 @@
 //! The annotations by which people decide where a job may run.
 
 use super::check::worker_list;
-use super::memory::Memory;
-use super::view::View;
+use super::memory::DispatchState;
+use super::view::WorkloadView;
 use crate::api::{
     AdmissionCheck, ClusterQueue, LabelSelector, Meta, MultiKueueCluster, MultiKueueConfig, ResourceFlavor,
     WorkloadStatus, keys, quoted,
@@ -10,13 +10,13 @@ use crate::api::{
 use crate::store::Store;
 
 /// The selectors that a worker must all match.
-pub(super) struct Fence<'a> {
+pub(super) struct ClusterSelectors<'a> {
     store: &'a Store,
     /// Each with a description of what carries it. A malformed one lets nothing through.
     selectors: Vec<(String, Result<LabelSelector, String>)>,
 }
 
-impl<'a> Fence<'a> {
+impl<'a> ClusterSelectors<'a> {
     fn new(store: &'a Store, job: Option<&Meta>, queue: Option<&ClusterQueue>, flavors: &[&str]) -> Self {
         let flavors = flavors.iter().filter_map(|name| store.named::<ResourceFlavor>(name));
         let carriers = (job.map(|job| ("the job", job)).into_iter())
@@ -47,31 +47,31 @@ impl<'a> Fence<'a> {
     }
 }
 
-impl<'a> View<'a> {
-    pub(super) fn fence(&self, status: &WorkloadStatus) -> Fence<'a> {
-        let store = self.scene.store;
+impl<'a> WorkloadView<'a> {
+    pub(super) fn selectors(&self, status: &WorkloadStatus) -> ClusterSelectors<'a> {
+        let store = self.context.store;
         let given = status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
         let mut flavors: Vec<_> =
             given.flat_map(|given| given.flavors.values()).map(String::as_str).collect();
         flavors.sort_unstable();
         flavors.dedup();
         let queue = status.cluster_queue().and_then(|name| store.named(name));
-        Fence::new(store, self.job().map(|job| &job.metadata), queue, &flavors)
+        ClusterSelectors::new(store, self.job().map(|job| &job.metadata), queue, &flavors)
     }
 
     /// The listed workers that people let the job go to, in order.
     pub(super) fn allowed(&self, status: &WorkloadStatus) -> Vec<&'a String> {
-        let fence = self.fence(status);
-        self.listed(status).iter().filter(|name| fence.why_barred(name).is_none()).collect()
+        let selectors = self.selectors(status);
+        self.listed(status).iter().filter(|name| selectors.why_barred(name).is_none()).collect()
     }
 
     /// Those of them that could be sent a copy now.
-    pub(super) fn usable(&self, memory: &Memory, status: &WorkloadStatus) -> Vec<&'a String> {
+    pub(super) fn usable(&self, memory: &DispatchState, status: &WorkloadStatus) -> Vec<&'a String> {
         self.allowed(status).into_iter().filter(|name| self.is_usable(memory, name)).collect()
     }
 
-    pub(super) fn is_usable(&self, memory: &Memory, worker: &str) -> bool {
-        self.is_up(worker) && memory.shun_of(worker, self.scene.now).is_none() && !self.is_blocked(worker)
+    pub(super) fn is_usable(&self, memory: &DispatchState, worker: &str) -> bool {
+        self.is_up(worker) && memory.shun_of(worker, self.context.now).is_none() && !self.is_blocked(worker)
     }
 }
 
@@ -118,12 +118,12 @@ pub fn flavors_out_of_reach(store: &Store, queue: &ClusterQueue, job: Option<&Me
             .is_some_and(|it| it.metadata.annotation(keys::CLUSTER_SELECTOR).is_some())
     };
     let leaves_no_worker = |name: &&String| {
-        let fence = Fence::new(store, job, Some(queue), &[name]);
+        let selectors = ClusterSelectors::new(store, job, Some(queue), &[name]);
         let list = list_of(store, queue).and_then(Result::ok);
         list.is_some_and(|list| {
             let mut known =
                 list.spec.clusters.iter().filter(|name| store.named::<MultiKueueCluster>(name).is_some());
-            known.all(|worker| fence.why_outside(worker).is_some())
+            known.all(|worker| selectors.why_outside(worker).is_some())
         })
     };
     queue

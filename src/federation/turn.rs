@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::answer::Answer;
+use super::answer::WorkerAnswer;
 use super::best_fit::may_have_room;
-use super::dispatch::Step;
-use super::room::Need;
-use super::view::{Standing, View};
+use super::dispatch::Dispatch;
+use super::room::RequestedQuota;
+use super::view::{CopyRole, WorkloadView};
 use crate::api::{PreemptionGatePosition, PreemptionGateState, Request, Resource, Workload, keys};
 use crate::config::{Config, Dispatcher};
 
@@ -23,49 +23,51 @@ pub(super) fn takes_turns(config: &Config) -> bool {
     config.multi_kueue.dispatcher == Dispatcher::BestFit || config.gates.orchestrated_preemption
 }
 
-impl View<'_> {
+impl WorkloadView<'_> {
     pub(super) fn takes_turns(&self) -> bool {
-        takes_turns(self.scene.config)
+        takes_turns(self.context.config)
     }
 
     fn is_gate_open(&self, worker: &str) -> bool {
-        self.copy::<Workload>(worker, Standing::Candidate).is_some_and(|copy| !copy.has_closed_gate())
+        self.copy::<Workload>(worker, CopyRole::Candidate).is_some_and(|copy| !copy.has_closed_gate())
     }
 }
 
-impl Step<'_> {
+impl Dispatch<'_> {
     /// Returns the workers that must not be sent a copy yet.
     pub(super) fn take_turns<'w>(&mut self, offered: &[&'w Arc<str>]) -> Vec<&'w Arc<str>> {
         let view = self.view;
         if !view.takes_turns() {
             return Vec::new();
         }
-        let need = Need::of(view.workload, &view.workload.status);
+        let requested = RequestedQuota::of(view.workload, &view.workload.status);
         let usable = offered.iter().filter(|worker| view.is_usable(self.memory, worker));
         let answers: Vec<_> =
-            usable.map(|worker| (*worker, view.answer(&self.memory.offers, &need, worker))).collect();
-        if !self.is_turn_taken(&answers) && self.is_preemption_due(&need, &answers) {
+            usable.map(|worker| (*worker, view.answer(&self.memory.offers, &requested, worker))).collect();
+        if !self.is_turn_taken(&answers) && self.is_preemption_due(&requested, &answers) {
             let gated = answers
                 .iter()
-                .filter(|(worker, answer)| *answer == Answer::Gated && !view.is_gate_open(worker));
+                .filter(|(worker, answer)| *answer == WorkerAnswer::Gated && !view.is_gate_open(worker));
             let next = gated.min_by_key(|(worker, _)| {
-                (self.memory.offers.spent.contains(*worker), view.fit(&need, worker))
+                (self.memory.offers.spent.contains(*worker), view.fit(&requested, worker))
             });
             if let Some((worker, _)) = next {
                 self.memory.offers.spent.remove(*worker);
-                self.memory.offers.turn = Some(((*worker).clone(), view.scene.now));
-                self.plan.wake_at(view.scene.now + TURN);
+                self.memory.offers.turn = Some(((*worker).clone(), view.context.now));
+                self.plan.wake_at(view.context.now + TURN);
             }
         }
         let mut held_back = Vec::new();
         for (worker, answer) in answers {
             let has_turn = self.memory.offers.has_turn(worker);
-            match (view.copy::<Workload>(worker, Standing::Candidate), answer) {
-                (None, Answer::Gated) if !has_turn => held_back.push(worker),
-                (Some(copy), Answer::Gated) if has_turn && copy.has_closed_gate() => {
+            match (view.copy::<Workload>(worker, CopyRole::Candidate), answer) {
+                (None, WorkerAnswer::Gated) if !has_turn => held_back.push(worker),
+                (Some(copy), WorkerAnswer::Gated) if has_turn && copy.has_closed_gate() => {
                     self.move_gate(worker, copy, PreemptionGatePosition::Open)
                 }
-                (Some(copy), Answer::No) if self.memory.offers.turn.is_some() && !copy.has_closed_gate() => {
+                (Some(copy), WorkerAnswer::No)
+                    if self.memory.offers.turn.is_some() && !copy.has_closed_gate() =>
+                {
                     self.move_gate(worker, copy, PreemptionGatePosition::Closed)
                 }
                 _ => {}
@@ -73,20 +75,24 @@ impl Step<'_> {
         }
         if !held_back.is_empty() {
             // Without a copy there, no event tells this Workload that the worker has room again.
-            self.plan.wake_at(view.scene.now + view.scene.config.multi_kueue.best_fit.patience);
+            self.plan.wake_at(view.context.now + view.context.config.multi_kueue.best_fit.patience);
         }
         held_back
     }
 
     /// Ends a turn that is over. A hub that has just started tells from the copies whose turn it is.
-    fn is_turn_taken(&mut self, answers: &[(&Arc<str>, Answer)]) -> bool {
-        let (view, offers, now) = (self.view, &mut self.memory.offers, self.view.scene.now);
+    fn is_turn_taken(&mut self, answers: &[(&Arc<str>, WorkerAnswer)]) -> bool {
+        let (view, offers, now) = (self.view, &mut self.memory.offers, self.view.context.now);
         if let Some((holder, since)) = offers.turn.take() {
             match answers.iter().find(|(worker, _)| **worker == holder).map(|(_, answer)| *answer) {
-                None | Some(Answer::No) => {}
+                None | Some(WorkerAnswer::No) => {}
                 Some(answer) => {
                     let is_silent = answer.is_awaited()
-                        && self.plan.has_elapsed(since, view.scene.config.multi_kueue.best_fit.patience, now)
+                        && self.plan.has_elapsed(
+                            since,
+                            view.context.config.multi_kueue.best_fit.patience,
+                            now,
+                        )
                         && view.is_overdue(offers, &holder, self.plan);
                     if !is_silent && !self.plan.has_elapsed(since, TURN, now) {
                         offers.turn = Some((holder, since));
@@ -96,9 +102,9 @@ impl Step<'_> {
                 }
             }
         }
-        let is_at_work = |(worker, answer): &&(&Arc<str>, Answer)| match answer {
-            Answer::Preempting | Answer::Reserved => !offers.spent.contains(*worker),
-            Answer::Gated => !offers.spent.contains(*worker) && view.is_gate_open(worker),
+        let is_at_work = |(worker, answer): &&(&Arc<str>, WorkerAnswer)| match answer {
+            WorkerAnswer::Preempting | WorkerAnswer::Reserved => !offers.spent.contains(*worker),
+            WorkerAnswer::Gated => !offers.spent.contains(*worker) && view.is_gate_open(worker),
             _ => false,
         };
         offers.turn = answers.iter().find(is_at_work).map(|(worker, _)| ((*worker).clone(), now));
@@ -107,32 +113,37 @@ impl Step<'_> {
     }
 
     /// Not while any worker may yet take the Workload in peace, nor against its owner's own gate.
-    fn is_preemption_due(&mut self, need: &Need, answers: &[(&Arc<str>, Answer)]) -> bool {
+    fn is_preemption_due(
+        &mut self,
+        requested: &RequestedQuota,
+        answers: &[(&Arc<str>, WorkerAnswer)],
+    ) -> bool {
         let (view, stored) = (self.view, &self.view.workload.status);
-        if view.workload.has_closed_gate() || answers.iter().all(|(_, answer)| *answer != Answer::Gated) {
+        if view.workload.has_closed_gate() || answers.iter().all(|(_, answer)| *answer != WorkerAnswer::Gated)
+        {
             return false;
         }
         // After a restart, the worker that has the turn may be the last to connect.
         let is_untried =
             |name: &String| view.fleet.get(name.as_str()).is_some_and(|it| it.health.is_untried());
         if stored.nominated_cluster_names.iter().any(is_untried) {
-            self.plan.wake_at(view.scene.now + view.scene.config.multi_kueue.best_fit.patience);
+            self.plan.wake_at(view.context.now + view.context.config.multi_kueue.best_fit.patience);
             return false;
         }
-        let has_answered = |(worker, answer): &(&Arc<str>, Answer)| {
+        let has_answered = |(worker, answer): &(&Arc<str>, WorkerAnswer)| {
             !answer.is_awaited() || view.is_overdue(&self.memory.offers, worker, self.plan)
         };
         let will_widen = || {
             let mut unasked = view.usable(self.memory, stored);
             unasked.retain(|name| !stored.nominated_cluster_names.contains(name));
-            view.scene.config.multi_kueue.dispatcher == Dispatcher::BestFit
-                && may_have_room(view, need, &unasked)
+            view.context.config.multi_kueue.dispatcher == Dispatcher::BestFit
+                && may_have_room(view, requested, &unasked)
         };
         !will_widen() && answers.iter().all(has_answered)
     }
 
     fn move_gate(&mut self, worker: &Arc<str>, copy: &Workload, position: PreemptionGatePosition) {
-        let last_transition_time = self.view.scene.now;
+        let last_transition_time = self.view.context.now;
         let state =
             |name: &String| PreemptionGateState { name: name.clone(), position, last_transition_time };
         let gates: Vec<_> = copy.spec.preemption_gates.iter().map(|gate| state(&gate.name)).collect();

@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::copy::Stamp;
-use super::dispatch::Step;
-use super::held::Held;
-use super::placement::{Placement, State};
+use super::dispatch::Dispatch;
+use super::held::RemoteCopy;
+use super::placement::{Placement, PlacementState};
 use super::run::is_admitted;
 use super::steering::is_out_of_service;
-use super::view::{Fleet, Standing, View};
+use super::view::{CopyRole, Fleet, WorkloadView};
 use super::{given_up, identity};
 use crate::api::{Meta, MultiKueueCluster, UnaccountedCopy, Workload, keys};
 use crate::jobs::{Job, Shape};
 use crate::store::Store;
 
 /// Of the copies at `suspects`, marks those that are part of a run, unless a person wants it removed.
-pub(super) fn spare(manager: &Store, fleet: &Fleet, copies: &mut [Held], suspects: &[usize]) {
+pub(super) fn spare(manager: &Store, fleet: &Fleet, copies: &mut [RemoteCopy], suspects: &[usize]) {
     let workers = BTreeSet::from_iter(suspects.iter().filter_map(|at| Some(copies.get(*at)?.worker)));
     for worker in workers {
         let there =
@@ -30,13 +30,13 @@ pub(super) fn spare(manager: &Store, fleet: &Fleet, copies: &mut [Held], suspect
         let is_released = is_discarded || is_out_of_service(manager, worker);
         for at in suspects {
             if let Some(copy) = copies.get_mut(*at).filter(|copy| copy.worker == worker) {
-                copy.standing = if is_released { Standing::Superseded } else { Standing::Unaccounted };
+                copy.role = if is_released { CopyRole::Superseded } else { CopyRole::Unaccounted };
             }
         }
     }
 }
 
-fn shows_a_run(worker: &Store, copies: &[&Held]) -> bool {
+fn shows_a_run(worker: &Store, copies: &[&RemoteCopy]) -> bool {
     let is_started = |workload: &Workload| {
         is_admitted(workload)
             && !workload.status.is_finished()
@@ -62,36 +62,36 @@ fn shows_a_run(worker: &Store, copies: &[&Held]) -> bool {
 }
 
 /// What people are shown: the jobs, or the Workload copy if that is all there is.
-pub(super) fn listing(copies: &[Held]) -> Vec<(Arc<str>, UnaccountedCopy)> {
-    let spared = || copies.iter().filter(|copy| copy.standing == Standing::Unaccounted);
-    let is_shown = |copy: &&Held| {
+pub(super) fn listing(copies: &[RemoteCopy]) -> Vec<(Arc<str>, UnaccountedCopy)> {
+    let spared = || copies.iter().filter(|copy| copy.role == CopyRole::Unaccounted);
+    let is_shown = |copy: &&RemoteCopy| {
         copy.may_have_pods() || !spared().any(|other| other.worker == copy.worker && other.is_job())
     };
-    let describe = |copy: &Held| {
+    let describe = |copy: &RemoteCopy| {
         let (meta, kind) = (copy.meta(), copy.resource.kind.into());
         (copy.worker.clone(), UnaccountedCopy { key: meta.key(), kind, uid: meta.uid.clone() })
     };
     spared().filter(is_shown).map(describe).collect()
 }
 
-impl View<'_> {
+impl WorkloadView<'_> {
     pub(super) fn spare_unaccounted(&mut self) {
         let has_other_run = self.has_run();
-        let is_suspect = |copy: &Held| {
-            matches!(copy.standing, Standing::Superseded | Standing::Candidate)
+        let is_suspect = |copy: &RemoteCopy| {
+            matches!(copy.role, CopyRole::Superseded | CopyRole::Candidate)
                 && (copy.is_job() || !copy.meta().owner_references.is_empty())
                 && self.is_unexplained(copy.worker, copy.meta(), has_other_run)
         };
         let suspects = self.copies.iter().enumerate().filter(|(_, copy)| is_suspect(copy));
         let suspects = Vec::from_iter(suspects.map(|(at, _)| at));
-        spare(self.scene.store, self.fleet, &mut self.copies, &suspects);
+        spare(self.context.store, self.fleet, &mut self.copies, &suspects);
     }
 
     /// Whether a job copy is seen that the manager's record leads to.
     pub(super) fn has_run(&self) -> bool {
         self.copies
             .iter()
-            .any(|copy| copy.is_job() && matches!(copy.standing, Standing::Placed | Standing::Shared))
+            .any(|copy| copy.is_job() && matches!(copy.role, CopyRole::Placed | CopyRole::Shared))
     }
 
     /// For a copy that is not the placed one: whether the manager holds no reason to remove it.
@@ -132,8 +132,8 @@ impl View<'_> {
         self.copies.iter().find_map(|copy| self.found_by(copy)).filter(|_| is_open)
     }
 
-    fn found_by(&self, copy: &Held) -> Option<Placement> {
-        if copy.standing != Standing::Unaccounted || !self.is_up(copy.worker) {
+    fn found_by(&self, copy: &RemoteCopy) -> Option<Placement> {
+        if copy.role != CopyRole::Unaccounted || !self.is_up(copy.worker) {
             return None;
         }
         let Stamp { uid, attempt, cluster } =
@@ -141,15 +141,15 @@ impl View<'_> {
         (uid == self.workload.metadata.uid).then(|| Placement {
             cluster: cluster.to_owned(),
             attempt,
-            state: State::Found,
+            state: PlacementState::Found,
         })
     }
 }
 
-impl Step<'_> {
+impl Dispatch<'_> {
     /// Follows a found run until the Workload has quota for it, and makes it the winner then.
     pub(super) fn take_up(&mut self, placement: &Placement) {
-        let (view, workload, now) = (self.view, self.view.workload, self.view.scene.now);
+        let (view, workload, now) = (self.view, self.view.workload, self.view.context.now);
         if view.placement.as_ref() != Some(placement) {
             return self.record_find(placement);
         }
@@ -158,24 +158,26 @@ impl Step<'_> {
         if is_unwanted || view.is_host_out_of_service() {
             return self.stop(placement);
         }
-        self.remove_all_but(&[Standing::Placed, Standing::Aliased]);
+        self.remove_all_but(&[CopyRole::Placed, CopyRole::Aliased]);
         self.show_stopped();
         let host = match self.look(placement) {
             Ok(Some(host)) => host,
             Ok(None) => return,
             Err(blocker) => {
-                let state =
-                    State::FoundUnwatched(placement.awaited().map_or(now, |(since, _)| since), blocker);
+                let state = PlacementState::FoundUnwatched(
+                    placement.awaited().map_or(now, |(since, _)| since),
+                    blocker,
+                );
                 placement.record(state, self.status, now);
-                return self.show_contact(&Placement { state, ..placement.clone() });
+                return self.show_visibility(&Placement { state, ..placement.clone() });
             }
         };
         if placement.awaited().is_some() {
-            return placement.record(State::Found, self.status, now);
+            return placement.record(PlacementState::Found, self.status, now);
         }
-        let copy = view.copy::<Workload>(&host, Standing::Placed);
+        let copy = view.copy::<Workload>(&host, CopyRole::Placed);
         if !copy.is_some_and(|copy| is_admitted(copy) && !copy.status.is_finished()) {
-            placement.record(State::Assigned, self.status, now);
+            placement.record(PlacementState::Assigned, self.status, now);
         } else if view.awaits_winner(&workload.status) {
             self.assign_again(placement);
         }
@@ -183,9 +185,9 @@ impl Step<'_> {
 
     /// The worker's identity goes out in the same write, as the copies may be gone before the next.
     fn record_find(&mut self, placement: &Placement) {
-        let (view, now) = (self.view, self.view.scene.now);
+        let (view, now) = (self.view, self.view.context.now);
         self.status.conditions.remove(keys::WORKER_IDENTITY);
-        placement.record(State::Found, self.status, now);
+        placement.record(PlacementState::Found, self.status, now);
         let mut copies = view.copies.iter().filter(|copy| view.found_by(copy).as_ref() == Some(placement));
         if let Some((remote, copy)) = copies.find_map(|copy| view.fleet.get(copy.worker).zip(copy.workload()))
         {

@@ -10,7 +10,7 @@ use crate::api::{ClusterQueue, Key, Resource, Time, WithinClusterQueuePolicy, Wo
 use crate::federation::{Placement, earlier_run};
 use crate::jobs::Job;
 use crate::queueing::scheduler::Verdict;
-use crate::queueing::{self, Entry, Hindrance, Ruling};
+use crate::queueing::{self, InadmissibleReason, QueueContribution, UnstoredVerdict};
 use crate::store::Owner;
 
 /// Reservations made between two looks at how many requests are under way.
@@ -23,9 +23,9 @@ const UNWRITABLE: &str = "Writes to this Workload keep failing, so it gets no qu
 pub struct Account {
     uid: String,
     local_queue: Key,
-    entry: Entry,
+    contribution: QueueContribution,
     /// For while the Workload has no stored quota.
-    pub ruling: Option<Ruling>,
+    pub verdict: Option<UnstoredVerdict>,
     /// The version that a reservation was made for. While it is the stored one, the write may land.
     reserved_on: String,
     /// A reservation that was given up may land until then, so its quota is nobody else's yet.
@@ -33,8 +33,8 @@ pub struct Account {
     /// When the account changes even if nothing else does.
     pub due_at: Option<Time>,
     /// For once it has stored quota.
-    pub preemption: Option<Ruling>,
-    pub hindrance: Option<Hindrance>,
+    pub preemption: Option<UnstoredVerdict>,
+    pub inadmissible: Option<InadmissibleReason>,
     /// The job was seen or read, so if the store lacks it, it is gone.
     pub is_owner_certain: bool,
 }
@@ -71,11 +71,11 @@ impl Hub {
             self.stranded.iter().for_each(|key| self.agenda.now(Task::workload(key)));
         }
         for verdict in verdicts {
-            let (key, ruling) = match verdict {
-                Verdict::Reserve { key, admission } => (key, Ruling::Reserve(admission)),
-                Verdict::Wait { key, message } => (key, Ruling::Wait(message)),
+            let (key, verdict) = match verdict {
+                Verdict::Reserve { key, admission } => (key, UnstoredVerdict::Reserve(admission)),
+                Verdict::Wait { key, message } => (key, UnstoredVerdict::Wait(message)),
                 Verdict::Preempt { victim, preemptor, reason } => {
-                    (victim, Ruling::preempt(self.basis.store.get(&preemptor), reason))
+                    (victim, UnstoredVerdict::preempt(self.basis.store.get(&preemptor), reason))
                 }
             };
             let (Some(account), Some(workload)) =
@@ -83,12 +83,12 @@ impl Hub {
             else {
                 continue;
             };
-            match ruling {
-                Ruling::Preempt { .. } => account.preemption = Some(ruling),
-                Ruling::Wait(_) => account.ruling = Some(ruling),
-                Ruling::Reserve(_) => {
-                    (account.ruling, account.reserved_on) =
-                        (Some(ruling), workload.metadata.resource_version.clone());
+            match verdict {
+                UnstoredVerdict::Preempt { .. } => account.preemption = Some(verdict),
+                UnstoredVerdict::Wait(_) => account.verdict = Some(verdict),
+                UnstoredVerdict::Reserve(_) => {
+                    (account.verdict, account.reserved_on) =
+                        (Some(verdict), workload.metadata.resource_version.clone());
                     self.starting.insert(key.clone());
                 }
             }
@@ -116,7 +116,7 @@ impl Hub {
                 true => self
                     .accounts
                     .get(key)
-                    .is_some_and(|account| matches!(account.ruling, Some(Ruling::Wait(_)))),
+                    .is_some_and(|account| matches!(account.verdict, Some(UnstoredVerdict::Wait(_)))),
                 false => store.get::<Workload>(key).is_some_and(|other| {
                     other.spec.active
                         && other.status.conditions.reason(keys::QUOTA_RESERVED) == Some("Pending")
@@ -132,7 +132,13 @@ impl Hub {
 
     fn close_account(&mut self, key: &Key, now: Time) {
         if let Some(account) = self.accounts.remove(key) {
-            self.queues.book(&mut self.agenda, key, Some((&account.local_queue, &account.entry)), None, now);
+            self.queues.book(
+                &mut self.agenda,
+                key,
+                Some((&account.local_queue, &account.contribution)),
+                None,
+                now,
+            );
         }
         self.scheduler.remove(key);
         self.starting.remove(key);
@@ -143,25 +149,27 @@ impl Hub {
     }
 
     fn update_account(&mut self, key: &Key, now: Time) {
-        let scene = self.basis.scene(now);
-        let Some(workload) = scene.store.get::<Workload>(key) else { return };
+        let context = self.basis.context(now);
+        let Some(workload) = context.store.get::<Workload>(key) else { return };
         let account = self.accounts.entry(key.clone()).or_default();
-        let (local_queue, entry) = (workload.local_queue(), Entry::of(workload));
-        if account.uid.is_empty() || (&account.local_queue, &account.entry) != (&local_queue, &entry) {
-            let old = Some((&account.local_queue, &account.entry)).filter(|_| !account.uid.is_empty());
-            self.queues.book(&mut self.agenda, key, old, Some((&local_queue, &entry)), now);
-            (account.uid, account.local_queue, account.entry) =
-                (workload.metadata.uid.clone(), local_queue, entry);
+        let (local_queue, contribution) = (workload.local_queue(), QueueContribution::of(workload));
+        if account.uid.is_empty()
+            || (&account.local_queue, &account.contribution) != (&local_queue, &contribution)
+        {
+            let old = Some((&account.local_queue, &account.contribution)).filter(|_| !account.uid.is_empty());
+            self.queues.book(&mut self.agenda, key, old, Some((&local_queue, &contribution)), now);
+            (account.uid, account.local_queue, account.contribution) =
+                (workload.metadata.uid.clone(), local_queue, contribution);
         }
         account.due_at = None;
-        let owner = scene.owner(workload, account.is_owner_certain);
+        let owner = context.owner(workload, account.is_owner_certain);
         account.is_owner_certain |= matches!(owner, Owner::Job(_));
-        if !scene.config.is_queueing {
+        if !context.config.is_queueing {
             return;
         }
         let owner = owner.for_queueing(workload);
         // Its successor's reservation covers its pods too.
-        if self.families.successor(scene.store, key).is_some() {
+        if self.families.successor(context.store, key).is_some() {
             self.starting.remove(key);
             return self.scheduler.remove(key);
         }
@@ -169,9 +177,9 @@ impl Hub {
         let unwritable_until = self.flights.unwritable_until(&target, now);
         // Stored quota stays charged for as long as the job could use it, whether the end can be stored or not.
         let is_over = matches!(owner, Owner::Gone) || owner.job().is_some_and(Job::is_finished);
-        let reservation = queueing::reservation(scene, workload);
+        let reservation = queueing::reservation(context, workload);
         if let Some(mut reserved) = reservation.filter(|_| !is_over || unwritable_until.is_none()) {
-            (account.ruling, account.hindrance) = (None, None);
+            (account.verdict, account.inadmissible) = (None, None);
             account.preemption.take_if(|_| reserved.evicted);
             reserved.evicted |= account.preemption.is_some();
             self.scheduler.set_reserved(reserved);
@@ -189,38 +197,38 @@ impl Hub {
         account.due_at = unwritable_until;
         let bar = match account.due_at {
             // Storing this message is the trial: once that succeeds, the Workload is back in line.
-            Some(_) => Some(Hindrance::Unfit(UNWRITABLE.into())),
-            None => (cause == Some(Cause::Refusal)).then_some(Hindrance::Resting),
+            Some(_) => Some(InadmissibleReason::Unfit(UNWRITABLE.into())),
+            None => (cause == Some(Cause::Refusal)).then_some(InadmissibleReason::Resting),
         };
         let may_land = account.reserved_on == workload.metadata.resource_version;
-        if matches!(account.ruling, Some(Ruling::Reserve(_))) {
+        if matches!(account.verdict, Some(UnstoredVerdict::Reserve(_))) {
             if may_land && bar.is_none() {
                 return;
             }
-            account.ruling = None;
+            account.verdict = None;
             if cause != Some(Cause::Refusal) && may_land {
                 account.in_doubt_until = now + LATEST_LANDING;
             }
         }
         if may_land && now < account.in_doubt_until {
-            (account.hindrance, account.due_at) = (bar, Some(account.in_doubt_until));
+            (account.inadmissible, account.due_at) = (bar, Some(account.in_doubt_until));
             return;
         }
         account.preemption = None;
         self.starting.remove(key);
-        let place = queueing::place_in_line(scene, workload, owner, |name| self.queues.standing(name));
+        let place = queueing::place_in_line(context, workload, owner, |name| self.queues.queue_state(name));
         match place.and_then(|pending| bar.map_or(Ok(pending), Err)) {
             Ok(mut pending) => {
-                if let Some(queue) = scene.store.named::<ClusterQueue>(&pending.cluster_queue) {
+                if let Some(queue) = context.store.named::<ClusterQueue>(&pending.cluster_queue) {
                     let job = owner.job().map(|job| &job.metadata);
                     pending.demand.flavors_out_of_reach =
-                        crate::federation::flavors_out_of_reach(scene.store, queue, job);
+                        crate::federation::flavors_out_of_reach(context.store, queue, job);
                 }
-                account.hindrance = None;
+                account.inadmissible = None;
                 self.scheduler.set_pending(pending);
             }
-            Err(hindrance) => {
-                (account.ruling, account.hindrance) = (None, Some(hindrance));
+            Err(inadmissible) => {
+                (account.verdict, account.inadmissible) = (None, Some(inadmissible));
                 self.scheduler.remove(key);
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Hub;
 use super::agenda::Task;
 use crate::api::{Cohort, Key, MultiKueueCluster, Resource, ResourceFlavor, Site, Target, Time, keys};
-use crate::federation::{self, Remote, companion};
+use crate::federation::{self, WorkerCluster, scheduling_object};
 use crate::jobs::{self, Job, Shape};
 use crate::store::{Change, Delta, Link, Object, Store, typed};
 
@@ -27,8 +27,8 @@ impl Hub {
         let has_turned = was_served != store.why_unserved(resource).is_none();
         if has_turned {
             match site {
-                Site::Local => self.review_provisioning(),
-                Site::Worker(worker) => self.review_dispatched_to(worker),
+                Site::Local => self.reconcile_provisioning(),
+                Site::Worker(worker) => self.reconcile_dispatched_to(worker),
             }
         }
         for delta in deltas {
@@ -42,28 +42,28 @@ impl Hub {
     }
 
     pub fn observe_link(&mut self, worker: &str, link: Link, now: Time) {
-        let Some(Remote { health, store, .. }) = self.fleet.get_mut(worker) else { return };
+        let Some(WorkerCluster { health, store, .. }) = self.fleet.get_mut(worker) else { return };
         let (before, has_new_credentials) = (health.gist(), link == Link::Connecting);
         health.observe(link, now);
         if has_new_credentials {
             store.expect_another_cluster();
         }
         if before != health.gist() {
-            self.review_health_of(worker, now);
+            self.reconcile_health_of(worker, now);
         }
         if has_new_credentials {
             for key in self.concerns.of_worker(worker) {
                 self.memories.get_mut(key).into_iter().for_each(|memory| memory.forgive());
             }
-            self.review_dispatched_to(worker);
+            self.reconcile_dispatched_to(worker);
         }
         self.agenda.now(Task::new(Resource::WORKER, &Key::global(worker)));
     }
 
-    pub(super) fn review_health_of(&mut self, worker: &str, now: Time) {
-        self.review_dispatched_to(worker);
-        self.review_automated_quota(now);
-        self.review_all(Resource::CHECK, None);
+    pub(super) fn reconcile_health_of(&mut self, worker: &str, now: Time) {
+        self.reconcile_dispatched_to(worker);
+        self.reconcile_automated_quota(now);
+        self.reconcile_all(Resource::CHECK, None);
     }
 
     /// Managers may share an origin label. No decision ever sees another's copies.
@@ -103,10 +103,12 @@ impl Hub {
             self.absorb_relative(&target, delta);
         }
         match site {
-            _ if companion::RESOURCES.contains(&resource) => self.absorb_companion(&target, delta, now),
+            _ if scheduling_object::RESOURCES.contains(&resource) => {
+                self.absorb_scheduling_object(&target, delta, now)
+            }
             Site::Worker(worker) => {
                 self.absorb_room(worker, resource, delta, now);
-                if !federation::shapes_room(resource) {
+                if !federation::is_quota_kind(resource) {
                     self.absorb_copy(worker, &target, delta);
                 }
             }
@@ -122,7 +124,7 @@ impl Hub {
 
     fn forgive_workers(&mut self) {
         self.memories.values_mut().for_each(|memory| memory.forgive());
-        self.review_dispatched();
+        self.reconcile_dispatched();
     }
 
     fn absorb_copy(&mut self, worker: &Arc<str>, target: &Target, delta: &Delta) {
@@ -157,14 +159,14 @@ impl Hub {
     }
 
     fn absorb_workload(&mut self, delta: &Delta, now: Time) {
-        let scene = self.basis.scene(now);
+        let context = self.basis.context(now);
         let job_of = |object: &Option<Arc<dyn Object>>| {
-            let (resource, key) = scene.job_key(object.as_ref()?.meta())?;
+            let (resource, key) = context.job_key(object.as_ref()?.meta())?;
             Some(Task { resource, key })
         };
         let (old, new) = (job_of(&delta.old), job_of(&delta.new));
         self.owned.relink(&delta.key, old.clone(), new.clone());
-        self.review_kin(new.as_ref().or(old.as_ref()), delta);
+        self.reconcile_kin(new.as_ref().or(old.as_ref()), delta);
         self.unaccounted.insert(delta.key.clone());
         let group = Some(Task::new(Resource::GROUPED_PODS, &delta.key));
         let group = group.filter(|group| self.basis.store.find(group.resource, &group.key).is_some());
@@ -207,7 +209,7 @@ impl Hub {
         if matches!(resource, Resource::FLAVOR | Resource::CHECK | Resource::WORKER_LIST | Resource::WORKER)
             && delta.is_beyond_status()
         {
-            self.review_steering(resource, delta);
+            self.reconcile_steering(resource, delta);
         }
         match resource {
             Resource::CLUSTER_QUEUE | Resource::LOCAL_QUEUE => self.absorb_queue(task, delta, now),
@@ -236,7 +238,7 @@ impl Hub {
                 }
             }
             Resource::WORKER_LIST => {
-                self.review_all(Resource::CHECK, None);
+                self.reconcile_all(Resource::CHECK, None);
                 self.forgive_workers();
             }
             Resource::WORKER => self.absorb_worker(task, delta, now),
@@ -244,12 +246,12 @@ impl Hub {
                 self.absorb_provision(resource, delta)
             }
             Resource::NAMESPACE => {
-                self.review_jobs(Some(name));
+                self.reconcile_jobs(Some(name));
                 self.unaccounted.extend(self.basis.store.keys(Resource::WORKLOAD, Some(name)));
             }
-            Resource::WORKLOAD_PRIORITY | Resource::POD_PRIORITY => self.review_jobs(None),
+            Resource::WORKLOAD_PRIORITY | Resource::POD_PRIORITY => self.reconcile_jobs(None),
             _ if jobs::RUNTIMES.contains(&resource) && delta.is_beyond_status() => {
-                self.review_jobs(Some(&*delta.key.namespace).filter(|namespace| !namespace.is_empty()))
+                self.reconcile_jobs(Some(&*delta.key.namespace).filter(|namespace| !namespace.is_empty()))
             }
             Resource::LIMIT_RANGE
             | Resource::CLAIM_TEMPLATE
@@ -280,7 +282,7 @@ impl Hub {
                 );
             }
             match new_uid {
-                Some(_) => self.fleet.insert(name.clone(), Remote::default()),
+                Some(_) => self.fleet.insert(name.clone(), WorkerCluster::default()),
                 None => self.fleet.remove(name),
             };
         }
@@ -290,21 +292,21 @@ impl Hub {
             cluster.as_ref().and_then(typed::<MultiKueueCluster>)?.status.conditions.get(keys::ACTIVE)
         });
         if delta.is_beyond_status() || old != new {
-            self.review_all(Resource::CHECK, None);
-            self.review_dispatched_to(name);
+            self.reconcile_all(Resource::CHECK, None);
+            self.reconcile_dispatched_to(name);
         }
     }
 
-    pub(super) fn review_all(&mut self, resource: Resource, namespace: Option<&str>) {
+    pub(super) fn reconcile_all(&mut self, resource: Resource, namespace: Option<&str>) {
         for key in self.basis.store.keys(resource, namespace) {
             self.agenda.now(Task { resource, key });
         }
     }
 
-    fn review_jobs(&mut self, namespace: Option<&str>) {
+    fn reconcile_jobs(&mut self, namespace: Option<&str>) {
         for kind in self.basis.kinds.clone() {
-            self.review_all(kind.resource(), namespace);
+            self.reconcile_all(kind.resource(), namespace);
         }
-        self.review_all(Resource::GROUPED_PODS, namespace);
+        self.reconcile_all(Resource::GROUPED_PODS, namespace);
     }
 }

@@ -8,7 +8,7 @@ use super::agenda::Task;
 use super::index::Index;
 use super::{Basis, Hub};
 use crate::api::{Key, Plan, PodGroup, Resource, Site, Target, Time, Workload, keys};
-use crate::federation::{Kin, Placement, companion, runs_on};
+use crate::federation::{Placement, SiblingWorkloads, runs_on, scheduling_object};
 use crate::jobs::{self, Job, Shape};
 use crate::store::{Delta, Object, Owner, Store, typed};
 
@@ -24,7 +24,7 @@ pub struct Families {
     /// Of the manager's, only those that may be dispatched.
     users: Index<Target, Key>,
     /// From a companion to the workers that hold a copy.
-    companions: Index<Task, Site>,
+    scheduling_objects: Index<Task, Site>,
 }
 
 impl Families {
@@ -40,8 +40,8 @@ impl Families {
             .filter(|_| is_elastic())
     }
 
-    pub fn companions(&self) -> impl Iterator<Item = &Task> {
-        self.companions.keys()
+    pub fn scheduling_objects(&self) -> impl Iterator<Item = &Task> {
+        self.scheduling_objects.keys()
     }
 
     pub fn kin<'a>(
@@ -50,7 +50,7 @@ impl Families {
         owned: &Index<Task, Key>,
         workload: &Workload,
         owner: Owner,
-    ) -> Kin<'a> {
+    ) -> SiblingWorkloads<'a> {
         let other = |key: &Key| {
             store
                 .get::<Workload>(key)
@@ -60,10 +60,15 @@ impl Families {
         let of_job = |job: &Job| {
             Vec::from_iter(owned.get(&task_of(job)).filter_map(other).filter(|other| is_owned(other, job)))
         };
-        let groups =
-            workload.companions().into_iter().filter(|(resource, _)| *resource == Resource::POD_GROUP);
+        let groups = workload
+            .scheduling_objects()
+            .into_iter()
+            .filter(|(resource, _)| *resource == Resource::POD_GROUP);
         let users = groups.flat_map(|(resource, key)| self.users.get(&Target::local(resource, key)));
-        Kin { siblings: job.map(of_job).unwrap_or_default(), partners: users.filter_map(other).collect() }
+        SiblingWorkloads {
+            siblings: job.map(of_job).unwrap_or_default(),
+            partners: users.filter_map(other).collect(),
+        }
     }
 }
 
@@ -153,14 +158,15 @@ impl Hub {
             target.site != Site::Local
                 || (!status.is_finished() && (status.has_quota() || Placement::of(status).is_some()))
         };
-        let [were, are] =
-            [old, new].map(|workload| workload.filter(is_user).map(Workload::companions).unwrap_or_default());
+        let [were, are] = [old, new]
+            .map(|workload| workload.filter(is_user).map(Workload::scheduling_objects).unwrap_or_default());
         for named @ (resource, key) in were.union(&are) {
-            let companion = Target { site: target.site.clone(), resource: *resource, key: key.clone() };
+            let scheduling_object =
+                Target { site: target.site.clone(), resource: *resource, key: key.clone() };
             self.families.users.relink(
                 &target.key,
-                Some(companion.clone()),
-                are.contains(named).then_some(companion),
+                Some(scheduling_object.clone()),
+                are.contains(named).then_some(scheduling_object),
             );
             self.agenda.now(Task::new(*resource, key));
         }
@@ -173,12 +179,12 @@ impl Hub {
     }
 
     /// Tells a Workload's kin if where they may go, or who looks after the job's copy, has changed.
-    pub(super) fn review_kin(&mut self, job: Option<&Task>, delta: &Delta) {
+    pub(super) fn reconcile_kin(&mut self, job: Option<&Task>, delta: &Delta) {
         let [old, new] = [&delta.old, &delta.new].map(|object| object.as_ref().and_then(typed::<Workload>));
         let Some(workload) = new.or(old) else { return };
         let store = &self.basis.store;
         let job = job.and_then(|job| store.job(job.resource, &job.key));
-        let Kin { siblings, partners } =
+        let SiblingWorkloads { siblings, partners } =
             self.families.kin(store, &self.owned, workload, job.map_or(Owner::Nobody, Owner::Job));
         let whereabouts = |workload: &Workload| {
             let is_nominated = !workload.status.nominated_cluster_names.is_empty();
@@ -209,7 +215,7 @@ impl Hub {
     }
 
     /// For a companion, here or on a worker.
-    pub(super) fn absorb_companion(&mut self, target: &Target, delta: &Delta, now: Time) {
+    pub(super) fn absorb_scheduling_object(&mut self, target: &Target, delta: &Delta, now: Time) {
         let task = Task::new(target.resource, &target.key);
         let worker = match &target.site {
             Site::Local => {
@@ -217,7 +223,7 @@ impl Hub {
                 None
             }
             site => {
-                self.families.companions.relink(
+                self.families.scheduling_objects.relink(
                     site,
                     Some(task.clone()),
                     delta.new.as_ref().map(|_| task.clone()),
@@ -225,8 +231,9 @@ impl Hub {
                 Some(site)
             }
         };
-        let names_it =
-            |group: &&PodGroup| group.companions().any(|named| named == (task.resource, task.key.clone()));
+        let names_it = |group: &&PodGroup| {
+            group.scheduling_objects().any(|named| named == (task.resource, task.key.clone()))
+        };
         let groups = self
             .basis
             .store
@@ -244,24 +251,25 @@ impl Hub {
             }
             self.agenda.now(Task::workload(user));
         }
-        let freed = delta.old.as_ref().and_then(typed::<PodGroup>).into_iter().flat_map(PodGroup::companions);
+        let freed =
+            delta.old.as_ref().and_then(typed::<PodGroup>).into_iter().flat_map(PodGroup::scheduling_objects);
         freed.for_each(|(resource, key)| self.agenda.now(Task { resource, key }));
         self.agenda.now(task);
     }
 
-    pub(super) fn review_companion(&mut self, task: &Task, now: Time, plan: &mut Plan) {
-        let scene = self.basis.scene(now);
-        companion::collect(
-            scene,
+    pub(super) fn reconcile_scheduling_object(&mut self, task: &Task, now: Time, plan: &mut Plan) {
+        let context = self.basis.context(now);
+        scheduling_object::collect(
+            context,
             &self.fleet,
             (task.resource, &task.key),
             |named| self.families.users.get(&named),
             plan,
         );
-        let group = scene.store.get::<PodGroup>(&task.key).filter(|_| task.resource == Resource::POD_GROUP);
+        let group = context.store.get::<PodGroup>(&task.key).filter(|_| task.resource == Resource::POD_GROUP);
         group
             .into_iter()
-            .flat_map(PodGroup::companions)
+            .flat_map(PodGroup::scheduling_objects)
             .for_each(|(resource, key)| self.agenda.now(Task { resource, key }));
     }
 }

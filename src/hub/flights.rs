@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use super::agenda::Task;
-use crate::api::{Note, Operation, Request, Resource, Site, Target, Time, backoff};
+use crate::api::{Event, Operation, Request, Resource, Site, Target, Time, backoff};
 
 /// More than this many requests to the local cluster would only wait in memory and grow stale.
 const SATURATION: usize = 128;
@@ -38,7 +38,7 @@ pub struct Flight {
     pub sent_at: Time,
     /// The UID and version that the store held when the request was decided.
     pub basis: Option<(String, String)>,
-    pub notes: Vec<Note>,
+    pub events: Vec<Event>,
     /// Kept for a status patch of a custom job kind.
     pub patch: Option<Value>,
 }
@@ -132,10 +132,10 @@ impl Flights {
             return Err(None);
         }
         self.local_count += usize::from(request.target.site == Site::Local);
-        let (verb, notes) = (request.operation.verb(), std::mem::take(&mut request.notes));
+        let (verb, events) = (request.operation.verb(), std::mem::take(&mut request.events));
         self.under_way.insert(
             request.target.clone(),
-            Flight { tasks: vec![task.clone()], intent, verb, sent_at: now, basis, notes, patch },
+            Flight { tasks: vec![task.clone()], intent, verb, sent_at: now, basis, events, patch },
         );
         Ok(())
     }

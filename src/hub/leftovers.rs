@@ -10,11 +10,11 @@ use super::Hub;
 use super::agenda::Task;
 use super::rooms::COALESCING;
 use crate::api::{Key, Resource, Time, Unaccounted};
-use crate::federation::{Leftovers, MOST_KEPT};
+use crate::federation::{LeftoverCopies, MOST_KEPT};
 
 #[derive(Default)]
 pub struct LeftoverIndex {
-    of_workload: HashMap<Key, Leftovers>,
+    of_workload: HashMap<Key, LeftoverCopies>,
     /// For each worker, the Workloads whose finished copy stays there, oldest first.
     kept: BTreeMap<Arc<str>, BTreeSet<(Time, Key)>>,
     with_unaccounted: BTreeSet<Key>,
@@ -29,7 +29,7 @@ impl LeftoverIndex {
 }
 
 impl Hub {
-    pub(super) fn note_leftovers(&mut self, key: &Key, new: Leftovers, now: Time) {
+    pub(super) fn note_leftovers(&mut self, key: &Key, new: LeftoverCopies, now: Time) {
         let index = &mut self.leftovers;
         let old = index.of_workload.remove(key).unwrap_or_default();
         if old.unaccounted != new.unaccounted {
@@ -54,7 +54,7 @@ impl Hub {
                 self.agenda.now(Task::workload(&oldest));
             }
         }
-        if new != Leftovers::default() {
+        if new != LeftoverCopies::default() {
             index.of_workload.insert(key.clone(), new);
         }
     }

@@ -15,11 +15,9 @@ mod metrics;
 mod provisioning;
 mod queues;
 mod reader;
+mod reconcile;
 mod replies;
-mod review;
 mod rooms;
-#[cfg(test)]
-mod simulator;
 mod sweep;
 mod watches;
 
@@ -40,12 +38,12 @@ use self::metrics::Meter;
 use self::provisioning::Provisions;
 use self::queues::Queues;
 pub use self::reader::Reply;
-use crate::api::{Key, Note, Request, Resource, Target, Time};
+use crate::api::{Event, Key, Request, Resource, Target, Time};
 use crate::config::Config;
-use crate::federation::{Fleet, Memory, Rival};
+use crate::federation::{DispatchState, Fleet, StockHubDetector};
 use crate::jobs::{JobKind, Shape};
 use crate::queueing::scheduler::Scheduler;
-use crate::store::{Scene, Store, Watch};
+use crate::store::{Context, Store, Watch};
 
 /// For the webhook: whether each LocalQueue leads to a MultiKueue check, if that is known yet.
 pub type Routes = Arc<DashMap<Key, Option<bool>>>;
@@ -57,14 +55,14 @@ pub struct Hub {
     queues: Queues,
     provisions: Provisions,
     families: Families,
-    rival: Rival,
+    rival: StockHubDetector,
     agenda: Agenda,
     flights: Flights,
     /// Boxed, as up to half of a map's slots are empty.
     accounts: HashMap<Key, Box<Account>>,
     /// Workloads whose account may be out of date.
     unaccounted: BTreeSet<Key>,
-    memories: HashMap<Key, Box<Memory>>,
+    memories: HashMap<Key, Box<DispatchState>>,
     concerns: Concerns,
     /// When a sweep last sent a request.
     swept_at: Time,
@@ -89,7 +87,7 @@ pub struct Hub {
     output: Output,
 }
 
-/// What a [`Scene`] borrows, apart so that the rest can change meanwhile.
+/// What a [`Context`] borrows, apart so that the rest can change meanwhile.
 struct Basis {
     config: Arc<Config>,
     kinds: Vec<&'static dyn JobKind>,
@@ -101,7 +99,7 @@ struct Basis {
 pub struct Output {
     /// Each must be answered through [`Hub::finish`].
     pub requests: Vec<Request>,
-    pub notes: Vec<Note>,
+    pub events: Vec<Event>,
 }
 
 impl Hub {
@@ -120,7 +118,7 @@ impl Hub {
             queues: Queues::new(routes),
             provisions: Provisions::default(),
             families: Families::default(),
-            rival: Rival::default(),
+            rival: StockHubDetector::default(),
             agenda: Agenda::default(),
             flights: Flights::default(),
             accounts: HashMap::default(),
@@ -210,7 +208,7 @@ impl Hub {
             while !self.flights.is_saturated()
                 && let Some(task) = self.agenda.next()
             {
-                self.review(&task, now);
+                self.reconcile(&task, now);
                 has_reviewed = true;
             }
             if !has_ruled && !has_reviewed {
@@ -221,8 +219,8 @@ impl Hub {
 }
 
 impl Basis {
-    fn scene(&self, now: Time) -> Scene<'_> {
-        Scene { store: &self.store, config: &self.config, kinds: &self.kinds, now }
+    fn context(&self, now: Time) -> Context<'_> {
+        Context { store: &self.store, config: &self.config, kinds: &self.kinds, now }
     }
 
     fn kind_at(&self, resource: Resource) -> Option<&'static dyn JobKind> {

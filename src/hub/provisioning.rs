@@ -7,9 +7,9 @@ use super::agenda::Task;
 use super::flights::{Flight, Intent};
 use super::index::Index;
 use super::{Hub, Reply};
-use crate::api::{Key, Meta, Note, Outcome, Plan, Resource, Site, Target, Workload, WorkloadStatus, keys};
-use crate::queueing::provisioning::{self, Inventory};
-use crate::store::{Delta, Object, Scene, Watch};
+use crate::api::{Event, Key, Meta, Outcome, Plan, Resource, Site, Target, Workload, WorkloadStatus, keys};
+use crate::queueing::provisioning::{self, OwnedObjects};
+use crate::store::{Context, Delta, Object, Watch};
 
 #[derive(Default)]
 pub struct Provisions {
@@ -28,15 +28,15 @@ pub fn watches() -> [Watch; 3] {
 impl Provisions {
     pub fn advance(
         &self,
-        scene: Scene,
+        context: Context,
         workload: &Workload,
         key: &Key,
         status: &mut WorkloadStatus,
         plan: &mut Plan,
-    ) -> Vec<Note> {
+    ) -> Vec<Event> {
         let owned: Vec<_> = self.owned.get(key).cloned().collect();
-        let inventory = Inventory { owned: &owned, refusals: self.refusals.get(key) };
-        provisioning::provision(scene, workload, &inventory, status, plan)
+        let existing = OwnedObjects { owned: &owned, refusals: self.refusals.get(key) };
+        provisioning::provision(context, workload, &existing, status, plan)
     }
 
     /// Keeps why a creation failed, for the check's message.
@@ -65,7 +65,7 @@ impl Provisions {
 impl Hub {
     pub(super) fn absorb_provision(&mut self, resource: Resource, delta: &Delta) {
         if resource == Resource::PROVISIONING_CONFIG {
-            return self.review_provisioning();
+            return self.reconcile_provisioning();
         }
         let workload_of =
             |object: &Option<Arc<dyn Object>>| controller(object.as_ref()?.meta(), Resource::WORKLOAD);
@@ -81,9 +81,9 @@ impl Hub {
         [old, new, through_request].iter().flatten().for_each(|key| self.agenda.now(Task::workload(key)));
     }
 
-    pub(super) fn review_provisioning(&mut self) {
-        self.review_all(Resource::CHECK, None);
-        self.review_dispatched();
+    pub(super) fn reconcile_provisioning(&mut self) {
+        self.reconcile_all(Resource::CHECK, None);
+        self.reconcile_dispatched();
     }
 }
 

@@ -12,7 +12,7 @@ use crate::api::{
 };
 use crate::federation;
 use crate::queueing::scheduler::QueueMode;
-use crate::queueing::{self, Entry, Standing, Tally};
+use crate::queueing::{self, ClusterQueueState, QueueContribution, QueueTotals};
 use crate::store::Delta;
 
 /// Counts are gathered for this long, as they are on no job's path.
@@ -23,7 +23,7 @@ const SHARE_COALESCING: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Queues {
     routes: Routes,
-    standings: BTreeMap<String, Standing>,
+    queue_states: BTreeMap<String, ClusterQueueState>,
     /// Queues whose spec has changed.
     edited: BTreeSet<Task>,
     /// A flavor or check has changed, which any standing may depend on.
@@ -35,7 +35,7 @@ pub struct Queues {
     parents: BTreeMap<Key, Key>,
     /// From a queue of either kind to its Workloads.
     members: Index<Key, Key>,
-    tallies: BTreeMap<Key, Tally>,
+    totals_by_queue: BTreeMap<Key, QueueTotals>,
     has_usage_changed: bool,
 }
 
@@ -45,12 +45,12 @@ impl Queues {
         Self { routes, ..Self::default() }
     }
 
-    pub fn standing(&self, name: &str) -> Option<&Standing> {
-        self.standings.get(name)
+    pub fn queue_state(&self, name: &str) -> Option<&ClusterQueueState> {
+        self.queue_states.get(name)
     }
 
-    pub fn tally(&self, queue: &Key) -> Option<&Tally> {
-        self.tallies.get(queue)
+    pub fn totals(&self, queue: &Key) -> Option<&QueueTotals> {
+        self.totals_by_queue.get(queue)
     }
 
     pub fn members_of(&self, queue: &Key) -> impl Iterator<Item = &Key> + use<'_> {
@@ -79,26 +79,27 @@ impl Queues {
         &mut self,
         agenda: &mut Agenda,
         workload: &Key,
-        old: Option<(&Key, &Entry)>,
-        new: Option<(&Key, &Entry)>,
+        old: Option<(&Key, &QueueContribution)>,
+        new: Option<(&Key, &QueueContribution)>,
         now: Time,
     ) {
-        let queues_of = |booking: Option<(&Key, &Entry)>| {
-            let cluster_queue = booking.and_then(|(_, entry)| entry.cluster_queue()).map(Key::global);
+        let queues_of = |booking: Option<(&Key, &QueueContribution)>| {
+            let cluster_queue =
+                booking.and_then(|(_, contribution)| contribution.cluster_queue()).map(Key::global);
             [cluster_queue, booking.map(|(local_queue, _)| local_queue.clone())]
         };
         for (old, new) in queues_of(old).into_iter().zip(queues_of(new)).filter(|(old, new)| old != new) {
             self.members.relink(workload, old, new);
         }
         for (booking, times) in [(old, -1), (new, 1)] {
-            let Some((local_queue, entry)) = booking else { continue };
-            let cluster_queue = entry.cluster_queue().map(Key::global);
+            let Some((local_queue, contribution)) = booking else { continue };
+            let cluster_queue = contribution.cluster_queue().map(Key::global);
             self.has_usage_changed |= cluster_queue.is_some();
             for queue in cluster_queue.iter().chain([local_queue]) {
-                let tally = self.tallies.entry(queue.clone()).or_default();
-                tally.add(entry, times);
-                if tally.is_empty() {
-                    self.tallies.remove(queue);
+                let totals = self.totals_by_queue.entry(queue.clone()).or_default();
+                totals.add(contribution, times);
+                if totals.is_empty() {
+                    self.totals_by_queue.remove(queue);
                 }
             }
             agenda.at(Task::new(Resource::LOCAL_QUEUE, local_queue), now + COALESCING);
@@ -140,28 +141,28 @@ impl Hub {
         }
         local_queues.iter().for_each(|key| self.refresh_local_queue(key));
         for resource in std::mem::take(&mut self.queues.touched) {
-            self.review_all(resource, None);
+            self.reconcile_all(resource, None);
         }
     }
 
     /// Returns whether its Workloads are affected.
     fn refresh_cluster_queue(&mut self, key: &Key, is_edited: bool, now: Time) -> bool {
         let queue = self.basis.store.get::<ClusterQueue>(key);
-        let standing = queue.map(|queue| Standing::of(self.basis.scene(now), queue));
-        if !is_edited && standing.as_ref() == self.queues.standing(&key.name) {
+        let queue_state = queue.map(|queue| ClusterQueueState::of(self.basis.context(now), queue));
+        if !is_edited && queue_state.as_ref() == self.queues.queue_state(&key.name) {
             return false;
         }
-        match queue.zip(standing) {
-            Some((queue, standing)) => {
+        match queue.zip(queue_state) {
+            Some((queue, queue_state)) => {
                 self.scheduler.set_cluster_queue(
                     queue,
-                    QueueMode { active: standing.fault.is_none(), federated: standing.is_federated },
+                    QueueMode { active: queue_state.fault.is_none(), federated: queue_state.is_federated },
                 );
-                self.queues.standings.insert(key.name.to_string(), standing);
+                self.queues.queue_states.insert(key.name.to_string(), queue_state);
             }
             None => {
                 self.scheduler.remove_cluster_queue(&key.name);
-                self.queues.standings.remove(&*key.name);
+                self.queues.queue_states.remove(&*key.name);
             }
         }
         self.queues.has_usage_changed = true;
@@ -179,8 +180,9 @@ impl Hub {
             .map(|queue| Key::global(queue.spec.cluster_queue.as_deref().unwrap_or_default()));
         let earlier = match &parent {
             Some(parent) => {
-                let standing = queues.standing(&parent.name).filter(|standing| standing.knows_its_checks);
-                queues.routes.insert(key.clone(), standing.map(|standing| standing.is_federated));
+                let queue_state =
+                    queues.queue_state(&parent.name).filter(|queue_state| queue_state.knows_its_checks);
+                queues.routes.insert(key.clone(), queue_state.map(|queue_state| queue_state.is_federated));
                 queues.parents.insert(key.clone(), parent.clone())
             }
             None => {
@@ -203,13 +205,13 @@ impl Hub {
         }
     }
 
-    pub(super) fn review_cluster_queue(&mut self, key: &Key, now: Time) -> Option<Request> {
+    pub(super) fn reconcile_cluster_queue(&mut self, key: &Key, now: Time) -> Option<Request> {
         let mut automation = self.automate_quota(key, now);
-        let (queue, standing) = self.shown_standing(key)?;
-        let nothing = Tally::default();
-        let tally = self.queues.tallies.get(key).unwrap_or(&nothing);
+        let (queue, queue_state) = self.shown_state(key)?;
+        let nothing = QueueTotals::default();
+        let totals = self.queues.totals_by_queue.get(key).unwrap_or(&nothing);
         let in_use = !queue.metadata.is_deleting()
-            || (tally.reserving > 0 && queue.metadata.has_finalizer(keys::IN_USE));
+            || (totals.reserving > 0 && queue.metadata.has_finalizer(keys::IN_USE));
         Request::set_in_use(Resource::CLUSTER_QUEUE, &queue.metadata, in_use)
             .or(automation.request.take())
             .or_else(|| {
@@ -217,13 +219,13 @@ impl Hub {
                     .queues
                     .children
                     .get(key)
-                    .filter_map(|child| self.queues.tallies.get(child))
-                    .map(|tally| tally.pending)
+                    .filter_map(|child| self.queues.totals_by_queue.get(child))
+                    .map(|totals| totals.pending)
                     .sum();
                 let mut status = queueing::cluster_queue_status(
                     queue,
-                    &standing,
-                    tally,
+                    &queue_state,
+                    totals,
                     pending,
                     self.scheduler.queue_share(&key.name),
                     now,
@@ -233,24 +235,24 @@ impl Hub {
             })
     }
 
-    pub(super) fn review_local_queue(&self, key: &Key, now: Time) -> Option<Request> {
+    pub(super) fn reconcile_local_queue(&self, key: &Key, now: Time) -> Option<Request> {
         let queue = self.basis.store.get::<LocalQueue>(key)?;
-        let parent = self.queues.parents.get(key).and_then(|parent| self.shown_standing(parent));
-        let parent = parent.as_ref().map(|(queue, standing)| (*queue, standing));
+        let parent = self.queues.parents.get(key).and_then(|parent| self.shown_state(parent));
+        let parent = parent.as_ref().map(|(queue, queue_state)| (*queue, queue_state));
         let status = queueing::local_queue_status(
             queue,
             parent,
-            self.queues.tallies.get(key).unwrap_or(&Tally::default()),
+            self.queues.totals_by_queue.get(key).unwrap_or(&QueueTotals::default()),
             now,
         );
         Request::set_status(Resource::LOCAL_QUEUE, &queue.metadata, &queue.status, &status)
     }
 
     /// The task without a name stands for all shares.
-    pub(super) fn review_cohort(&mut self, key: &Key) -> Option<Request> {
+    pub(super) fn reconcile_cohort(&mut self, key: &Key) -> Option<Request> {
         if key.name.is_empty() {
-            self.review_all(Resource::COHORT, None);
-            self.review_all(Resource::CLUSTER_QUEUE, None);
+            self.reconcile_all(Resource::COHORT, None);
+            self.reconcile_all(Resource::CLUSTER_QUEUE, None);
         }
         let cohort = self.basis.store.get::<Cohort>(key)?;
         let mut status = cohort.status.clone();
@@ -260,7 +262,7 @@ impl Hub {
     }
 
     /// A flavor or a check stays for as long as a ClusterQueue names it.
-    pub(super) fn review_ingredient(&mut self, task: &Task, now: Time, plan: &mut Plan) {
+    pub(super) fn reconcile_ingredient(&mut self, task: &Task, now: Time, plan: &mut Plan) {
         let (store, name) = (&self.basis.store, &*task.key.name);
         let Some(meta) = store.find(task.resource, &task.key).map(|object| object.meta()) else { return };
         let names_it = |queue: &ClusterQueue| match task.resource {
@@ -273,9 +275,12 @@ impl Hub {
         let check = store.get::<AdmissionCheck>(&task.key).filter(|_| task.resource == Resource::CHECK);
         let Some(check) = check else { return };
         let status = match check.spec.controller_name.as_str() {
-            keys::MULTIKUEUE if !is_queueing => {
-                self.rival.review(check, federation::check_status(store, &self.fleet, check, now), now, plan)
-            }
+            keys::MULTIKUEUE if !is_queueing => self.rival.reconcile(
+                check,
+                federation::check_status(store, &self.fleet, check, now),
+                now,
+                plan,
+            ),
             keys::MULTIKUEUE if self.basis.config.gates.multi_kueue => {
                 federation::check_status(store, &self.fleet, check, now)
             }
@@ -285,9 +290,9 @@ impl Hub {
         plan.requests.extend(Request::set_status(task.resource, meta, &check.status, &status));
     }
 
-    pub(super) fn shown_standing(&self, key: &Key) -> Option<(&ClusterQueue, Standing)> {
-        let standing =
-            self.queues.standing(&key.name)?.clone().with_cycle(self.scheduler.cohort_cycle(&key.name));
-        Some((self.basis.store.get(key)?, standing))
+    pub(super) fn shown_state(&self, key: &Key) -> Option<(&ClusterQueue, ClusterQueueState)> {
+        let queue_state =
+            self.queues.queue_state(&key.name)?.clone().with_cycle(self.scheduler.cohort_cycle(&key.name));
+        Some((self.basis.store.get(key)?, queue_state))
     }
 }

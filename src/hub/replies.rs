@@ -3,8 +3,8 @@
 use super::agenda::Task;
 use super::flights::{Cause, Flight, Intent};
 use super::{Hub, Reply};
-use crate::api::{Key, Note, Outcome, Plan, Resource, Site, Target, Time, keys};
-use crate::federation::{self, Memory, dependency};
+use crate::api::{Event, Key, Outcome, Plan, Resource, Site, Target, Time, keys};
+use crate::federation::{self, DispatchState, dependency};
 use crate::jobs::Job;
 use crate::store;
 
@@ -13,7 +13,7 @@ const FAILURES_AS_REFUSAL: u32 = 6;
 
 impl Hub {
     pub(super) fn carry_out(&mut self, task: &Task, plan: Plan, now: Time) {
-        self.output.notes.extend(plan.notes);
+        self.output.events.extend(plan.events);
         if let Some(time) = plan.deadline {
             self.agenda.at(task.clone(), time);
         }
@@ -65,7 +65,7 @@ impl Hub {
             }
             Outcome::Refused(why) => {
                 if let Some((patch, memory)) = flight.patch.as_ref().zip(self.memory_of(&flight)) {
-                    memory.unstorable.learn(patch, true);
+                    memory.rejected_status.learn(patch, true);
                 }
                 self.warn(target, &flight, "RequestRefused", &why);
                 Some(Cause::Refusal)
@@ -94,9 +94,9 @@ impl Hub {
                 if let Some(remote) =
                     self.fleet.get_mut(&target.key.name).filter(|_| target.resource == Resource::WORKER)
                 {
-                    remote.health.count_report(!flight.notes.is_empty(), now);
+                    remote.health.count_report(!flight.events.is_empty(), now);
                 }
-                self.output.notes.extend(flight.notes);
+                self.output.events.extend(flight.events);
             }
         }
         self.resume(target, flight.tasks);
@@ -112,7 +112,7 @@ impl Hub {
         for task in flight.tasks {
             self.memories
                 .entry(task.key.clone())
-                .or_insert_with(|| Memory::of_seen_workload().into())
+                .or_insert_with(|| DispatchState::of_seen_workload().into())
                 .dependencies
                 .observe(target, outcome);
             self.agenda.now(task);
@@ -207,7 +207,7 @@ impl Hub {
         let changed_nothing =
             flight.basis.as_ref().is_some_and(|(_, version)| *version == meta.resource_version);
         if let Some(patch) = flight.patch.clone().filter(|_| changed_nothing) {
-            self.memory_of(flight).into_iter().for_each(|memory| memory.unstorable.learn(&patch, false));
+            self.memory_of(flight).into_iter().for_each(|memory| memory.rejected_status.learn(&patch, false));
             self.flights.give_up(target, patch);
             return None;
         }
@@ -240,7 +240,7 @@ impl Hub {
         {
             remote.health.recognise_manager();
             self.agenda.now(Task::new(Resource::WORKER, &Key::global(name)));
-            self.review_dispatched_to(name);
+            self.reconcile_dispatched_to(name);
         }
     }
 
@@ -257,21 +257,25 @@ impl Hub {
 
     /// A Workload that cannot be written cannot say so itself, so its job is told too.
     fn warn(&mut self, target: &Target, flight: &Flight, reason: &str, why: &str) {
-        let (scene, Some(task)) = (self.basis.scene(flight.sent_at), flight.tasks.first()) else { return };
-        let Some(object) = scene.store.find(task.resource, &task.key) else { return };
+        let (context, Some(task)) = (self.basis.context(flight.sent_at), flight.tasks.first()) else {
+            return;
+        };
+        let Some(object) = context.store.find(task.resource, &task.key) else { return };
         let message = format!("Cannot {} {target}: {why}", flight.verb);
         let unwritten = store::typed(object).filter(|_| *target == task.target());
-        let job = unwritten.and_then(|workload| scene.owner(workload, false).job());
-        self.output.notes.extend(job.map(|job| job.warning(reason, &message)));
-        self.output.notes.push(match store::typed::<Job>(object) {
+        let job = unwritten.and_then(|workload| context.owner(workload, false).job());
+        self.output.events.extend(job.map(|job| job.warning(reason, &message)));
+        self.output.events.push(match store::typed::<Job>(object) {
             Some(job) => job.warning(reason, message),
-            None => Note::warning(task.resource, object.meta(), reason, message),
+            None => Event::warning(task.resource, object.meta(), reason, message),
         });
     }
 
-    fn memory_of(&mut self, flight: &Flight) -> Option<&mut Memory> {
+    fn memory_of(&mut self, flight: &Flight) -> Option<&mut DispatchState> {
         let task = flight.tasks.first().filter(|task| task.resource == Resource::WORKLOAD)?;
-        Some(self.memories.entry(task.key.clone()).or_insert_with(|| Memory::of_seen_workload().into()))
+        Some(
+            self.memories.entry(task.key.clone()).or_insert_with(|| DispatchState::of_seen_workload().into()),
+        )
     }
 
     fn held_version(&mut self, target: &Target) -> Option<(String, String)> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Hub;
 use super::agenda::Task;
 use crate::api::{ClusterQueue, Key, Request, Resource, ResourceFlavor, Time, keys};
-use crate::federation::{self, Automation, Booking, Remote};
+use crate::federation::{self, Automation, QuotaClaim, WorkerCluster};
 use crate::store::{Delta, typed};
 
 /// Changes to a worker's queues are gathered for this long, as they are on no job's path.
@@ -14,13 +14,13 @@ pub(super) const COALESCING: Duration = Duration::from_millis(500);
 
 impl Hub {
     pub(super) fn absorb_room(&mut self, worker: &Arc<str>, resource: Resource, delta: &Delta, now: Time) {
-        let Some(Remote { room, store, .. }) = self.fleet.get_mut(worker) else { return };
+        let Some(WorkerCluster { room, store, .. }) = self.fleet.get_mut(worker) else { return };
         room.absorb(store, resource, delta, now);
         if resource == Resource::WORKLOAD || resource == Resource::CLUSTER_QUEUE {
             self.agenda.at(Task::new(Resource::WORKER, &Key::global(worker)), now + COALESCING);
         }
-        if federation::shapes_room(resource) && delta.is_beyond_status() {
-            self.review_automated_quota(now);
+        if federation::is_quota_kind(resource) && delta.is_beyond_status() {
+            self.reconcile_automated_quota(now);
             // Other Workloads hear of the change through their copies.
             self.stranded.iter().for_each(|key| self.agenda.at(Task::workload(key), now + COALESCING));
         }
@@ -28,22 +28,22 @@ impl Hub {
 
     /// After a list of one of the worker's kinds, or a refusal of one.
     pub(super) fn take_stock(&mut self, worker: &Arc<str>, now: Time) {
-        if let Some(Remote { room, store, .. }) = self.fleet.get_mut(worker) {
+        if let Some(WorkerCluster { room, store, .. }) = self.fleet.get_mut(worker) {
             room.take_stock(store);
             self.agenda.at(Task::new(Resource::WORKER, &Key::global(worker)), now + COALESCING);
-            self.review_automated_quota(now);
+            self.reconcile_automated_quota(now);
         }
     }
 
     /// Replaces all that the Workload has booked on any worker.
-    pub(super) fn book(&mut self, key: &Key, bookings: Vec<Booking>, now: Time) {
+    pub(super) fn book(&mut self, key: &Key, quota_claims: Vec<QuotaClaim>, now: Time) {
         for worker in self.claims.remove(key).into_iter().flatten() {
             if let Some(remote) = self.fleet.get_mut(&worker) {
                 remote.room.claim(key, None);
             }
         }
-        for Booking { worker, claim, is_unresponsive } in bookings {
-            let Some(Remote { room, .. }) = self.fleet.get_mut(&worker) else { continue };
+        for QuotaClaim { worker, claim, is_unresponsive } in quota_claims {
+            let Some(WorkerCluster { room, .. }) = self.fleet.get_mut(&worker) else { continue };
             if is_unresponsive {
                 room.doubt(now);
             }
@@ -55,9 +55,10 @@ impl Hub {
     }
 
     pub(super) fn automate_quota(&mut self, key: &Key, now: Time) -> Automation {
-        let scene = self.basis.scene(now);
-        let queue = scene.store.get::<ClusterQueue>(key).filter(|_| self.basis.config.gates.multi_kueue);
-        let automate = |queue| federation::automate(scene, &self.fleet, queue, self.queues.children_of(key));
+        let context = self.basis.context(now);
+        let queue = context.store.get::<ClusterQueue>(key).filter(|_| self.basis.config.gates.multi_kueue);
+        let automate =
+            |queue| federation::automate(context, &self.fleet, queue, self.queues.children_of(key));
         let automation = queue.map(automate).unwrap_or_default();
         match automation.is_wanted() {
             true => self.automated.insert(key.clone()),
@@ -67,7 +68,7 @@ impl Hub {
     }
 
     /// Beside stock Kueue, which writes the rest of the queue's status.
-    pub(super) fn review_quota_alone(&mut self, key: &Key, now: Time) -> Option<Request> {
+    pub(super) fn reconcile_quota_alone(&mut self, key: &Key, now: Time) -> Option<Request> {
         let automation = self.automate_quota(key, now);
         let queue = self.basis.store.get::<ClusterQueue>(key)?;
         let mut status = queue.status.clone();
@@ -77,14 +78,14 @@ impl Hub {
             .or_else(|| Request::set_status(Resource::CLUSTER_QUEUE, &queue.metadata, &queue.status, &status))
     }
 
-    pub(super) fn review_automated_quota(&mut self, now: Time) {
+    pub(super) fn reconcile_automated_quota(&mut self, now: Time) {
         for key in &self.automated {
             self.agenda.at(Task::new(Resource::CLUSTER_QUEUE, key), now + COALESCING);
         }
     }
 
     /// For a change to which workers a check leads, or to which of them a selector lets through.
-    pub(super) fn review_steering(&mut self, resource: Resource, delta: &Delta) {
+    pub(super) fn reconcile_steering(&mut self, resource: Resource, delta: &Delta) {
         let has_selector =
             |flavor: &ResourceFlavor| flavor.metadata.annotation(keys::CLUSTER_SELECTOR).is_some();
         let had_selector = delta.old.as_ref().and_then(typed).is_some_and(has_selector);
@@ -92,7 +93,7 @@ impl Hub {
             self.unaccounted.extend(self.basis.store.keys(Resource::WORKLOAD, None));
         }
         if resource != Resource::FLAVOR {
-            self.review_all(Resource::CLUSTER_QUEUE, None);
+            self.reconcile_all(Resource::CLUSTER_QUEUE, None);
         }
     }
 }

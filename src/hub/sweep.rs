@@ -12,18 +12,18 @@ const BATCH: usize = 256;
 const LEAST_PACE: Duration = Duration::from_millis(50);
 
 impl Hub {
-    pub(super) fn review_dispatched(&mut self) {
+    pub(super) fn reconcile_dispatched(&mut self) {
         self.concerns.all().for_each(|key| self.agenda.soon(Task::workload(key)));
-        self.review_companions();
+        self.reconcile_scheduling_objects();
     }
 
-    pub(super) fn review_dispatched_to(&mut self, worker: &str) {
+    pub(super) fn reconcile_dispatched_to(&mut self, worker: &str) {
         self.concerns.of_worker(worker).for_each(|key| self.agenda.soon(Task::workload(key)));
-        self.review_companions();
+        self.reconcile_scheduling_objects();
     }
 
-    fn review_companions(&mut self) {
-        self.families.companions().for_each(|task| self.agenda.soon(task.clone()));
+    fn reconcile_scheduling_objects(&mut self) {
+        self.families.scheduling_objects().for_each(|task| self.agenda.soon(task.clone()));
     }
 
     /// What follows from a swept task is urgent again, so each job is seen through before many begin.
@@ -34,7 +34,7 @@ impl Hub {
             }
             let Some(task) = self.agenda.next_of_sweep() else { break };
             let sent = self.output.requests.len();
-            self.review(&task, now);
+            self.reconcile(&task, now);
             if self.output.requests.len() > sent {
                 self.swept_at = now;
             }

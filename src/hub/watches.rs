@@ -2,7 +2,7 @@
 
 use crate::api::{Resource, keys};
 use crate::config::Config;
-use crate::federation::{ROOM_KINDS, companion};
+use crate::federation::{QUOTA_KINDS, scheduling_object};
 use crate::jobs::{self, JobKind, Shape};
 use crate::store::Watch;
 
@@ -58,9 +58,10 @@ fn for_queueing(config: &Config, kinds: &[&dyn JobKind]) -> Vec<Watch> {
 
 pub fn on_worker(config: &Config, kinds: &[&'static dyn JobKind]) -> Vec<Watch> {
     let jobs = kinds.iter().copied().map(Watch::of_jobs);
-    let all =
-        jobs.chain([Watch::required(Resource::WORKLOAD)]).chain(companion::RESOURCES.map(Watch::optional));
+    let all = jobs
+        .chain([Watch::required(Resource::WORKLOAD)])
+        .chain(scheduling_object::RESOURCES.map(Watch::optional));
     all.map(|watch| watch.labelled(keys::ORIGIN, &config.multi_kueue.origin))
-        .chain(ROOM_KINDS.map(Watch::optional))
+        .chain(QUOTA_KINDS.map(Watch::optional))
         .collect()
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::status::{ensure_condition, holding, result_of, retain_conditions};
-use super::{JobKind, JobResult, Progress, Slot, template};
+use super::{JobKind, JobResult, PodSetSource, Progress, template};
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{ReclaimablePod, Resource, Time, keys};
 
@@ -32,10 +32,11 @@ impl JobKind for BatchJob {
         true
     }
 
-    fn slots(&self, job: &Value, _blueprint: &Value) -> Vec<Slot> {
+    fn pod_set_sources(&self, job: &Value, _runtime: &Value) -> Vec<PodSetSource> {
         let min_count = job.text(&annotation_path(keys::MIN_PARALLELISM)).and_then(|text| text.parse().ok());
-        let slot = Slot::at(job, POD_SET, "/spec/template".into(), pod_count(job)).indexed_by(INDEX_LABEL);
-        vec![Slot { size: "/spec/parallelism", min_count, ..slot }]
+        let source =
+            PodSetSource::at(job, POD_SET, "/spec/template".into(), pod_count(job)).indexed_by(INDEX_LABEL);
+        vec![PodSetSource { size: "/spec/parallelism", min_count, ..source }]
     }
 
     fn progress(&self, job: &Value) -> Progress {
@@ -43,7 +44,10 @@ impl JobKind for BatchJob {
         let ready = status.count("/ready").unwrap_or(0).saturating_add(ended(status, "succeeded"));
         Progress {
             result: result_of(status, "Complete"),
-            verdict: VERDICTS.iter().find(|(type_, _)| holding(status, type_).is_some()).map(|(_, it)| *it),
+            decided_outcome: VERDICTS
+                .iter()
+                .find(|(type_, _)| holding(status, type_).is_some())
+                .map(|(_, it)| *it),
             has_active_pods: status.count("/active").unwrap_or(0) > 0,
             has_all_pods_ready: ready >= pod_count(job),
             reclaimable: reclaimable(job)
@@ -215,13 +219,13 @@ mod tests {
 
     #[test]
     fn a_verdict_is_mirrored_unless_deleting_the_copy_brought_it_about() {
-        let verdict = |metadata| {
+        let decided_outcome = |metadata| {
             let copy =
                 json!({"metadata": metadata, "status": {"conditions": conditions(&["FailureTarget"])}});
             let status = BatchJob.mirrored_status(&json!({}), &copy, Time::default());
-            BatchJob.progress(&json!({"status": status})).verdict
+            BatchJob.progress(&json!({"status": status})).decided_outcome
         };
-        assert_eq!([json!({}), json!({"deletionTimestamp": NOW})].map(verdict), [Some(false), None]);
+        assert_eq!([json!({}), json!({"deletionTimestamp": NOW})].map(decided_outcome), [Some(false), None]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Job, JobKind, Progress, Shape, Slot, set};
+use super::{Job, JobKind, PodSetSource, Progress, Shape, set};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Resource, keys};
 
@@ -46,8 +46,8 @@ impl JobKind for Deployment {
     /// Each Pod is held on its own.
     fn set_federated(&self, _job: &mut Value, _is_federated: bool) {}
 
-    fn slots(&self, job: &Value, _blueprint: &Value) -> Vec<Slot> {
-        vec![Slot::at(job, "main", TEMPLATE.into(), set::replicas(job))]
+    fn pod_set_sources(&self, job: &Value, _runtime: &Value) -> Vec<PodSetSource> {
+        vec![PodSetSource::at(job, "main", TEMPLATE.into(), set::replicas(job))]
     }
 
     fn progress(&self, _job: &Value) -> Progress {

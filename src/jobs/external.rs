@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{JobKind, Progress, Shape, Slot, template};
+use super::{JobKind, PodSetSource, Progress, Shape, template};
 use crate::api::patch::{JsonPath, child, contains};
 use crate::api::{PodSet, Resource, Time, keys};
 
@@ -36,11 +36,13 @@ impl JobKind for External {
     }
 
     /// Whatever looks like a pod template.
-    fn slots(&self, job: &Value, _blueprint: &Value) -> Vec<Slot> {
-        let (mut slots, mut unvisited) = (Vec::new(), vec![("/spec".to_owned(), job.at("/spec"))]);
+    fn pod_set_sources(&self, job: &Value, _runtime: &Value) -> Vec<PodSetSource> {
+        let (mut sources, mut unvisited) = (Vec::new(), vec![("/spec".to_owned(), job.at("/spec"))]);
         while let Some((path, value)) = unvisited.pop() {
             match value {
-                _ if !value.items("/spec/containers").is_empty() => slots.push(Slot::at(job, "", path, 0)),
+                _ if !value.items("/spec/containers").is_empty() => {
+                    sources.push(PodSetSource::at(job, "", path, 0))
+                }
                 Value::Object(members) => {
                     unvisited.extend(members.iter().map(|(name, value)| (child(&path, name), value)))
                 }
@@ -50,7 +52,7 @@ impl JobKind for External {
                 _ => {}
             }
         }
-        slots
+        sources
     }
 
     fn progress(&self, _job: &Value) -> Progress {
@@ -60,13 +62,13 @@ impl JobKind for External {
     /// A started template names its pod set in a label, or else is known by its containers.
     fn restore(&self, job: &mut Value, pod_sets: &[PodSet]) {
         let label = child(template::LABELS, keys::POD_SET);
-        for slot in self.slots(job, &Value::Null) {
-            let is_its = |pod_set: &&PodSet| match slot.template.text(&label) {
+        for source in self.pod_set_sources(job, &Value::Null) {
+            let is_its = |pod_set: &&PodSet| match source.template.text(&label) {
                 Some(name) => pod_set.name == name,
-                None => contains(&slot.template, &pod_set.template.to_value()),
+                None => contains(&source.template, &pod_set.template.to_value()),
             };
             if let (Some(pod_set), Some(template)) =
-                (pod_sets.iter().find(is_its), job.pointer_mut(&slot.path))
+                (pod_sets.iter().find(is_its), job.pointer_mut(&source.path))
             {
                 template::restore(template, &pod_set.template.to_value(), &[]);
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Job, JobKind, JobResult, Pod, Progress, Shape, Slot};
+use super::{Job, JobKind, JobResult, Pod, PodSetSource, Progress, Shape};
 use crate::api::{Key, Meta, ReclaimablePod, Resource, keys};
 
 struct Group;
@@ -24,8 +24,8 @@ impl JobKind for Group {
     }
 
     /// A group's JSON is that of one member.
-    fn slots(&self, member: &Value, blueprint: &Value) -> Vec<Slot> {
-        Pod.slots(member, blueprint)
+    fn pod_set_sources(&self, member: &Value, runtime: &Value) -> Vec<PodSetSource> {
+        Pod.pod_set_sources(member, runtime)
     }
 
     fn progress(&self, member: &Value) -> Progress {
@@ -69,7 +69,7 @@ impl Job {
 
     /// Its last pods may have yet to end.
     pub fn will_succeed(&self) -> bool {
-        self.has_succeeded() || self.progress.verdict == Some(true)
+        self.has_succeeded() || self.progress.decided_outcome == Some(true)
     }
 
     /// Whether a member of a group needs no replacement.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{JobKind, JobResult, PodFacts, Progress, Shape};
 use crate::api::patch::{JsonPath, merge_diff};
-use crate::api::{Meta, Note, OwnerReference, RawJson, Request, Resource, Time, keys};
+use crate::api::{Event, Meta, OwnerReference, RawJson, Request, Resource, Time, keys};
 
 #[derive(Clone)]
 pub struct Job {
@@ -142,12 +142,12 @@ impl Job {
         (*old != new).then(|| Request::patch_status(self.resource(), &self.metadata, merge_diff(old, &new)))
     }
 
-    pub fn note(&self, reason: &str, message: impl Into<String>) -> Note {
+    pub fn event(&self, reason: &str, message: impl Into<String>) -> Event {
         let part = self.parts().next().unwrap_or(self);
-        Note::normal(part.resource(), &part.metadata, reason, message)
+        Event::normal(part.resource(), &part.metadata, reason, message)
     }
 
-    pub fn warning(&self, reason: &str, message: impl Into<String>) -> Note {
-        Note { is_warning: true, ..self.note(reason, message) }
+    pub fn warning(&self, reason: &str, message: impl Into<String>) -> Event {
+        Event { is_warning: true, ..self.event(reason, message) }
     }
 }

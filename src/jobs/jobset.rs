@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::status::{ensure_condition, result_of, with_result};
-use super::{JobKind, JobResult, Progress, Slot, batch};
+use super::{JobKind, JobResult, PodSetSource, Progress, batch};
 use crate::api::patch::{JsonPath, items_mut};
 use crate::api::{ReclaimablePod, Resource, Time};
 
@@ -24,18 +24,18 @@ impl JobKind for JobSet {
         "jobset.sigs.k8s.io/jobset-controller"
     }
 
-    fn slots(&self, job: &Value, _blueprint: &Value) -> Vec<Slot> {
-        let slot = |(index, replicated): (usize, &Value)| {
+    fn pod_set_sources(&self, job: &Value, _runtime: &Value) -> Vec<PodSetSource> {
+        let source = |(index, replicated): (usize, &Value)| {
             let replicas = replicas(replicated);
             let count = replicas.saturating_mul(batch::pod_count(replicated.at("/template")));
             let path = format!("/spec/replicatedJobs/{index}/template/spec/template");
-            let slot = Slot::at(job, replicated.text("/name").unwrap_or_default(), path, count);
-            Slot {
+            let source = PodSetSource::at(job, replicated.text("/name").unwrap_or_default(), path, count);
+            PodSetSource {
                 sub_groups: Some(("jobset.sigs.k8s.io/job-index", replicas)),
-                ..slot.indexed_by(batch::INDEX_LABEL)
+                ..source.indexed_by(batch::INDEX_LABEL)
             }
         };
-        job.items("/spec/replicatedJobs").iter().enumerate().map(slot).collect()
+        job.items("/spec/replicatedJobs").iter().enumerate().map(source).collect()
     }
 
     fn progress(&self, job: &Value) -> Progress {
@@ -69,7 +69,7 @@ pub(super) fn progress(status: &Value, jobs: &str, success: &str) -> Progress {
         Some(ReclaimablePod { name: entry.text("/name")?.to_lowercase(), count })
     };
     Progress {
-        verdict: None,
+        decided_outcome: None,
         result: result_of(status, success),
         has_active_pods: status.items(jobs).iter().any(|entry| entry.count("/active") > Some(0)),
         has_all_pods_ready: false,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Injection, JobResult, Progress, Slot, template};
+use super::{Injection, JobResult, PodSetSource, Progress, template};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, PodSet, Resource, Time, keys};
 
@@ -87,11 +87,11 @@ pub trait JobKind: Sync {
     }
 
     /// The object that holds the job's pod templates, if the job does not.
-    fn blueprint(&self, _job: &Value) -> Option<(Resource, Key)> {
+    fn runtime(&self, _job: &Value) -> Option<(Resource, Key)> {
         None
     }
 
-    fn slots(&self, job: &Value, blueprint: &Value) -> Vec<Slot>;
+    fn pod_set_sources(&self, job: &Value, runtime: &Value) -> Vec<PodSetSource>;
     fn progress(&self, job: &Value) -> Progress;
 
     /// Whether a job of this kind finishes only once all its pods have ended.
@@ -125,27 +125,30 @@ pub trait JobKind: Sync {
     }
 
     /// Gives one slot what admission adds.
-    fn inject(&self, job: &mut Value, slot: &Slot, injections: &[Injection]) -> Result<(), String> {
-        let mut template = job.pointer(&slot.path).unwrap_or(&slot.template).clone();
+    fn inject(&self, job: &mut Value, source: &PodSetSource, injections: &[Injection]) -> Result<(), String> {
+        let mut template = job.pointer(&source.path).unwrap_or(&source.template).clone();
         template::apply_all(injections, &mut template)?;
-        job.put(&slot.path, template);
+        job.put(&source.path, template);
         Ok(())
     }
 
     /// JSON pointers to all that [`Self::inject`] may change.
     fn injected_paths(&self, job: &Value) -> Vec<String> {
-        self.slots(job, &Value::Null).iter().flat_map(|slot| template::injected_paths(&slot.path)).collect()
+        self.pod_set_sources(job, &Value::Null)
+            .iter()
+            .flat_map(|source| template::injected_paths(&source.path))
+            .collect()
     }
 
     /// Takes out all that admission put there.
     fn restore(&self, job: &mut Value, pod_sets: &[PodSet]) {
         let generated = self.generated_labels(job);
-        for (slot, pod_set) in self.slots(job, &Value::Null).into_iter().zip(pod_sets) {
-            if let Some(template) = job.pointer_mut(&slot.path) {
+        for (source, pod_set) in self.pod_set_sources(job, &Value::Null).into_iter().zip(pod_sets) {
+            if let Some(template) = job.pointer_mut(&source.path) {
                 template::restore(template, &pod_set.template.to_value(), generated);
             }
-            if pod_set.min_count.is_some() && !slot.size.is_empty() {
-                job.put(slot.size, pod_set.count);
+            if pod_set.min_count.is_some() && !source.size.is_empty() {
+                job.put(source.size, pod_set.count);
             }
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::status::{holding, result_of, revoke_condition, with_result};
-use super::{JobKind, JobResult, Progress, Slot};
+use super::{JobKind, JobResult, PodSetSource, Progress};
 use crate::api::patch::{JsonPath, child};
 use crate::api::{Resource, Time};
 
@@ -85,16 +85,16 @@ impl JobKind for Kubeflow {
         self.ignores_managed_by
     }
 
-    fn slots(&self, job: &Value, _blueprint: &Value) -> Vec<Slot> {
-        let slot = |role: &&str| {
+    fn pod_set_sources(&self, job: &Value, _runtime: &Value) -> Vec<PodSetSource> {
+        let source = |role: &&str| {
             let path = child(&child("/spec", self.field), role);
             let count = job.pointer(&path)?.count("/replicas").unwrap_or(1);
             Some(
-                Slot::at(job, role, path + "/template", count)
+                PodSetSource::at(job, role, path + "/template", count)
                     .indexed_by("training.kubeflow.org/replica-index"),
             )
         };
-        self.roles.iter().filter_map(slot).collect()
+        self.roles.iter().filter_map(source).collect()
     }
 
     fn progress(&self, job: &Value) -> Progress {

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::Slot;
-use super::set::{MOST_GROUPS, Place, SetKind, pass_on_queue, replicas};
+use super::PodSetSource;
+use super::set::{MOST_GROUPS, PlaceInSet, SetKind, pass_on_queue, replicas};
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{Meta, Resource, keys};
 
@@ -21,14 +21,18 @@ impl SetKind for LeaderWorkerSet {
         Resource::new("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets")
     }
 
-    fn group_slots(&self, set: &Value) -> Vec<Slot> {
+    fn group_pod_sets(&self, set: &Value) -> Vec<PodSetSource> {
         let size = set.count("/spec/leaderWorkerTemplate/size").unwrap_or(1);
         let workers = |name, count| {
-            Slot::at(set, name, WORKER.into(), count).indexed_by("leaderworkerset.sigs.k8s.io/worker-index")
+            PodSetSource::at(set, name, WORKER.into(), count)
+                .indexed_by("leaderworkerset.sigs.k8s.io/worker-index")
         };
         match set.at(LEADER).is_object() {
             true => {
-                vec![Slot::at(set, "leader", LEADER.into(), 1), workers("worker", size.saturating_sub(1))]
+                vec![
+                    PodSetSource::at(set, "leader", LEADER.into(), 1),
+                    workers("worker", size.saturating_sub(1)),
+                ]
             }
             false => vec![workers("main", size)],
         }
@@ -44,8 +48,8 @@ impl SetKind for LeaderWorkerSet {
         (0..wanted.max(present).min(MOST_GROUPS)).map(Some).collect()
     }
 
-    fn place_of<'a>(&self, pod: &'a Meta) -> Option<Place<'a>> {
-        Some(Place {
+    fn place_of<'a>(&self, pod: &'a Meta) -> Option<PlaceInSet<'a>> {
+        Some(PlaceInSet {
             set: pod.label("leaderworkerset.sigs.k8s.io/name")?,
             group: Some(pod.label("leaderworkerset.sigs.k8s.io/group-index")?.parse().ok()?),
             is_leader: pod.annotation("leaderworkerset.sigs.k8s.io/leader-name").is_none(),

@@ -27,7 +27,7 @@ pub use self::external::External;
 pub use self::job::Job;
 pub use self::kind::{JobKind, Shape};
 pub use self::pod::{Pod, PodFacts, glimpsed_status};
-pub use self::pod_sets::{Fit, exceeds};
+pub use self::pod_sets::{WorkloadMatch, exceeds};
 pub use self::template::Injection;
 pub use self::trainjob::RUNTIMES;
 use crate::api::patch::JsonPath;
@@ -72,7 +72,7 @@ pub fn kind_of(kinds: &[&'static dyn JobKind], owner: &OwnerReference) -> Option
 
 /// One group of identical pods in a job.
 #[derive(Default)]
-pub struct Slot {
+pub struct PodSetSource {
     pub name: String,
     /// The pod template, as the Workload holds it.
     pub template: Value,
@@ -89,7 +89,7 @@ pub struct Slot {
     pub sub_groups: Option<(&'static str, i32)>,
 }
 
-impl Slot {
+impl PodSetSource {
     /// For the pod template at `path` of `job`.
     fn at(job: &Value, name: &str, path: String, count: i32) -> Self {
         Self { name: name.to_lowercase(), template: job.at(&path).clone(), path, count, ..Self::default() }
@@ -119,7 +119,7 @@ pub struct JobResult {
 pub struct Progress {
     pub result: Option<JobResult>,
     /// Whether it will succeed, if that is decided while its last pods end.
-    pub verdict: Option<bool>,
+    pub decided_outcome: Option<bool>,
     pub has_active_pods: bool,
     pub has_all_pods_ready: bool,
     pub reclaimable: Vec<ReclaimablePod>,

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::status::{holding, retain_conditions};
 use super::template::{self, GATES, NODE_SELECTOR, TOLERATIONS, has_gate, set_gate};
-use super::{Job, JobKind, JobResult, Progress, Shape, Slot};
+use super::{Job, JobKind, JobResult, PodSetSource, Progress, Shape};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Key, PodSet, Resource, Time, keys};
 
@@ -132,9 +132,9 @@ impl JobKind for Pod {
         set_gate(pod, keys::FEDERATED_GATE, is_federated);
     }
 
-    fn slots(&self, pod: &Value, _blueprint: &Value) -> Vec<Slot> {
+    fn pod_set_sources(&self, pod: &Value, _runtime: &Value) -> Vec<PodSetSource> {
         vec![
-            Slot::at(pod, "main", String::new(), 1)
+            PodSetSource::at(pod, "main", String::new(), 1)
                 .indexed_by("kueue.x-k8s.io/pod-group-pod-index")
                 .without_metadata(),
         ]

@@ -4,13 +4,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::template::{self, INJECTED, TOLERATIONS};
-use super::{Job, Slot};
+use super::{Job, PodSetSource};
 use crate::api::patch::{JsonPath, annotation_path, contains, is_equivalent};
 use crate::api::{PodSet, PodSetTopologyRequest, RawJson, ResourceList, Workload};
 
 /// How a Workload compares with its job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fit {
+pub enum WorkloadMatch {
     Same,
     /// The same pods, but with other labels, annotations, selectors, affinity or gates.
     Retargeted,
@@ -19,76 +19,81 @@ pub enum Fit {
     Different,
 }
 
-impl From<&Slot> for PodSet {
-    fn from(slot: &Slot) -> Self {
+impl From<&PodSetSource> for PodSet {
+    fn from(source: &PodSetSource) -> Self {
         Self {
-            topology_request: topology_request(slot),
-            template: RawJson::from(&slot.template),
-            name: slot.name.clone(),
-            count: slot.count,
-            min_count: slot.min_count,
+            topology_request: topology_request(source),
+            template: RawJson::from(&source.template),
+            name: source.name.clone(),
+            count: source.count,
+            min_count: source.min_count,
             ..Self::default()
         }
     }
 }
 
 impl Job {
-    /// `blueprint` is the spec of the object that [`super::JobKind::blueprint`] names.
-    pub fn slots(&self, json: &Value, blueprint: &Value) -> Vec<Slot> {
-        let mut slots = self.kind.slots(json, blueprint);
-        for Slot { template, .. } in &mut slots {
+    /// `runtime` is the spec of the object that [`super::JobKind::runtime`] names.
+    pub fn pod_set_sources(&self, json: &Value, runtime: &Value) -> Vec<PodSetSource> {
+        let mut sources = self.kind.pod_set_sources(json, runtime);
+        for PodSetSource { template, .. } in &mut sources {
             template::drop_labels(template, self.kind.generated_labels(json));
             template::drop_shadowed_env(template);
             template.put("/metadata/creationTimestamp", Value::Null);
         }
-        slots
+        sources
     }
 
-    pub fn fit(&self, slots: &[Slot], workload: &Workload, partial_admission: bool) -> Fit {
+    pub fn compare(
+        &self,
+        sources: &[PodSetSource],
+        workload: &Workload,
+        partial_admission: bool,
+    ) -> WorkloadMatch {
         let pod_sets = &workload.spec.pod_sets;
-        if slots.len() != pod_sets.len()
+        if sources.len() != pod_sets.len()
             || self.max_execution_seconds() != workload.spec.maximum_execution_time_seconds
         {
-            return Fit::Different;
+            return WorkloadMatch::Different;
         }
         // A running job's templates hold what admission added, and its size may have been lowered.
         let is_injected = workload.status.is_admitted() || !self.is_suspended;
-        let fit = |(slot, pod_set): (&Slot, &PodSet)| {
+        let fit = |(source, pod_set): (&PodSetSource, &PodSet)| {
             let assignments =
                 workload.status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
             let granted =
                 assignments.filter(|given| given.name == pod_set.name).find_map(|given| given.count);
-            let is_same_size =
-                slot.count == pod_set.count || (pod_set.min_count.is_some() && Some(slot.count) == granted);
-            let (ours, theirs) = (&slot.template, pod_set.template.to_value());
+            let is_same_size = source.count == pod_set.count
+                || (pod_set.min_count.is_some() && Some(source.count) == granted);
+            let (ours, theirs) = (&source.template, pod_set.template.to_value());
             let agree = |path: &str| is_equivalent(ours.at(path), theirs.at(path));
             if !(is_same_size || self.is_elastic())
-                || slot.min_count.filter(|_| partial_admission) != pod_set.min_count
+                || source.min_count.filter(|_| partial_admission) != pod_set.min_count
                 || !["/spec/containers", "/spec/initContainers"]
                     .iter()
                     .all(|path| same_containers(ours.items(path), theirs.items(path)))
                 || (!is_injected && !agree(TOLERATIONS))
             {
-                Fit::Different
+                WorkloadMatch::Different
             } else if !is_same_size {
-                Fit::Resized
+                WorkloadMatch::Resized
             } else if is_injected || INJECTED.into_iter().chain(["/spec/affinity"]).all(agree) {
-                Fit::Same
+                WorkloadMatch::Same
             } else {
-                Fit::Retargeted
+                WorkloadMatch::Retargeted
             }
         };
-        slots.iter().zip(pod_sets).map(fit).max().unwrap_or(Fit::Same)
+        sources.iter().zip(pod_sets).map(fit).max().unwrap_or(WorkloadMatch::Same)
     }
 }
 
 /// Whether any of the slots has more pods than the Workload allows for.
-pub fn exceeds(slots: &[Slot], workload: &Workload) -> bool {
-    slots.iter().zip(&workload.spec.pod_sets).any(|(slot, pod_set)| slot.count > pod_set.count)
+pub fn exceeds(sources: &[PodSetSource], workload: &Workload) -> bool {
+    sources.iter().zip(&workload.spec.pod_sets).any(|(source, pod_set)| source.count > pod_set.count)
 }
 
-fn topology_request(slot: &Slot) -> Option<Box<PodSetTopologyRequest>> {
-    let annotated = slot.annotated.as_ref().unwrap_or(&slot.template);
+fn topology_request(source: &PodSetSource) -> Option<Box<PodSetTopologyRequest>> {
+    let annotated = source.annotated.as_ref().unwrap_or(&source.template);
     let annotation = |name: &str| annotated.text(&annotation_path(&format!("kueue.x-k8s.io/podset-{name}")));
     let decoded = |name: &str| annotation(name).and_then(|text| serde_json::from_str::<Value>(text).ok());
     let mut request = json!({});
@@ -99,9 +104,9 @@ fn topology_request(slot: &Slot) -> Option<Box<PodSetTopologyRequest>> {
     request.put("/podSetSliceRequiredTopology", annotation("slice-required-topology"));
     request.put("/podSetSliceSize", decoded("slice-size").filter(Value::is_i64));
     request.put("/podsetSliceRequiredTopologyConstraints", decoded("slice-required-topology-constraints"));
-    request.put("/podIndexLabel", slot.index_label);
-    request.put("/subGroupIndexLabel", slot.sub_groups.map(|(label, _)| label));
-    request.put("/subGroupCount", slot.sub_groups.map(|(_, count)| count));
+    request.put("/podIndexLabel", source.index_label);
+    request.put("/subGroupIndexLabel", source.sub_groups.map(|(label, _)| label));
+    request.put("/subGroupCount", source.sub_groups.map(|(_, count)| count));
     Box::deserialize(&request).ok().filter(|_| request != json!({}))
 }
 
@@ -126,30 +131,31 @@ mod tests {
     use super::*;
     use crate::jobs::batch::BatchJob;
 
-    fn fit_after(edit: impl FnOnce(&mut Value)) -> Fit {
+    fn fit_after(edit: impl FnOnce(&mut Value)) -> WorkloadMatch {
         let container = json!({"name": "main", "image": "a", "resources": {"requests": {"cpu": "1"}}});
         let mut json = json!({"metadata": {"name": "train"}, "spec": {"suspend": true, "parallelism": 2, "template": {
             "metadata": {"labels": {"job-name": "train"}}, "spec": {"containers": [container]}}}});
         let mut workload = Workload::default();
-        let slots = |json: &Value| Job::decode(&BatchJob, json).unwrap().slots(json, &Value::Null);
-        workload.spec.pod_sets = slots(&json).iter().map(PodSet::from).collect();
+        let sources =
+            |json: &Value| Job::decode(&BatchJob, json).unwrap().pod_set_sources(json, &Value::Null);
+        workload.spec.pod_sets = sources(&json).iter().map(PodSet::from).collect();
         edit(&mut json);
-        Job::decode(&BatchJob, &json).unwrap().fit(&slots(&json), &workload, true)
+        Job::decode(&BatchJob, &json).unwrap().compare(&sources(&json), &workload, true)
     }
 
     #[test]
     fn only_changes_of_meaning_count() {
         let (pod, container) = ("/spec/template/spec", "/spec/template/spec/containers/0");
         for (path, value, expected) in [
-            (format!("{container}/resources/requests/cpu"), json!("1000m"), Fit::Same),
-            (format!("{container}/fieldOfANewerKubernetes"), json!(1), Fit::Same),
-            (format!("{pod}/tolerations"), json!([]), Fit::Same),
-            (format!("{pod}/nodeSelector"), json!({"pool": "a"}), Fit::Retargeted),
-            (format!("{pod}/tolerations"), json!([{"key": "a"}]), Fit::Different),
-            (format!("{container}/image"), json!("b"), Fit::Different),
-            (format!("{container}/resources/limits"), json!({"gpu": "1"}), Fit::Different),
-            ("/spec/parallelism".into(), json!(3), Fit::Different),
-            ("/spec/completions".into(), json!(1), Fit::Different),
+            (format!("{container}/resources/requests/cpu"), json!("1000m"), WorkloadMatch::Same),
+            (format!("{container}/fieldOfANewerKubernetes"), json!(1), WorkloadMatch::Same),
+            (format!("{pod}/tolerations"), json!([]), WorkloadMatch::Same),
+            (format!("{pod}/nodeSelector"), json!({"pool": "a"}), WorkloadMatch::Retargeted),
+            (format!("{pod}/tolerations"), json!([{"key": "a"}]), WorkloadMatch::Different),
+            (format!("{container}/image"), json!("b"), WorkloadMatch::Different),
+            (format!("{container}/resources/limits"), json!({"gpu": "1"}), WorkloadMatch::Different),
+            ("/spec/parallelism".into(), json!(3), WorkloadMatch::Different),
+            ("/spec/completions".into(), json!(1), WorkloadMatch::Different),
         ] {
             assert_eq!(fit_after(|job| job.put(&path, value)), expected, "{path}");
         }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::leader_worker_set::LeaderWorkerSet;
 use super::stateful_set::StatefulSet;
 use super::template::{has_gate, set_gate};
-use super::{Job, JobKind, Progress, Shape, Slot, pod};
+use super::{Job, JobKind, PodSetSource, Progress, Shape, pod};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Key, Meta, PodSet, Resource, keys, names};
 
@@ -18,16 +18,16 @@ pub trait SetKind: Sync {
     fn framework_name(&self) -> &'static str;
     fn set_resource(&self) -> Resource;
     /// The pod sets of each of its Workloads.
-    fn group_slots(&self, set: &Value) -> Vec<Slot>;
+    fn group_pod_sets(&self, set: &Value) -> Vec<PodSetSource>;
     /// One entry for each Workload that it needs: the group's index, if its groups are numbered.
     fn groups(&self, set: &Value) -> Vec<Option<i32>>;
     /// The set that made this Pod, and the Pod's place in it.
-    fn place_of<'a>(&self, pod: &'a Meta) -> Option<Place<'a>>;
+    fn place_of<'a>(&self, pod: &'a Meta) -> Option<PlaceInSet<'a>>;
 
     fn prepare_template(&self, _set: &mut Value, _path: &str) {}
 }
 
-pub struct Place<'a> {
+pub struct PlaceInSet<'a> {
     pub set: &'a str,
     pub group: Option<i32>,
     pub is_leader: bool,
@@ -54,26 +54,26 @@ impl<K: SetKind> JobKind for K {
     fn set_suspended(&self, _set: &mut Value, _is_suspended: bool) {}
 
     fn hold(&self, set: &mut Value) {
-        for slot in self.group_slots(set) {
-            mark_template(set, &slot.path, self.framework());
-            self.prepare_template(set, &slot.path);
+        for source in self.group_pod_sets(set) {
+            mark_template(set, &source.path, self.framework());
+            self.prepare_template(set, &source.path);
         }
     }
 
     fn is_federated(&self, set: &Value) -> bool {
-        self.group_slots(set).iter().all(|slot| has_gate(&slot.template, keys::FEDERATED_GATE))
+        self.group_pod_sets(set).iter().all(|source| has_gate(&source.template, keys::FEDERATED_GATE))
     }
 
     fn set_federated(&self, set: &mut Value, is_federated: bool) {
-        for slot in self.group_slots(set) {
-            if let Some(template) = set.pointer_mut(&slot.path) {
+        for source in self.group_pod_sets(set) {
+            if let Some(template) = set.pointer_mut(&source.path) {
                 set_gate(template, keys::FEDERATED_GATE, is_federated);
             }
         }
     }
 
-    fn slots(&self, set: &Value, _blueprint: &Value) -> Vec<Slot> {
-        self.group_slots(set)
+    fn pod_set_sources(&self, set: &Value, _runtime: &Value) -> Vec<PodSetSource> {
+        self.group_pod_sets(set)
     }
 
     fn progress(&self, _set: &Value) -> Progress {
@@ -90,10 +90,11 @@ impl<K: SetKind> JobKind for K {
     }
 
     fn validate_edit(&self, old: &Value, new: &Value) -> Result<(), String> {
-        let (before, after) = (self.group_slots(old), self.group_slots(new));
-        let roles =
-            |slots: &[Slot]| Vec::from_iter(slots.iter().map(|slot| pod::role(slot.template.at("/spec"))));
-        let sizes = |slots: &[Slot]| Vec::from_iter(slots.iter().map(|slot| slot.count));
+        let (before, after) = (self.group_pod_sets(old), self.group_pod_sets(new));
+        let roles = |sources: &[PodSetSource]| {
+            Vec::from_iter(sources.iter().map(|source| pod::role(source.template.at("/spec"))))
+        };
+        let sizes = |sources: &[PodSetSource]| Vec::from_iter(sources.iter().map(|source| source.count));
         if roles(&before) != roles(&after) {
             Err("the pods' requests, ports and placement cannot change, since quota was granted for them"
                 .into())
@@ -112,8 +113,8 @@ impl<K: SetKind> JobKind for K {
 
     /// With the origin on its Pods, the hub sees whether they are ready.
     fn clean_copy(&self, copy: &mut Value) {
-        for slot in self.group_slots(copy) {
-            pass_on(copy, &slot.path, keys::ORIGIN);
+        for source in self.group_pod_sets(copy) {
+            pass_on(copy, &source.path, keys::ORIGIN);
         }
     }
 }
@@ -133,7 +134,9 @@ pub fn parent_of(pod: &Meta) -> Option<(Resource, Key)> {
 /// Whether its templates make its Pods wait for it, rather than for a job that it is part of.
 pub fn is_marked(kind: &dyn JobKind, set: &Value) -> bool {
     let parent = annotation_path(keys::SUSPENDING_PARENT);
-    kind.slots(set, &Value::Null).iter().all(|slot| set.at(&slot.path).at(&parent) == kind.framework())
+    kind.pod_set_sources(set, &Value::Null)
+        .iter()
+        .all(|source| set.at(&source.path).at(&parent) == kind.framework())
 }
 
 /// A copy's Workloads are named after the manager's set.

@@ -95,12 +95,13 @@ fn the_manifests_let_mkhub_start_and_stop_every_kind() {
 #[test]
 fn pod_sets_have_kueues_order_names_and_counts() {
     for (name, spec, expected) in samples() {
-        let slots = kind(name).slots(&job(spec), &runtime());
+        let sources = kind(name).pod_set_sources(&job(spec), &runtime());
         assert_eq!(
-            Vec::from_iter(slots.iter().map(|slot| format!("{}={}", slot.name, slot.count))).join(" "),
+            Vec::from_iter(sources.iter().map(|source| format!("{}={}", source.name, source.count)))
+                .join(" "),
             expected
         );
-        assert!(slots.iter().all(|slot| !slot.template.items("/spec/containers").is_empty()), "{name}");
+        assert!(sources.iter().all(|source| !source.template.items("/spec/containers").is_empty()), "{name}");
     }
 }
 
@@ -109,15 +110,15 @@ fn a_copy_is_the_same_before_and_after_the_manager_has_started_the_job() {
     for (name, spec, _) in samples() {
         let (kind, mut waiting) = (kind(name), job(spec));
         kind.hold(&mut waiting);
-        let slots = kind.slots(&waiting, &runtime());
-        let pod_sets: Vec<_> = slots.iter().map(PodSet::from).collect();
+        let sources = kind.pod_set_sources(&waiting, &runtime());
+        let pod_sets: Vec<_> = sources.iter().map(PodSet::from).collect();
         let injection = [Injection {
             node_selector: [("pool".into(), "managers".into())].into(),
             ..Injection::default()
         }];
         let mut started = waiting.clone();
-        slots.iter().for_each(|slot| kind.inject(&mut started, slot, &injection).unwrap());
-        assert_eq!(started.to_string().matches("managers").count(), slots.len(), "{name}");
+        sources.iter().for_each(|source| kind.inject(&mut started, source, &injection).unwrap());
+        assert_eq!(started.to_string().matches("managers").count(), sources.len(), "{name}");
 
         let mut emptied = started.clone();
         kind.injected_paths(&started).iter().for_each(|path| emptied.put(path, Value::Null));
@@ -157,9 +158,9 @@ fn no_shape_of_json_causes_a_panic() {
         for kind in KINDS {
             let mut json = json!({"metadata": odd, "spec": odd, "status": odd});
             kind.hold(&mut json);
-            kind.slots(&json.clone(), &odd)
+            kind.pod_set_sources(&json.clone(), &odd)
                 .iter()
-                .for_each(|slot| kind.inject(&mut json, slot, &[]).unwrap());
+                .for_each(|source| kind.inject(&mut json, source, &[]).unwrap());
             kind.restore(&mut json, &[PodSet::default()]);
             kind.clean_copy(&mut json);
             kind.stopped_status(&json, Time::default());
@@ -174,15 +175,17 @@ fn rays_extra_containers_are_charged_to_the_head() {
     cluster["enableInTreeAutoscaling"] = true.into();
     cluster["gcsFaultToleranceOptions"] = json!({"redisAddress": "redis"});
     cluster.put("/headGroupSpec/template/spec/containers/0/resources/requests/cpu", 1);
-    let slots = kind("RayJob")
-        .slots(&job(json!({"submissionMode": "SidecarMode", "rayClusterSpec": cluster})), &Value::Null);
-    let containers = slots[0].template.items("/spec/containers");
+    let sources = kind("RayJob").pod_set_sources(
+        &job(json!({"submissionMode": "SidecarMode", "rayClusterSpec": cluster})),
+        &Value::Null,
+    );
+    let containers = sources[0].template.items("/spec/containers");
     assert_eq!(
         Vec::from_iter(containers.iter().map(|one| &one["name"])),
         ["node", "autoscaler", "ray-job-submitter"]
     );
     assert_eq!(
-        (containers[0].at("/resources/requests"), slots.len()),
+        (containers[0].at("/resources/requests"), sources.len()),
         (&json!({"cpu": 1, "memory": "256Mi"}), 2)
     );
 }
@@ -199,12 +202,12 @@ fn a_trainjob_overrides_and_patches_its_runtime() {
     let patch = json!({"template": {"spec": {"replicatedJobs": [{"name": "node", "template": {"spec": {"template": pod}}}]}}});
     let trainer =
         json!({"image": "b", "env": variables(&["B", "LAST"]), "resourcesPerNode": {"limits": {"gpu": 1}}});
-    let slots = kind("TrainJob").slots(
+    let sources = kind("TrainJob").pod_set_sources(
         &job(json!({"trainer": trainer, "runtimePatches": [{"trainingRuntimeSpec": patch}]})),
         &runtime,
     );
     let expected = json!({"name": "node", "image": "b", "env": variables(&["NEW", "A", "B", "LAST"]), "resources": {"limits": {"gpu": 1}}});
-    assert_eq!((slots[1].template.at("/spec/containers/0"), slots[1].count), (&expected, 2));
+    assert_eq!((sources[1].template.at("/spec/containers/0"), sources[1].count), (&expected, 2));
 }
 
 #[test]

@@ -1,17 +1,17 @@
 //! What the scheduler is told of a Workload: that it waits, that it holds quota, or nothing.
 
-use super::queues::Standing;
+use super::queues::ClusterQueueState;
 use super::scheduler::{Pending, Reserved};
 use crate::api::{
     CheckState, ClusterQueue, DeviceClass, Key, LimitRange, LocalQueue, Namespace, PodGroup,
     ResourceClaimTemplate, RuntimeClass, StopPolicy, Time, Workload, keys,
 };
 use crate::quota::{self, Demand, DemandError, Environment};
-use crate::store::{Owner, Scene, Store};
+use crate::store::{Context, Owner, Store};
 
 /// Why a Workload without quota is not in line for it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Hindrance {
+pub enum InadmissibleReason {
     /// Its own conditions say why: deactivated, backing off, finished.
     Resting,
     Queue(String),
@@ -22,7 +22,7 @@ pub enum Hindrance {
     OthersStarting,
 }
 
-pub fn reservation(scene: Scene, workload: &Workload) -> Option<Reserved> {
+pub fn reservation(context: Context, workload: &Workload) -> Option<Reserved> {
     let status = &workload.status;
     let reserved = status.holding(keys::QUOTA_RESERVED).filter(|_| !status.is_finished())?;
     Some(Reserved {
@@ -30,7 +30,7 @@ pub fn reservation(scene: Scene, workload: &Workload) -> Option<Reserved> {
         uid: workload.metadata.uid.clone(),
         cluster_queue: status.cluster_queue()?.to_owned(),
         priority: workload.priority(),
-        timestamp: queue_time(scene, workload),
+        timestamp: queue_time(context, workload),
         reserved_at: reserved.last_transition_time,
         usage: quota::usage(workload),
         evicted: status.is_evicted() || workload.metadata.is_deleting(),
@@ -38,23 +38,24 @@ pub fn reservation(scene: Scene, workload: &Workload) -> Option<Reserved> {
 }
 
 pub fn place_in_line<'a>(
-    scene: Scene,
+    context: Context,
     workload: &Workload,
     owner: Owner,
-    standing: impl Fn(&str) -> Option<&'a Standing>,
-) -> Result<Pending, Hindrance> {
-    let (meta, store) = (&workload.metadata, scene.store);
+    queue_state: impl Fn(&str) -> Option<&'a ClusterQueueState>,
+) -> Result<Pending, InadmissibleReason> {
+    let (meta, store) = (&workload.metadata, context.store);
     if is_resting(workload, owner) {
-        return Err(Hindrance::Resting);
+        return Err(InadmissibleReason::Resting);
     }
     if let Some(gates) = meta
         .annotation(keys::GATED_BY)
-        .filter(|gates| scene.config.gates.admission_gated_by && !gates.is_empty())
+        .filter(|gates| context.config.gates.admission_gated_by && !gates.is_empty())
     {
-        return Err(Hindrance::Gated(format!("Admission is gated by: {gates}")));
+        return Err(InadmissibleReason::Gated(format!("Admission is gated by: {gates}")));
     }
     let local_key = workload.local_queue();
-    let hindered = |kind: &str, name: &str, state: &str| Hindrance::Queue(format!("{kind} {name} {state}"));
+    let hindered =
+        |kind: &str, name: &str, state: &str| InadmissibleReason::Queue(format!("{kind} {name} {state}"));
     let local = store
         .get::<LocalQueue>(&local_key)
         .ok_or_else(|| hindered("LocalQueue", &local_key.name, "doesn't exist"))?;
@@ -62,39 +63,41 @@ pub fn place_in_line<'a>(
         return Err(hindered("LocalQueue", &local_key.name, keys::IS_INACTIVE));
     }
     let name = local.spec.cluster_queue.as_deref().unwrap_or_default();
-    let (queue, standing) = store
+    let (queue, queue_state) = store
         .named::<ClusterQueue>(name)
-        .zip(standing(name))
+        .zip(queue_state(name))
         .ok_or_else(|| hindered("ClusterQueue", name, "doesn't exist"))?;
-    if standing.fault.is_some() {
+    if queue_state.fault.is_some() {
         return Err(hindered("ClusterQueue", name, keys::IS_INACTIVE));
     }
-    if scene.config.gates.multi_kueue
-        && !standing.is_federated
+    if context.config.gates.multi_kueue
+        && !queue_state.is_federated
         && owner.job().is_some_and(|job| job.is_federated)
     {
         let state =
             format!("has no MultiKueue admission check, but the job is managed by {}", keys::MULTIKUEUE);
         return Err(hindered("ClusterQueue", name, &state));
     }
-    let namespace = store.named::<Namespace>(&meta.namespace).ok_or(Hindrance::Resting)?;
+    let namespace = store.named::<Namespace>(&meta.namespace).ok_or(InadmissibleReason::Resting)?;
     if !queue
         .spec
         .namespace_selector
         .as_ref()
         .is_some_and(|selector| selector.matches(&namespace.metadata.labels))
     {
-        return Err(Hindrance::Unfit("workload namespace doesn't match ClusterQueue selector".into()));
+        return Err(InadmissibleReason::Unfit(
+            "workload namespace doesn't match ClusterQueue selector".into(),
+        ));
     }
     let environment =
-        InNamespace { store, namespace: &meta.namespace, runs_the_pods: !standing.is_federated };
-    let demand = quota::demand(workload, &environment, scene.config).map_err(|error| {
+        InNamespace { store, namespace: &meta.namespace, runs_the_pods: !queue_state.is_federated };
+    let demand = quota::demand(workload, &environment, context.config).map_err(|error| {
         match error.is_inadmissible() {
-            true => Hindrance::Devices(error.to_string()),
-            false => Hindrance::Unfit(error.to_string()),
+            true => InadmissibleReason::Devices(error.to_string()),
+            false => InadmissibleReason::Unfit(error.to_string()),
         }
     })?;
-    let demand = match scene.predecessor(workload) {
+    let demand = match context.predecessor(workload) {
         None => demand,
         Some(earlier)
             if earlier.status.is_admitted()
@@ -104,13 +107,13 @@ pub fn place_in_line<'a>(
             demand.beyond(earlier)
         }
         Some(earlier) => {
-            return Err(Hindrance::Unfit(format!(
+            return Err(InadmissibleReason::Unfit(format!(
                 "waiting for the slice {} to be admitted",
                 earlier.metadata.name
             )));
         }
     };
-    let (priority, timestamp) = (workload.priority(), queue_time(scene, workload));
+    let (priority, timestamp) = (workload.priority(), queue_time(context, workload));
     Ok(Pending {
         key: meta.key(),
         uid: meta.uid.clone(),
@@ -122,11 +125,11 @@ pub fn place_in_line<'a>(
 }
 
 /// What the Workload asks for, wherever its pods would run.
-pub fn demand(scene: Scene, workload: &Workload) -> Result<Demand, DemandError> {
+pub fn demand(context: Context, workload: &Workload) -> Result<Demand, DemandError> {
     quota::demand(
         workload,
-        &InNamespace { store: scene.store, namespace: &workload.metadata.namespace, runs_the_pods: false },
-        scene.config,
+        &InNamespace { store: context.store, namespace: &workload.metadata.namespace, runs_the_pods: false },
+        context.config,
     )
 }
 
@@ -147,9 +150,9 @@ fn is_resting(workload: &Workload, owner: Owner) -> bool {
         || owner.job().is_some_and(|job| job.is_finished() || job.metadata.is_deleting())
 }
 
-fn queue_time(scene: Scene, workload: &Workload) -> Time {
+fn queue_time(context: Context, workload: &Workload) -> Time {
     let by_creation =
-        scene.config.wait_for_pods_ready.as_ref().is_some_and(|settings| settings.requeue_by_creation);
+        context.config.wait_for_pods_ready.as_ref().is_some_and(|settings| settings.requeue_by_creation);
     let sends_back =
         |reason: &str| reason == keys::BY_CHECK || (reason == keys::PODS_READY_TIMEOUT && !by_creation);
     let eviction = workload.status.holding(keys::EVICTED).filter(|eviction| sends_back(&eviction.reason));

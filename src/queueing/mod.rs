@@ -8,7 +8,9 @@ mod queues;
 pub mod scheduler;
 pub mod webhooks;
 
-pub use eligibility::{Hindrance, demand, place_in_line, reservation};
-pub use job::{Belongings, review_job};
-pub use lifecycle::{Case, Ruling, advance, notes, tidy};
-pub use queues::{Entry, Standing, Tally, cluster_queue_status, local_queue_status};
+pub use eligibility::{InadmissibleReason, demand, place_in_line, reservation};
+pub use job::{Dependents, reconcile_job};
+pub use lifecycle::{UnstoredVerdict, WorkloadFacts, advance, events, housekeep};
+pub use queues::{
+    ClusterQueueState, QueueContribution, QueueTotals, cluster_queue_status, local_queue_status,
+};

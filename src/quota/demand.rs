@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::constraints::NodeConstraints;
 use super::devices::{DeviceError, Devices};
 use super::limit_range::{Limits, request_above_limit};
-use super::placement::Placement;
 use super::pod::Pod;
 use super::transform::chargeable;
 use crate::api::{
@@ -41,7 +41,7 @@ pub struct PodSetDemand {
     pub count: i32,
     /// Equal to `count` unless the pod set may be admitted in part.
     pub min_count: i32,
-    pub placement: Placement,
+    pub constraints: NodeConstraints,
     pub asks_for_topology: bool,
     /// The flavors that these pods must share with those that run already.
     pub kept_flavors: Vec<String>,
@@ -101,7 +101,7 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
             name: pod_set.name.as_str().into(),
             count,
             min_count: min_count.clamp(0, count),
-            placement: pod.into(),
+            constraints: pod.into(),
             asks_for_topology: pod_set.topology_request.as_deref().is_some_and(asks_for_topology),
             kept_flavors: Vec::new(),
             requests: to_requests(per_pod, &once),

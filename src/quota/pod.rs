@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::constraints::Affinity;
 use super::lists;
-use super::placement::Affinity;
 use crate::api::{PodResourceClaim, RawJson, ResourceList, Toleration, or_default};
 
 #[derive(Default, Deserialize)]

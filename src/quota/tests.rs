@@ -255,7 +255,7 @@ fn only_the_keys_that_a_flavor_defines_are_compared() {
     let flavor: ResourceFlavorSpec = decode(json!({"nodeLabels": {"zone": "a", "cores": "8"}}));
     let allows = |pod: Value| {
         let demand = demand(&workload(1, pod), &Namespace::default(), &Config::default()).unwrap();
-        demand.pod_sets()[0].placement.allows_labels(&flavor.node_labels)
+        demand.pod_sets()[0].constraints.allows_labels(&flavor.node_labels)
     };
     let terms = |terms: &[(&str, &str, &str)]| {
         let to_term = |(key, operator, value): &(&str, &str, &str)| json!({"matchExpressions": [{"key": key, "operator": operator, "values": [value]}]});

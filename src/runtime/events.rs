@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::api::{Key, Note, Request, Resource, Time, quoted};
+use crate::api::{Event, Key, Request, Resource, Time, quoted};
 use crate::cluster::{self, Client};
 
 /// Beyond this, Events are dropped; the log still has them.
@@ -23,7 +23,7 @@ const REPEAT_GAP: Duration = Duration::from_secs(3600);
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct Publisher {
-    queue: mpsc::Sender<(Instant, Time, Note)>,
+    queue: mpsc::Sender<(Instant, Time, Event)>,
     task: AbortOnDropHandle<()>,
     warnings: HashSet<u64>,
     hasher: RandomState,
@@ -32,12 +32,12 @@ pub(super) struct Publisher {
 
 impl Publisher {
     pub fn start(client: Client) -> Self {
-        let (queue, mut notes) = mpsc::channel(BACKLOG);
+        let (queue, mut events) = mpsc::channel(BACKLOG);
         let task = tokio::spawn(async move {
-            let notes = futures::stream::poll_fn(|context| notes.poll_recv(context)).enumerate();
-            notes
-                .for_each_concurrent(IN_FLIGHT, |(serial, (due, time, note))| {
-                    create(&client, serial, due, time, note)
+            let events = futures::stream::poll_fn(|context| events.poll_recv(context)).enumerate();
+            events
+                .for_each_concurrent(IN_FLIGHT, |(serial, (due, time, event))| {
+                    create(&client, serial, due, time, event)
                 })
                 .await;
         });
@@ -50,17 +50,17 @@ impl Publisher {
         }
     }
 
-    pub fn publish(&mut self, note: Note) {
+    pub fn publish(&mut self, event: Event) {
         if self.forgotten_at.elapsed() > REPEAT_GAP || self.warnings.len() > 16 * BACKLOG {
             (self.warnings, self.forgotten_at) = (HashSet::new(), Instant::now());
         }
-        if note.is_warning
-            && !self.warnings.insert(self.hasher.hash_one((&note.uid, &note.reason, &note.message)))
+        if event.is_warning
+            && !self.warnings.insert(self.hasher.hash_one((&event.uid, &event.reason, &event.message)))
         {
             return;
         }
-        tracing::info!(kind = note.resource.kind, object = %note.key, reason = note.reason, detail = note.message, "event");
-        self.queue.try_send((Instant::now() + DELAY, cluster::now(), note)).ok();
+        tracing::info!(kind = event.resource.kind, object = %event.key, reason = event.reason, detail = event.message, "event");
+        self.queue.try_send((Instant::now() + DELAY, cluster::now(), event)).ok();
     }
 
     pub async fn flush(self) {
@@ -69,9 +69,9 @@ impl Publisher {
     }
 }
 
-async fn create(client: &Client, serial: usize, due: Instant, time: Time, note: Note) {
+async fn create(client: &Client, serial: usize, due: Instant, time: Time, event: Event) {
     sleep_until(due).await;
-    let Note { resource, key, uid, is_warning, reason, message } = note;
+    let Event { resource, key, uid, is_warning, reason, message } = event;
     let event = json!({
         "involvedObject": {"apiVersion": resource.api_version, "kind": resource.kind, "namespace": &*key.namespace, "name": &*key.name, "uid": uid},
         "type": if is_warning { "Warning" } else { "Normal" },

@@ -137,7 +137,7 @@ impl Term {
         self.connect_workers();
         if self.mandate.holds() && !self.is_cut_off {
             let failures = self.workers.renew_tokens(self.hub.store(), &self.mandate, now());
-            failures.into_iter().for_each(|note| self.publisher.publish(note));
+            failures.into_iter().for_each(|event| self.publisher.publish(event));
         }
         if self.shared.is_paused && self.hub.is_synced() {
             self.shared.status.set_pause_report(self.hub.unmatched_copies(now()), self.workers.unreached());
@@ -220,7 +220,7 @@ impl Term {
             self.shared.status.set_synced(true);
         }
         output.requests.into_iter().for_each(|request| self.send(request));
-        output.notes.into_iter().for_each(|note| self.publisher.publish(note));
+        output.events.into_iter().for_each(|event| self.publisher.publish(event));
     }
 
     fn send(&mut self, request: Request) {

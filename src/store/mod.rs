@@ -1,8 +1,8 @@
 //! What is known of one cluster, from its watches and from the replies to mkhub's own requests.
 
+mod context;
 mod object;
 mod objects;
-mod scene;
 mod table;
 mod watch;
 
@@ -11,10 +11,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+pub use context::{Context, Owner};
 #[cfg(test)]
 pub use object::decode;
 pub use object::{Kind, Object, decode_as, decode_text};
-pub use scene::{Owner, Scene};
 pub use table::{Change, Delta, Table, version_number};
 pub use watch::{Link, Watch};
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::api::Resource;
-use crate::federation::companion;
+use crate::federation::scheduling_object;
 use crate::jobs::{KINDS, Shape};
 
 const READ: &[&str] = &["get", "list", "watch"];
@@ -20,7 +20,7 @@ pub fn reading() -> Vec<Rule> {
     kueue
         .into_iter()
         .chain(job_kinds())
-        .chain(companion::RESOURCES)
+        .chain(scheduling_object::RESOURCES)
         .map(|resource| Rule { resource, verbs: READ })
         .collect()
 }
@@ -35,7 +35,8 @@ pub fn dispatching() -> Vec<Rule> {
     let workloads = Rule { resource: Resource::WORKLOAD, verbs: &["create", "delete", "patch"] };
     // Patched for edits of running jobs.
     let jobs = job_kinds().map(|resource| Rule { resource, verbs: &["create", "delete", "patch"] });
-    let companions = companion::RESOURCES.map(|resource| Rule { resource, verbs: &["create", "delete"] });
+    let companions =
+        scheduling_object::RESOURCES.map(|resource| Rule { resource, verbs: &["create", "delete"] });
     [workloads, Rule { resource: WORKLOAD_STATUS, verbs: &["patch"] }]
         .into_iter()
         .chain(jobs)

@@ -2,12 +2,12 @@
 
 use std::cell::OnceCell;
 
-use super::{Room, Share, can_read};
+use super::{CopyUsage, QuotaTracker, can_read};
 use crate::api::{
     ClusterQueue, FlavorQuotas, PodSet, PodSetAssignment, ReclaimWithinCohortPolicy, Resource,
     ResourceFlavor, ResourceGroup, StopPolicy, WithinClusterQueuePolicy, Workload, WorkloadStatus, keys,
 };
-use crate::quota::{Amount, Charge, NodeId, NodeKind, PODS, Placement, Slot, View};
+use crate::quota::{Amount, Charge, FlavorResource, NodeConstraints, NodeId, NodeKind, PODS, TreeView};
 use crate::store::Store;
 
 /// Victims are sought among only so many of the lowest priorities, which bounds the cost.
@@ -33,11 +33,11 @@ pub struct Estimate {
     pub fit: Fit,
     /// In millionths of the nominal quota, how full the scarcest resource would then be.
     pub load: Amount,
-    pub share: Option<Share>,
+    pub share: Option<CopyUsage>,
 }
 
 /// What the manager has charged a Workload, which a worker is expected to charge too.
-pub struct Need<'a> {
+pub struct RequestedQuota<'a> {
     workload: &'a Workload,
     parts: Vec<Part<'a>>,
 }
@@ -47,19 +47,19 @@ struct Part<'a> {
     count: Amount,
     amounts: Vec<(String, Amount)>,
     /// Read only if a flavor has labels or taints.
-    placement: OnceCell<Placement>,
+    constraints: OnceCell<NodeConstraints>,
 }
 
-struct Trial<'a> {
-    room: &'a Room,
+struct FitTrial<'a> {
+    room: &'a QuotaTracker,
     store: &'a Store,
     queue: &'a ClusterQueue,
     id: NodeId,
-    view: View<'a>,
-    need: &'a Need<'a>,
+    view: TreeView<'a>,
+    requested: &'a RequestedQuota<'a>,
 }
 
-impl<'a> Need<'a> {
+impl<'a> RequestedQuota<'a> {
     pub fn of(workload: &'a Workload, status: &WorkloadStatus) -> Self {
         let part = |given: &PodSetAssignment| {
             let pod_set = workload.spec.pod_sets.iter().find(|pod_set| pod_set.name == given.name)?;
@@ -68,7 +68,7 @@ impl<'a> Need<'a> {
                 pod_set,
                 count: given.count.unwrap_or(pod_set.count).into(),
                 amounts: amounts.map(|(name, used)| (name.clone(), used.amount(name).into())).collect(),
-                placement: OnceCell::new(),
+                constraints: OnceCell::new(),
             })
         };
         let given = status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
@@ -93,13 +93,13 @@ impl From<Fit> for Estimate {
     }
 }
 
-impl Room {
+impl QuotaTracker {
     /// A claim for this same Workload is not counted against it.
-    pub fn estimate(&self, store: &Store, need: &Need) -> Estimate {
+    pub fn estimate(&self, store: &Store, requested: &RequestedQuota) -> Estimate {
         if !can_read(store, Resource::LOCAL_QUEUE) || !can_read(store, Resource::CLUSTER_QUEUE) {
             return Fit::Unknown.into();
         }
-        let Some(local) = store.local_queue_of(need.workload) else {
+        let Some(local) = store.local_queue_of(requested.workload) else {
             return Fit::Full.into();
         };
         let name = local.spec.cluster_queue.as_deref().unwrap_or_default();
@@ -114,12 +114,14 @@ impl Room {
             return Fit::Full.into();
         }
         let mut view = self.tree.view();
-        if let Some(own) = self.claimed.get(&need.workload.metadata.key()).filter(|own| own.queue == name) {
+        if let Some(own) =
+            self.claimed.get(&requested.workload.metadata.key()).filter(|own| own.queue == name)
+        {
             view.release(id, &own.charge);
         }
-        let trial = Trial { room: self, store, queue, id, view, need };
+        let trial = FitTrial { room: self, store, queue, id, view, requested };
         let whole = trial.run(false);
-        let can_shrink = need.parts.iter().any(|part| part.pod_set.min_count.is_some());
+        let can_shrink = requested.parts.iter().any(|part| part.pod_set.min_count.is_some());
         if whole.fit < Fit::Full || !can_shrink {
             return whole;
         }
@@ -128,11 +130,11 @@ impl Room {
     }
 }
 
-impl Trial<'_> {
+impl FitTrial<'_> {
     fn run(&self, is_shrunk: bool) -> Estimate {
         let (mut fit, mut charge) = (Fit::Free, Charge::default());
         let groups = &self.queue.spec.resource_groups;
-        for part in &self.need.parts {
+        for part in &self.requested.parts {
             let is_covered =
                 |name: &String| groups.iter().any(|group| group.covered_resources.contains(name));
             if part.amounts.iter().any(|(name, amount)| *amount > 0 && !is_covered(name)) {
@@ -140,17 +142,17 @@ impl Trial<'_> {
             }
             for group in groups {
                 let (group_fit, taken) = self.best_flavor(group, part, is_shrunk, &charge);
-                taken.iter().for_each(|(slot, amount)| charge.add(slot, amount));
+                taken.iter().for_each(|(flavor_resource, amount)| charge.add(flavor_resource, amount));
                 fit = fit.max(group_fit);
             }
         }
-        let load = |(slot, amount): (Slot, Amount)| {
-            let account = self.view.account(self.id, slot);
-            (account.used + amount).saturating_mul(FULL_LOAD) / account.total().max(1)
+        let load = |(flavor_resource, amount): (FlavorResource, Amount)| {
+            let node_quota = self.view.node_quota(self.id, flavor_resource);
+            (node_quota.used + amount).saturating_mul(FULL_LOAD) / node_quota.total().max(1)
         };
         let load = charge.iter().filter(|(_, amount)| *amount > 0).map(load).max().unwrap_or(0);
-        let (queue, priority) = (self.queue.metadata.name.clone(), self.need.workload.priority());
-        Estimate { fit, load, share: Some(Share { queue, priority, charge }) }
+        let (queue, priority) = (self.queue.metadata.name.clone(), self.requested.workload.priority());
+        Estimate { fit, load, share: Some(CopyUsage { queue, priority, charge }) }
     }
 
     fn best_flavor(
@@ -166,11 +168,16 @@ impl Trial<'_> {
             return (Fit::Free, Charge::default());
         }
         let offer = |flavor: &FlavorQuotas| {
-            let slots = wanted
+            let flavor_resources = wanted
                 .iter()
-                .map(|(name, amount)| Some((self.room.slots.find(&flavor.name, name)?, *amount)));
-            let charge: Charge = slots.collect::<Option<_>>()?;
-            let fit = charge.iter().map(|(slot, amount)| self.grade(slot, taken.get(slot) + amount)).max()?;
+                .map(|(name, amount)| Some((self.room.flavor_resources.find(&flavor.name, name)?, *amount)));
+            let charge: Charge = flavor_resources.collect::<Option<_>>()?;
+            let fit = charge
+                .iter()
+                .map(|(flavor_resource, amount)| {
+                    self.grade(flavor_resource, taken.get(flavor_resource) + amount)
+                })
+                .max()?;
             Some((fit, charge))
         };
         let offers = group.flavors.iter().filter(|flavor| self.suits(flavor, part)).filter_map(offer);
@@ -181,34 +188,34 @@ impl Trial<'_> {
     fn suits(&self, flavor: &FlavorQuotas, part: &Part) -> bool {
         let spec = self.store.named::<ResourceFlavor>(&flavor.name).map(|flavor| &flavor.spec);
         spec.filter(|spec| !spec.node_labels.is_empty() || !spec.node_taints.is_empty()).is_none_or(|spec| {
-            let placement = part.placement.get_or_init(|| Placement::of(part.pod_set));
-            placement.untolerated_taint(spec).is_none() && placement.allows_labels(&spec.node_labels)
+            let constraints = part.constraints.get_or_init(|| NodeConstraints::of(part.pod_set));
+            constraints.untolerated_taint(spec).is_none() && constraints.allows_labels(&spec.node_labels)
         })
     }
 
-    fn grade(&self, slot: Slot, amount: Amount) -> Fit {
-        let account = self.view.account(self.id, slot);
-        if amount <= self.view.free(self.id, slot) {
-            return if amount > 0 && account.used + amount > account.total() {
+    fn grade(&self, flavor_resource: FlavorResource, amount: Amount) -> Fit {
+        let node_quota = self.view.node_quota(self.id, flavor_resource);
+        if amount <= self.view.free(self.id, flavor_resource) {
+            return if amount > 0 && node_quota.used + amount > node_quota.total() {
                 Fit::Borrowing
             } else {
                 Fit::Free
             };
         }
         let is_in_cohort = self.queue.spec.cohort_name.is_some();
-        if amount > self.view.ceiling(self.id, slot) {
+        if amount > self.view.ceiling(self.id, flavor_resource) {
             let may_borrow_unseen = is_in_cohort && !can_read(self.store, Resource::COHORT);
             return if may_borrow_unseen { Fit::Full } else { Fit::Never };
         }
         let fits_without = |freed: Amount| {
             let mut view = self.view.clone();
-            view.release(self.id, &Charge::from_iter([(slot, freed)]));
-            amount <= view.free(self.id, slot)
+            view.release(self.id, &Charge::from_iter([(flavor_resource, freed)]));
+            amount <= view.free(self.id, flavor_resource)
         };
-        let (certain, possible) = self.victims(slot);
+        let (certain, possible) = self.victims(flavor_resource);
         let reclaim = self.queue.spec.preemption.reclaim_within_cohort;
-        let is_owed = account.used - certain + amount <= account.total();
-        if (amount <= account.total() && fits_without(certain))
+        let is_owed = node_quota.used - certain + amount <= node_quota.total();
+        if (amount <= node_quota.total() && fits_without(certain))
             || (is_owed && reclaim == ReclaimWithinCohortPolicy::Any)
         {
             Fit::Preempting
@@ -220,17 +227,22 @@ impl Trial<'_> {
     }
 
     /// How much of the queue's own use the Workload can certainly preempt, and how much at most.
-    fn victims(&self, slot: Slot) -> (Amount, Amount) {
+    fn victims(&self, flavor_resource: FlavorResource) -> (Amount, Amount) {
         let Some(ledger) = self.room.ledgers.get(&self.id) else { return (0, 0) };
-        let priority = self.need.workload.priority();
+        let priority = self.requested.workload.priority();
         let equal = match self.queue.spec.preemption.within_cluster_queue {
             WithinClusterQueuePolicy::Never => return (0, 0),
             WithinClusterQueuePolicy::LowerPriority => None,
-            WithinClusterQueuePolicy::LowerOrNewerEqualPriority => ledger.by_priority.get(&(slot, priority)),
+            WithinClusterQueuePolicy::LowerOrNewerEqualPriority => {
+                ledger.by_priority.get(&(flavor_resource, priority))
+            }
         };
-        let lower = ledger.by_priority.range((slot, i32::MIN)..(slot, priority)).take(MOST_PRIORITIES);
+        let lower = ledger
+            .by_priority
+            .range((flavor_resource, i32::MIN)..(flavor_resource, priority))
+            .take(MOST_PRIORITIES);
         let lower: Amount = lower.map(|(_, amount)| amount).sum();
-        let others = ledger.gauges.get(&slot).map_or(0, |gauge| gauge.others());
+        let others = ledger.gauges.get(&flavor_resource).map_or(0, |gauge| gauge.others());
         (lower, lower + equal.copied().unwrap_or(0) + others)
     }
 }

@@ -3,7 +3,7 @@
 use crate::quota::Amount;
 
 #[derive(Default)]
-pub struct Gauge {
+pub struct UsageEstimate {
     held: Amount,
     claimed: Amount,
     others: Amount,
@@ -14,7 +14,7 @@ pub struct Gauge {
     most: Amount,
 }
 
-impl Gauge {
+impl UsageEstimate {
     pub fn others(&self) -> Amount {
         self.others
     }
@@ -60,7 +60,7 @@ mod tests {
 
     #[test]
     fn a_status_that_is_early_or_late_is_not_taken_for_other_peoples_use() {
-        let mut gauge = Gauge::default();
+        let mut gauge = UsageEstimate::default();
         gauge.read(5);
         gauge.claim(3);
         // It counts a copy whose admission the hub has yet to see.

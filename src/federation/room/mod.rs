@@ -12,11 +12,11 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-pub use self::estimate::{Fit, Need};
-use self::gauge::Gauge;
-use super::answer::Answer;
+pub use self::estimate::{Fit, RequestedQuota};
+use self::gauge::UsageEstimate;
+use super::answer::WorkerAnswer;
 use crate::api::{ClusterQueue, Cohort, Key, Plan, Resource, Time, Workload, keys};
-use crate::quota::{self, Amount, Charge, NodeId, NodeKind, NodeSpec, Slot, Slots, Tree};
+use crate::quota::{self, Amount, Charge, FlavorResource, FlavorResources, NodeId, NodeKind, NodeSpec, Tree};
 use crate::store::{Delta, Store, typed};
 
 /// After this long without a change, a queue's status has caught up with its Workloads.
@@ -25,12 +25,12 @@ const STATUS_LAG: Duration = Duration::from_secs(3);
 const DOUBT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub struct Room {
-    slots: Slots,
+pub struct QuotaTracker {
+    flavor_resources: FlavorResources,
     tree: Tree,
-    ledgers: HashMap<NodeId, Ledger>,
-    held: HashMap<Key, Share>,
-    claimed: HashMap<Key, Share>,
+    ledgers: HashMap<NodeId, QueueUsage>,
+    held: HashMap<Key, CopyUsage>,
+    claimed: HashMap<Key, CopyUsage>,
     /// Queues whose status may be behind, and when each last changed.
     unsettled: BTreeMap<NodeId, Time>,
     /// The worker has shown that it heeds `preemptionGates`.
@@ -42,7 +42,7 @@ pub struct Room {
 
 /// What one copy takes.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Share {
+pub struct CopyUsage {
     queue: String,
     priority: i32,
     charge: Charge,
@@ -50,16 +50,16 @@ pub struct Share {
 
 /// Kept for as long as the ClusterQueue exists or a share names it.
 #[derive(Default)]
-struct Ledger {
+struct QueueUsage {
     exists: bool,
     shares: usize,
     /// When a copy was last given quota in it.
     granted_at: Time,
-    gauges: BTreeMap<Slot, Gauge>,
-    by_priority: BTreeMap<(Slot, i32), Amount>,
+    gauges: BTreeMap<FlavorResource, UsageEstimate>,
+    by_priority: BTreeMap<(FlavorResource, i32), Amount>,
 }
 
-impl Room {
+impl QuotaTracker {
     /// Takes in a change that `store`, the worker's, holds already.
     pub fn absorb(&mut self, store: &Store, resource: Resource, delta: &Delta, now: Time) {
         let (name, new) = (&*delta.key.name, delta.new.as_ref());
@@ -93,14 +93,14 @@ impl Room {
     }
 
     /// Sets or lifts the claim for a copy that holds no quota yet.
-    pub fn claim(&mut self, key: &Key, share: Option<Share>) {
+    pub fn claim(&mut self, key: &Key, share: Option<CopyUsage>) {
         let share = share.filter(|_| !self.held.contains_key(key));
         if self.claimed.get(key) != share.as_ref() {
             if let Some(old) = self.claimed.remove(key) {
-                self.book(&old, -1, Gauge::claim);
+                self.book(&old, -1, UsageEstimate::claim);
             }
             if let Some(new) = share {
-                self.book(&new, 1, Gauge::claim);
+                self.book(&new, 1, UsageEstimate::claim);
                 self.claimed.insert(key.clone(), new);
             }
         }
@@ -122,13 +122,13 @@ impl Room {
 
     fn absorb_copy(&mut self, key: &Key, copy: Option<&Workload>, now: Time) {
         self.heard_at = now;
-        if let Some((copy, answer)) = copy.map(|copy| (copy, Answer::of(copy))) {
-            if answer != Answer::Silent {
+        if let Some((copy, answer)) = copy.map(|copy| (copy, WorkerAnswer::of(copy))) {
+            if answer != WorkerAnswer::Silent {
                 self.doubted_until = Time::default();
             }
             if copy.status.conditions.get(keys::BLOCKED_ON_GATES).is_some() {
                 self.heeds_gates = true;
-            } else if answer == Answer::Preempting && copy.has_closed_gate() {
+            } else if answer == WorkerAnswer::Preempting && copy.has_closed_gate() {
                 self.heeds_gates = false;
             }
         }
@@ -137,13 +137,13 @@ impl Room {
             return;
         }
         if let Some(old) = self.held.remove(key) {
-            self.book(&old, -1, Gauge::hold);
+            self.book(&old, -1, UsageEstimate::hold);
             self.unsettle(&old.queue, now);
         }
         if let Some(new) = share {
             let was_claimed = self.has_claim(key);
             self.claim(key, None);
-            self.book(&new, 1, Gauge::hold);
+            self.book(&new, 1, UsageEstimate::hold);
             if was_claimed && let Some(queue) = self.tree.find(NodeKind::Queue, &new.queue) {
                 self.ledgers.entry(queue).or_default().granted_at = now;
             }
@@ -152,26 +152,27 @@ impl Room {
         }
     }
 
-    fn share_of(&mut self, copy: &Workload) -> Option<Share> {
+    fn share_of(&mut self, copy: &Workload) -> Option<CopyUsage> {
         let status = &copy.status;
         let queue = status.cluster_queue().filter(|_| status.has_quota() && !status.is_finished())?;
         let usage = quota::usage(copy);
-        let charge =
-            usage.iter().map(|(flavor, resource, amount)| (self.slots.get(flavor, resource), amount.into()));
-        Some(Share { queue: queue.to_owned(), priority: copy.priority(), charge: charge.collect() })
+        let charge = usage
+            .iter()
+            .map(|(flavor, resource, amount)| (self.flavor_resources.get(flavor, resource), amount.into()));
+        Some(CopyUsage { queue: queue.to_owned(), priority: copy.priority(), charge: charge.collect() })
     }
 
-    fn book(&mut self, share: &Share, sign: isize, add: fn(&mut Gauge, Amount)) {
+    fn book(&mut self, share: &CopyUsage, sign: isize, add: fn(&mut UsageEstimate, Amount)) {
         let queue = self.tree.hold(NodeKind::Queue, &share.queue);
         let ledger = self.ledgers.entry(queue).or_default();
         ledger.shares = ledger.shares.saturating_add_signed(sign);
-        for (slot, amount) in share.charge.iter() {
+        for (flavor_resource, amount) in share.charge.iter() {
             let change = amount * sign as Amount;
-            let sum = ledger.by_priority.remove(&(slot, share.priority)).unwrap_or(0) + change;
-            ledger.by_priority.extend((sum != 0).then_some(((slot, share.priority), sum)));
-            let gauge = ledger.gauges.entry(slot).or_default();
+            let sum = ledger.by_priority.remove(&(flavor_resource, share.priority)).unwrap_or(0) + change;
+            ledger.by_priority.extend((sum != 0).then_some(((flavor_resource, share.priority), sum)));
+            let gauge = ledger.gauges.entry(flavor_resource).or_default();
             add(gauge, change);
-            self.tree.add(queue, slot, change);
+            self.tree.add(queue, flavor_resource, change);
         }
         self.forget_if_unused(queue);
     }
@@ -180,7 +181,7 @@ impl Room {
         let id = self.tree.hold(NodeKind::Queue, name);
         let spec = queue.map(|queue| {
             let parent = queue.spec.cohort_name.clone().filter(|_| can_read(store, Resource::COHORT));
-            NodeSpec::new(&parent, &queue.spec.resource_groups, None, &mut self.slots)
+            NodeSpec::new(&parent, &queue.spec.resource_groups, None, &mut self.flavor_resources)
         });
         self.ledgers.entry(id).or_default().exists = spec.is_some();
         if spec.is_none() {
@@ -193,7 +194,12 @@ impl Room {
     fn configure_cohort(&mut self, name: &str, cohort: Option<&Cohort>) {
         let id = self.tree.hold(NodeKind::Cohort, name);
         let spec = cohort.map(|cohort| {
-            NodeSpec::new(&cohort.spec.parent_name, &cohort.spec.resource_groups, None, &mut self.slots)
+            NodeSpec::new(
+                &cohort.spec.parent_name,
+                &cohort.spec.resource_groups,
+                None,
+                &mut self.flavor_resources,
+            )
         });
         self.tree.configure(id, spec.unwrap_or_default());
         if cohort.is_none() {
@@ -206,20 +212,24 @@ impl Room {
         let mut reported = BTreeMap::new();
         for flavor in &queue.status.flavors_reservation {
             for used in &flavor.resources {
-                let slot = self.slots.get(&flavor.name, &used.name);
-                reported.insert(slot, used.total.unwrap_or_default().amount(&used.name).into());
-                self.ledgers.entry(id).or_default().gauges.entry(slot).or_default();
+                let flavor_resource = self.flavor_resources.get(&flavor.name, &used.name);
+                reported.insert(flavor_resource, used.total.unwrap_or_default().amount(&used.name).into());
+                self.ledgers.entry(id).or_default().gauges.entry(flavor_resource).or_default();
             }
         }
-        self.edit_all(id, |slot, gauge| gauge.read(reported.get(&slot).copied().unwrap_or(0)));
+        self.edit_all(id, |flavor_resource, gauge| {
+            gauge.read(reported.get(&flavor_resource).copied().unwrap_or(0))
+        });
         self.unsettled.insert(id, now);
     }
 
-    fn edit_all(&mut self, queue: NodeId, edit: impl Fn(Slot, &mut Gauge)) {
-        for (slot, gauge) in self.ledgers.get_mut(&queue).into_iter().flat_map(|ledger| &mut ledger.gauges) {
+    fn edit_all(&mut self, queue: NodeId, edit: impl Fn(FlavorResource, &mut UsageEstimate)) {
+        for (flavor_resource, gauge) in
+            self.ledgers.get_mut(&queue).into_iter().flat_map(|ledger| &mut ledger.gauges)
+        {
             let before = gauge.others();
-            edit(*slot, gauge);
-            self.tree.add(queue, *slot, gauge.others() - before);
+            edit(*flavor_resource, gauge);
+            self.tree.add(queue, *flavor_resource, gauge.others() - before);
         }
     }
 
@@ -241,10 +251,10 @@ pub(super) fn can_read(store: &Store, resource: Resource) -> bool {
 }
 
 /// Whether a change of this kind on a worker is to its queues, and not to a copy.
-pub fn shapes_room(resource: Resource) -> bool {
-    ROOM_KINDS.contains(&resource)
+pub fn is_quota_kind(resource: Resource) -> bool {
+    QUOTA_KINDS.contains(&resource)
 }
 
 /// What the hub reads on a worker where it may.
-pub const ROOM_KINDS: [Resource; 4] =
+pub const QUOTA_KINDS: [Resource; 4] =
     [Resource::CLUSTER_QUEUE, Resource::LOCAL_QUEUE, Resource::COHORT, Resource::FLAVOR];

@@ -6,7 +6,7 @@ use super::queues::{held, share_value};
 use crate::api::{ClusterQueue, Cohort, Quantity, ResourceGroup};
 use crate::hub::Hub;
 use crate::metrics::{Metric, Series, kueue};
-use crate::queueing::Tally;
+use crate::queueing::QueueTotals;
 use crate::quota::NodeKind;
 
 #[derive(Default)]
@@ -18,16 +18,16 @@ struct Subtree<'a> {
 
 impl Hub {
     pub(super) fn measure_cohorts(&self, series: &mut Series) {
-        let (store, scheduler, nothing) = (&self.basis.store, &self.scheduler, Tally::default());
+        let (store, scheduler, nothing) = (&self.basis.store, &self.scheduler, QueueTotals::default());
         if !self.basis.config.gates.cohort_metrics {
             return;
         }
         let mut subtrees = BTreeMap::<&str, Subtree>::new();
         for queue in store.all::<ClusterQueue>() {
-            let tally = self.queues.tally(&queue.metadata.key()).unwrap_or(&nothing);
+            let totals = self.queues.totals(&queue.metadata.key()).unwrap_or(&nothing);
             self.show_place(&kueue::QUEUE_INFO, NodeKind::Queue, &queue.metadata.name, series);
             for name in scheduler.cohorts_above(NodeKind::Queue, &queue.metadata.name) {
-                subtrees.entry(name).or_default().add(&queue.spec.resource_groups, tally);
+                subtrees.entry(name).or_default().add(&queue.spec.resource_groups, totals);
             }
         }
         for cohort in store.all::<Cohort>() {
@@ -61,12 +61,12 @@ impl Hub {
 }
 
 impl<'a> Subtree<'a> {
-    fn add(&mut self, groups: &'a [ResourceGroup], tally: &Tally) {
-        self.admitted += tally.admitted;
+    fn add(&mut self, groups: &'a [ResourceGroup], totals: &QueueTotals) {
+        self.admitted += totals.admitted;
         for flavor in groups.iter().flat_map(|group| &group.flavors) {
             for quota in &flavor.resources {
                 *self.reserved.entry((&flavor.name, &quota.name)).or_default() +=
-                    held(tally, &flavor.name, &quota.name, false);
+                    held(totals, &flavor.name, &quota.name, false);
             }
         }
     }

@@ -58,15 +58,17 @@ impl Hub {
         series.add(&own::WORKER_LATENCY, &[worker, verb], seconds);
 
         let Some(task) = flight.tasks.first().filter(|_| result == "success") else { return };
-        let scene = self.basis.scene(now);
-        let workload = scene.store.get::<Workload>(&task.key);
+        let context = self.basis.context(now);
+        let workload = context.store.get::<Workload>(&task.key);
         if flight.intent == Intent::Delete {
             let reason = match workload {
                 _ if task.resource != Resource::WORKLOAD => "unwanted",
                 None => "orphaned",
                 Some(workload) if workload.status.is_finished() => "finished",
                 // The copies may go before the Workload has caught up with its job.
-                Some(workload) if scene.owner(workload, false).job().is_some_and(|job| job.is_finished()) => {
+                Some(workload)
+                    if context.owner(workload, false).job().is_some_and(|job| job.is_finished()) =>
+                {
                     "finished"
                 }
                 Some(_) => "unwanted",
@@ -123,12 +125,12 @@ impl Hub {
     }
 
     fn count_creation(&mut self, workload: &Workload, now: Time) {
-        let scene = self.basis.scene(now);
+        let context = self.basis.context(now);
         // A Workload with conditions is only new to this hub, and an edited job's is not its first.
-        if scene.config.is_queueing
-            && scene.config.gates.creation_latency_metric
+        if context.config.is_queueing
+            && context.config.gates.creation_latency_metric
             && workload.status.conditions.is_empty()
-            && let Some(job) = scene.owner(workload, false).job().filter(|job| job.metadata.generation <= 1)
+            && let Some(job) = context.owner(workload, false).job().filter(|job| job.metadata.generation <= 1)
             && let Some((start, end)) =
                 job.metadata.creation_timestamp.zip(workload.metadata.creation_timestamp)
         {

@@ -7,11 +7,11 @@ use crate::api::{
 };
 use crate::hub::Hub;
 use crate::metrics::{PerQueue, Series, kueue};
-use crate::queueing::{Ruling, Tally};
+use crate::queueing::{QueueTotals, UnstoredVerdict};
 
 /// What the running totals leave out, counted over the Workloads of a queue.
 #[derive(Default)]
-struct Census<'a> {
+struct WorkloadCounts<'a> {
     active: i32,
     inadmissible: i32,
     finished: i32,
@@ -21,72 +21,78 @@ struct Census<'a> {
 
 impl Hub {
     pub(super) fn measure_queues(&self, series: &mut Series) {
-        let (store, nothing) = (&self.basis.store, Tally::default());
-        let mut sums = HashMap::<&str, Census>::new();
+        let (store, nothing) = (&self.basis.store, QueueTotals::default());
+        let mut sums = HashMap::<&str, WorkloadCounts>::new();
         for queue in store.all::<LocalQueue>() {
             let (key, parent_name) =
                 (queue.metadata.key(), queue.spec.cluster_queue.as_deref().unwrap_or_default());
             let parent = store.named::<ClusterQueue>(parent_name);
-            let census = self.take_census(&key, parent);
+            let counts = self.count_workloads(&key, parent);
             if self.meters_local_queue(queue) {
-                let tally = self.queues.tally(&key).unwrap_or(&nothing);
-                for (metric, rest, count) in census.counts(tally) {
+                let totals = self.queues.totals(&key).unwrap_or(&nothing);
+                for (metric, rest, count) in counts.counts(totals) {
                     series.add_for_local_queue(metric, &key, rest, count.into());
                 }
-                measure_local_queue(queue, parent, tally, series);
+                measure_local_queue(queue, parent, totals, series);
             }
-            sums.entry(parent_name).or_default().absorb(census);
+            sums.entry(parent_name).or_default().absorb(counts);
         }
         for queue in store.all::<ClusterQueue>() {
             let (key, name) = (queue.metadata.key(), queue.metadata.name.as_str());
-            let (census, tally) =
-                (sums.remove(name).unwrap_or_default(), self.queues.tally(&key).unwrap_or(&nothing));
-            for (metric, rest, count) in census.counts(tally) {
+            let (counts, totals) =
+                (sums.remove(name).unwrap_or_default(), self.queues.totals(&key).unwrap_or(&nothing));
+            for (metric, rest, count) in counts.counts(totals) {
                 series.add_for_cluster_queue(metric, name, rest, count.into());
             }
-            let status = match self.shown_standing(&key) {
+            let status = match self.shown_state(&key) {
                 _ if queue.metadata.is_deleting() => "terminating",
-                Some((_, standing)) if standing.fault.is_none() => "active",
+                Some((_, queue_state)) if queue_state.fault.is_none() => "active",
                 _ => "pending",
             };
             for each in ["pending", "active", "terminating"] {
                 series.add(&kueue::QUEUE_STATUS, &[name, each], (each == status).into());
             }
             if self.basis.config.metrics.has_cluster_queue_resources {
-                self.measure_resources(queue, tally, &census, series);
+                self.measure_resources(queue, totals, &counts, series);
             }
         }
     }
 
-    fn take_census(&self, local_queue: &Key, parent: Option<&ClusterQueue>) -> Census<'_> {
+    fn count_workloads(&self, local_queue: &Key, parent: Option<&ClusterQueue>) -> WorkloadCounts<'_> {
         // Under StrictFIFO, one that does not fit keeps its place in line.
         let is_strict =
             parent.is_some_and(|queue| queue.spec.queueing_strategy == QueueingStrategy::StrictFifo);
-        let mut census = Census::default();
+        let mut counts = WorkloadCounts::default();
         for key in self.queues.members_of(local_queue) {
             let Some((workload, account)) = self.basis.store.get::<Workload>(key).zip(self.accounts.get(key))
             else {
                 continue;
             };
             if workload.status.is_finished() {
-                census.finished += 1;
+                counts.finished += 1;
             } else if workload.spec.active && !workload.status.has_quota() {
-                let is_parked = !is_strict && matches!(account.ruling, Some(Ruling::Wait(_)));
-                match is_parked || account.hindrance.is_some() {
-                    true => census.inadmissible += 1,
-                    false => census.active += 1,
+                let is_parked = !is_strict && matches!(account.verdict, Some(UnstoredVerdict::Wait(_)));
+                match is_parked || account.inadmissible.is_some() {
+                    true => counts.inadmissible += 1,
+                    false => counts.active += 1,
                 }
                 for (resource, amount) in
                     workload.status.resource_requests.iter().flat_map(|set| &set.resources)
                 {
-                    *census.wanted.entry(resource).or_default() += amount.as_f64();
+                    *counts.wanted.entry(resource).or_default() += amount.as_f64();
                 }
             }
         }
-        census
+        counts
     }
 
-    fn measure_resources(&self, queue: &ClusterQueue, tally: &Tally, census: &Census, series: &mut Series) {
+    fn measure_resources(
+        &self,
+        queue: &ClusterQueue,
+        totals: &QueueTotals,
+        counts: &WorkloadCounts,
+        series: &mut Series,
+    ) {
         let (name, cohort) =
             (queue.metadata.name.as_str(), queue.spec.cohort_name.as_deref().unwrap_or_default());
         let limit = |limit: Option<Quantity>| limit.map_or(f64::INFINITY, Quantity::as_f64);
@@ -95,11 +101,11 @@ impl Hub {
             series.add(&kueue::NOMINAL_QUOTA, &labels, quota.nominal_quota.as_f64());
             series.add(&kueue::BORROWING_LIMIT, &labels, limit(quota.borrowing_limit));
             series.add(&kueue::LENDING_LIMIT, &labels, limit(quota.lending_limit));
-            series.add(&kueue::RESERVED_AMOUNT, &labels, held(tally, flavor, &quota.name, false));
-            series.add(&kueue::USED_AMOUNT, &labels, held(tally, flavor, &quota.name, true));
+            series.add(&kueue::RESERVED_AMOUNT, &labels, held(totals, flavor, &quota.name, false));
+            series.add(&kueue::USED_AMOUNT, &labels, held(totals, flavor, &quota.name, true));
             series.add(&kueue::PENDING_AMOUNT, &[name, &quota.name], 0.0);
         }
-        for (resource, amount) in &census.wanted {
+        for (resource, amount) in &counts.wanted {
             series.add(&kueue::PENDING_AMOUNT, &[name, resource], *amount);
         }
         if let Some(share) = self.scheduler.queue_share(name) {
@@ -108,7 +114,7 @@ impl Hub {
     }
 }
 
-impl Census<'_> {
+impl WorkloadCounts<'_> {
     fn absorb(&mut self, other: Self) {
         self.active += other.active;
         self.inadmissible += other.inadmissible;
@@ -118,12 +124,12 @@ impl Census<'_> {
         }
     }
 
-    fn counts(&self, tally: &Tally) -> [(&'static PerQueue, &'static [&'static str], i32); 5] {
+    fn counts(&self, totals: &QueueTotals) -> [(&'static PerQueue, &'static [&'static str], i32); 5] {
         [
             (&kueue::PENDING, &["active"], self.active),
             (&kueue::PENDING, &["inadmissible"], self.inadmissible),
-            (&kueue::RESERVING, &[], tally.reserving),
-            (&kueue::ADMITTED, &[], tally.admitted),
+            (&kueue::RESERVING, &[], totals.reserving),
+            (&kueue::ADMITTED, &[], totals.admitted),
             (&kueue::FINISHED, &[], self.finished),
         ]
     }
@@ -132,7 +138,7 @@ impl Census<'_> {
 fn measure_local_queue(
     queue: &LocalQueue,
     parent: Option<&ClusterQueue>,
-    tally: &Tally,
+    totals: &QueueTotals,
     series: &mut Series,
 ) {
     let (name, namespace) = (queue.metadata.name.as_str(), queue.metadata.namespace.as_str());
@@ -146,8 +152,8 @@ fn measure_local_queue(
     }
     for (flavor, quota) in parent.into_iter().flat_map(quotas) {
         let labels = [name, namespace, flavor, &quota.name];
-        series.add(&kueue::LOCAL_RESERVED_AMOUNT, &labels, held(tally, flavor, &quota.name, false));
-        series.add(&kueue::LOCAL_USED_AMOUNT, &labels, held(tally, flavor, &quota.name, true));
+        series.add(&kueue::LOCAL_RESERVED_AMOUNT, &labels, held(totals, flavor, &quota.name, false));
+        series.add(&kueue::LOCAL_USED_AMOUNT, &labels, held(totals, flavor, &quota.name, true));
     }
 }
 
@@ -156,8 +162,8 @@ fn quotas(queue: &ClusterQueue) -> impl Iterator<Item = (&str, &ResourceQuota)> 
 }
 
 /// In whole units, such as CPUs and bytes.
-pub(super) fn held(tally: &Tally, flavor: &str, resource: &str, only_admitted: bool) -> f64 {
-    Quantity::from_amount(resource, tally.amount(flavor, resource, only_admitted)).as_f64()
+pub(super) fn held(totals: &QueueTotals, flavor: &str, resource: &str, only_admitted: bool) -> f64 {
+    Quantity::from_amount(resource, totals.amount(flavor, resource, only_admitted)).as_f64()
 }
 
 /// A borrower of weight zero has no finite share.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::status::{holding, revoke_condition};
 use super::template::{self, INJECTED};
-use super::{Injection, JobKind, JobResult, Progress, Slot};
+use super::{Injection, JobKind, JobResult, PodSetSource, Progress};
 use crate::api::patch::{JsonPath, items_mut, label_path};
 use crate::api::{PodSet, Resource, Time};
 
@@ -28,15 +28,20 @@ impl JobKind for AppWrapper {
         "workload.codeflare.dev/appwrapper-controller"
     }
 
-    fn slots(&self, job: &Value, _blueprint: &Value) -> Vec<Slot> {
+    fn pod_set_sources(&self, job: &Value, _runtime: &Value) -> Vec<PodSetSource> {
         let of_component = |(index, component): (usize, &Value)| {
-            let placed =
-                move |(place, slot)| Slot { path: format!("{COMPONENTS}/{index}{INFOS}/{place}"), ..slot };
-            wrapped::slots(component).into_iter().enumerate().map(placed)
+            let placed = move |(place, source)| PodSetSource {
+                path: format!("{COMPONENTS}/{index}{INFOS}/{place}"),
+                ..source
+            };
+            wrapped::pod_set_sources(component).into_iter().enumerate().map(placed)
         };
         let name = job.text("/metadata/name").unwrap_or_default();
-        let slots = job.items(COMPONENTS).iter().enumerate().flat_map(of_component);
-        slots.enumerate().map(|(index, slot)| Slot { name: format!("{name}-{index}"), ..slot }).collect()
+        let sources = job.items(COMPONENTS).iter().enumerate().flat_map(of_component);
+        sources
+            .enumerate()
+            .map(|(index, source)| PodSetSource { name: format!("{name}-{index}"), ..source })
+            .collect()
     }
 
     fn progress(&self, job: &Value) -> Progress {
@@ -50,7 +55,7 @@ impl JobKind for AppWrapper {
         };
         Progress {
             result: result.map(|(succeeded, message)| JobResult { succeeded, message: message.into() }),
-            verdict: (status.at("/phase") == "Failed").then_some(false),
+            decided_outcome: (status.at("/phase") == "Failed").then_some(false),
             has_active_pods: holding(status, "QuotaReserved").is_some(),
             has_all_pods_ready: holding(status, "PodsReady").is_some(),
             ..Progress::default()
@@ -58,8 +63,8 @@ impl JobKind for AppWrapper {
     }
 
     /// Slots are given theirs in order, so each either replaces its entry or adds the next.
-    fn inject(&self, job: &mut Value, slot: &Slot, injections: &[Injection]) -> Result<(), String> {
-        template::apply_all(injections, &mut slot.template.clone())?;
+    fn inject(&self, job: &mut Value, source: &PodSetSource, injections: &[Injection]) -> Result<(), String> {
+        template::apply_all(injections, &mut source.template.clone())?;
         let (mut added, mut info) = (json!({}), json!({}));
         template::apply_all(injections, &mut added)?;
         for part in INJECTED {
@@ -68,7 +73,7 @@ impl JobKind for AppWrapper {
                 added.at(part).clone(),
             );
         }
-        match (job.pointer_mut(&slot.path), slot.path.rsplit_once('/')) {
+        match (job.pointer_mut(&source.path), source.path.rsplit_once('/')) {
             (Some(held), _) => *held = info,
             (None, list) => job.push(list.unwrap_or_default().0, info),
         }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::api::patch::JsonPath;
-use crate::jobs::{KINDS, Slot};
+use crate::jobs::{KINDS, PodSetSource};
 
 /// The kinds whose pod sets need not be declared, besides the Ray kinds.
 const KNOWN: [&str; 6] = ["Job", "JobSet", "PyTorchJob", "Pod", "Deployment", "StatefulSet"];
@@ -34,30 +34,31 @@ const KEPT_OF_CONTAINER: [&str; 10] = [
     "/securityContext",
 ];
 
-pub fn slots(component: &Value) -> Vec<Slot> {
+pub fn pod_set_sources(component: &Value) -> Vec<PodSetSource> {
     let object = component.at("/template");
     let declared = |pod_set: &Value| {
         let path = pod_set.text("/path")?.strip_prefix("template")?.replace(['.', '['], "/").replace(']', "");
-        Some(Slot::at(object, "", path, pod_set.count("/replicas").unwrap_or(1)))
+        Some(PodSetSource::at(object, "", path, pod_set.count("/replicas").unwrap_or(1)))
     };
-    let slots = match component.items("/podSets") {
+    let sources = match component.items("/podSets") {
         [] => inferred(object),
         pod_sets => pod_sets.iter().filter_map(declared).collect(),
     };
-    let cut_down =
-        |slot: Slot| Some(Slot { template: outline(object.pointer(&slot.path)?), annotated: None, ..slot });
-    slots.into_iter().filter_map(cut_down).collect()
+    let cut_down = |source: PodSetSource| {
+        Some(PodSetSource { template: outline(object.pointer(&source.path)?), annotated: None, ..source })
+    };
+    sources.into_iter().filter_map(cut_down).collect()
 }
 
-fn inferred(object: &Value) -> Vec<Slot> {
+fn inferred(object: &Value) -> Vec<PodSetSource> {
     let [version, name] = ["/apiVersion", "/kind"].map(|path| object.text(path).unwrap_or_default());
     let kind = KINDS.iter().find(|kind| kind.resource().is_named_by(version, name));
     let cluster = match (kind, name) {
         (Some(kind), _) if KNOWN.contains(&name) => {
             return kind
-                .slots(object, &Value::Null)
+                .pod_set_sources(object, &Value::Null)
                 .into_iter()
-                .map(|slot| Slot { min_count: None, ..slot })
+                .map(|source| PodSetSource { min_count: None, ..source })
                 .collect();
         }
         (Some(_), "RayCluster") => "/spec",
@@ -67,9 +68,9 @@ fn inferred(object: &Value) -> Vec<Slot> {
     // AppWrapper counts neither a group's hosts nor a job's submitter.
     let group = |(index, group): (usize, &Value)| {
         let path = format!("{cluster}/workerGroupSpecs/{index}/template");
-        Slot::at(object, "", path, group.count("/replicas").unwrap_or(1))
+        PodSetSource::at(object, "", path, group.count("/replicas").unwrap_or(1))
     };
-    let head = Slot::at(object, "", format!("{cluster}/headGroupSpec/template"), 1);
+    let head = PodSetSource::at(object, "", format!("{cluster}/headGroupSpec/template"), 1);
     [head]
         .into_iter()
         .chain(object.at(cluster).items("/workerGroupSpecs").iter().enumerate().map(group))

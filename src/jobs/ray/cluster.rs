@@ -6,7 +6,7 @@ use super::{OPERATOR, cluster_slots, validate_cluster};
 use crate::api::patch::JsonPath;
 use crate::api::{Resource, Time};
 use crate::jobs::status::ensure_condition;
-use crate::jobs::{JobKind, Progress, Slot};
+use crate::jobs::{JobKind, PodSetSource, Progress};
 
 pub struct RayCluster;
 
@@ -27,7 +27,7 @@ impl JobKind for RayCluster {
         true
     }
 
-    fn slots(&self, job: &Value, _blueprint: &Value) -> Vec<Slot> {
+    fn pod_set_sources(&self, job: &Value, _runtime: &Value) -> Vec<PodSetSource> {
         cluster_slots(job, "/spec")
     }
 

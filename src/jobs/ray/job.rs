@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{CONTAINERS, OPERATOR, cluster_slots, validate_cluster};
 use crate::api::patch::{JsonPath, is_equivalent};
 use crate::api::{Resource, Time};
-use crate::jobs::{JobKind, JobResult, Progress, Slot};
+use crate::jobs::{JobKind, JobResult, PodSetSource, Progress};
 
 const CLUSTER: &str = "/spec/rayClusterSpec";
 const SUBMITTER: &str = "/spec/submitterPodTemplate";
@@ -27,20 +27,23 @@ impl JobKind for RayJob {
     }
 
     /// None for a job that runs on an existing cluster, which holds the quota.
-    fn slots(&self, job: &Value, _blueprint: &Value) -> Vec<Slot> {
+    fn pod_set_sources(&self, job: &Value, _runtime: &Value) -> Vec<PodSetSource> {
         if !job.at(CLUSTER).is_object() {
             return Vec::new();
         }
-        let mut slots = cluster_slots(job, CLUSTER);
-        match (job.text("/spec/submissionMode").unwrap_or("K8sJobMode"), slots.first_mut()) {
+        let mut sources = cluster_slots(job, CLUSTER);
+        match (job.text("/spec/submissionMode").unwrap_or("K8sJobMode"), sources.first_mut()) {
             ("SidecarMode", Some(head)) => head.template.push(CONTAINERS, submitter(None)),
             ("K8sJobMode", _) => {
                 let template = job.pointer(SUBMITTER).cloned().unwrap_or_else(|| usual_submitter(job));
-                slots.push(Slot { template, ..Slot::at(job, "submitter", SUBMITTER.into(), 1) });
+                sources.push(PodSetSource {
+                    template,
+                    ..PodSetSource::at(job, "submitter", SUBMITTER.into(), 1)
+                });
             }
             _ => {}
         }
-        slots
+        sources
     }
 
     fn progress(&self, job: &Value) -> Progress {
@@ -53,7 +56,7 @@ impl JobKind for RayJob {
         Progress {
             result: matches!(state, "Complete" | "Failed" | "ValidationFailed").then_some(result),
             // A failure may yet be retried.
-            verdict: (state == "Running" && status.at("/jobStatus") == "SUCCEEDED").then_some(true),
+            decided_outcome: (state == "Running" && status.at("/jobStatus") == "SUCCEEDED").then_some(true),
             has_active_pods: !matches!(state, "" | "Suspended"),
             has_all_pods_ready: status.at("/rayClusterStatus/state") == "ready",
             ..Progress::default()

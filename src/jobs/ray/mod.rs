@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 pub use self::cluster::RayCluster;
 pub use self::job::RayJob;
 pub use self::service::RayService;
-use super::Slot;
+use super::PodSetSource;
 use crate::api::patch::{JsonPath, annotation_path, child, items_mut};
 use crate::api::{Quantity, keys};
 
@@ -19,9 +19,9 @@ const HEAD: &str = "head";
 const CONTAINERS: &str = "/spec/containers";
 
 /// The head and the worker groups of the cluster whose spec is at `path`.
-fn cluster_slots(job: &Value, path: &str) -> Vec<Slot> {
+fn cluster_slots(job: &Value, path: &str) -> Vec<PodSetSource> {
     let spec = job.at(path);
-    let mut head = Slot::at(job, HEAD, format!("{path}/headGroupSpec/template"), 1);
+    let mut head = PodSetSource::at(job, HEAD, format!("{path}/headGroupSpec/template"), 1);
     let is_marked =
         job.text(&annotation_path("ray.io/ft-enabled")).is_some_and(|text| text.eq_ignore_ascii_case("true"));
     if is_marked || spec.at("/gcsFaultToleranceOptions").is_object() {
@@ -37,7 +37,7 @@ fn cluster_slots(job: &Value, path: &str) -> Vec<Slot> {
         let hosts = group.count("/numOfHosts").unwrap_or(1).max(1);
         let count = group.count("/replicas").unwrap_or(1).saturating_mul(hosts);
         let name = group.text("/groupName").unwrap_or_default();
-        Slot::at(job, name, format!("{path}/workerGroupSpecs/{index}/template"), count)
+        PodSetSource::at(job, name, format!("{path}/workerGroupSpecs/{index}/template"), count)
     };
     [head].into_iter().chain(spec.items("/workerGroupSpecs").iter().enumerate().map(group)).collect()
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::jobset::{self, JobSet};
 use super::status::{ensure_condition, with_result};
-use super::{Injection, JobKind, JobResult, Progress, Slot, template};
+use super::{Injection, JobKind, JobResult, PodSetSource, Progress, template};
 use crate::api::patch::{JsonPath, items_mut};
 use crate::api::{Key, PodSet, Resource, Time};
 
@@ -46,7 +46,7 @@ impl JobKind for TrainJob {
         own_patch(job);
     }
 
-    fn blueprint(&self, job: &Value) -> Option<(Resource, Key)> {
+    fn runtime(&self, job: &Value) -> Option<(Resource, Key)> {
         let ([namespaced, global], name) = (RUNTIMES, job.text("/spec/runtimeRef/name")?);
         Some(match job.at("/spec/runtimeRef/kind") == namespaced.kind {
             true => (namespaced, Key::new(job.text("/metadata/namespace").unwrap_or_default(), name)),
@@ -54,8 +54,8 @@ impl JobKind for TrainJob {
         })
     }
 
-    fn slots(&self, job: &Value, runtime: &Value) -> Vec<Slot> {
-        JobSet.slots(&runtime::job_set(job, runtime), &Value::Null)
+    fn pod_set_sources(&self, job: &Value, runtime: &Value) -> Vec<PodSetSource> {
+        JobSet.pod_set_sources(&runtime::job_set(job, runtime), &Value::Null)
     }
 
     fn progress(&self, job: &Value) -> Progress {
@@ -66,15 +66,15 @@ impl JobKind for TrainJob {
         Progress { has_all_pods_ready, ..jobset::progress(status, JOBS, "Complete") }
     }
 
-    fn inject(&self, job: &mut Value, slot: &Slot, injections: &[Injection]) -> Result<(), String> {
-        template::apply_all(injections, &mut slot.template.clone())?;
+    fn inject(&self, job: &mut Value, source: &PodSetSource, injections: &[Injection]) -> Result<(), String> {
+        template::apply_all(injections, &mut source.template.clone())?;
         // A patch's tolerations replace the template's, so those are repeated.
         let mut added = json!({});
-        added.put(template::TOLERATIONS, slot.template.at(template::TOLERATIONS).clone());
+        added.put(template::TOLERATIONS, source.template.at(template::TOLERATIONS).clone());
         template::apply_all(injections, &mut added)?;
         if let Some(patch) = own_patch(job) {
-            patch.retain(PATCHED_JOBS, |earlier| earlier.at("/name") != slot.name.as_str());
-            patch.push(PATCHED_JOBS, json!({"name": slot.name, "template": {"spec": {"template": added}}}));
+            patch.retain(PATCHED_JOBS, |earlier| earlier.at("/name") != source.name.as_str());
+            patch.push(PATCHED_JOBS, json!({"name": source.name, "template": {"spec": {"template": added}}}));
         }
         Ok(())
     }

@@ -4,39 +4,41 @@ use serde_json::{Value, json};
 
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{PodSet, PodSetAssignment, Request, ResourceFlavor, Time, Workload, keys, names};
-use crate::jobs::{Injection, Job, Slot};
-use crate::store::Scene;
+use crate::jobs::{Injection, Job, PodSetSource};
+use crate::store::Context;
 
 const TERMINATION_TARGET: &str = "TerminationTarget";
 
 /// Fails if the job cannot take what admission adds.
 pub fn start<'a>(
-    scene: Scene,
+    context: Context,
     job: &Job,
     json: &Value,
     workload: &Workload,
-    slots: impl Iterator<Item = (&'a Slot, &'a PodSet)>,
+    sources: impl Iterator<Item = (&'a PodSetSource, &'a PodSet)>,
 ) -> Result<Request, String> {
     let assignments =
         workload.status.admission.as_ref().map_or(&[][..], |admission| &admission.pod_set_assignments);
     let mut started = json.clone();
-    for (slot, pod_set) in slots {
+    for (source, pod_set) in sources {
         let assignment = assignments.iter().find(|assignment| assignment.name == pod_set.name);
         let assignment =
             assignment.ok_or_else(|| format!("pod set {} was assigned no quota", pod_set.name))?;
-        let mut injections = injections(scene, workload, assignment)?;
+        let mut injections = injections(context, workload, assignment)?;
         if job.is_federated && job.kind.may_ignore_managed_by() {
             injections.push(Injection { gate: Some(keys::FEDERATED_GATE), ..Injection::default() });
         }
-        let injected = job.kind.inject(&mut started, slot, &injections);
+        let injected = job.kind.inject(&mut started, source, &injections);
         injected.map_err(|why| format!("in pod set {}: {why}", pod_set.name))?;
-        if let (Some(_), Some(count), false) = (pod_set.min_count, assignment.count, slot.size.is_empty()) {
-            started.put(slot.size, count);
+        if let (Some(_), Some(count), false) = (pod_set.min_count, assignment.count, source.size.is_empty()) {
+            started.put(source.size, count);
         }
     }
     job.kind.set_suspended(&mut started, false);
     let queue = workload.status.cluster_queue().unwrap_or_default();
-    Ok(job.edit(json, &started).noting([job.note("Started", format!("Admitted by clusterQueue {queue}"))]))
+    Ok(job
+        .edit(json, &started)
+        .with_events([job.event("Started", format!("Admitted by clusterQueue {queue}"))]))
 }
 
 /// The next of the writes that stop a Pod, which is told why and then deleted.
@@ -53,7 +55,9 @@ pub fn stop_pod(pod: &Job, why: &str, now: Time) -> Option<Request> {
         }
         status
     });
-    told.or_else(|| Some(Request::delete(pod.resource(), &pod.metadata).noting([pod.note("Stopped", why)])))
+    told.or_else(|| {
+        Some(Request::delete(pod.resource(), &pod.metadata).with_events([pod.event("Stopped", why)]))
+    })
 }
 
 /// The next of the writes that stop a job. The annotation carries a stop across a restart.
@@ -65,7 +69,7 @@ pub fn stop(job: &Job, json: &Value, workload: Option<&Workload>, why: &str, now
     if !job.is_suspended {
         job.kind.set_suspended(&mut stopped, true);
         stopped.put(&annotation_path(keys::STOPPING), "true");
-        return Some(job.edit(json, &stopped).noting([job.note("Stopped", why)]));
+        return Some(job.edit(json, &stopped).with_events([job.event("Stopped", why)]));
     }
     if !job.is_stopping() || (job.progress.has_active_pods && workload.is_some()) {
         return None;
@@ -81,9 +85,9 @@ pub fn stop(job: &Job, json: &Value, workload: Option<&Workload>, why: &str, now
 }
 
 /// What the assigned flavors add to a pod set.
-pub fn flavor_injections(scene: Scene, assignment: &PodSetAssignment) -> Result<Vec<Injection>, String> {
+pub fn flavor_injections(context: Context, assignment: &PodSetAssignment) -> Result<Vec<Injection>, String> {
     let injection = |name: &String| {
-        let flavor = scene
+        let flavor = context
             .store
             .named::<ResourceFlavor>(name)
             .ok_or_else(|| format!("ResourceFlavor {name} does not exist"))?;
@@ -94,11 +98,11 @@ pub fn flavor_injections(scene: Scene, assignment: &PodSetAssignment) -> Result<
 }
 
 fn injections(
-    scene: Scene,
+    context: Context,
     workload: &Workload,
     assignment: &PodSetAssignment,
 ) -> Result<Vec<Injection>, String> {
-    let mut all = flavor_injections(scene, assignment)?;
+    let mut all = flavor_injections(context, assignment)?;
     let updates = workload.status.admission_checks.iter().flat_map(|check| &check.pod_set_updates);
     all.extend(updates.filter(|update| update.name == assignment.name).cloned().map(|update| Injection {
         labels: update.labels,
@@ -107,7 +111,7 @@ fn injections(
         tolerations: update.tolerations,
         gate: None,
     }));
-    let names_queues = scene.config.gates.assign_queue_labels_for_pods;
+    let names_queues = context.config.gates.assign_queue_labels_for_pods;
     let labels = [
         (keys::POD_SET, Some(assignment.name.as_str())),
         (

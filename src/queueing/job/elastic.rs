@@ -1,40 +1,46 @@
 //! Jobs that change size while they run. Fewer pods are an edit of the Workload. More pods need a
 //! new slice that replaces it, and wait behind a gate until that is admitted.
 
-use super::single::Subject;
+use super::single::ParsedJob;
 use super::workload::{self, discard};
 use crate::api::{Plan, PodSet, Request, Resource, Workload, keys};
-use crate::jobs::{self, Fit, Job, template};
-use crate::store::Scene;
+use crate::jobs::{self, Job, WorkloadMatch, template};
+use crate::store::Context;
 
-impl Subject<'_> {
+impl ParsedJob<'_> {
     /// Brings `current`, and the slices that wait to replace it, in line with the job's size.
-    pub(super) fn resize(&self, current: &Workload, successors: &[&Workload], fit: Fit, plan: &mut Plan) {
-        let Self { scene, job, json, .. } = self;
+    pub(super) fn resize(
+        &self,
+        current: &Workload,
+        successors: &[&Workload],
+        fit: WorkloadMatch,
+        plan: &mut Plan,
+    ) {
+        let Self { context, job, json, .. } = self;
         let status = &current.status;
         let holds_quota = status.has_quota() && !status.is_evicted() && !status.is_finished();
-        let slots = self.slots.as_ref().ok().filter(|_| fit == Fit::Resized && holds_quota);
-        let is_larger = slots.is_some_and(|slots| jobs::exceeds(slots, current));
+        let sources = self.sources.as_ref().ok().filter(|_| fit == WorkloadMatch::Resized && holds_quota);
+        let is_larger = sources.is_some_and(|sources| jobs::exceeds(sources, current));
         let next = successors.iter().find(|next| is_larger && !next.metadata.is_deleting());
         let unwanted = successors
             .iter()
             .filter(|other| Some(&other.metadata.uid) != next.map(|next| &next.metadata.uid));
         plan.requests.extend(unwanted.filter_map(|other| discard(job, other)));
-        let Some(slots) = slots else { return };
+        let Some(sources) = sources else { return };
         // The job's own templates hold what admission added.
-        let resized = current.spec.pod_sets.iter().zip(slots);
+        let resized = current.spec.pod_sets.iter().zip(sources);
         let pod_sets =
-            resized.map(|(pod_set, slot)| PodSet { count: slot.count, ..pod_set.clone() }).collect();
+            resized.map(|(pod_set, source)| PodSet { count: source.count, ..pod_set.clone() }).collect();
         match next {
             None if is_larger => {
-                let (mut metadata, earlier) = (workload::identity(scene.config, job), &current.metadata);
+                let (mut metadata, earlier) = (workload::identity(context.config, job), &current.metadata);
                 let first = earlier.annotation(keys::SLICE_NAME).unwrap_or(&earlier.name);
                 metadata.annotations.insert(keys::SLICE_NAME.into(), first.into());
                 metadata.annotations.insert(keys::REPLACEMENT_FOR.into(), earlier.key().to_string());
-                workload::create(*scene, job, json, metadata, pod_sets, plan);
+                workload::create(*context, job, json, metadata, pod_sets, plan);
             }
             _ => plan.requests.extend(workload::update(
-                *scene,
+                *context,
                 job,
                 json,
                 next.unwrap_or(&current),
@@ -55,8 +61,8 @@ pub fn is_growing(job: &Job, workload: &Workload) -> bool {
 }
 
 /// Takes the gate off as many pods as have been admitted.
-pub fn let_pods_in(scene: Scene, workload: &Workload, pods: &[&Job], plan: &mut Plan) {
-    let earlier = || scene.store.get::<Workload>(&workload.replaces()?);
+pub fn let_pods_in(context: Context, workload: &Workload, pods: &[&Job], plan: &mut Plan) {
+    let earlier = || context.store.get::<Workload>(&workload.replaces()?);
     let Some(admitted) = Some(workload).filter(|workload| workload.status.is_admitted()).or_else(earlier)
     else {
         return;

@@ -9,10 +9,10 @@ use super::workload::{self, cannot_compose, discard, finish};
 use super::{MISSING_WORKLOAD, control, named_workload, release, why_stopped};
 use crate::api::{Meta, Plan, PodSet, Request, Workload, keys};
 use crate::jobs::{self, Job};
-use crate::store::Scene;
+use crate::store::Context;
 
-pub fn review(scene: Scene, group: &Job, plan: &mut Plan) {
-    let stored = scene.store.get::<Workload>(&group.metadata.key());
+pub fn reconcile(context: Context, group: &Job, plan: &mut Plan) {
+    let stored = context.store.get::<Workload>(&group.metadata.key());
     // The result must be on the Workload before the Pods that make it up may go.
     let is_recorded = stored.is_none_or(|workload| workload.status.is_finished());
     let is_over = group.metadata.is_deleting() || (group.is_finished() && is_recorded);
@@ -22,7 +22,7 @@ pub fn review(scene: Scene, group: &Job, plan: &mut Plan) {
         return;
     }
     let stop = |why: &str, plan: &mut Plan| {
-        plan.requests.extend(group.parts().filter_map(|pod| control::stop_pod(pod, why, scene.now)));
+        plan.requests.extend(group.parts().filter_map(|pod| control::stop_pod(pod, why, context.now)));
     };
     let is_prebuilt = group.prebuilt_workload().is_some();
     let Some(workload) =
@@ -31,16 +31,16 @@ pub fn review(scene: Scene, group: &Job, plan: &mut Plan) {
         stop(MISSING_WORKLOAD, plan);
         return match stored {
             Some(_) => {
-                plan.notes.push(group.warning(
+                plan.events.push(group.warning(
                     "WorkloadNameConflict",
                     "A Workload that is no pod group's has the group's name",
                 ))
             }
             None if is_prebuilt => {}
-            None => create(scene, group, plan),
+            None => create(context, group, plan),
         };
     };
-    if !is_prebuilt && !keep_up(scene, group, workload, plan) {
+    if !is_prebuilt && !keep_up(context, group, workload, plan) {
         return;
     }
     // A set owns the Workloads of its Pods.
@@ -48,7 +48,7 @@ pub fn review(scene: Scene, group: &Job, plan: &mut Plan) {
     let members = || {
         group
             .parts()
-            .filter(|pod| pod.fills_a_place() && named_workload(scene, pod, &group.metadata.name).is_some())
+            .filter(|pod| pod.fills_a_place() && named_workload(context, pod, &group.metadata.name).is_some())
     };
     let adoption =
         workload::share(workload, members().filter(|_| is_its_own && !workload.status.is_finished()));
@@ -56,8 +56,8 @@ pub fn review(scene: Scene, group: &Job, plan: &mut Plan) {
     plan.requests.extend(adoption);
     match why_stopped(workload) {
         Some(why) => stop(why, plan),
-        None if is_owned && !scene.is_dispatched(workload) => {
-            start(scene, &by_role(members()), workload, plan)
+        None if is_owned && !context.is_dispatched(workload) => {
+            start(context, &by_role(members()), workload, plan)
         }
         None => {}
     }
@@ -69,13 +69,13 @@ fn by_role<'a>(pods: impl Iterator<Item = &'a Job>) -> BTreeMap<&'a str, Vec<&'a
     roles
 }
 
-fn create(scene: Scene, group: &Job, plan: &mut Plan) {
+fn create(context: Context, group: &Job, plan: &mut Plan) {
     let size = group.group_size().unwrap_or(usize::MAX);
     let members: Vec<_> = group.parts().filter(|pod| pod.fills_a_place()).take(size).collect();
     let is_fast = group.metadata.is_marked(keys::GROUP_FAST_ADMISSION);
     if members.is_empty() || (members.len() < size && !is_fast) {
         let why = format!("'{}' group has fewer runnable pods than expected", group.metadata.name);
-        return plan.notes.push(cannot_compose(group, why));
+        return plan.events.push(cannot_compose(group, why));
     }
     if let Some(odd) = members
         .iter()
@@ -83,7 +83,7 @@ fn create(scene: Scene, group: &Job, plan: &mut Plan) {
     {
         let why =
             format!("Pod {} has another queue or total count than the rest of its group", odd.metadata.name);
-        return plan.notes.push(cannot_compose(group, why));
+        return plan.events.push(cannot_compose(group, why));
     }
     let pod_set = |(role, pods): (&str, Vec<&Job>)| {
         let first = pods.first()?;
@@ -91,7 +91,7 @@ fn create(scene: Scene, group: &Job, plan: &mut Plan) {
         Some(PodSet {
             name: role.to_lowercase(),
             count,
-            ..first.slots(&first.to_value(), &Value::Null).first()?.into()
+            ..first.pod_set_sources(&first.to_value(), &Value::Null).first()?.into()
         })
     };
     let described = members.iter().copied().take(if is_fast { 1 } else { size });
@@ -102,7 +102,7 @@ fn create(scene: Scene, group: &Job, plan: &mut Plan) {
         ..Meta::default()
     };
     workload::create(
-        scene,
+        context,
         group,
         &group.to_value(),
         metadata,
@@ -112,7 +112,7 @@ fn create(scene: Scene, group: &Job, plan: &mut Plan) {
 }
 
 /// Keeps a Workload that mkhub made in step with the Pods. Returns whether it is still theirs.
-fn keep_up(scene: Scene, group: &Job, workload: &Workload, plan: &mut Plan) -> bool {
+fn keep_up(context: Context, group: &Job, workload: &Workload, plan: &mut Plan) -> bool {
     let roles = by_role(group.parts().filter(|pod| pod.fills_a_place()));
     let pod_set = |role: &str| workload.spec.pod_sets.iter().find(|pod_set| pod_set.name == role);
     let is_left_over = workload.status.conditions.reason(keys::FINISHED) == Some("OwnerNotFound");
@@ -121,7 +121,7 @@ fn keep_up(scene: Scene, group: &Job, workload: &Workload, plan: &mut Plan) -> b
         plan.requests.extend(discard(group, workload));
         return false;
     }
-    plan.notes
+    plan.events
         .extend(stranger.map(|pod| {
             cannot_compose(pod, "The Pod matches none of those that its group was admitted with")
         }));
@@ -129,20 +129,20 @@ fn keep_up(scene: Scene, group: &Job, workload: &Workload, plan: &mut Plan) -> b
         let mut pods = pods.clone();
         pods.sort_by_key(|pod| pod.pod.as_ref().is_some_and(|facts| facts.is_gated && !facts.shows_a_run));
         for excess in pods.into_iter().skip(usize::try_from(pod_set.count).unwrap_or(0)) {
-            let note = excess.note("ExcessPodDeleted", "Excess pod deleted");
+            let event = excess.event("ExcessPodDeleted", "Excess pod deleted");
             plan.requests.extend(
                 (!excess.metadata.is_deleting())
-                    .then(|| Request::delete(excess.resource(), &excess.metadata).noting([note])),
+                    .then(|| Request::delete(excess.resource(), &excess.metadata).with_events([event])),
             );
         }
     }
     if !workload.metadata.is_deleting() {
-        plan.requests.extend(workload::update(scene, group, &group.to_value(), workload, None));
+        plan.requests.extend(workload::update(context, group, &group.to_value(), workload, None));
     }
     true
 }
 
-fn start(scene: Scene, roles: &BTreeMap<&str, Vec<&Job>>, workload: &Workload, plan: &mut Plan) {
+fn start(context: Context, roles: &BTreeMap<&str, Vec<&Job>>, workload: &Workload, plan: &mut Plan) {
     for (pod_set, pods) in
         workload.spec.pod_sets.iter().filter_map(|pod_set| Some((pod_set, roles.get(&*pod_set.name)?)))
     {
@@ -156,14 +156,14 @@ fn start(scene: Scene, roles: &BTreeMap<&str, Vec<&Job>>, workload: &Workload, p
         for pod in first_in_line(waiting, pod_set, taken) {
             let json = pod.to_value();
             match control::start(
-                scene,
+                context,
                 pod,
                 &json,
                 workload,
-                pod.slots(&json, &Value::Null).iter().zip([pod_set]),
+                pod.pod_set_sources(&json, &Value::Null).iter().zip([pod_set]),
             ) {
                 Ok(request) => plan.send(request),
-                Err(why) => return plan.requests.extend(finish(scene, workload, "FailedToStart", &why)),
+                Err(why) => return plan.requests.extend(finish(context, workload, "FailedToStart", &why)),
             }
         }
     }

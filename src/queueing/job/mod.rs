@@ -13,7 +13,7 @@ use std::time::Duration;
 pub(super) use self::control::flavor_injections;
 use crate::api::{Key, Meta, Namespace, Plan, Request, Workload, keys};
 use crate::jobs::{self, Job, Shape};
-use crate::store::Scene;
+use crate::store::Context;
 
 const MISSING_WORKLOAD: &str = "Missing Workload; unable to restore pod templates";
 /// How many owners are followed upwards.
@@ -21,26 +21,28 @@ const LONGEST_ANCESTRY: usize = 10;
 /// How long the watch of an owner's kind may be behind that of its child's.
 const WATCH_LAG: Duration = Duration::from_secs(60);
 
-pub struct Belongings<'a> {
+pub struct Dependents<'a> {
     pub workloads: Vec<&'a Workload>,
     /// The Pods of a set, or of an elastic job.
     pub pods: Vec<&'a Job>,
 }
 
-pub fn review_job(scene: Scene, job: &Job, belongings: &Belongings, plan: &mut Plan) {
-    let (owned, is_over) = (&belongings.workloads, job.is_finished() || job.metadata.is_deleting());
+pub fn reconcile_job(context: Context, job: &Job, dependents: &Dependents, plan: &mut Plan) {
+    let (owned, is_over) = (&dependents.workloads, job.is_finished() || job.metadata.is_deleting());
     match job.shape() {
         Shape::External | Shape::Source => {}
-        Shape::Group => group::review(scene, job, plan),
+        Shape::Group => group::reconcile(context, job, plan),
         Shape::Pod if job.group_key().is_some() => {}
         Shape::Pod if is_over => plan.requests.extend(release(job)),
         Shape::Pod if jobs::set::parent_of(&job.metadata).is_some() => {}
         _ if is_over => {}
-        _ if !is_managed(scene, job, plan) && !owned.iter().any(|workload| workload.status.is_admitted()) => {
+        _ if !is_managed(context, job, plan)
+            && !owned.iter().any(|workload| workload.status.is_admitted()) =>
+        {
             plan.requests.extend(owned.iter().filter_map(|owned| workload::discard(job, owned)));
         }
-        Shape::Set => set::review(scene, job, belongings, plan),
-        Shape::Whole | Shape::Pod => single::review(scene, job, belongings, plan),
+        Shape::Set => set::reconcile(context, job, dependents, plan),
+        Shape::Whole | Shape::Pod => single::reconcile(context, job, dependents, plan),
     }
 }
 
@@ -50,37 +52,37 @@ fn release(pod: &Job) -> Option<Request> {
 }
 
 /// A Pod is watched only if the webhook has found that it is managed.
-fn is_managed(scene: Scene, job: &Job, plan: &mut Plan) -> bool {
-    let selector = &scene.config.managed_jobs_namespace_selector;
-    let namespace = scene.store.named::<Namespace>(&job.metadata.namespace);
+fn is_managed(context: Context, job: &Job, plan: &mut Plan) -> bool {
+    let selector = &context.config.managed_jobs_namespace_selector;
+    let namespace = context.store.named::<Namespace>(&job.metadata.namespace);
     job.pod.is_some()
-        || (asks_for_queueing(scene, job)
+        || (asks_for_queueing(context, job)
             && namespace.is_some_and(|namespace| selector.matches(&namespace.metadata.labels))
-            && !is_part_of_another(scene, &job.metadata, plan))
+            && !is_part_of_another(context, &job.metadata, plan))
 }
 
-fn asks_for_queueing(scene: Scene, job: &Job) -> bool {
-    job.queue_name().is_some() || scene.config.manage_jobs_without_queue_name
+fn asks_for_queueing(context: Context, job: &Job) -> bool {
+    job.queue_name().is_some() || context.config.manage_jobs_without_queue_name
 }
 
 /// Whether a job above it holds the quota, as a JobSet does for its Jobs.
-fn is_part_of_another(scene: Scene, job: &Meta, plan: &mut Plan) -> bool {
+fn is_part_of_another(context: Context, job: &Meta, plan: &mut Plan) -> bool {
     let mut meta = job;
     for _ in 0..LONGEST_ANCESTRY {
         let Some(owner) = meta.controller() else { return false };
-        if scene.config.is_external(owner) {
+        if context.config.is_external(owner) {
             return true;
         }
-        let kind = jobs::kind_of(scene.kinds, owner).filter(|kind| kind.shape() == Shape::Whole);
+        let kind = jobs::kind_of(context.kinds, owner).filter(|kind| kind.shape() == Shape::Whole);
         let Some(resource) = kind.map(|kind| kind.resource()) else { return false };
-        match scene.store.job(resource, &Key::new(&job.namespace, &owner.name)) {
-            Some(parent) if parent.metadata.uid == owner.uid && !asks_for_queueing(scene, parent) => {
+        match context.store.job(resource, &Key::new(&job.namespace, &owner.name)) {
+            Some(parent) if parent.metadata.uid == owner.uid && !asks_for_queueing(context, parent) => {
                 meta = &parent.metadata
             }
             Some(parent) if parent.metadata.uid == owner.uid => return true,
             _ => {
-                if job.creation_timestamp.is_some_and(|created| scene.now.since(created) < WATCH_LAG) {
-                    plan.wake_at(scene.now + Duration::from_secs(1));
+                if job.creation_timestamp.is_some_and(|created| context.now.since(created) < WATCH_LAG) {
+                    plan.wake_at(context.now + Duration::from_secs(1));
                 }
                 return true;
             }
@@ -102,9 +104,9 @@ fn why_stopped(workload: &Workload) -> Option<&str> {
 }
 
 /// The Workload of this name, unless the job was meant for an earlier one.
-fn named_workload<'a>(scene: Scene<'a>, job: &Job, name: &str) -> Option<&'a Workload> {
+fn named_workload<'a>(context: Context<'a>, job: &Job, name: &str) -> Option<&'a Workload> {
     // A job copy whose creation landed late must not start on a later attempt's admission.
     let meant = job.metadata.annotation(keys::STAMP_WORKLOAD_COPY);
-    let workload = scene.store.get::<Workload>(&Key::new(&job.metadata.namespace, name))?;
+    let workload = context.store.get::<Workload>(&Key::new(&job.metadata.namespace, name))?;
     Some(workload).filter(|workload| meant.is_none_or(|uid| uid == workload.metadata.uid))
 }

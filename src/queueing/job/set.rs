@@ -5,18 +5,19 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Belongings;
+use super::Dependents;
 use super::workload::{self, discard};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Key, Meta, Plan, Request, Workload, keys};
 use crate::jobs::set::{self, SetKind};
-use crate::jobs::{Job, Slot};
-use crate::store::Scene;
+use crate::jobs::{Job, PodSetSource};
+use crate::store::Context;
 
-pub fn review(scene: Scene, job: &Job, belongings: &Belongings, plan: &mut Plan) {
+pub fn reconcile(context: Context, job: &Job, dependents: &Dependents, plan: &mut Plan) {
     let json = job.to_value();
     let Some(kind) = set::kind_of(job).filter(|_| set::is_marked(job.kind, &json)) else { return };
-    let (slots, is_short) = (job.slots(&json, &Value::Null), scene.config.gates.short_workload_names);
+    let (sources, is_short) =
+        (job.pod_set_sources(&json, &Value::Null), context.config.gates.short_workload_names);
     let groups: BTreeMap<_, _> = kind
         .groups(&json)
         .into_iter()
@@ -25,29 +26,30 @@ pub fn review(scene: Scene, job: &Job, belongings: &Belongings, plan: &mut Plan)
     // A copy's Workloads are made and removed by the manager.
     let is_copy = job.metadata.label(keys::ORIGIN).is_some();
     let surplus =
-        belongings.workloads.iter().filter(|owned| !is_copy && !groups.contains_key(&owned.metadata.name));
+        dependents.workloads.iter().filter(|owned| !is_copy && !groups.contains_key(&owned.metadata.name));
     plan.requests.extend(surplus.filter_map(|owned| discard(job, owned)));
     for (name, group) in groups {
-        match scene.store.get::<Workload>(&Key::new(&job.metadata.namespace, &name)) {
+        match context.store.get::<Workload>(&Key::new(&job.metadata.namespace, &name)) {
             Some(workload) if workload.metadata.is_deleting() => {}
             Some(workload) => {
-                let update = || (!is_copy).then(|| keep_up(scene, job, &json, &slots, workload)).flatten();
+                let update =
+                    || (!is_copy).then(|| keep_up(context, job, &json, &sources, workload)).flatten();
                 plan.requests.extend(workload::share(workload, [job].into_iter()).or_else(update));
             }
             None if is_copy => {}
             None => workload::create(
-                scene,
+                context,
                 job,
                 &json,
                 identity(job, name, group),
-                workload::pod_sets(scene.config, &slots),
+                workload::pod_sets(context.config, &sources),
                 plan,
             ),
         }
     }
     let newcomers =
-        belongings.pods.iter().filter(|pod| pod.group_key().is_none() && !pod.metadata.is_deleting());
-    plan.requests.extend(newcomers.filter_map(|pod| enrol(kind, job, &slots, pod, is_short)));
+        dependents.pods.iter().filter(|pod| pod.group_key().is_none() && !pod.metadata.is_deleting());
+    plan.requests.extend(newcomers.filter_map(|pod| enrol(kind, job, &sources, pod, is_short)));
 }
 
 fn identity(job: &Job, name: String, group: Option<i32>) -> Meta {
@@ -71,28 +73,49 @@ fn identity(job: &Job, name: String, group: Option<i32>) -> Meta {
 }
 
 /// Only the size can differ, through the scale subresource or by way of zero.
-fn keep_up(scene: Scene, job: &Job, json: &Value, slots: &[Slot], workload: &Workload) -> Option<Request> {
-    let is_resized =
-        !slots.iter().map(|slot| slot.count).eq(workload.spec.pod_sets.iter().map(|pod_set| pod_set.count));
+fn keep_up(
+    context: Context,
+    job: &Job,
+    json: &Value,
+    sources: &[PodSetSource],
+    workload: &Workload,
+) -> Option<Request> {
+    let is_resized = !sources.iter().map(|source| source.count).eq(workload
+        .spec
+        .pod_sets
+        .iter()
+        .map(|pod_set| pod_set.count));
     if is_resized && workload.status.has_quota() {
         return discard(job, workload);
     }
-    workload::update(scene, job, json, workload, is_resized.then(|| workload::pod_sets(scene.config, slots)))
+    workload::update(
+        context,
+        job,
+        json,
+        workload,
+        is_resized.then(|| workload::pod_sets(context.config, sources)),
+    )
 }
 
 /// Marks a new Pod as stock Kueue would, so that either can carry on with it.
-fn enrol(kind: &dyn SetKind, job: &Job, slots: &[Slot], pod: &Job, is_short: bool) -> Option<Request> {
+fn enrol(
+    kind: &dyn SetKind,
+    job: &Job,
+    sources: &[PodSetSource],
+    pod: &Job,
+    is_short: bool,
+) -> Option<Request> {
     let place = kind.place_of(&pod.metadata)?;
-    let slot = if place.is_leader { slots.first() } else { slots.last() }?;
+    let source = if place.is_leader { sources.first() } else { sources.last() }?;
     let (name, old) = (set::workload_name(job, place.group, is_short), pod.to_value());
-    let size = slots.iter().map(|slot| slot.count).fold(0, i32::saturating_add).max(1).to_string();
+    let size = sources.iter().map(|source| source.count).fold(0, i32::saturating_add).max(1).to_string();
     let mut new = old.clone();
     for (key, value) in [
         (keys::GROUP_NAME, name.as_str()),
         (keys::PREBUILT_WORKLOAD, &name),
         (keys::GROUP_SIZE, &size),
         (keys::GROUP_SERVING, "true"),
-        (keys::ROLE, &slot.name),
+        (keys::ROLE, &source.name),
     ] {
         new.put(&annotation_path(key), value);
     }

@@ -3,82 +3,88 @@
 use serde_json::{Value, json};
 
 use super::workload::{self, discard, finish};
-use super::{Belongings, MISSING_WORKLOAD, control, elastic, named_workload, why_stopped};
+use super::{Dependents, MISSING_WORKLOAD, control, elastic, named_workload, why_stopped};
 use crate::api::patch::{JsonPath, label_path};
 use crate::api::{Plan, Request, Resource, Workload, keys};
-use crate::jobs::{Fit, Job, Slot};
-use crate::store::Scene;
+use crate::jobs::{Job, PodSetSource, WorkloadMatch};
+use crate::store::Context;
 
 /// One job, parsed for one decision.
-pub(super) struct Subject<'a> {
-    pub scene: Scene<'a>,
+pub(super) struct ParsedJob<'a> {
+    pub context: Context<'a>,
     pub job: &'a Job,
     pub json: Value,
     /// Otherwise why its pod templates cannot be found.
-    pub slots: Result<Vec<Slot>, String>,
+    pub sources: Result<Vec<PodSetSource>, String>,
 }
 
-pub fn review<'a>(scene: Scene<'a>, job: &'a Job, belongings: &Belongings<'a>, plan: &mut Plan) {
+pub fn reconcile<'a>(context: Context<'a>, job: &'a Job, dependents: &Dependents<'a>, plan: &mut Plan) {
     let json = job.to_value();
-    let subject = Subject { scene, job, slots: scene.slots(job, &json), json };
+    let parsed = ParsedJob { context, job, sources: context.pod_set_sources(job, &json), json };
     // Such a job has no pods of its own, or is part of one that has.
-    if subject.slots.as_ref().is_ok_and(Vec::is_empty) {
+    if parsed.sources.as_ref().is_ok_and(Vec::is_empty) {
         return;
     }
     let found = match job.prebuilt_workload() {
-        Some(name) => subject.prebuilt(name, &belongings.workloads, plan),
-        None => subject.generated(&belongings.workloads, plan),
+        Some(name) => parsed.prebuilt(name, &dependents.workloads, plan),
+        None => parsed.generated(&dependents.workloads, plan),
     };
     let Some(workload) = found else { return };
     let is_growing = elastic::is_growing(job, workload);
     match why_stopped(workload).filter(|_| !is_growing) {
         // Suspending it now could make its operator forget the success.
-        Some(_) if job.progress.verdict == Some(true) => {}
-        Some(why) => plan.requests.extend(subject.stop(Some(workload), why)),
-        None if job.is_stopping() => plan.requests.extend(subject.stop(Some(workload), "")),
-        None if job.pod.is_some() && scene.is_dispatched(workload) => {}
+        Some(_) if job.progress.decided_outcome == Some(true) => {}
+        Some(why) => plan.requests.extend(parsed.stop(Some(workload), why)),
+        None if job.is_stopping() => plan.requests.extend(parsed.stop(Some(workload), "")),
+        None if job.pod.is_some() && context.is_dispatched(workload) => {}
         // Its copy was decided while it was suspended, and all that is left is to end.
-        None if job.is_suspended && job.progress.verdict.is_some() => {}
-        None if job.is_suspended => subject.start(workload, plan),
-        None => elastic::let_pods_in(scene, workload, &belongings.pods, plan),
+        None if job.is_suspended && job.progress.decided_outcome.is_some() => {}
+        None if job.is_suspended => parsed.start(workload, plan),
+        None => elastic::let_pods_in(context, workload, &dependents.pods, plan),
     }
 }
 
-impl<'a> Subject<'a> {
+impl<'a> ParsedJob<'a> {
     fn start(&self, workload: &Workload, plan: &mut Plan) {
-        let Self { scene, job, json, .. } = self;
-        match &self.slots {
-            Ok(slots) => {
-                match control::start(*scene, job, json, workload, slots.iter().zip(&workload.spec.pod_sets)) {
+        let Self { context, job, json, .. } = self;
+        match &self.sources {
+            Ok(sources) => {
+                match control::start(
+                    *context,
+                    job,
+                    json,
+                    workload,
+                    sources.iter().zip(&workload.spec.pod_sets),
+                ) {
                     Ok(request) => plan.send(request),
-                    Err(why) => plan.requests.extend(finish(*scene, workload, "FailedToStart", &why)),
+                    Err(why) => plan.requests.extend(finish(*context, workload, "FailedToStart", &why)),
                 }
             }
-            Err(why) => plan.requests.extend(finish(*scene, workload, "FailedToStart", why)),
+            Err(why) => plan.requests.extend(finish(*context, workload, "FailedToStart", why)),
         }
     }
 
     fn stop(&self, workload: Option<&Workload>, why: &str) -> Option<Request> {
-        control::stop(self.job, &self.json, workload, why, self.scene.now)
+        control::stop(self.job, &self.json, workload, why, self.context.now)
     }
 
-    fn fit(&self, workload: &Workload) -> Fit {
+    fn compare(&self, workload: &Workload) -> WorkloadMatch {
         // Editing a runtime changes none of the pods that were made from it.
-        let is_past_its_blueprint = !self.job.is_suspended && self.job.kind.blueprint(&self.json).is_some();
-        match &self.slots {
-            _ if is_past_its_blueprint => Fit::Same,
-            Ok(slots) => self.job.fit(slots, workload, self.scene.config.gates.partial_admission),
-            Err(_) => Fit::Different,
+        let is_past_its_blueprint = !self.job.is_suspended && self.job.kind.runtime(&self.json).is_some();
+        match &self.sources {
+            _ if is_past_its_blueprint => WorkloadMatch::Same,
+            Ok(sources) => self.job.compare(sources, workload, self.context.config.gates.partial_admission),
+            Err(_) => WorkloadMatch::Different,
         }
     }
 
     /// The Workload that mkhub makes for the job, if it is there and up to date.
     fn generated(&self, owned: &[&'a Workload], plan: &mut Plan) -> Option<&'a Workload> {
-        let Self { scene, job, json, .. } = self;
+        let Self { context, job, json, .. } = self;
         let (successors, owned): (Vec<&Workload>, Vec<_>) = owned
             .iter()
             .filter(|owned| !owned.status.is_replaced())
-            .partition(|owned| scene.predecessor(owned).is_some());
+            .partition(|owned| context.predecessor(owned).is_some());
         let rank = |workload: &&Workload| (!workload.metadata.is_deleting(), workload.status.has_quota());
         let Some(workload) = owned.iter().copied().max_by_key(rank) else {
             self.create(plan);
@@ -89,55 +95,62 @@ impl<'a> Subject<'a> {
         if successors.iter().any(|next| next.status.has_quota() && !next.metadata.is_deleting()) {
             return None;
         }
-        let fit =
-            if job.is_stopping() || workload.metadata.is_deleting() { Fit::Same } else { self.fit(workload) };
+        let fit = if job.is_stopping() || workload.metadata.is_deleting() {
+            WorkloadMatch::Same
+        } else {
+            self.compare(workload)
+        };
         self.resize(workload, &successors, fit, plan);
         let status = &workload.status;
         let is_editable = job.is_suspended && !status.has_quota() && !status.is_finished();
         // Starting the job, or copying it, would otherwise go by the templates from before the edit.
-        let is_outdated =
-            fit == Fit::Retargeted && status.has_quota() && !status.is_evicted() && !status.is_finished();
-        let new_pods = match &self.slots {
-            Ok(slots) if is_editable && fit != Fit::Same => Some(workload::pod_sets(scene.config, slots)),
-            _ if fit == Fit::Different || is_outdated => {
+        let is_outdated = fit == WorkloadMatch::Retargeted
+            && status.has_quota()
+            && !status.is_evicted()
+            && !status.is_finished();
+        let new_pods = match &self.sources {
+            Ok(sources) if is_editable && fit != WorkloadMatch::Same => {
+                Some(workload::pod_sets(context.config, sources))
+            }
+            _ if fit == WorkloadMatch::Different || is_outdated => {
                 plan.requests.extend(discard(job, workload));
                 return None;
             }
             _ => None,
         };
         if !job.is_stopping() && !workload.metadata.is_deleting() {
-            plan.requests.extend(workload::update(*scene, job, json, workload, new_pods));
+            plan.requests.extend(workload::update(*context, job, json, workload, new_pods));
         }
         Some(workload)
     }
 
     fn create(&self, plan: &mut Plan) {
-        let Self { scene, job, json, .. } = self;
-        match (self.stop(None, MISSING_WORKLOAD), &self.slots) {
+        let Self { context, job, json, .. } = self;
+        match (self.stop(None, MISSING_WORKLOAD), &self.sources) {
             (Some(request), _) => plan.send(request),
             (None, _) if job.is_stopping() => {}
-            (None, Ok(slots)) => {
+            (None, Ok(sources)) => {
                 let (metadata, pod_sets) =
-                    (workload::identity(scene.config, job), workload::pod_sets(scene.config, slots));
-                workload::create(*scene, job, json, metadata, pod_sets, plan);
+                    (workload::identity(context.config, job), workload::pod_sets(context.config, sources));
+                workload::create(*context, job, json, metadata, pod_sets, plan);
             }
-            (None, Err(why)) => plan.notes.push(workload::cannot_compose(job, why)),
+            (None, Err(why)) => plan.events.push(workload::cannot_compose(job, why)),
         }
     }
 
     /// The Workload that the job names, once the job controls it.
     fn prebuilt(&self, name: &str, owned: &[&Workload], plan: &mut Plan) -> Option<&'a Workload> {
-        let Self { scene, job, .. } = self;
+        let Self { context, job, .. } = self;
         let replaced =
             owned.iter().filter(|other| other.metadata.name != name && !other.status.is_replaced());
         plan.requests.extend(replaced.filter_map(|other| discard(job, other)));
         let is_free = |workload: &&Workload| {
             workload.metadata.controller().is_none_or(|owner| owner.uid == job.metadata.uid)
         };
-        let Some(workload) = named_workload(*scene, job, name).filter(is_free) else {
+        let Some(workload) = named_workload(*context, job, name).filter(is_free) else {
             plan.requests.extend(self.stop(None, MISSING_WORKLOAD));
             let why = format!("The prebuilt Workload {name} does not exist, or belongs to another job");
-            plan.notes.push(job.warning("MissingWorkload", why));
+            plan.events.push(job.warning("MissingWorkload", why));
             return None;
         };
         if workload.metadata.controller().is_none() {
@@ -147,13 +160,16 @@ impl<'a> Subject<'a> {
             plan.send(Request::patch(Resource::WORKLOAD, &workload.metadata, patch));
             return None;
         }
-        if !job.is_stopping() && !workload.status.is_finished() && self.fit(workload) == Fit::Different {
+        if !job.is_stopping()
+            && !workload.status.is_finished()
+            && self.compare(workload) == WorkloadMatch::Different
+        {
             let message = self
-                .slots
+                .sources
                 .as_ref()
                 .err()
                 .map_or("The prebuilt workload is out of sync with its user job", String::as_str);
-            plan.requests.extend(finish(*scene, workload, "OutOfSync", message));
+            plan.requests.extend(finish(*context, workload, "OutOfSync", message));
             return None;
         }
         Some(workload)

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::priority::{Priority, priority};
 use crate::api::patch::merge_diff;
 use crate::api::{
-    Key, Meta, Note, Plan, PodSet, PriorityClassKind, Request, Resource, Workload, WorkloadSpec, keys, names,
+    Event, Key, Meta, Plan, PodSet, PriorityClassKind, Request, Resource, Workload, WorkloadSpec, keys, names,
 };
 use crate::config::Config;
-use crate::jobs::{Job, Slot};
-use crate::store::Scene;
+use crate::jobs::{Job, PodSetSource};
+use crate::store::Context;
 
 /// etcd's default limit of 1.5 MiB, less room for the status. A Workload that outgrew it with quota
 /// reserved could never be written again, not even to give that back.
@@ -35,7 +35,7 @@ pub fn identity(config: &Config, job: &Job) -> Meta {
 
 /// `metadata` has the Workload's name and owners, and the marks that are particular to its kind.
 pub fn create(
-    scene: Scene,
+    context: Context,
     job: &Job,
     json: &Value,
     mut metadata: Meta,
@@ -43,7 +43,7 @@ pub fn create(
     plan: &mut Plan,
 ) {
     let meta = &job.metadata;
-    let copied = scene.config.label_keys_to_copy.iter();
+    let copied = context.config.label_keys_to_copy.iter();
     metadata.labels.extend(copied.filter_map(|key| Some((key.clone(), meta.label(key)?.to_owned()))));
     metadata.annotations.extend(meta.annotations.clone().into_iter().filter(|(key, _)| is_forwarded(key)));
     metadata.finalizers.push(keys::IN_USE.to_owned());
@@ -53,20 +53,22 @@ pub fn create(
         maximum_execution_time_seconds: job.max_execution_seconds(),
         ..WorkloadSpec::default()
     };
-    match priority(scene.store, job, json, &spec.pod_sets) {
+    match priority(context.store, job, json, &spec.pod_sets) {
         Ok(priority) => set_priority(&mut metadata, &mut spec, priority),
-        Err(why) => return plan.notes.push(cannot_compose(job, why)),
+        Err(why) => return plan.events.push(cannot_compose(job, why)),
     }
     let key = Key::new(&meta.namespace, &metadata.name);
-    let note = job.note("CreatedWorkload", format!("Created Workload: {key}"));
+    let event = job.event("CreatedWorkload", format!("Created Workload: {key}"));
     let workload = json!({"metadata": metadata, "spec": spec});
     match stored_size(&workload) {
-        ..=LARGEST_WORKLOAD => plan.send(Request::create(Resource::WORKLOAD, key, workload).noting([note])),
+        ..=LARGEST_WORKLOAD => {
+            plan.send(Request::create(Resource::WORKLOAD, key, workload).with_events([event]))
+        }
         size => {
             let (size, limit) = (size.div_ceil(1024), LARGEST_WORKLOAD >> 10);
             let why =
                 format!("The job is too large: its Workload would take {size} KiB, and may take {limit}");
-            plan.notes.push(cannot_compose(job, why));
+            plan.events.push(cannot_compose(job, why));
         }
     }
 }
@@ -77,13 +79,13 @@ fn stored_size(object: &Value) -> usize {
     text.len() + 5 * text.iter().filter(|byte| matches!(byte, b'<' | b'>' | b'&')).count()
 }
 
-pub fn cannot_compose(job: &Job, why: impl Into<String>) -> Note {
+pub fn cannot_compose(job: &Job, why: impl Into<String>) -> Event {
     job.warning("ErrWorkloadCompose", why)
 }
 
 /// Carries over what has been edited on the job, as far as the Workload's state allows.
 pub fn update(
-    scene: Scene,
+    context: Context,
     job: &Job,
     json: &Value,
     workload: &Workload,
@@ -108,7 +110,7 @@ pub fn update(
         .is_some_and(|class| class.kind == PriorityClassKind::WorkloadPriorityClass);
     if job.metadata.label(keys::PRIORITY_CLASS).is_some()
         && (has_own_class || !has_quota)
-        && let Ok(wanted) = priority(scene.store, job, json, &[])
+        && let Ok(wanted) = priority(context.store, job, json, &[])
     {
         // Comparing with the class's earlier value leaves a priority edited on the Workload alone.
         let applied =
@@ -120,22 +122,22 @@ pub fn update(
     (metadata != workload.metadata || spec != workload.spec).then(|| {
         let old = json!({"metadata": workload.metadata, "spec": workload.spec});
         let patch = merge_diff(&old, &json!({"metadata": metadata, "spec": spec}));
-        let note = job.note("UpdatedWorkload", format!("Updated Workload: {}", metadata.key()));
-        Request::patch(Resource::WORKLOAD, &workload.metadata, patch).noting([note])
+        let event = job.event("UpdatedWorkload", format!("Updated Workload: {}", metadata.key()));
+        Request::patch(Resource::WORKLOAD, &workload.metadata, patch).with_events([event])
     })
 }
 
 pub fn discard(job: &Job, workload: &Workload) -> Option<Request> {
     let meta = &workload.metadata;
-    let note = job.note("DeletedWorkload", format!("Deleted not matching Workload: {}", meta.key()));
-    (!meta.is_deleting()).then(|| Request::delete_unchanged(Resource::WORKLOAD, meta).noting([note]))
+    let event = job.event("DeletedWorkload", format!("Deleted not matching Workload: {}", meta.key()));
+    (!meta.is_deleting()).then(|| Request::delete_unchanged(Resource::WORKLOAD, meta).with_events([event]))
 }
 
-pub fn finish(scene: Scene, workload: &Workload, reason: &str, message: &str) -> Option<Request> {
+pub fn finish(context: Context, workload: &Workload, reason: &str, message: &str) -> Option<Request> {
     let mut status = workload.status.clone();
-    status.conditions.set(keys::FINISHED, true, reason, message, workload.metadata.generation, scene.now);
-    let note = Note::warning(Resource::WORKLOAD, &workload.metadata, reason, message);
-    Request::set_workload_status(workload, &status).map(|request| request.noting([note]))
+    status.conditions.set(keys::FINISHED, true, reason, message, workload.metadata.generation, context.now);
+    let event = Event::warning(Resource::WORKLOAD, &workload.metadata, reason, message);
+    Request::set_workload_status(workload, &status).map(|request| request.with_events([event]))
 }
 
 /// Adds those of `owners` that the Workload lacks.
@@ -165,10 +167,10 @@ fn is_forwarded(annotation: &str) -> bool {
     annotation.starts_with(keys::PROVISIONING_PREFIX) || annotation == keys::GATED_BY
 }
 
-pub fn pod_sets(config: &Config, slots: &[Slot]) -> Vec<PodSet> {
-    let gated = |slot: &Slot| PodSet {
-        min_count: slot.min_count.filter(|_| config.gates.partial_admission),
-        ..slot.into()
+pub fn pod_sets(config: &Config, sources: &[PodSetSource]) -> Vec<PodSet> {
+    let gated = |source: &PodSetSource| PodSet {
+        min_count: source.min_count.filter(|_| config.gates.partial_admission),
+        ..source.into()
     };
-    slots.iter().map(gated).collect()
+    sources.iter().map(gated).collect()
 }

@@ -1,25 +1,27 @@
 //! From waiting, through a reservation and its checks, to admitted.
 
-use super::{Draft, Ruling};
+use super::{StatusDraft, UnstoredVerdict};
 use crate::api::{
     AdmissionCheckState, AdmissionCheckStrategyRule, CheckState, ClusterQueue, DelayedTopologyRequestState,
     LocalQueue, keys,
 };
-use crate::queueing::Hindrance;
+use crate::queueing::InadmissibleReason;
 
-impl<'a> Draft<'a> {
+impl<'a> StatusDraft<'a> {
     pub(super) fn reserve(&mut self) {
-        let Some(Ruling::Reserve(admission)) = self.case.ruling.filter(|_| !self.status.has_quota()) else {
+        let Some(UnstoredVerdict::Reserve(admission)) =
+            self.facts.verdict.filter(|_| !self.status.has_quota())
+        else {
             return;
         };
         let queue = admission.cluster_queue.as_deref().unwrap_or_default();
-        let (scene, workload, mut admission) = (self.case.scene, self.case.workload, admission.clone());
+        let (context, workload, mut admission) = (self.facts.context, self.facts.workload, admission.clone());
         if workload.replaces().is_some()
-            && let Ok(whole) = crate::queueing::demand(scene, workload)
+            && let Ok(whole) = crate::queueing::demand(context, workload)
         {
             whole.complete(&mut admission);
             self.status.cluster_name =
-                scene.predecessor(workload).and_then(|earlier| earlier.status.cluster_name.clone());
+                context.predecessor(workload).and_then(|earlier| earlier.status.cluster_name.clone());
         }
         self.status.admission = Some(admission);
         self.status.resource_requests.clear();
@@ -39,21 +41,21 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn explain_waiting(&mut self) {
-        let has_bad_devices = matches!(self.case.hindrance, Some(Hindrance::Devices(_)));
+        let has_bad_devices = matches!(self.facts.inadmissible, Some(InadmissibleReason::Devices(_)));
         if !has_bad_devices && self.status.conditions.reason(keys::REQUEUED) == Some(keys::INADMISSIBLE) {
             self.status.conditions.remove(keys::REQUEUED);
         }
-        if self.status.has_quota() || self.case.workload.status.has_quota() {
+        if self.status.has_quota() || self.facts.workload.status.has_quota() {
             return;
         }
-        let (reason, message): (_, &str) = match (self.case.hindrance, self.case.ruling) {
-            (Some(Hindrance::Queue(message) | Hindrance::Devices(message)), _) => {
+        let (reason, message): (_, &str) = match (self.facts.inadmissible, self.facts.verdict) {
+            (Some(InadmissibleReason::Queue(message) | InadmissibleReason::Devices(message)), _) => {
                 (keys::INADMISSIBLE, message)
             }
-            (Some(Hindrance::Gated(message)), _) => ("AdmissionGated", message),
-            (Some(Hindrance::Unfit(message)), _) => ("Pending", message),
-            (None, Some(Ruling::Wait(message))) => ("Pending", message),
-            (Some(Hindrance::OthersStarting), _)
+            (Some(InadmissibleReason::Gated(message)), _) => ("AdmissionGated", message),
+            (Some(InadmissibleReason::Unfit(message)), _) => ("Pending", message),
+            (None, Some(UnstoredVerdict::Wait(message))) => ("Pending", message),
+            (Some(InadmissibleReason::OthersStarting), _)
                 if self.status.conditions.get(keys::QUOTA_RESERVED).is_none() =>
             {
                 ("Waiting", "waiting for all admitted workloads to be in PodsReady condition")
@@ -64,7 +66,7 @@ impl<'a> Draft<'a> {
         if has_bad_devices {
             self.set(keys::REQUEUED, false, keys::INADMISSIBLE, message);
         }
-        if let Ok(demand) = crate::queueing::demand(self.case.scene, self.case.workload) {
+        if let Ok(demand) = crate::queueing::demand(self.facts.context, self.facts.workload) {
             self.status.resource_requests = demand.resource_requests();
         }
     }
@@ -92,7 +94,7 @@ impl<'a> Draft<'a> {
         self.status.admission_checks.retain(is_kept);
         for name in wanted {
             if self.status.check(name).is_none() {
-                let (name, last_transition_time) = (name.clone(), self.case.scene.now.whole_seconds());
+                let (name, last_transition_time) = (name.clone(), self.facts.context.now.whole_seconds());
                 let state = CheckState::Pending;
                 self.status.admission_checks.push(AdmissionCheckState {
                     name,
@@ -129,25 +131,25 @@ impl<'a> Draft<'a> {
 
     /// Admitted like this, a federated job would hold quota and run nowhere.
     fn has_lost_its_hub(&self) -> bool {
-        let (scene, status) = (self.case.scene, &self.status);
-        scene.config.gates.multi_kueue
+        let (context, status) = (self.facts.context, &self.status);
+        context.config.gates.multi_kueue
             && status.has_quota()
             && !status.is_admitted()
             && !status.is_evicted()
-            && self.case.owner.job().is_some_and(|job| job.is_federated)
+            && self.facts.owner.job().is_some_and(|job| job.is_federated)
             && !status
                 .admission_checks
                 .iter()
-                .any(|check| scene.controller_of(&check.name).is_none_or(|name| name == keys::MULTIKUEUE))
+                .any(|check| context.controller_of(&check.name).is_none_or(|name| name == keys::MULTIKUEUE))
     }
 
     pub(super) fn local_queue(&self) -> Option<&'a LocalQueue> {
-        self.case.scene.store.local_queue_of(self.case.workload)
+        self.facts.context.store.local_queue_of(self.facts.workload)
     }
 
     pub(super) fn cluster_queue(&self) -> Option<&'a ClusterQueue> {
         let name =
             self.status.cluster_queue().or_else(|| self.local_queue()?.spec.cluster_queue.as_deref())?;
-        self.case.scene.store.named(name)
+        self.facts.context.store.named(name)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Draft, Ruling};
+use super::{StatusDraft, UnstoredVerdict};
 use crate::api::{AdmissionCheckState, CheckState, StopPolicy, Time, WorkloadSchedulingStatsEviction, keys};
 use crate::store::Owner;
 
@@ -11,26 +11,26 @@ const CLUSTER_QUEUE_STOPPED: &str = "ClusterQueueStopped";
 const LOCAL_QUEUE_STOPPED: &str = "LocalQueueStopped";
 const OUT_OF_TIME: &str = "MaximumExecutionTimeExceeded";
 
-impl Draft<'_> {
+impl StatusDraft<'_> {
     /// The mark keeps the cause until `spec.active` is false, which takes a write of its own.
     pub(super) fn mark_for_deactivation(&mut self) {
-        if !self.case.workload.spec.active || self.status.conditions.is_true(keys::DEACTIVATION_TARGET) {
+        if !self.facts.workload.spec.active || self.status.conditions.is_true(keys::DEACTIVATION_TARGET) {
             return;
         }
         // A worker's timeouts are counted on the manager too.
         let count = self.status.requeue_count();
-        if count > self.case.workload.status.requeue_count() && self.mark_if_over_limit(count) {
+        if count > self.facts.workload.status.requeue_count() && self.mark_if_over_limit(count) {
             return;
         }
         if let Some(message) = self.describe_checks(CheckState::Rejected) {
             self.set(keys::DEACTIVATION_TARGET, true, keys::BY_CHECK, &message);
         } else if let (Some(limit), Some(admitted)) =
-            (self.case.workload.spec.maximum_execution_time_seconds, self.status.holding(keys::ADMITTED))
+            (self.facts.workload.spec.maximum_execution_time_seconds, self.status.holding(keys::ADMITTED))
         {
             let left = limit.saturating_sub(self.status.accumulated_past_execution_time_seconds.unwrap_or(0));
-            if self.plan.has_elapsed(admitted.last_transition_time, seconds(left), self.case.scene.now)
-                && !self.case.is_end_in_doubt
-                && !self.case.is_decided()
+            if self.plan.has_elapsed(admitted.last_transition_time, seconds(left), self.facts.context.now)
+                && !self.facts.is_end_in_doubt
+                && !self.facts.is_decided()
             {
                 self.set(
                     keys::DEACTIVATION_TARGET,
@@ -43,7 +43,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn evict_if_due(&mut self) {
-        if !self.case.workload.spec.active {
+        if !self.facts.workload.spec.active {
             return self.deactivate();
         }
         if self.status.conditions.is_true(keys::DEACTIVATION_TARGET) {
@@ -60,7 +60,7 @@ impl Draft<'_> {
             |policy| policy == StopPolicy::HoldAndDrain || (policy == StopPolicy::Hold && !is_admitted);
         let is_gone_or_stops = |policy: Option<StopPolicy>| policy.map_or(!is_admitted, stops);
         let cluster_queue = self.cluster_queue().filter(|queue| is_admitted || !queue.metadata.is_deleting());
-        if let Some(Ruling::Preempt { reason, message }) = self.case.ruling {
+        if let Some(UnstoredVerdict::Preempt { reason, message }) = self.facts.verdict {
             self.set(keys::PREEMPTED, true, reason, message);
             self.evict(keys::PREEMPTED, "", message);
         } else if is_gone_or_stops(self.local_queue().map(|queue| queue.spec.stop_policy)) {
@@ -100,10 +100,10 @@ impl Draft<'_> {
 
     /// Phase two.
     pub(super) fn release(&mut self) {
-        let stored = &self.case.workload.status;
-        let has_stopped = match self.case.owner {
+        let stored = &self.facts.workload.status;
+        let has_stopped = match self.facts.owner {
             // Once the eviction is stored no start can follow, so a stopped job stays stopped.
-            Owner::Job(job) => self.case.has_stopped(job) && (stored.is_evicted() || !stored.is_admitted()),
+            Owner::Job(job) => self.facts.has_stopped(job) && (stored.is_evicted() || !stored.is_admitted()),
             Owner::Nobody => stored.is_evicted() || !stored.is_admitted(),
             Owner::Foreign(_) | Owner::Unseen | Owner::Gone => false,
         };
@@ -116,7 +116,7 @@ impl Draft<'_> {
         self.set(keys::QUOTA_RESERVED, false, "Pending", &eviction.message);
         self.set(keys::REQUEUED, eviction.reason == keys::PREEMPTED, &eviction.reason, &eviction.message);
         if let Some(admitted) = self.status.holding(keys::ADMITTED) {
-            let run = i32::try_from(self.case.scene.now.since(admitted.last_transition_time).as_secs())
+            let run = i32::try_from(self.facts.context.now.since(admitted.last_transition_time).as_secs())
                 .unwrap_or(i32::MAX);
             let total = self.status.accumulated_past_execution_time_seconds.get_or_insert(0);
             *total = total.saturating_add(run);
@@ -127,14 +127,15 @@ impl Draft<'_> {
     pub(super) fn requeue(&mut self) {
         let status = &self.status;
         if status.has_quota()
-            || !self.case.workload.spec.active
+            || !self.facts.workload.spec.active
             || !status.conditions.is_false(keys::REQUEUED)
         {
             return;
         }
         let is_open = |policy: Option<StopPolicy>| policy == Some(StopPolicy::None);
         let requeue_at = status.requeue_state.as_ref().and_then(|state| state.requeue_at);
-        if requeue_at.is_some_and(|time| !self.plan.has_elapsed(time, Duration::ZERO, self.case.scene.now)) {
+        if requeue_at.is_some_and(|time| !self.plan.has_elapsed(time, Duration::ZERO, self.facts.context.now))
+        {
             return;
         }
         let (reason, message) = match status.conditions.reason(keys::REQUEUED).unwrap_or_default() {
@@ -209,7 +210,7 @@ impl Draft<'_> {
             check.requeue_after_seconds = None;
             check.pod_set_updates.clear();
             let message = format!("Reset to Pending after eviction. Previously: {:?}", check.state);
-            check.set(CheckState::Pending, message, self.case.scene.now);
+            check.set(CheckState::Pending, message, self.facts.context.now);
         }
     }
 

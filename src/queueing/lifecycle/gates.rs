@@ -1,16 +1,16 @@
 //! Showing whether a Workload's preemption gates hold it up.
 
-use super::Draft;
+use super::StatusDraft;
 use crate::api::{PreemptionGatePosition, keys};
 
-impl Draft<'_> {
+impl StatusDraft<'_> {
     /// A gated Workload that waits always has the condition, which tells a hub that gates are heeded here.
     pub(super) fn track_gates(&mut self) {
-        let workload = self.case.workload;
+        let workload = self.facts.workload;
         if self.status.is_evicted() && !workload.status.is_evicted() {
             for gate in &mut self.status.preemption_gates {
                 if std::mem::take(&mut gate.position) == PreemptionGatePosition::Open {
-                    gate.last_transition_time = self.case.scene.now.whole_seconds();
+                    gate.last_transition_time = self.facts.context.now.whole_seconds();
                 }
             }
         }

@@ -2,19 +2,19 @@
 
 use serde_json::json;
 
-use super::Case;
+use super::WorkloadFacts;
 use super::eviction::DEACTIVATED;
-use crate::api::{Meta, Note, Plan, Request, Resource, keys};
+use crate::api::{Event, Meta, Plan, Request, Resource, keys};
 use crate::jobs::Job;
 use crate::store::Owner;
 
 /// `may_run_elsewhere` holds the finalizer, since the Workload is the only record of where.
-pub fn tidy(case: &Case, may_run_elsewhere: bool, plan: &mut Plan) {
-    let (meta, status) = (&case.workload.metadata, &case.workload.status);
-    let is_idle = match case.owner {
-        Owner::Job(job) => job.is_finished() || job.metadata.is_deleting() || case.has_stopped(job),
+pub fn housekeep(facts: &WorkloadFacts, may_run_elsewhere: bool, plan: &mut Plan) {
+    let (meta, status) = (&facts.workload.metadata, &facts.workload.status);
+    let is_idle = match facts.owner {
+        Owner::Job(job) => job.is_finished() || job.metadata.is_deleting() || facts.has_stopped(job),
         Owner::Nobody | Owner::Gone => true,
-        Owner::Foreign(owner) => case.scene.is_turned_off(owner),
+        Owner::Foreign(owner) => facts.context.is_turned_off(owner),
         Owner::Unseen => false,
     };
     if (status.is_finished() || (meta.is_deleting() && is_idle))
@@ -23,26 +23,26 @@ pub fn tidy(case: &Case, may_run_elsewhere: bool, plan: &mut Plan) {
     {
         plan.send(request);
     } else if meta.is_deleting() {
-    } else if case.workload.spec.active
+    } else if facts.workload.spec.active
         && !status.is_finished()
         && status.conditions.is_true(keys::DEACTIVATION_TARGET)
     {
         plan.send(Request::patch(Resource::WORKLOAD, meta, json!({"spec": {"active": false}})));
     } else {
-        expire(case, plan);
+        expire(facts, plan);
     }
 }
 
-fn expire(case: &Case, plan: &mut Plan) {
-    let (workload, retention, now) = (case.workload, &case.scene.config.retention, case.scene.now);
+fn expire(facts: &WorkloadFacts, plan: &mut Plan) {
+    let (workload, retention, now) = (facts.workload, &facts.context.config.retention, facts.context.now);
     let deletion = |resource, meta: &Meta, what: &str| {
-        let note =
-            Note::normal(resource, meta, "Deleted", format!("Deleted {what} due to elapsed retention"));
-        Request::delete(resource, meta).noting([note])
+        let event =
+            Event::normal(resource, meta, "Deleted", format!("Deleted {what} due to elapsed retention"));
+        Request::delete(resource, meta).with_events([event])
     };
     if let Some(finished) = workload.status.holding(keys::FINISHED) {
         // An unfinished job would be given a new Workload, only to fail the same way.
-        if (workload.status.is_replaced() || case.owner.job().is_none_or(|job| job.is_finished()))
+        if (workload.status.is_replaced() || facts.owner.job().is_none_or(|job| job.is_finished()))
             && retention
                 .after_finished
                 .is_some_and(|period| plan.has_elapsed(finished.last_transition_time, period, now))
@@ -56,7 +56,7 @@ fn expire(case: &Case, plan: &mut Plan) {
             .after_deactivated
             .is_some_and(|period| plan.has_elapsed(eviction.last_transition_time, period, now))
     {
-        match case.owner {
+        match facts.owner {
             Owner::Job(job) if !job.metadata.is_deleting() => {
                 let delete =
                     |part: &Job| deletion(part.resource(), &part.metadata, "job of deactivated workload");

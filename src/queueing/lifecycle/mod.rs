@@ -1,31 +1,31 @@
 //! A Workload's way through reservation, admission, eviction and its end.
 
 mod admission;
+mod events;
 mod eviction;
 mod gates;
 mod housekeeping;
-mod notes;
 mod readiness;
 
 use std::sync::Arc;
 
-pub use housekeeping::tidy;
-pub use notes::notes;
+pub use events::events;
+pub use housekeeping::housekeep;
 
-use super::Hindrance;
+use super::InadmissibleReason;
 use crate::api::{Admission, Plan, Workload, WorkloadStatus, keys};
 use crate::jobs::Job;
-use crate::store::{Owner, Scene};
+use crate::store::{Context, Owner};
 
 /// What the scheduler has ruled about a Workload and is not stored yet.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ruling {
+pub enum UnstoredVerdict {
     Reserve(Admission),
     Preempt { reason: &'static str, message: String },
     Wait(Arc<str>),
 }
 
-impl Ruling {
+impl UnstoredVerdict {
     pub fn preempt(preemptor: Option<&Workload>, reason: &'static str) -> Self {
         let cause = match reason {
             "InClusterQueue" => "prioritization in the ClusterQueue",
@@ -45,8 +45,8 @@ impl Ruling {
     }
 }
 
-pub struct Case<'a> {
-    pub scene: Scene<'a>,
+pub struct WorkloadFacts<'a> {
+    pub context: Context<'a>,
     pub workload: &'a Workload,
     pub owner: Owner<'a>,
     /// No write to the job is under way, so what the store holds of it is current.
@@ -57,31 +57,31 @@ pub struct Case<'a> {
     pub is_readiness_in_doubt: bool,
     /// A larger slice of the same job holds quota, and so takes over.
     pub successor: Option<&'a Workload>,
-    pub ruling: Option<&'a Ruling>,
-    pub hindrance: Option<&'a Hindrance>,
+    pub verdict: Option<&'a UnstoredVerdict>,
+    pub inadmissible: Option<&'a InadmissibleReason>,
 }
 
-impl<'a> Case<'a> {
+impl<'a> WorkloadFacts<'a> {
     fn has_stopped(&self, job: &'a Job) -> bool {
-        self.is_job_settled && self.scene.runner(job, self.workload).is_none_or(Job::is_stopped)
+        self.is_job_settled && self.context.running_part(job, self.workload).is_none_or(Job::is_stopped)
     }
 
     fn is_decided(&self) -> bool {
-        self.owner.job().is_some_and(|job| job.progress.verdict.is_some())
+        self.owner.job().is_some_and(|job| job.progress.decided_outcome.is_some())
     }
 }
 
 /// A status being edited, to go out as one write.
-struct Draft<'a> {
-    case: &'a Case<'a>,
+struct StatusDraft<'a> {
+    facts: &'a WorkloadFacts<'a>,
     status: &'a mut WorkloadStatus,
     plan: &'a mut Plan,
 }
 
 /// Takes `status` as far as it can go without another object changing first.
-pub fn advance(case: &Case, status: &mut WorkloadStatus, plan: &mut Plan) {
-    let mut draft = Draft { case, status, plan };
-    let meta = &case.workload.metadata;
+pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Plan) {
+    let mut draft = StatusDraft { facts, status, plan };
+    let meta = &facts.workload.metadata;
     // One that is about to go needs no end. One that a hub holds on to must show it, and free its quota.
     let is_leaving = meta.is_deleting() && !meta.has_finalizer(keys::KEEP_RESULT);
     if draft.status.is_finished() || is_leaving || draft.finish() || meta.is_deleting() {
@@ -99,27 +99,27 @@ pub fn advance(case: &Case, status: &mut WorkloadStatus, plan: &mut Plan) {
     draft.track_pods();
 }
 
-impl Draft<'_> {
+impl StatusDraft<'_> {
     fn set(&mut self, type_: &str, status: bool, reason: &str, message: &str) {
         // Only a change of substance is worth a write, not a new generation alone.
         let held = self.status.conditions.get(type_);
         if !held.is_some_and(|held| {
             held.status == status.into() && held.reason == reason && held.message == message
         }) {
-            let generation = self.case.workload.metadata.generation;
-            self.status.conditions.set(type_, status, reason, message, generation, self.case.scene.now);
+            let generation = self.facts.workload.metadata.generation;
+            self.status.conditions.set(type_, status, reason, message, generation, self.facts.context.now);
         }
     }
 
     fn finish(&mut self) -> bool {
-        if let Some(successor) = self.case.successor.map(|successor| &successor.metadata) {
+        if let Some(successor) = self.facts.successor.map(|successor| &successor.metadata) {
             let (uid, job) = (&successor.uid, successor.label(keys::JOB_UID).unwrap_or_default());
             let message = format!(
                 "Replaced to accommodate a workload (UID: {uid}, JobUID: {job}) due to workload slice aggregation"
             );
             self.set(keys::FINISHED, true, keys::SLICE_REPLACED, &message);
         }
-        match self.case.owner {
+        match self.facts.owner {
             Owner::Gone => {
                 self.set(keys::FINISHED, true, "OwnerNotFound", "The workload's owner no longer exists")
             }

@@ -1,6 +1,6 @@
 //! What a running job's pods are doing: `waitForPodsReady`, and quota that is no longer needed.
 
-use super::Draft;
+use super::StatusDraft;
 use crate::api::ReclaimablePod;
 use crate::api::keys::{self, RECOVERING, STARTING};
 use crate::config::WaitForPodsReady;
@@ -9,10 +9,10 @@ use crate::store::Owner;
 
 const NOT_READY: &str = "Not all pods are ready or succeeded";
 
-impl Draft<'_> {
+impl StatusDraft<'_> {
     pub(super) fn track_pods(&mut self) {
         self.reclaim();
-        let Some(settings) = &self.case.scene.config.wait_for_pods_ready else { return };
+        let Some(settings) = &self.facts.context.config.wait_for_pods_ready else { return };
         if !self.status.is_admitted() {
             if self.status.conditions.get(keys::PODS_READY).is_some() {
                 self.set(keys::PODS_READY, false, STARTING, NOT_READY);
@@ -26,8 +26,8 @@ impl Draft<'_> {
     /// Marks the Workload for deactivation if `count` requeues are more than allowed.
     pub(super) fn mark_if_over_limit(&mut self, count: i32) -> bool {
         let limit = self
-            .case
-            .scene
+            .facts
+            .context
             .config
             .wait_for_pods_ready
             .as_ref()
@@ -41,13 +41,13 @@ impl Draft<'_> {
     }
 
     fn reclaim(&mut self) {
-        let Owner::Job(job) = self.case.owner else { return };
-        if !self.case.scene.config.gates.reclaimable_pods || job.is_elastic() {
+        let Owner::Job(job) = self.facts.owner else { return };
+        if !self.facts.context.config.gates.reclaimable_pods || job.is_elastic() {
             return;
         }
         let in_pods = |idle: &ReclaimablePod| {
             let pod_set =
-                self.case.workload.spec.pod_sets.iter().find(|pod_set| pod_set.name == idle.name)?;
+                self.facts.workload.spec.pod_sets.iter().find(|pod_set| pod_set.name == idle.name)?;
             let each = match job.progress.reclaims_replicas {
                 true => pod_set.count.checked_div(pod_set.topology_request.as_ref()?.sub_group_count?)?,
                 false => 1,
@@ -67,18 +67,20 @@ impl Draft<'_> {
     }
 
     fn is_ready(&self, job: &Job) -> bool {
-        let Some(runner) = self.case.scene.runner(job, self.case.workload) else { return false };
+        let Some(running_part) = self.facts.context.running_part(job, self.facts.workload) else {
+            return false;
+        };
         match job.shape() {
             // Its controller may be waiting for a Pod to be scheduled before it makes the rest.
             Shape::Set if self.status.cluster_name.is_some() => {
-                runner.parts().all(|pod| pod.progress.has_all_pods_ready)
+                running_part.parts().all(|pod| pod.progress.has_all_pods_ready)
             }
-            shape => runner.progress.has_all_pods_ready && (shape.is_gated() || !job.is_suspended),
+            shape => running_part.progress.has_all_pods_ready && (shape.is_gated() || !job.is_suspended),
         }
     }
 
     fn show_readiness(&mut self) {
-        let is_ready = match self.case.owner {
+        let is_ready = match self.facts.owner {
             Owner::Job(job) => self.is_ready(job),
             Owner::Nobody => false,
             Owner::Foreign(_) | Owner::Unseen | Owner::Gone => return,
@@ -109,10 +111,10 @@ impl Draft<'_> {
 
     fn enforce_timeouts(&mut self, settings: &WaitForPodsReady) {
         let Some((cause, since, timeout)) = settings.timer(self.status) else { return };
-        let now = self.case.scene.now;
+        let now = self.facts.context.now;
         if !self.plan.has_elapsed(since, timeout, now)
-            || self.case.is_readiness_in_doubt
-            || self.case.is_decided()
+            || self.facts.is_readiness_in_doubt
+            || self.facts.is_decided()
         {
             return;
         }
@@ -124,7 +126,7 @@ impl Draft<'_> {
         self.status.requeue_state.get_or_insert_default().count = Some(count);
         let delay = crate::api::backoff(settings.backoff_base, settings.backoff_max, earlier.unsigned_abs());
         self.set_requeue_time(Some(now + delay));
-        let message = format!("Exceeded the PodsReady timeout {}", self.case.workload.metadata.key());
+        let message = format!("Exceeded the PodsReady timeout {}", self.facts.workload.metadata.key());
         self.evict(keys::PODS_READY_TIMEOUT, cause, &message);
     }
 }

@@ -4,21 +4,21 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::Inventory;
-use super::order::Order;
+use super::OwnedObjects;
+use super::desired::DesiredRequest;
 use crate::api::patch::JsonPath;
 use crate::api::{
-    Key, Meta, Note, OwnerReference, Plan, ProvisioningRequest, Request, Resource, Target, Workload, keys,
+    Event, Key, Meta, OwnerReference, Plan, ProvisioningRequest, Request, Resource, Target, Workload, keys,
 };
-use crate::store::Scene;
+use crate::store::Context;
 
 /// No index leads from somebody else's object to the Workload that wants its name.
 const NAME_CLASH_RECHECK: Duration = Duration::from_secs(2);
 
 pub struct Objects<'a> {
-    pub scene: Scene<'a>,
+    pub context: Context<'a>,
     pub workload: &'a Workload,
-    pub inventory: &'a Inventory<'a>,
+    pub existing: &'a OwnedObjects<'a>,
     pub plan: &'a mut Plan,
     /// What [`Self::sweep`] spares.
     pub kept: Vec<Target>,
@@ -26,10 +26,10 @@ pub struct Objects<'a> {
 
 impl<'a> Objects<'a> {
     /// The request that stands for the order, if it has been made.
-    pub fn find(&mut self, order: &Order) -> Option<&'a ProvisioningRequest> {
-        let target = self.target(Resource::PROVISIONING_REQUEST, &order.name);
-        let request = self.scene.store.get::<ProvisioningRequest>(&target.key)?;
-        (self.is_current(&request.metadata) && order.is_met_by(&request.spec)).then(|| {
+    pub fn find(&mut self, desired: &DesiredRequest) -> Option<&'a ProvisioningRequest> {
+        let target = self.target(Resource::PROVISIONING_REQUEST, &desired.name);
+        let request = self.context.store.get::<ProvisioningRequest>(&target.key)?;
+        (self.is_current(&request.metadata) && desired.is_met_by(&request.spec)).then(|| {
             self.kept.push(target);
             request
         })
@@ -39,10 +39,14 @@ impl<'a> Objects<'a> {
     ///
     /// The autoscaler fails a request whose template is missing, so templates come first. The Workload
     /// owns them until there is a request to do so.
-    pub fn place(&mut self, order: &Order, request: Option<&ProvisioningRequest>) -> Result<(), String> {
+    pub fn place(
+        &mut self,
+        desired: &DesiredRequest,
+        request: Option<&ProvisioningRequest>,
+    ) -> Result<(), String> {
         let mut templates = Vec::new();
-        for lot in &order.lots {
-            let target = self.target(Resource::POD_TEMPLATE, &lot.template_name);
+        for merged in &desired.merged_pod_sets {
+            let target = self.target(Resource::POD_TEMPLATE, &merged.template_name);
             match (self.held(&target), request) {
                 (Some(held), Some(request)) if is_controlled_by(held, &request.metadata) => {}
                 (Some(held), _) if self.is_current(held) => {
@@ -51,7 +55,7 @@ impl<'a> Objects<'a> {
                     }
                     self.kept.push(target);
                 }
-                _ => templates.push((target, json!({"template": lot.template}))),
+                _ => templates.push((target, json!({"template": merged.template}))),
             }
         }
         if self.workload.status.is_admitted() {
@@ -61,21 +65,21 @@ impl<'a> Objects<'a> {
             outcomes.collect::<Vec<_>>().into_iter().collect()
         } else {
             self.create(
-                self.target(Resource::PROVISIONING_REQUEST, &order.name),
-                json!({"spec": order.spec()}),
+                self.target(Resource::PROVISIONING_REQUEST, &desired.name),
+                json!({"spec": desired.spec()}),
             )
         }
     }
 
     /// Deletes whatever the Workload owns and no check has asked for.
     pub fn sweep(mut self) {
-        for target in self.inventory.owned {
+        for target in self.existing.owned {
             let is_unwanted =
                 |held: &&Meta| is_controlled_by(held, &self.workload.metadata) && !self.kept.contains(target);
             let Some(held) = self.held(target).filter(is_unwanted) else { continue };
             self.delete(target.resource, held);
             // The garbage collector would do this too, but the next request may need the names at once.
-            let request = self.scene.store.get::<ProvisioningRequest>(&target.key);
+            let request = self.context.store.get::<ProvisioningRequest>(&target.key);
             for pods in request.iter().flat_map(|request| &request.spec.pod_sets) {
                 let template = self.held(&self.target(Resource::POD_TEMPLATE, &pods.pod_template_ref.name));
                 if let Some(template) = template.filter(|template| is_controlled_by(template, held)) {
@@ -87,7 +91,7 @@ impl<'a> Objects<'a> {
 
     fn create(&mut self, target: Target, mut body: Value) -> Result<(), String> {
         if self.held(&target).is_some() {
-            self.plan.wake_at(self.scene.now + NAME_CLASH_RECHECK);
+            self.plan.wake_at(self.context.now + NAME_CLASH_RECHECK);
             return Err(format!("Waiting for another {target} to be deleted"));
         }
         let owner = &self.workload.metadata;
@@ -97,12 +101,12 @@ impl<'a> Objects<'a> {
             "ownerReferences": [controller(Resource::WORKLOAD, owner)],
         });
         body.put("/metadata", metadata);
-        let note = (target.resource == Resource::PROVISIONING_REQUEST).then(|| {
+        let event = (target.resource == Resource::PROVISIONING_REQUEST).then(|| {
             let message = format!("Created ProvisioningRequest: {:?}", target.key.name);
-            Note::normal(Resource::WORKLOAD, owner, "ProvisioningRequestCreated", message)
+            Event::normal(Resource::WORKLOAD, owner, "ProvisioningRequestCreated", message)
         });
-        self.plan.send(Request::create(target.resource, target.key.clone(), body).noting(note));
-        match self.inventory.refusals.and_then(|refusals| refusals.get(&target)) {
+        self.plan.send(Request::create(target.resource, target.key.clone(), body).with_events(event));
+        match self.existing.refusals.and_then(|refusals| refusals.get(&target)) {
             Some(why) => Err(format!("Error creating {} {:?}: {why}", target.resource.kind, target.key.name)),
             None => Ok(()),
         }
@@ -132,7 +136,7 @@ impl<'a> Objects<'a> {
     }
 
     fn held(&self, target: &Target) -> Option<&'a Meta> {
-        self.scene.store.find(target.resource, &target.key).map(|object| object.meta())
+        self.context.store.find(target.resource, &target.key).map(|object| object.meta())
     }
 
     fn target(&self, resource: Resource, name: &str) -> Target {

@@ -1,9 +1,9 @@
 //! Whether queues are active, and what their status shows.
 
-mod standing;
+mod queue_state;
 mod status;
-mod tally;
+mod totals;
 
-pub use standing::Standing;
+pub use queue_state::ClusterQueueState;
 pub use status::{cluster_queue_status, local_queue_status};
-pub use tally::{Entry, Tally};
+pub use totals::{QueueContribution, QueueTotals};

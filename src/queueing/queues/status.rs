@@ -1,6 +1,6 @@
 //! The status that a queue should show.
 
-use super::{Standing, Tally};
+use super::{ClusterQueueState, QueueTotals};
 use crate::api::{
     ClusterQueue, ClusterQueueStatus, FairSharingStatus, FlavorQuotas, FlavorUsage, LocalQueue,
     LocalQueueFlavorUsage, LocalQueueResourceUsage, LocalQueueStatus, Quantity, ResourceQuota, ResourceUsage,
@@ -9,39 +9,46 @@ use crate::api::{
 
 pub fn cluster_queue_status(
     queue: &ClusterQueue,
-    standing: &Standing,
-    tally: &Tally,
+    queue_state: &ClusterQueueState,
+    totals: &QueueTotals,
     pending: i32,
     share: Option<i64>,
     now: Time,
 ) -> ClusterQueueStatus {
     let mut conditions = queue.status.conditions.clone();
-    let (reason, message) = standing
+    let (reason, message) = queue_state
         .fault
         .as_ref()
         .map_or(("Ready", "Can admit new workloads"), |(reason, message)| (reason, message));
-    conditions.set(keys::ACTIVE, standing.fault.is_none(), reason, message, queue.metadata.generation, now);
+    conditions.set(
+        keys::ACTIVE,
+        queue_state.fault.is_none(),
+        reason,
+        message,
+        queue.metadata.generation,
+        now,
+    );
     ClusterQueueStatus {
         conditions,
-        flavors_reservation: usage(queue, tally, false).collect(),
-        flavors_usage: usage(queue, tally, true).collect(),
+        flavors_reservation: usage(queue, totals, false).collect(),
+        flavors_usage: usage(queue, totals, true).collect(),
         pending_workloads: pending,
-        reserving_workloads: tally.reserving,
-        admitted_workloads: tally.admitted,
+        reserving_workloads: totals.reserving,
+        admitted_workloads: totals.admitted,
         fair_sharing: share.map(|weighted_share| FairSharingStatus { weighted_share }),
     }
 }
 
 pub fn local_queue_status(
     queue: &LocalQueue,
-    parent: Option<(&ClusterQueue, &Standing)>,
-    tally: &Tally,
+    parent: Option<(&ClusterQueue, &ClusterQueueState)>,
+    totals: &QueueTotals,
     now: Time,
 ) -> LocalQueueStatus {
     let (reason, message) = match parent {
         _ if queue.spec.stop_policy != StopPolicy::None => ("Stopped", "LocalQueue is stopped"),
         None => ("ClusterQueueDoesNotExist", "Can't submit new workloads to clusterQueue"),
-        Some((_, standing)) if standing.fault.is_some() => {
+        Some((_, queue_state)) if queue_state.fault.is_some() => {
             ("ClusterQueueIsInactive", "Can't submit new workloads to clusterQueue")
         }
         Some(_) => ("Ready", "Can submit new workloads to localQueue"),
@@ -58,24 +65,28 @@ pub fn local_queue_status(
     let flavors = |only_admitted| {
         parent
             .into_iter()
-            .flat_map(|(parent, _)| usage(parent, tally, only_admitted))
+            .flat_map(|(parent, _)| usage(parent, totals, only_admitted))
             .map(without_borrowing)
             .collect()
     };
     LocalQueueStatus {
         conditions,
-        pending_workloads: tally.pending,
-        reserving_workloads: tally.reserving,
-        admitted_workloads: tally.admitted,
+        pending_workloads: totals.pending,
+        reserving_workloads: totals.reserving,
+        admitted_workloads: totals.admitted,
         flavors_reservation: flavors(false),
         flavors_usage: flavors(true),
         fair_sharing: None,
     }
 }
 
-fn usage(queue: &ClusterQueue, tally: &Tally, only_admitted: bool) -> impl Iterator<Item = FlavorUsage> {
+fn usage(
+    queue: &ClusterQueue,
+    totals: &QueueTotals,
+    only_admitted: bool,
+) -> impl Iterator<Item = FlavorUsage> {
     let used = move |flavor: &FlavorQuotas, quota: &ResourceQuota| {
-        let total = tally.amount(&flavor.name, &quota.name, only_admitted);
+        let total = totals.amount(&flavor.name, &quota.name, only_admitted);
         let excess = total.saturating_sub(quota.nominal_quota.amount(&quota.name)).max(0);
         let borrowed = if queue.spec.cohort_name.is_some() { excess } else { 0 };
         let shown = |amount| Some(Quantity::from_amount(&quota.name, amount));

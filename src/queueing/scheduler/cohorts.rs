@@ -17,7 +17,7 @@ impl Scheduler {
 
     /// The cohort's own quota and what its members lend to it.
     pub fn cohort_quota(&self, name: &str, flavor: &str, resource: &str) -> Amount {
-        let place = self.tree.find(NodeKind::Cohort, name).zip(self.slots.find(flavor, resource));
-        place.map_or(0, |(id, slot)| self.tree.view().account(id, slot).total())
+        let place = self.tree.find(NodeKind::Cohort, name).zip(self.flavor_resources.find(flavor, resource));
+        place.map_or(0, |(id, flavor_resource)| self.tree.view().node_quota(id, flavor_resource).total())
     }
 }

@@ -9,21 +9,21 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::holder::Identity;
+use super::reservation::WorkloadId;
 use crate::quota::NodeId;
 
 const MAX_REPEATS: u8 = 2;
 
-type PreemptorAndVictim = (Arc<Identity>, Arc<Identity>);
+type PreemptorAndVictim = (Arc<WorkloadId>, Arc<WorkloadId>);
 
 #[derive(Default)]
-pub struct History {
+pub struct PreemptionHistory {
     by_root: HashMap<NodeId, HashMap<PreemptorAndVictim, u8>>,
 }
 
-impl History {
+impl PreemptionHistory {
     /// Counts a preemption whose victim has given up its quota.
-    pub fn record(&mut self, root: NodeId, preemptor: &Arc<Identity>, victim: &Arc<Identity>) {
+    pub fn record(&mut self, root: NodeId, preemptor: &Arc<WorkloadId>, victim: &Arc<WorkloadId>) {
         let count =
             self.by_root.entry(root).or_default().entry((preemptor.clone(), victim.clone())).or_default();
         *count = count.saturating_add(1);
@@ -33,7 +33,7 @@ impl History {
         self.by_root.remove(&root);
     }
 
-    pub fn allows(&self, root: NodeId, preemptor: &Arc<Identity>, victim: &Arc<Identity>) -> bool {
+    pub fn allows(&self, root: NodeId, preemptor: &Arc<WorkloadId>, victim: &Arc<WorkloadId>) -> bool {
         let pairs = self.by_root.get(&root);
         let count = pairs.and_then(|pairs| pairs.get(&(preemptor.clone(), victim.clone())));
         count.is_none_or(|&count| count < MAX_REPEATS)

@@ -2,26 +2,26 @@
 //!
 //! The scheduler is told of every change and keeps its own indexes. [`Scheduler::schedule`] then
 //! runs rounds in the cohort trees that the changes concern. A round takes one head from each
-//! queue's [`line`], [`nomination`] finds flavors and victims for each, and [`round`] serves them
+//! queue's [`pending_queue`], [`nomination`] finds flavors and victims for each, and [`round`] serves them
 //! in [`order`].
 
-mod agenda;
 mod assignment;
-mod bracket;
 mod cohorts;
 mod history;
-mod holder;
-mod line;
 mod nomination;
 mod obstacle;
 mod order;
+mod pending_queue;
+mod planner;
 mod policy;
 mod preemption;
+mod reservation;
 mod round;
 mod saturation;
 mod schedule;
 #[cfg(test)]
 mod tests;
+mod tournament;
 mod workloads;
 
 use std::collections::BTreeMap;
@@ -29,15 +29,15 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use self::agenda::{Agenda, Change};
-use self::history::History;
-use self::holder::{Holder, VictimOrder};
-use self::line::Line;
-use self::policy::Policy;
-use self::workloads::Place;
+use self::history::PreemptionHistory;
+use self::pending_queue::PendingQueue;
+use self::planner::{RequeueCause, RoundPlanner};
+use self::policy::QueuePolicy;
+use self::reservation::{Reservation, VictimOrder};
+use self::workloads::WorkloadLocation;
 use crate::api::{Admission, ClusterQueue, Cohort, Key, ResourceFlavor, ResourceFlavorSpec, Time};
 use crate::config::{Config, FairSharing};
-use crate::quota::{Demand, NodeId, NodeKind, NodeSpec, Slots, Tree, Usage};
+use crate::quota::{Demand, FlavorResources, NodeId, NodeKind, NodeSpec, Tree, Usage};
 
 /// A Workload that may be given quota.
 #[derive(Clone, Debug, PartialEq)]
@@ -98,26 +98,26 @@ pub struct QueueMode {
 pub struct Scheduler {
     fair_sharing: Option<FairSharing>,
     ignore_undeclared: bool,
-    slots: Slots,
+    flavor_resources: FlavorResources,
     tree: Tree,
     flavors: HashMap<String, ResourceFlavorSpec>,
     queues: HashMap<NodeId, Queue>,
-    places: HashMap<Key, Place>,
-    agenda: Agenda,
-    history: History,
+    locations: HashMap<Key, WorkloadLocation>,
+    planner: RoundPlanner,
+    history: PreemptionHistory,
 }
 
 /// Kept for as long as the ClusterQueue exists or a Workload names it.
 #[derive(Default)]
 struct Queue {
     /// Absent while the ClusterQueue is.
-    policy: Option<Policy>,
-    line: Line,
-    holders: BTreeMap<VictimOrder, Arc<Holder>>,
+    policy: Option<QueuePolicy>,
+    pending_queue: PendingQueue,
+    reservations: BTreeMap<VictimOrder, Arc<Reservation>>,
 }
 
 impl Queue {
-    fn active_policy(&self) -> Option<&Policy> {
+    fn active_policy(&self) -> Option<&QueuePolicy> {
         self.policy.as_ref().filter(|policy| policy.mode.active)
     }
 }
@@ -127,23 +127,27 @@ impl Scheduler {
         Scheduler {
             fair_sharing: config.fair_sharing.clone(),
             ignore_undeclared: config.resources.ignore_undeclared,
-            slots: Slots::default(),
+            flavor_resources: FlavorResources::default(),
             tree: Tree::default(),
             flavors: HashMap::default(),
             queues: HashMap::default(),
-            places: HashMap::default(),
-            agenda: Agenda::default(),
-            history: History::default(),
+            locations: HashMap::default(),
+            planner: RoundPlanner::default(),
+            history: PreemptionHistory::default(),
         }
     }
 
     pub fn set_cluster_queue(&mut self, queue: &ClusterQueue, mode: QueueMode) {
         let id = self.tree.hold(NodeKind::Queue, &queue.metadata.name);
         let spec = &queue.spec;
-        let node =
-            NodeSpec::new(&spec.cohort_name, &spec.resource_groups, spec.fair_sharing, &mut self.slots);
+        let node = NodeSpec::new(
+            &spec.cohort_name,
+            &spec.resource_groups,
+            spec.fair_sharing,
+            &mut self.flavor_resources,
+        );
         self.configure(id, node);
-        let policy = Policy::new(spec, mode, &mut self.slots);
+        let policy = QueuePolicy::new(spec, mode, &mut self.flavor_resources);
         self.set_policy(id, Some(policy));
     }
 
@@ -157,8 +161,12 @@ impl Scheduler {
     pub fn set_cohort(&mut self, cohort: &Cohort) {
         let id = self.tree.hold(NodeKind::Cohort, &cohort.metadata.name);
         let spec = &cohort.spec;
-        let node =
-            NodeSpec::new(&spec.parent_name, &spec.resource_groups, spec.fair_sharing, &mut self.slots);
+        let node = NodeSpec::new(
+            &spec.parent_name,
+            &spec.resource_groups,
+            spec.fair_sharing,
+            &mut self.flavor_resources,
+        );
         self.configure(id, node);
     }
 
@@ -171,13 +179,13 @@ impl Scheduler {
     pub fn set_flavor(&mut self, flavor: &ResourceFlavor) {
         if self.flavors.get(&flavor.metadata.name) != Some(&flavor.spec) {
             self.flavors.insert(flavor.metadata.name.clone(), flavor.spec.clone());
-            self.agenda.note_everywhere();
+            self.planner.note_everywhere();
         }
     }
 
     pub fn remove_flavor(&mut self, name: &str) {
         if self.flavors.remove(name).is_some() {
-            self.agenda.note_everywhere();
+            self.planner.note_everywhere();
         }
     }
 
@@ -208,23 +216,24 @@ impl Scheduler {
         }
     }
 
-    fn set_policy(&mut self, id: NodeId, policy: Option<Policy>) {
+    fn set_policy(&mut self, id: NodeId, policy: Option<QueuePolicy>) {
         let queue = self.queues.entry(id).or_default();
         if queue.policy != policy {
-            queue.line.set_strict(policy.as_ref().is_some_and(|policy| policy.strict));
+            queue.pending_queue.set_strict(policy.as_ref().is_some_and(|policy| policy.strict));
             queue.policy = policy;
             self.note_reconfigured(self.tree.root(id));
         }
     }
 
     fn note_reconfigured(&mut self, root: NodeId) {
-        self.agenda.note(root, Change::Reconfigured);
+        self.planner.note(root, RequeueCause::Reconfigured);
         self.history.clear(root);
     }
 
     fn forget_if_unused(&mut self, id: NodeId) {
-        let unused =
-            |queue: &Queue| queue.policy.is_none() && queue.line.is_empty() && queue.holders.is_empty();
+        let unused = |queue: &Queue| {
+            queue.policy.is_none() && queue.pending_queue.is_empty() && queue.reservations.is_empty()
+        };
         if self.queues.get(&id).is_some_and(unused) {
             self.queues.remove(&id);
             self.note_reconfigured(id);

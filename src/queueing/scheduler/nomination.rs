@@ -4,7 +4,7 @@ use super::Scheduler;
 use super::assignment::{Assigner, Assignment};
 use super::preemption::{Victim, find_victims};
 use super::round::Head;
-use super::workloads::Place;
+use super::workloads::WorkloadLocation;
 use crate::api::FlavorFungibility;
 use crate::quota::PodSetDemand;
 
@@ -33,13 +33,15 @@ pub fn nominate(scheduler: &Scheduler, head: &Head) -> Nomination {
 /// The head's earlier nomination, if its remaining victims are still enough.
 fn still_awaited(scheduler: &Scheduler, head: &Head) -> Option<Nomination> {
     let awaited = head.awaited?;
-    let still_leaving = |victim: &Victim| match scheduler.places.get(victim.key())? {
-        Place::Holding(holder) if !holder.order.staying => Some(Victim { holder: holder.clone(), ..*victim }),
+    let still_leaving = |victim: &Victim| match scheduler.locations.get(victim.key())? {
+        WorkloadLocation::Holding(reservation) if !reservation.order.staying => {
+            Some(Victim { reservation: reservation.clone(), ..*victim })
+        }
         _ => None,
     };
     let victims: Vec<Victim> = awaited.victims.iter().filter_map(still_leaving).collect();
     let mut view = scheduler.tree.view();
-    victims.iter().for_each(|victim| view.release(victim.holder.queue, &victim.holder.charge));
+    victims.iter().for_each(|victim| view.release(victim.reservation.queue, &victim.reservation.charge));
     let suffices = !victims.is_empty() && view.fits(head.queue, &awaited.assignment.charge);
     suffices.then(|| Nomination { assignment: awaited.assignment.clone(), victims })
 }

@@ -4,38 +4,38 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use super::Scheduler;
-use super::bracket::Bracket;
-use super::line::Rank;
-use super::round::Entry;
-use crate::quota::{Charge, NodeId, Share, Tree, View};
+use super::pending_queue::Rank;
+use super::round::NominatedHead;
+use super::tournament::Tournament;
+use crate::quota::{Charge, NodeId, Share, Tree, TreeView};
 
-pub enum Order<'a> {
+pub enum HeadOrder<'a> {
     /// Preemptors first, then by borrowing height, priority and age; the next is last.
-    Fixed(Vec<Entry<'a>>),
+    Fixed(Vec<NominatedHead<'a>>),
     Fair(Box<FairOrder<'a>>),
 }
 
-impl<'a> Order<'a> {
-    pub fn new(scheduler: &'a Scheduler, root: NodeId, mut entries: Vec<Entry<'a>>) -> Self {
+impl<'a> HeadOrder<'a> {
+    pub fn new(scheduler: &'a Scheduler, root: NodeId, mut entries: Vec<NominatedHead<'a>>) -> Self {
         if scheduler.fair_sharing.is_some() && entries.len() > 1 {
-            return Order::Fair(Box::new(FairOrder::new(&scheduler.tree, root, entries)));
+            return HeadOrder::Fair(Box::new(FairOrder::new(&scheduler.tree, root, entries)));
         }
-        entries.sort_by_cached_key(|Entry { head, nomination }| {
-            Reverse((!head.has_preempted, nomination.assignment.borrowing_height, &head.ticket.rank))
+        entries.sort_by_cached_key(|NominatedHead { head, nomination }| {
+            Reverse((!head.has_preempted, nomination.assignment.borrowing_height, &head.pending_id.rank))
         });
-        Order::Fixed(entries)
+        HeadOrder::Fixed(entries)
     }
 
-    pub fn pop(&mut self) -> Option<Entry<'a>> {
+    pub fn pop(&mut self) -> Option<NominatedHead<'a>> {
         match self {
-            Order::Fixed(entries) => entries.pop(),
-            Order::Fair(order) => order.waiting.remove(&order.bracket.winner(order.root)?),
+            HeadOrder::Fixed(entries) => entries.pop(),
+            HeadOrder::Fair(order) => order.waiting.remove(&order.tournament.winner(order.root)?),
         }
     }
 
     /// Must follow each `pop`, with the quota that the entry took or held back.
     pub fn served(&mut self, queue: NodeId, claimed: &Charge) {
-        if let Order::Fair(order) = self {
+        if let HeadOrder::Fair(order) = self {
             order.view.charge(queue, claimed);
             order.replay(queue);
         }
@@ -46,13 +46,13 @@ impl<'a> Order<'a> {
 pub struct FairOrder<'a> {
     tree: &'a Tree,
     root: NodeId,
-    view: View<'a>,
-    waiting: HashMap<NodeId, Entry<'a>>,
-    bracket: Bracket<Claim<'a>>,
+    view: TreeView<'a>,
+    waiting: HashMap<NodeId, NominatedHead<'a>>,
+    tournament: Tournament<FairRank<'a>>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Claim<'a> {
+struct FairRank<'a> {
     patient: bool,
     /// On what the head asks for. Borrowing something else counts only in the share.
     borrows: bool,
@@ -61,9 +61,14 @@ struct Claim<'a> {
 }
 
 impl<'a> FairOrder<'a> {
-    fn new(tree: &'a Tree, root: NodeId, entries: Vec<Entry<'a>>) -> Self {
-        let mut order =
-            FairOrder { tree, root, view: tree.view(), waiting: HashMap::new(), bracket: Bracket::new() };
+    fn new(tree: &'a Tree, root: NodeId, entries: Vec<NominatedHead<'a>>) -> Self {
+        let mut order = FairOrder {
+            tree,
+            root,
+            view: tree.view(),
+            waiting: HashMap::new(),
+            tournament: Tournament::new(),
+        };
         for entry in entries {
             let queue = entry.head.queue;
             order.waiting.insert(queue, entry);
@@ -73,15 +78,16 @@ impl<'a> FairOrder<'a> {
     }
 
     fn replay(&mut self, changed: NodeId) {
-        self.bracket.replay(self.tree, changed, |node, queue| {
-            let Entry { head, nomination } = self.waiting.get(&queue)?;
+        self.tournament.replay(self.tree, changed, |node, queue| {
+            let NominatedHead { head, nomination } = self.waiting.get(&queue)?;
             let charge = &nomination.assignment.charge;
             self.view.charge(queue, charge);
-            let borrows =
-                charge.iter().any(|(slot, amount)| amount > 0 && self.view.borrows_any(node, &[slot]));
+            let borrows = charge.iter().any(|(flavor_resource, amount)| {
+                amount > 0 && self.view.borrows_any(node, &[flavor_resource])
+            });
             let share = self.view.share(node);
             self.view.release(queue, charge);
-            Some(Claim { patient: !head.has_preempted, borrows, share, rank: &head.ticket.rank })
+            Some(FairRank { patient: !head.has_preempted, borrows, share, rank: &head.pending_id.rank })
         });
     }
 }

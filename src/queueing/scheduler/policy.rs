@@ -8,10 +8,10 @@ use crate::api::{
     BorrowWithinCohortPolicy, ClusterQueuePreemption, ClusterQueueSpec, FlavorFungibility, FlavorQuotas,
     QueueingStrategy, ReclaimWithinCohortPolicy, ResourceGroup,
 };
-use crate::quota::{Slot, Slots};
+use crate::quota::{FlavorResource, FlavorResources};
 
 #[derive(Debug, PartialEq)]
-pub struct Policy {
+pub struct QueuePolicy {
     pub mode: QueueMode,
     pub strict: bool,
     pub groups: Vec<Group>,
@@ -30,11 +30,11 @@ pub struct Group {
 pub struct GroupFlavor {
     pub name: Arc<str>,
     /// One for each of the group's resources.
-    pub slots: Vec<Slot>,
+    pub flavor_resources: Vec<FlavorResource>,
 }
 
-impl Policy {
-    pub fn new(spec: &ClusterQueueSpec, mode: QueueMode, slots: &mut Slots) -> Self {
+impl QueuePolicy {
+    pub fn new(spec: &ClusterQueueSpec, mode: QueueMode, flavor_resources: &mut FlavorResources) -> Self {
         let mut covered = Vec::new();
         let to_group = |group: &ResourceGroup| {
             // Validation refuses a resource that is covered twice. Should one get past, it is charged once.
@@ -47,11 +47,14 @@ impl Policy {
             }
             let to_flavor = |flavor: &FlavorQuotas| GroupFlavor {
                 name: flavor.name.as_str().into(),
-                slots: resources.iter().map(|resource| slots.get(&flavor.name, resource)).collect(),
+                flavor_resources: resources
+                    .iter()
+                    .map(|resource| flavor_resources.get(&flavor.name, resource))
+                    .collect(),
             };
             Group { flavors: group.flavors.iter().map(to_flavor).collect(), resources }
         };
-        Policy {
+        QueuePolicy {
             mode,
             strict: spec.queueing_strategy == QueueingStrategy::StrictFifo,
             groups: spec.resource_groups.iter().map(to_group).collect(),

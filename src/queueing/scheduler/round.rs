@@ -5,21 +5,21 @@ use std::collections::HashSet;
 
 use super::Scheduler;
 use super::assignment::{Assigner, Assignment};
-use super::line::Ticket;
 use super::nomination::{Nomination, nominate};
 use super::obstacle::Obstacle;
-use super::order::Order;
-use super::policy::Policy;
+use super::order::HeadOrder;
+use super::pending_queue::PendingId;
+use super::policy::QueuePolicy;
 use super::preemption::Victim;
 use crate::api::{Key, ReclaimWithinCohortPolicy};
-use crate::quota::{Amount, Charge, Demand, NodeId, View};
+use crate::quota::{Amount, Charge, Demand, NodeId, TreeView};
 
 /// The Workload whose turn it is in one queue.
 pub struct Head<'a> {
     pub root: NodeId,
     pub queue: NodeId,
-    pub policy: &'a Policy,
-    pub ticket: &'a Ticket,
+    pub policy: &'a QueuePolicy,
+    pub pending_id: &'a PendingId,
     pub demand: &'a Demand,
     /// The preemption that it is already waiting for.
     pub awaited: Option<&'a Nomination>,
@@ -27,18 +27,18 @@ pub struct Head<'a> {
     pub has_preempted: bool,
 }
 
-pub struct Entry<'a> {
+pub struct NominatedHead<'a> {
     pub head: Head<'a>,
     pub nomination: Nomination,
 }
 
 pub struct Decision {
     pub queue: NodeId,
-    pub ticket: Ticket,
-    pub outcome: Outcome,
+    pub pending_id: PendingId,
+    pub outcome: HeadOutcome,
 }
 
-pub enum Outcome {
+pub enum HeadOutcome {
     Reserve(Assignment),
     /// Fits once the victims have gone. Some or all may be leaving already.
     Preempt(Nomination),
@@ -60,9 +60,9 @@ struct Round<'a> {
     scheduler: &'a Scheduler,
     /// The tree with this round's reservations. Victims still hold their quota here, so checking
     /// against it is what keeps every limit true at every moment.
-    actual: View<'a>,
+    actual: TreeView<'a>,
     /// The same once victims have left, preemptors are in, and held-back quota is taken.
-    promised: View<'a>,
+    promised: TreeView<'a>,
     victims: HashSet<Key>,
     reservations_left: usize,
     decisions: Vec<Decision>,
@@ -83,11 +83,12 @@ pub fn run<'a>(
         reservations_left: max_reservations,
         decisions: Vec::with_capacity(heads.len()),
     };
-    let entries = heads.into_iter().map(|head| Entry { nomination: nominate(scheduler, &head), head });
-    let mut order = Order::new(scheduler, root, entries.collect());
+    let entries =
+        heads.into_iter().map(|head| NominatedHead { nomination: nominate(scheduler, &head), head });
+    let mut order = HeadOrder::new(scheduler, root, entries.collect());
     let mut held_back = Vec::new();
     while round.reservations_left > 0
-        && let Some(Entry { head, nomination }) = order.pop()
+        && let Some(NominatedHead { head, nomination }) = order.pop()
     {
         if round.is_held_back(&head, &nomination.assignment) {
             order.served(head.queue, &Charge::default());
@@ -118,7 +119,7 @@ impl Round<'_> {
         } else if victims.is_empty() {
             self.refuse(head, assignment)
         } else if head.demand.is_gated && victims.iter().any(Victim::is_staying) {
-            self.decide(head, Outcome::Gate(assignment.obstacles));
+            self.decide(head, HeadOutcome::Gate(assignment.obstacles));
             Charge::default()
         } else {
             self.preempt(head, assignment, victims)
@@ -143,7 +144,7 @@ impl Round<'_> {
         self.actual.charge(head.queue, &charge);
         self.promised.charge(head.queue, &charge);
         self.reservations_left -= 1;
-        self.decide(head, Outcome::Reserve(assignment));
+        self.decide(head, HeadOutcome::Reserve(assignment));
         charge
     }
 
@@ -151,16 +152,17 @@ impl Round<'_> {
         if victims.iter().any(|victim| self.victims.contains(victim.key())) {
             return self.skip(head, SHARES_VICTIMS);
         }
-        let holders = || victims.iter().map(|victim| &victim.holder);
-        holders().for_each(|holder| self.promised.release(holder.queue, &holder.charge));
+        let reservations = || victims.iter().map(|victim| &victim.reservation);
+        reservations().for_each(|reservation| self.promised.release(reservation.queue, &reservation.charge));
         if !self.promised.fits(head.queue, &assignment.charge) {
-            holders().for_each(|holder| self.promised.charge(holder.queue, &holder.charge));
+            reservations()
+                .for_each(|reservation| self.promised.charge(reservation.queue, &reservation.charge));
             return self.skip(head, NO_LONGER_FITS);
         }
         self.promised.charge(head.queue, &assignment.charge);
         self.victims.extend(victims.iter().map(|victim| victim.key().clone()));
         let charge = assignment.charge.clone();
-        self.decide(head, Outcome::Preempt(Nomination { assignment, victims }));
+        self.decide(head, HeadOutcome::Preempt(Nomination { assignment, victims }));
         charge
     }
 
@@ -169,7 +171,7 @@ impl Round<'_> {
         self.promised.charge(head.queue, &hold);
         let stays = head.policy.strict && assignment.complete && (!hold.is_zero() || head.policy.reclaims());
         let obstacles = assignment.obstacles;
-        self.decide(head, if stays { Outcome::Block(obstacles) } else { Outcome::Park(obstacles) });
+        self.decide(head, if stays { HeadOutcome::Block(obstacles) } else { HeadOutcome::Park(obstacles) });
         hold
     }
 
@@ -181,20 +183,21 @@ impl Round<'_> {
         {
             return Charge::default();
         }
-        let held = |(slot, amount): (_, Amount)| {
-            let account = self.actual.account(head.queue, slot);
-            let bound = if assignment.borrowing_height == 0 { Some(account.total()) } else { account.cap() };
-            (slot, bound.map_or(amount, |bound| amount.min(bound - account.used)))
+        let held = |(flavor_resource, amount): (_, Amount)| {
+            let node_quota = self.actual.node_quota(head.queue, flavor_resource);
+            let bound =
+                if assignment.borrowing_height == 0 { Some(node_quota.total()) } else { node_quota.cap() };
+            (flavor_resource, bound.map_or(amount, |bound| amount.min(bound - node_quota.used)))
         };
         assignment.charge.iter().map(held).collect()
     }
 
     fn skip(&mut self, head: &Head, message: &'static str) -> Charge {
-        self.decide(head, Outcome::Skip(message));
+        self.decide(head, HeadOutcome::Skip(message));
         Charge::default()
     }
 
-    fn decide(&mut self, head: &Head, outcome: Outcome) {
-        self.decisions.push(Decision { queue: head.queue, ticket: head.ticket.clone(), outcome });
+    fn decide(&mut self, head: &Head, outcome: HeadOutcome) {
+        self.decisions.push(Decision { queue: head.queue, pending_id: head.pending_id.clone(), outcome });
     }
 }

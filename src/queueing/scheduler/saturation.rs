@@ -15,9 +15,10 @@ impl Scheduler {
     /// Parks the woken classes again if some resource is too scarce for the smallest of them, and
     /// the first of them has nobody to preempt. The later ones then have nobody either.
     pub(super) fn park_if_saturated(&mut self, root: NodeId, id: NodeId, contenders: usize) {
-        let Some(line) = self.queues.get(&id).map(|queue| &queue.line) else { return };
-        let first = line.first_retry().filter(|_| line.retries() > LONG_LINE || contenders > CROWD);
-        let Some(head) = first.and_then(|ticket| self.as_head(root, id, ticket)) else { return };
+        let Some(pending_queue) = self.queues.get(&id).map(|queue| &queue.pending_queue) else { return };
+        let first =
+            pending_queue.first_retry().filter(|_| pending_queue.retries() > LONG_LINE || contenders > CROWD);
+        let Some(head) = first.and_then(|pending_id| self.as_head(root, id, pending_id)) else { return };
 
         if head.policy.strict {
             // It may have to stay in the rounds and hold quota back for as long as it waits.
@@ -27,12 +28,16 @@ impl Scheduler {
         let view = self.tree.view();
         let is_exhausted = |group: &Group| {
             group.resources.iter().enumerate().any(|(index, resource)| {
-                let floor = Amount::from(line.floors.get(resource));
-                floor > 0 && group.flavors.iter().all(|flavor| view.free(id, flavor.slots[index]) < floor)
+                let floor = Amount::from(pending_queue.minimums.get(resource));
+                floor > 0
+                    && group
+                        .flavors
+                        .iter()
+                        .all(|flavor| view.free(id, flavor.flavor_resources[index]) < floor)
             })
         };
         if head.policy.groups.iter().any(is_exhausted) && !has_candidates(self, &head) {
-            self.line(id).park_retries();
+            self.pending_queue(id).park_retries();
         }
     }
 }

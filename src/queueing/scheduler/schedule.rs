@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 
 use super::assignment::Assignment;
-use super::holder::{Holder, VictimOrder};
-use super::line::{Line, Ticket};
 use super::nomination::Nomination;
 use super::obstacle::Obstacle;
+use super::pending_queue::{PendingId, PendingQueue};
 use super::preemption::Victim;
-use super::round::{self, Decision, Head, Outcome};
+use super::reservation::{Reservation, VictimOrder};
+use super::round::{self, Decision, Head, HeadOutcome};
 use super::{Scheduler, Verdict};
 use crate::api::Time;
 use crate::api::keys::AWAITS_VICTIMS;
@@ -21,17 +21,17 @@ impl Scheduler {
         self.wake_changed_trees();
         let (mut verdicts, mut reservations_left) = (Vec::new(), max_reservations);
         while reservations_left > 0
-            && let Some((root, queues)) = self.agenda.next_round()
+            && let Some((root, queues)) = self.planner.next_round()
         {
             queues.iter().for_each(|&queue| self.park_if_saturated(root, queue, queues.len()));
             let heads = queues.iter().filter_map(|&queue| self.head(root, queue)).collect();
             let decisions = round::run(self, root, heads, reservations_left);
             if decisions.iter().any(Decision::changes_anything) {
                 for decision in decisions {
-                    reservations_left -= usize::from(matches!(decision.outcome, Outcome::Reserve(_)));
+                    reservations_left -= usize::from(matches!(decision.outcome, HeadOutcome::Reserve(_)));
                     self.apply(decision, now, &mut verdicts);
                 }
-                self.agenda.call_round(root);
+                self.planner.call_round(root);
             } else {
                 decisions.into_iter().for_each(|decision| self.settle(decision, &mut verdicts));
             }
@@ -42,30 +42,35 @@ impl Scheduler {
     }
 
     fn wake_changed_trees(&mut self) {
-        for (id, change) in self.agenda.take_changed() {
-            let Some(queue) = self.queues.get_mut(&id).filter(|queue| !queue.line.is_empty()) else {
+        for (id, change) in self.planner.take_changed() {
+            let Some(queue) = self.queues.get_mut(&id).filter(|queue| !queue.pending_queue.is_empty()) else {
                 continue;
             };
-            queue.line.wake(change);
-            self.agenda.contend(self.tree.root(id), id);
-            self.agenda.unexplained.insert(id);
+            queue.pending_queue.wake(change);
+            self.planner.contend(self.tree.root(id), id);
+            self.planner.unexplained.insert(id);
         }
     }
 
     fn head(&self, root: NodeId, id: NodeId) -> Option<Head<'_>> {
-        self.as_head(root, id, self.queues.get(&id)?.line.head()?)
+        self.as_head(root, id, self.queues.get(&id)?.pending_queue.head()?)
     }
 
     /// Nothing if the queue may not admit.
-    pub(super) fn as_head<'a>(&'a self, root: NodeId, id: NodeId, ticket: &'a Ticket) -> Option<Head<'a>> {
+    pub(super) fn as_head<'a>(
+        &'a self,
+        root: NodeId,
+        id: NodeId,
+        pending_id: &'a PendingId,
+    ) -> Option<Head<'a>> {
         let queue = self.queues.get(&id).filter(|_| !self.tree.is_under_cycle(root))?;
-        let preemptor = queue.line.preemptor(ticket);
+        let preemptor = queue.pending_queue.preemptor(pending_id);
         Some(Head {
             root,
             queue: id,
             policy: queue.active_policy()?,
-            ticket,
-            demand: queue.line.demand(ticket)?,
+            pending_id,
+            demand: queue.pending_queue.demand(pending_id)?,
             awaited: preemptor.and_then(|preemptor| preemptor.nomination.as_ref()),
             has_preempted: preemptor.is_some(),
         })
@@ -74,10 +79,10 @@ impl Scheduler {
     fn withdraw_headless(&mut self, root: NodeId, queues: &[NodeId]) {
         for &id in queues {
             if self.head(root, id).is_none() {
-                self.agenda.withdraw(
+                self.planner.withdraw(
                     root,
                     id,
-                    self.queues.get(&id).is_some_and(|queue| !queue.line.is_empty()),
+                    self.queues.get(&id).is_some_and(|queue| !queue.pending_queue.is_empty()),
                 );
             }
         }
@@ -85,50 +90,61 @@ impl Scheduler {
 
     /// A head that keeps its place is told nothing yet, since the next round may admit it.
     fn apply(&mut self, decision: Decision, now: Time, verdicts: &mut Vec<Verdict>) {
-        let Decision { queue, ticket, outcome } = decision;
+        let Decision { queue, pending_id, outcome } = decision;
         match outcome {
-            Outcome::Reserve(assignment) => verdicts.push(self.reserve(queue, &ticket, assignment, now)),
-            Outcome::Preempt(nomination) => self.preempt(queue, &ticket, nomination, verdicts),
-            Outcome::Park(obstacles) => self.park(queue, &ticket, obstacles, false, verdicts),
-            Outcome::Gate(obstacles) => self.park(queue, &ticket, obstacles, true, verdicts),
-            Outcome::Block(_) | Outcome::Skip(_) => {}
+            HeadOutcome::Reserve(assignment) => {
+                verdicts.push(self.reserve(queue, &pending_id, assignment, now))
+            }
+            HeadOutcome::Preempt(nomination) => self.preempt(queue, &pending_id, nomination, verdicts),
+            HeadOutcome::Park(obstacles) => self.park(queue, &pending_id, obstacles, false, verdicts),
+            HeadOutcome::Gate(obstacles) => self.park(queue, &pending_id, obstacles, true, verdicts),
+            HeadOutcome::Block(_) | HeadOutcome::Skip(_) => {}
         }
     }
 
     fn park(
         &mut self,
         queue: NodeId,
-        ticket: &Ticket,
+        pending_id: &PendingId,
         obstacles: Vec<Obstacle>,
         is_gated: bool,
         verdicts: &mut Vec<Verdict>,
     ) {
-        let line = self.line(queue);
-        let message = line.explain(ticket, obstacles, is_gated);
-        line.park(ticket);
-        line.tell_parked(ticket, &message, verdicts);
+        let pending_queue = self.pending_queue(queue);
+        let message = pending_queue.explain(pending_id, obstacles, is_gated);
+        pending_queue.park(pending_id);
+        pending_queue.tell_parked(pending_id, &message, verdicts);
     }
 
     /// Tells a head why it waits, after a round that changed nothing.
-    fn settle(&mut self, Decision { queue, ticket, outcome }: Decision, verdicts: &mut Vec<Verdict>) {
+    fn settle(&mut self, Decision { queue, pending_id, outcome }: Decision, verdicts: &mut Vec<Verdict>) {
         let message = match outcome {
-            Outcome::Preempt(nomination) => {
-                let shortage =
-                    self.line(queue).explain(&ticket, nomination.assignment.obstacles.clone(), false);
-                self.preempt(queue, &ticket, nomination, verdicts);
+            HeadOutcome::Preempt(nomination) => {
+                let shortage = self.pending_queue(queue).explain(
+                    &pending_id,
+                    nomination.assignment.obstacles.clone(),
+                    false,
+                );
+                self.preempt(queue, &pending_id, nomination, verdicts);
                 format!("{shortage}. {AWAITS_VICTIMS} of other workload(s)").into()
             }
-            Outcome::Block(obstacles) => self.line(queue).explain(&ticket, obstacles, false),
-            Outcome::Skip(message) => message.into(),
-            Outcome::Reserve(_) | Outcome::Park(_) | Outcome::Gate(_) => return,
+            HeadOutcome::Block(obstacles) => self.pending_queue(queue).explain(&pending_id, obstacles, false),
+            HeadOutcome::Skip(message) => message.into(),
+            HeadOutcome::Reserve(_) | HeadOutcome::Park(_) | HeadOutcome::Gate(_) => return,
         };
-        self.line(queue).tell_blocker(&ticket, &message, verdicts);
-        self.agenda.unexplained.insert(queue);
+        self.pending_queue(queue).tell_blocker(&pending_id, &message, verdicts);
+        self.planner.unexplained.insert(queue);
     }
 
-    fn reserve(&mut self, queue: NodeId, ticket: &Ticket, assignment: Assignment, now: Time) -> Verdict {
+    fn reserve(
+        &mut self,
+        queue: NodeId,
+        pending_id: &PendingId,
+        assignment: Assignment,
+        now: Time,
+    ) -> Verdict {
         let admission = assignment.to_admission(self.tree.name(queue));
-        let rank = &ticket.rank;
+        let rank = &pending_id.rank;
         let order = VictimOrder {
             staying: true,
             priority: rank.priority.0,
@@ -136,8 +152,8 @@ impl Scheduler {
             reserved_at: Reverse(now.whole_seconds()),
             who: rank.who.clone(),
         };
-        self.line(queue).remove(ticket);
-        self.add_holder(Holder {
+        self.pending_queue(queue).remove(pending_id);
+        self.add_reservation(Reservation {
             order,
             queue,
             timestamp: rank.timestamp,
@@ -150,47 +166,47 @@ impl Scheduler {
     fn preempt(
         &mut self,
         queue: NodeId,
-        ticket: &Ticket,
+        pending_id: &PendingId,
         nomination: Nomination,
         verdicts: &mut Vec<Verdict>,
     ) {
-        let preemptor = &ticket.rank.who;
+        let preemptor = &pending_id.rank.who;
         for victim in nomination.victims.iter().filter(|victim| victim.is_staying()) {
             let (key, reason) = (victim.key().clone(), victim.reason);
             verdicts.push(Verdict::Preempt { victim: key, preemptor: preemptor.key.clone(), reason });
-            self.drop_holder(&victim.holder);
-            let mut holder = Holder::clone(&victim.holder);
-            holder.order.staying = false;
-            holder.preempted_by = Some(preemptor.clone());
-            self.add_holder(holder);
+            self.drop_reservation(&victim.reservation);
+            let mut reservation = Reservation::clone(&victim.reservation);
+            reservation.order.staying = false;
+            reservation.preempted_by = Some(preemptor.clone());
+            self.add_reservation(reservation);
         }
-        self.line(queue).await_victims(ticket, nomination);
+        self.pending_queue(queue).await_victims(pending_id, nomination);
     }
 
     fn tell_the_rest(&mut self, verdicts: &mut Vec<Verdict>) {
-        for id in std::mem::take(&mut self.agenda.unexplained) {
-            if self.agenda.is_due(self.tree.root(id)) {
-                self.agenda.unexplained.insert(id);
+        for id in std::mem::take(&mut self.planner.unexplained) {
+            if self.planner.is_due(self.tree.root(id)) {
+                self.planner.unexplained.insert(id);
             } else if let Some(queue) = self.queues.get_mut(&id)
                 && queue.active_policy().is_some()
                 && !self.tree.is_under_cycle(id)
             {
-                queue.line.tell_the_rest(verdicts);
+                queue.pending_queue.tell_the_rest(verdicts);
             }
         }
     }
 
-    pub(super) fn line(&mut self, queue: NodeId) -> &mut Line {
-        &mut self.queues.entry(queue).or_default().line
+    pub(super) fn pending_queue(&mut self, queue: NodeId) -> &mut PendingQueue {
+        &mut self.queues.entry(queue).or_default().pending_queue
     }
 }
 
 impl Decision {
     fn changes_anything(&self) -> bool {
         match &self.outcome {
-            Outcome::Reserve(_) | Outcome::Park(_) | Outcome::Gate(_) => true,
-            Outcome::Preempt(nomination) => nomination.victims.iter().any(Victim::is_staying),
-            Outcome::Block(_) | Outcome::Skip(_) => false,
+            HeadOutcome::Reserve(_) | HeadOutcome::Park(_) | HeadOutcome::Gate(_) => true,
+            HeadOutcome::Preempt(nomination) => nomination.victims.iter().any(Victim::is_staying),
+            HeadOutcome::Block(_) | HeadOutcome::Skip(_) => false,
         }
     }
 }

@@ -3,16 +3,16 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::agenda::Change;
-use super::holder::{Holder, Identity, VictimOrder};
-use super::line::{Line, Rank, Ticket, Told};
+use super::pending_queue::{LastMessage, PendingId, PendingQueue, Rank};
+use super::planner::RequeueCause;
+use super::reservation::{Reservation, VictimOrder, WorkloadId};
 use super::{Pending, Reserved, Scheduler};
 use crate::api::Key;
 use crate::quota::{NodeId, NodeKind};
 
-pub enum Place {
-    Waiting(NodeId, Ticket),
-    Holding(Arc<Holder>),
+pub enum WorkloadLocation {
+    Waiting(NodeId, PendingId),
+    Holding(Arc<Reservation>),
 }
 
 impl Scheduler {
@@ -21,27 +21,27 @@ impl Scheduler {
         let rank = Rank {
             priority: Reverse(priority),
             timestamp,
-            who: Arc::new(Identity { uid, key: key.clone() }),
+            who: Arc::new(WorkloadId { uid, key: key.clone() }),
         };
         let mut same_entry = false;
-        if let Some(Place::Waiting(queue, ticket)) = self.places.get(&key) {
-            same_entry = ticket.rank.who == rank.who && self.tree.name(*queue) == cluster_queue;
-            let old_demand = self.queues.get(queue).and_then(|queue| queue.line.demand(ticket));
-            if same_entry && ticket.rank == rank && old_demand == Some(&demand) {
+        if let Some(WorkloadLocation::Waiting(queue, pending_id)) = self.locations.get(&key) {
+            same_entry = pending_id.rank.who == rank.who && self.tree.name(*queue) == cluster_queue;
+            let old_demand = self.queues.get(queue).and_then(|queue| queue.pending_queue.demand(pending_id));
+            if same_entry && pending_id.rank == rank && old_demand == Some(&demand) {
                 return;
             }
         }
         let told = self.vacate(&key).filter(|_| same_entry);
         let queue = self.tree.hold(NodeKind::Queue, &cluster_queue);
-        let ticket = self.change_line(queue, |line| line.insert(rank, demand, told));
-        self.places.insert(key, Place::Waiting(queue, ticket));
+        let pending_id = self.change_line(queue, |pending_queue| pending_queue.insert(rank, demand, told));
+        self.locations.insert(key, WorkloadLocation::Waiting(queue, pending_id));
     }
 
     pub fn set_reserved(&mut self, reserved: Reserved) {
         let Reserved { key, uid, cluster_queue, priority, timestamp, reserved_at, usage, evicted } = reserved;
-        let who = Arc::new(Identity { uid, key });
-        let old = match self.places.get(&who.key) {
-            Some(Place::Holding(old))
+        let who = Arc::new(WorkloadId { uid, key });
+        let old = match self.locations.get(&who.key) {
+            Some(WorkloadLocation::Holding(old))
                 if old.order.who == who && self.tree.name(old.queue) == cluster_queue =>
             {
                 Some(old.clone())
@@ -51,31 +51,32 @@ impl Scheduler {
                 None
             }
         };
-        let charge =
-            usage.iter().map(|(flavor, resource, amount)| (self.slots.get(flavor, resource), amount.into()));
-        let holder = Holder {
+        let charge = usage
+            .iter()
+            .map(|(flavor, resource, amount)| (self.flavor_resources.get(flavor, resource), amount.into()));
+        let reservation = Reservation {
             charge: charge.collect(),
             order: VictimOrder { staying: !evicted, priority, reserved_at: Reverse(reserved_at), who },
             queue: self.tree.hold(NodeKind::Queue, &cluster_queue),
             timestamp,
             preempted_by: old.as_ref().filter(|_| evicted).and_then(|old| old.preempted_by.clone()),
         };
-        if old.as_deref() == Some(&holder) {
+        if old.as_deref() == Some(&reservation) {
             return;
         }
-        let root = self.tree.root(holder.queue);
+        let root = self.tree.root(reservation.queue);
         if let Some(old) = old {
             // Quota came back, or a parked Workload may now outrank this one.
-            if !holder.charge.covers(&old.charge)
+            if !reservation.charge.covers(&old.charge)
                 || priority < old.order.priority
                 || timestamp > old.timestamp
             {
-                self.agenda.note(root, Change::Freed);
+                self.planner.note(root, RequeueCause::Freed);
             }
-            self.drop_holder(&old);
+            self.drop_reservation(&old);
         }
-        self.add_holder(holder);
-        self.agenda.call_round(root);
+        self.add_reservation(reservation);
+        self.planner.call_round(root);
     }
 
     pub fn remove(&mut self, key: &Key) {
@@ -83,18 +84,20 @@ impl Scheduler {
     }
 
     /// Forgets the Workload, and returns what it was last told if it was pending.
-    fn vacate(&mut self, key: &Key) -> Told {
-        let (queue, told) = match self.places.remove(key)? {
-            Place::Waiting(queue, ticket) => (queue, self.change_line(queue, |line| line.remove(&ticket))),
-            Place::Holding(holder) => {
-                let root = self.tree.root(holder.queue);
-                match &holder.preempted_by {
-                    Some(preemptor) => self.history.record(root, preemptor, &holder.order.who),
+    fn vacate(&mut self, key: &Key) -> LastMessage {
+        let (queue, told) = match self.locations.remove(key)? {
+            WorkloadLocation::Waiting(queue, pending_id) => {
+                (queue, self.change_line(queue, |pending_queue| pending_queue.remove(&pending_id)))
+            }
+            WorkloadLocation::Holding(reservation) => {
+                let root = self.tree.root(reservation.queue);
+                match &reservation.preempted_by {
+                    Some(preemptor) => self.history.record(root, preemptor, &reservation.order.who),
                     None => self.history.clear(root),
                 }
-                self.drop_holder(&holder);
-                self.agenda.note(root, Change::Freed);
-                (holder.queue, None)
+                self.drop_reservation(&reservation);
+                self.planner.note(root, RequeueCause::Freed);
+                (reservation.queue, None)
             }
         };
         self.forget_if_unused(queue);
@@ -102,29 +105,33 @@ impl Scheduler {
     }
 
     /// Calls a round only if the change gives the line another head.
-    fn change_line<T>(&mut self, queue: NodeId, change: impl FnOnce(&mut Line) -> T) -> T {
-        let line = self.line(queue);
-        let old_head = line.head().cloned();
-        let result = change(line);
-        if line.head() != old_head.as_ref() {
-            self.agenda.contend(self.tree.root(queue), queue);
+    fn change_line<T>(&mut self, queue: NodeId, change: impl FnOnce(&mut PendingQueue) -> T) -> T {
+        let pending_queue = self.pending_queue(queue);
+        let old_head = pending_queue.head().cloned();
+        let result = change(pending_queue);
+        if pending_queue.head() != old_head.as_ref() {
+            self.planner.contend(self.tree.root(queue), queue);
         }
-        self.agenda.unexplained.insert(queue);
+        self.planner.unexplained.insert(queue);
         result
     }
 
-    pub(super) fn add_holder(&mut self, holder: Holder) {
-        let holder = Arc::new(holder);
-        self.tree.charge(holder.queue, &holder.charge);
-        self.queues.entry(holder.queue).or_default().holders.insert(holder.order.clone(), holder.clone());
-        self.places.insert(holder.order.who.key.clone(), Place::Holding(holder));
+    pub(super) fn add_reservation(&mut self, reservation: Reservation) {
+        let reservation = Arc::new(reservation);
+        self.tree.charge(reservation.queue, &reservation.charge);
+        self.queues
+            .entry(reservation.queue)
+            .or_default()
+            .reservations
+            .insert(reservation.order.clone(), reservation.clone());
+        self.locations.insert(reservation.order.who.key.clone(), WorkloadLocation::Holding(reservation));
     }
 
     /// Leaves the Workload's place to the caller, who replaces or has removed it.
-    pub(super) fn drop_holder(&mut self, holder: &Holder) {
-        self.tree.release(holder.queue, &holder.charge);
-        if let Some(queue) = self.queues.get_mut(&holder.queue) {
-            queue.holders.remove(&holder.order);
+    pub(super) fn drop_reservation(&mut self, reservation: &Reservation) {
+        self.tree.release(reservation.queue, &reservation.charge);
+        if let Some(queue) = self.queues.get_mut(&reservation.queue) {
+            queue.reservations.remove(&reservation.order);
         }
     }
 }

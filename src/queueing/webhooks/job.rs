@@ -17,8 +17,8 @@ pub fn default_job(config: &Config, job: &Job, json: &mut Value, queue: Option<&
     if config.is_queueing {
         queue.into_iter().for_each(|queue| json.put(&label_path(keys::QUEUE_NAME), queue));
         kind.hold(json);
-        for slot in kind.slots(json, &Value::Null).iter().filter(|_| job.is_elastic()) {
-            json.pointer_mut(&slot.path)
+        for source in kind.pod_set_sources(json, &Value::Null).iter().filter(|_| job.is_elastic()) {
+            json.pointer_mut(&source.path)
                 .into_iter()
                 .for_each(|pod| template::set_gate(pod, keys::ELASTIC_JOB, true));
         }
@@ -37,7 +37,7 @@ pub fn validate_new_job(config: &Config, job: &Job, json: &Value) -> Result<(), 
         require(config.gates.elastic_jobs, || refusal("the gate ElasticJobsViaWorkloadSlices is off"))?;
         require(job.kind.can_be_elastic(), || refusal("mkhub scales only Jobs and RayClusters"))?;
     }
-    require(job.kind.slots(json, &Value::Null).len() <= MOST_POD_SETS, || {
+    require(job.kind.pod_set_sources(json, &Value::Null).len() <= MOST_POD_SETS, || {
         format!("a job may have at most {MOST_POD_SETS} kinds of pod")
     })?;
     job.kind.validate(json)

@@ -78,10 +78,10 @@ impl Tree {
     }
 
     fn count_in(&mut self, parent: NodeId, child: NodeId, sign: i128) {
-        for (slot, child) in self.node(child).accounts.clone() {
-            self.update(parent, slot, |account| {
-                account.lent_by_children += sign * child.lent();
-                account.used += sign * child.used_in_parent();
+        for (flavor_resource, child) in self.node(child).node_quotas.clone() {
+            self.update(parent, flavor_resource, |node_quota| {
+                node_quota.lent_by_children += sign * child.lent();
+                node_quota.used += sign * child.used_in_parent();
             });
         }
     }

@@ -3,8 +3,8 @@
 //! Each change walks one path to the root, so nothing is ever rebuilt. Nothing recurses either,
 //! since the depth is the user's choice.
 
-mod account;
 mod links;
+mod node_quota;
 mod share;
 #[cfg(test)]
 mod tests;
@@ -12,11 +12,11 @@ mod view;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-pub use account::{Account, Quota};
+pub use node_quota::{NodeQuota, Quota};
 pub use share::Share;
-pub use view::View;
+pub use view::TreeView;
 
-use super::{Amount, Charge, Slot, Slots};
+use super::{Amount, Charge, FlavorResource, FlavorResources};
 use crate::api::{FairSharing, Quantity, ResourceGroup};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,7 +35,7 @@ pub enum NodeKind {
 pub struct NodeSpec {
     pub parent: Option<String>,
     pub weight: f64,
-    pub quotas: BTreeMap<Slot, Quota>,
+    pub quotas: BTreeMap<FlavorResource, Quota>,
 }
 
 impl Default for NodeSpec {
@@ -49,7 +49,7 @@ impl NodeSpec {
         parent: &Option<String>,
         groups: &[ResourceGroup],
         fair_sharing: Option<FairSharing>,
-        slots: &mut Slots,
+        flavor_resources: &mut FlavorResources,
     ) -> Self {
         let mut quotas = BTreeMap::new();
         for flavor in groups.iter().flat_map(|group| &group.flavors) {
@@ -58,7 +58,7 @@ impl NodeSpec {
                 let (borrowing, lending) = (resource.borrowing_limit, resource.lending_limit);
                 let quota =
                     Quota::new(amount(resource.nominal_quota), borrowing.map(amount), lending.map(amount));
-                quotas.insert(slots.get(&flavor.name, &resource.name), quota);
+                quotas.insert(flavor_resources.get(&flavor.name, &resource.name), quota);
             }
         }
         NodeSpec {
@@ -84,7 +84,7 @@ struct Node {
     /// The owner's hold, plus one for each node that names this one as its parent.
     references: usize,
     held: bool,
-    accounts: BTreeMap<Slot, Account>,
+    node_quotas: BTreeMap<FlavorResource, NodeQuota>,
 }
 
 #[derive(Debug, Default)]
@@ -125,9 +125,9 @@ impl Tree {
         }
         let old_root = self.root(id);
         let old = std::mem::replace(&mut self.node_mut(id).spec, spec.clone());
-        for &slot in old.quotas.keys().chain(spec.quotas.keys()) {
-            let quota = spec.quotas.get(&slot).copied().unwrap_or_default();
-            self.update(id, slot, |account| account.quota = quota);
+        for &flavor_resource in old.quotas.keys().chain(spec.quotas.keys()) {
+            let quota = spec.quotas.get(&flavor_resource).copied().unwrap_or_default();
+            self.update(id, flavor_resource, |node_quota| node_quota.quota = quota);
         }
         if old.parent != spec.parent {
             self.move_under(id, spec.parent.as_deref());
@@ -136,19 +136,19 @@ impl Tree {
     }
 
     pub fn charge(&mut self, queue: NodeId, charge: &Charge) {
-        charge.iter().for_each(|(slot, amount)| self.add(queue, slot, amount));
+        charge.iter().for_each(|(flavor_resource, amount)| self.add(queue, flavor_resource, amount));
     }
 
     pub fn release(&mut self, queue: NodeId, charge: &Charge) {
-        charge.iter().for_each(|(slot, amount)| self.add(queue, slot, -amount));
+        charge.iter().for_each(|(flavor_resource, amount)| self.add(queue, flavor_resource, -amount));
     }
 
-    pub fn add(&mut self, queue: NodeId, slot: Slot, change: Amount) {
-        self.update(queue, slot, |account| account.used += change);
+    pub fn add(&mut self, queue: NodeId, flavor_resource: FlavorResource, change: Amount) {
+        self.update(queue, flavor_resource, |node_quota| node_quota.used += change);
     }
 
-    pub fn view(&self) -> View<'_> {
-        View::new(self)
+    pub fn view(&self) -> TreeView<'_> {
+        TreeView::new(self)
     }
 
     pub fn name(&self, id: NodeId) -> &str {
@@ -161,24 +161,29 @@ impl Tree {
 
     /// Changes one account and passes the difference up. It always reaches the root, which
     /// therefore has an account for every slot in its tree.
-    fn update(&mut self, id: NodeId, slot: Slot, change: impl FnOnce(&mut Account)) {
-        let (mut lent, mut used) = self.update_one(id, slot, change);
+    fn update(&mut self, id: NodeId, flavor_resource: FlavorResource, change: impl FnOnce(&mut NodeQuota)) {
+        let (mut lent, mut used) = self.update_one(id, flavor_resource, change);
         let mut current = id;
         while let Some(parent) = self.parent(current) {
-            (lent, used) = self.update_one(parent, slot, |account| {
-                account.lent_by_children += lent;
-                account.used += used;
+            (lent, used) = self.update_one(parent, flavor_resource, |node_quota| {
+                node_quota.lent_by_children += lent;
+                node_quota.used += used;
             });
             current = parent;
         }
     }
 
     /// Returns by how much the node's lending to its parent, and its usage there, changed.
-    fn update_one(&mut self, id: NodeId, slot: Slot, change: impl FnOnce(&mut Account)) -> (Amount, Amount) {
-        let account = self.node_mut(id).accounts.entry(slot).or_default();
-        let before = *account;
-        change(account);
-        (account.lent() - before.lent(), account.used_in_parent() - before.used_in_parent())
+    fn update_one(
+        &mut self,
+        id: NodeId,
+        flavor_resource: FlavorResource,
+        change: impl FnOnce(&mut NodeQuota),
+    ) -> (Amount, Amount) {
+        let node_quota = self.node_mut(id).node_quotas.entry(flavor_resource).or_default();
+        let before = *node_quota;
+        change(node_quota);
+        (node_quota.lent() - before.lent(), node_quota.used_in_parent() - before.used_in_parent())
     }
 
     fn find_or_create(&mut self, kind: NodeKind, name: &str) -> NodeId {

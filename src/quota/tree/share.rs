@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::{NodeId, View};
-use crate::quota::{Amount, Slot};
+use super::{NodeId, TreeView};
+use crate::quota::{Amount, FlavorResource};
 
 /// A node's dominant resource share, in thousandths of what its parent can reach.
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +40,7 @@ impl PartialEq for Share {
 
 impl Eq for Share {}
 
-impl View<'_> {
+impl TreeView<'_> {
     pub fn share(&self, id: NodeId) -> Share {
         let ratio = self.tree.parent(id).map_or(0.0, |parent| self.dominant_ratio(id, parent));
         let weight = self.tree.node(id).spec.weight;
@@ -52,22 +52,27 @@ impl View<'_> {
     }
 
     pub fn borrows(&self, id: NodeId) -> bool {
-        self.slots(id).any(|slot| self.account(id, slot).borrowed() > 0)
+        self.flavor_resources(id).any(|flavor_resource| self.node_quota(id, flavor_resource).borrowed() > 0)
     }
 
     fn dominant_ratio(&self, id: NodeId, parent: NodeId) -> f64 {
         let mut dominant = 0.0_f64;
-        let mut slots = self.slots(id).peekable();
-        while let Some(first) = slots.next() {
-            let mut borrowed = self.account(id, first).borrowed();
-            while let Some(slot) = slots.next_if(|slot| slot.same_resource(first)) {
-                borrowed += self.account(id, slot).borrowed();
+        let mut flavor_resources = self.flavor_resources(id).peekable();
+        while let Some(first) = flavor_resources.next() {
+            let mut borrowed = self.node_quota(id, first).borrowed();
+            while let Some(flavor_resource) =
+                flavor_resources.next_if(|flavor_resource| flavor_resource.same_resource(first))
+            {
+                borrowed += self.node_quota(id, flavor_resource).borrowed();
             }
             if borrowed == 0 {
                 continue;
             }
-            let flavors = self.slots(self.tree.root(parent)).filter(|slot| slot.same_resource(first));
-            let reachable: Amount = flavors.map(|slot| self.ceiling(parent, slot)).sum();
+            let flavors = self
+                .flavor_resources(self.tree.root(parent))
+                .filter(|flavor_resource| flavor_resource.same_resource(first));
+            let reachable: Amount =
+                flavors.map(|flavor_resource| self.ceiling(parent, flavor_resource)).sum();
             if reachable > 0 {
                 dominant = dominant.max(borrowed as f64 * 1000.0 / reachable as f64);
             }
@@ -75,7 +80,7 @@ impl View<'_> {
         dominant
     }
 
-    fn slots(&self, id: NodeId) -> impl Iterator<Item = Slot> {
-        self.tree.node(id).accounts.keys().copied()
+    fn flavor_resources(&self, id: NodeId) -> impl Iterator<Item = FlavorResource> {
+        self.tree.node(id).node_quotas.keys().copied()
     }
 }

@@ -1,9 +1,9 @@
 use super::NodeKind::{Cohort, Queue};
 use super::*;
-use crate::quota::Slots;
+use crate::quota::FlavorResources;
 
-fn cpu() -> Slot {
-    Slots::default().get("plain", "cpu")
+fn cpu() -> FlavorResource {
+    FlavorResources::default().get("plain", "cpu")
 }
 
 fn cpus(amount: Amount) -> Charge {

@@ -44,8 +44,8 @@ pub async fn default(shared: &Shared, request: &Value) -> Result<Option<Value>, 
         queue.is_some() || (is_queued_here && (waits_for_parent || config.manage_jobs_without_queue_name));
     // Such a job has no pods of its own, like a RayJob on an existing cluster.
     let is_podless = kind.shape() == Shape::Whole
-        && kind.blueprint(original).is_none()
-        && kind.slots(original, &Value::Null).is_empty();
+        && kind.runtime(original).is_none()
+        && kind.pod_set_sources(original, &Value::Null).is_empty();
     if !asks
         || is_podless
         || (!waits_for_parent && is_part_of_another(shared, namespace, &job.metadata).await?)

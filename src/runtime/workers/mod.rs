@@ -13,7 +13,7 @@ use self::origin::{Fault, Origin, secret_of};
 use self::renewal::{Attempts, Renewal};
 use super::Shared;
 use super::leader::Mandate;
-use crate::api::{MultiKueueCluster, Note, Resource, Time};
+use crate::api::{Event, MultiKueueCluster, Resource, Time};
 use crate::cluster::token::Grant;
 use crate::cluster::{self, Credentials, Feed, Login, News, Source, Writer};
 use crate::store::{Link, Store, Watch};
@@ -100,13 +100,13 @@ impl Workers {
     }
 
     /// Starts the renewals that are due, and returns an Event for each that has failed.
-    pub fn renew_tokens(&mut self, store: &Store, mandate: &Mandate, now: Time) -> Vec<Note> {
-        let mut notes = Vec::new();
+    pub fn renew_tokens(&mut self, store: &Store, mandate: &Mandate, now: Time) -> Vec<Event> {
+        let mut events = Vec::new();
         for (name, slot) in &mut self.slots {
             let Some(cluster) = store.named::<MultiKueueCluster>(name) else { continue };
             if let Some(why) = slot.renewal.collect(now) {
                 tracing::warn!(worker = &**name, error = why, "cannot renew a token");
-                notes.push(Note::warning(Resource::WORKER, &cluster.metadata, "TokenRenewalFailed", why));
+                events.push(Event::warning(Resource::WORKER, &cluster.metadata, "TokenRenewalFailed", why));
             }
             if let (Some(grant), Ok(Origin::Kubeconfig(text)), State::Open(session)) =
                 (&slot.grant, &slot.origin, &slot.state)
@@ -124,7 +124,7 @@ impl Workers {
                 });
             }
         }
-        notes
+        events
     }
 
     /// News from a connection that has been replaced may still be on its way.

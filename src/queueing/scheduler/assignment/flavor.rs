@@ -1,19 +1,19 @@
 //! What one flavor can do for one pod set.
 
-use super::grade::{Grade, Mark};
+use super::mode::{FitMode, FlavorScore};
 use super::{Assigner, Request};
 use crate::queueing::scheduler::obstacle::{Cause, Mismatch};
 use crate::queueing::scheduler::policy::{Group, GroupFlavor};
 use crate::queueing::scheduler::preemption::find_victims;
-use crate::quota::{Amount, Charge, PodSetDemand, Slot, View};
+use crate::quota::{Amount, Charge, FlavorResource, PodSetDemand, TreeView};
 
-pub struct Offer<'a> {
+pub struct FlavorOption<'a> {
     pub flavor: &'a GroupFlavor,
     /// The mark of the worst resource, which stands for the flavor.
-    pub worst: Mark,
+    pub worst: FlavorScore,
     /// The greatest of any resource.
     pub borrowing_height: usize,
-    pub contested: Vec<Slot>,
+    pub contested: Vec<FlavorResource>,
 }
 
 impl Assigner<'_> {
@@ -39,10 +39,10 @@ impl Assigner<'_> {
         if has_topology != asks && group.flavors.iter().any(|other| self.has_topology(other) == asks) {
             return Some(if asks { Mismatch::LacksTopology } else { Mismatch::OnlyTopology });
         }
-        if let Some(taint) = pod_set.placement.untolerated_taint(spec) {
+        if let Some(taint) = pod_set.constraints.untolerated_taint(spec) {
             return Some(Mismatch::Taint(taint.clone()));
         }
-        (!pod_set.placement.allows_labels(&spec.node_labels)).then_some(Mismatch::Affinity)
+        (!pod_set.constraints.allows_labels(&spec.node_labels)).then_some(Mismatch::Affinity)
     }
 
     pub(super) fn has_topology(&self, flavor: &GroupFlavor) -> bool {
@@ -56,66 +56,86 @@ impl Assigner<'_> {
         requests: &[Request],
         taken: &Charge,
         causes: &mut Vec<Cause>,
-    ) -> Offer<'g> {
+    ) -> FlavorOption<'g> {
         let (queue, fungibility) = (self.head.queue, &self.head.policy.fungibility);
-        let mut offer = Offer { flavor, worst: Mark::BEST, borrowing_height: 0, contested: Vec::new() };
+        let mut offer =
+            FlavorOption { flavor, worst: FlavorScore::BEST, borrowing_height: 0, contested: Vec::new() };
         for request in requests {
-            let slot = flavor.slots[request.index_in_group];
-            let (earlier, amount) = (taken.get(slot), Amount::from(request.amount));
+            let flavor_resource = flavor.flavor_resources[request.index_in_group];
+            let (earlier, amount) = (taken.get(flavor_resource), Amount::from(request.amount));
             let total = earlier + amount;
-            let mark = if total <= self.view.free(queue, slot) {
-                self.mark(Grade::Fits, self.view, slot, total)
+            let score = if total <= self.view.free(queue, flavor_resource) {
+                self.score(FitMode::Fits, self.view, flavor_resource, total)
             } else {
                 let (flavor, resource) = (flavor.name.clone(), request.resource.clone());
-                let ceiling = self.view.ceiling(queue, slot);
-                offer.contested.push(slot);
+                let ceiling = self.view.ceiling(queue, flavor_resource);
+                offer.contested.push(flavor_resource);
                 if total > ceiling {
                     causes.push(Cause::AboveCeiling { flavor, resource, earlier, request: amount, ceiling });
-                    Mark::WORST
+                    FlavorScore::WORST
                 } else {
                     causes.push(Cause::InUse { flavor, resource, request: amount });
                     let worth_a_search =
-                        offer.worst.grade != Grade::NoFit && self.may_preempt_for(slot, total);
-                    if worth_a_search { self.mark_with_preemption(slot, total) } else { Mark::WORST }
+                        offer.worst.mode != FitMode::NoFit && self.may_preempt_for(flavor_resource, total);
+                    if worth_a_search {
+                        self.mark_with_preemption(flavor_resource, total)
+                    } else {
+                        FlavorScore::WORST
+                    }
                 }
             };
-            offer.borrowing_height = offer.borrowing_height.max(mark.borrowing_height);
-            if mark.rank(fungibility) > offer.worst.rank(fungibility) {
-                offer.worst = mark;
+            offer.borrowing_height = offer.borrowing_height.max(score.borrowing_height);
+            if score.rank(fungibility) > offer.worst.rank(fungibility) {
+                offer.worst = score;
             }
         }
         offer
     }
 
-    fn may_preempt_for(&self, slot: Slot, amount: Amount) -> bool {
+    fn may_preempt_for(&self, flavor_resource: FlavorResource, amount: Amount) -> bool {
         let (queue, policy) = (self.head.queue, self.head.policy);
         self.may_preempt
-            && (amount <= self.view.account(queue, slot).total()
-                || self.view.supplier(queue, slot, amount) != self.head.root
+            && (amount <= self.view.node_quota(queue, flavor_resource).total()
+                || self.view.supplier(queue, flavor_resource, amount) != self.head.root
                 || policy.preempts_to_borrow()
                 || (self.scheduler.fair_sharing.is_some() && policy.reclaims()))
     }
 
-    fn mark_with_preemption(&self, slot: Slot, amount: Amount) -> Mark {
-        let victims = find_victims(self.scheduler, self.head, &Charge::from_iter([(slot, amount)]), &[slot]);
+    fn mark_with_preemption(&self, flavor_resource: FlavorResource, amount: Amount) -> FlavorScore {
+        let victims = find_victims(
+            self.scheduler,
+            self.head,
+            &Charge::from_iter([(flavor_resource, amount)]),
+            &[flavor_resource],
+        );
         let mut afterwards = self.view.clone();
         for victim in &victims {
-            afterwards.release(victim.holder.queue, &victim.holder.charge);
+            afterwards.release(victim.reservation.queue, &victim.reservation.charge);
         }
-        let grade = if victims.is_empty() {
-            Grade::NoVictims
-        } else if victims.iter().any(|victim| victim.holder.queue == self.head.queue) {
-            Grade::VictimsInQueue
+        let mode = if victims.is_empty() {
+            FitMode::NoVictims
+        } else if victims.iter().any(|victim| victim.reservation.queue == self.head.queue) {
+            FitMode::VictimsInQueue
         } else {
-            Grade::VictimsElsewhere
+            FitMode::VictimsElsewhere
         };
-        self.mark(grade, &afterwards, slot, amount)
+        self.score(mode, &afterwards, flavor_resource, amount)
     }
 
-    fn mark(&self, grade: Grade, view: &View, slot: Slot, amount: Amount) -> Mark {
-        Mark {
-            grade,
-            borrowing_height: self.scheduler.tree.height(view.supplier(self.head.queue, slot, amount)),
+    fn score(
+        &self,
+        mode: FitMode,
+        view: &TreeView,
+        flavor_resource: FlavorResource,
+        amount: Amount,
+    ) -> FlavorScore {
+        FlavorScore {
+            mode,
+            borrowing_height: self.scheduler.tree.height(view.supplier(
+                self.head.queue,
+                flavor_resource,
+                amount,
+            )),
         }
     }
 }

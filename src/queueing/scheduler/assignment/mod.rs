@@ -1,18 +1,18 @@
 //! Picks a flavor for each pod set in each resource group.
 
 mod flavor;
-mod grade;
+mod mode;
 
 use std::sync::Arc;
 
-use self::flavor::Offer;
-use self::grade::Grade;
+use self::flavor::FlavorOption;
+use self::mode::FitMode;
 use super::Scheduler;
 use super::obstacle::{Cause, Obstacle};
 use super::policy::Group;
 use super::round::Head;
 use crate::api::{Admission, DelayedTopologyRequestState, PodSetAssignment, Quantity};
-use crate::quota::{Charge, PODS, PodSetDemand, Slot, View};
+use crate::quota::{Charge, FlavorResource, PODS, PodSetDemand, TreeView};
 
 #[derive(Clone, Debug, Default)]
 pub struct Assignment {
@@ -20,7 +20,7 @@ pub struct Assignment {
     pub complete: bool,
     pub charge: Charge,
     /// The slots in which the charge does not fit as things are.
-    pub contested: Vec<Slot>,
+    pub contested: Vec<FlavorResource>,
     pub borrowing_height: usize,
     pub obstacles: Vec<Obstacle>,
     /// For each pod set and group, the first flavor that the search did not get to, or else zero.
@@ -47,7 +47,7 @@ struct Request<'a> {
 pub struct Assigner<'a> {
     pub scheduler: &'a Scheduler,
     pub head: &'a Head<'a>,
-    pub view: &'a View<'a>,
+    pub view: &'a TreeView<'a>,
     /// Victims are sought in the tree as it is, so this must be off for any other view.
     pub may_preempt: bool,
 }
@@ -94,7 +94,7 @@ impl Assigner<'_> {
             let start = start_at.get(into.resume_at.len()).copied().unwrap_or(0);
             let Some(offer) = self.best_offer(pod_set, group, &requests, start, into) else { return false };
             for request in &requests {
-                into.charge.add(offer.flavor.slots[request.index_in_group], request.amount.into());
+                into.charge.add(offer.flavor.flavor_resources[request.index_in_group], request.amount.into());
                 chosen.resources.push((request.resource.clone(), offer.flavor.name.clone(), request.amount));
             }
             chosen.delays_topology |= self.has_topology(offer.flavor);
@@ -123,9 +123,9 @@ impl Assigner<'_> {
         requests: &[Request],
         start: usize,
         into: &mut Assignment,
-    ) -> Option<Offer<'g>> {
+    ) -> Option<FlavorOption<'g>> {
         let fungibility = &self.head.policy.fungibility;
-        let (mut best, mut causes, mut resume_at) = (None::<Offer>, Vec::new(), 0);
+        let (mut best, mut causes, mut resume_at) = (None::<FlavorOption>, Vec::new(), 0);
         for (index, flavor) in group.flavors.iter().enumerate().skip(start) {
             if let Some(mismatch) = self.mismatch(pod_set, group, flavor) {
                 causes.push(Cause::Unsuitable { flavor: flavor.name.clone(), mismatch });
@@ -136,8 +136,8 @@ impl Assigner<'_> {
                 (best, resume_at) = (Some(offer), (index + 1) % group.flavors.len());
                 break;
             }
-            let improves = |best: &Offer| offer.worst.rank(fungibility) < best.worst.rank(fungibility);
-            if offer.worst.grade != Grade::NoFit && best.as_ref().is_none_or(improves) {
+            let improves = |best: &FlavorOption| offer.worst.rank(fungibility) < best.worst.rank(fungibility);
+            if offer.worst.mode != FitMode::NoFit && best.as_ref().is_none_or(improves) {
                 best = Some(offer);
             }
         }

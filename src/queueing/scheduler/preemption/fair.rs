@@ -5,18 +5,18 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::{FAIR_SHARING, IN_QUEUE, Plan, RECLAMATION, Search, Victim};
+use super::{FAIR_SHARING, IN_QUEUE, RECLAMATION, Search, Victim, VictimSelection};
 use crate::config::PreemptionStrategy;
-use crate::queueing::scheduler::bracket::Bracket;
-use crate::queueing::scheduler::holder::{Holder, VictimOrder};
-use crate::quota::{NodeId, NodeKind, Share, Tree, View};
+use crate::queueing::scheduler::reservation::{Reservation, VictimOrder};
+use crate::queueing::scheduler::tournament::Tournament;
+use crate::quota::{NodeId, NodeKind, Share, Tree, TreeView};
 
 /// The best remaining candidate of each queue.
-type Fronts<'a> = BTreeMap<NodeId, &'a Arc<Holder>>;
+type NextVictims<'a> = BTreeMap<NodeId, &'a Arc<Reservation>>;
 
 /// Among siblings the least gives up a Workload next.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Exposure<'a> {
+struct VictimRank<'a> {
     share: Reverse<Share>,
     is_queue: bool,
     staying: bool,
@@ -24,30 +24,30 @@ struct Exposure<'a> {
     front: &'a VictimOrder,
 }
 
-struct Descent<'a> {
+struct TreeWalk<'a> {
     search: &'a Search<'a>,
     tree: &'a Tree,
-    plan: Plan<'a>,
+    plan: VictimSelection<'a>,
     /// The plan's tree with the head admitted, which is where shares are compared.
-    view: View<'a>,
+    view: TreeView<'a>,
     /// From the head's queue to the root.
     own_path: Vec<NodeId>,
-    fronts: Fronts<'a>,
-    bracket: Bracket<Exposure<'a>>,
+    next_victims: NextVictims<'a>,
+    tournament: Tournament<VictimRank<'a>>,
 }
 
 pub fn find<'a>(search: &'a Search<'a>, strategies: &[PreemptionStrategy]) -> Option<Vec<Victim>> {
     let (tree, own_queue) = (&search.scheduler.tree, search.head.queue);
     let mut view = tree.view();
     view.charge(own_queue, search.charge);
-    let mut descent = Descent {
+    let mut descent = TreeWalk {
         search,
         tree,
-        plan: Plan::new(search, true),
+        plan: VictimSelection::new(search, true),
         view,
         own_path: tree.path(own_queue).collect(),
-        fronts: Fronts::new(),
-        bracket: Bracket::new(),
+        next_victims: NextVictims::new(),
+        tournament: Tournament::new(),
     };
     let passed_over = descent.first_pass(*strategies.first()?);
     if let Some(&strategy) = strategies.get(1) {
@@ -56,9 +56,9 @@ pub fn find<'a>(search: &'a Search<'a>, strategies: &[PreemptionStrategy]) -> Op
     descent.plan.suffices().then(|| descent.plan.spare_the_needless())
 }
 
-impl<'a> Descent<'a> {
+impl<'a> TreeWalk<'a> {
     /// Returns the first candidate of each queue that the strategy refused.
-    fn first_pass(&mut self, strategy: PreemptionStrategy) -> Fronts<'a> {
+    fn first_pass(&mut self, strategy: PreemptionStrategy) -> NextVictims<'a> {
         let (search, own_queue) = (self.search, self.search.head.queue);
         let within_nominal = !self.view.borrows_any(own_queue, search.contested);
         let others = search.borrowers(&self.view, |cohort| self.view.borrows(cohort));
@@ -71,7 +71,7 @@ impl<'a> Descent<'a> {
             }
         }
 
-        let mut passed_over = Fronts::new();
+        let mut passed_over = NextVictims::new();
         while let Some((queue, front)) = self.next_target() {
             let Some(rest) = remaining.get_mut(&queue) else { break };
             if queue == own_queue {
@@ -95,7 +95,7 @@ impl<'a> Descent<'a> {
     }
 
     /// Takes at most one more Workload from each queue.
-    fn second_pass(&mut self, strategy: PreemptionStrategy, passed_over: Fronts<'a>) {
+    fn second_pass(&mut self, strategy: PreemptionStrategy, passed_over: NextVictims<'a>) {
         for (queue, front) in passed_over {
             self.set_front(queue, Some(front));
         }
@@ -107,17 +107,17 @@ impl<'a> Descent<'a> {
         }
     }
 
-    fn next_target(&self) -> Option<(NodeId, &'a Arc<Holder>)> {
-        let queue = self.bracket.winner(self.search.head.root).filter(|_| !self.plan.suffices())?;
-        Some((queue, self.fronts.get(&queue)?))
+    fn next_target(&self) -> Option<(NodeId, &'a Arc<Reservation>)> {
+        let queue = self.tournament.winner(self.search.head.root).filter(|_| !self.plan.suffices())?;
+        Some((queue, self.next_victims.get(&queue)?))
     }
 
     fn first_allowed(
         &mut self,
         strategy: PreemptionStrategy,
         queue: NodeId,
-        mut candidates: impl Iterator<Item = &'a Arc<Holder>>,
-    ) -> Option<&'a Arc<Holder>> {
+        mut candidates: impl Iterator<Item = &'a Arc<Reservation>>,
+    ) -> Option<&'a Arc<Reservation>> {
         let (own_side, other_side) = self.sides(queue)?;
         let (own_share, initial_share) = (self.view.share(own_side), self.view.share(other_side));
         match strategy {
@@ -126,10 +126,10 @@ impl<'a> Descent<'a> {
             }
             // No removal raises a share, so there is no need to try each.
             PreemptionStrategy::LessThanOrEqualToFinalShare if own_share > initial_share => None,
-            PreemptionStrategy::LessThanOrEqualToFinalShare => candidates.find(|holder| {
-                self.view.release(queue, &holder.charge);
+            PreemptionStrategy::LessThanOrEqualToFinalShare => candidates.find(|reservation| {
+                self.view.release(queue, &reservation.charge);
                 let final_share = self.view.share(other_side);
-                self.view.charge(queue, &holder.charge);
+                self.view.charge(queue, &reservation.charge);
                 own_share <= final_share
             }),
         }
@@ -143,20 +143,20 @@ impl<'a> Descent<'a> {
         Some((*own_side, other_side))
     }
 
-    fn evict(&mut self, holder: &Arc<Holder>, reason: &'static str) {
-        self.view.release(holder.queue, &holder.charge);
-        self.plan.evict(holder, reason);
+    fn evict(&mut self, reservation: &Arc<Reservation>, reason: &'static str) {
+        self.view.release(reservation.queue, &reservation.charge);
+        self.plan.evict(reservation, reason);
     }
 
-    fn set_front(&mut self, changed: NodeId, front: Option<&'a Arc<Holder>>) {
+    fn set_front(&mut self, changed: NodeId, front: Option<&'a Arc<Reservation>>) {
         match front {
-            Some(front) => self.fronts.insert(changed, front),
-            None => self.fronts.remove(&changed),
+            Some(front) => self.next_victims.insert(changed, front),
+            None => self.next_victims.remove(&changed),
         };
-        self.bracket.replay(self.tree, changed, |node, queue| {
-            let front = &self.fronts.get(&queue).copied()?.order;
+        self.tournament.replay(self.tree, changed, |node, queue| {
+            let front = &self.next_victims.get(&queue).copied()?.order;
             // A cohort above the head may be within its quota and still be shared unfairly inside.
-            (self.own_path.contains(&node) || self.view.borrows(node)).then(|| Exposure {
+            (self.own_path.contains(&node) || self.view.borrows(node)).then(|| VictimRank {
                 share: Reverse(self.view.share(node)),
                 is_queue: self.tree.kind(node) == NodeKind::Queue,
                 staying: front.staying,

@@ -6,11 +6,11 @@ mod fair;
 use std::sync::Arc;
 
 use super::Scheduler;
-use super::holder::Holder;
+use super::reservation::Reservation;
 use super::round::Head;
 
 use crate::api::{Key, ReclaimWithinCohortPolicy, WithinClusterQueuePolicy};
-use crate::quota::{Charge, NodeId, NodeKind, Slot, View};
+use crate::quota::{Charge, FlavorResource, NodeId, NodeKind, TreeView};
 
 const IN_QUEUE: &str = "InClusterQueue";
 const RECLAMATION: &str = "InCohortReclamation";
@@ -19,24 +19,29 @@ const FAIR_SHARING: &str = "InCohortFairSharing";
 
 #[derive(Clone)]
 pub struct Victim {
-    pub holder: Arc<Holder>,
+    pub reservation: Arc<Reservation>,
     pub reason: &'static str,
 }
 
 impl Victim {
     /// Whether choosing it takes a new eviction.
     pub fn is_staying(&self) -> bool {
-        self.holder.order.staying
+        self.reservation.order.staying
     }
 
     pub fn key(&self) -> &Key {
-        &self.holder.order.who.key
+        &self.reservation.order.who.key
     }
 }
 
 /// Empty if the policy allows no set that makes `charge` fit. No member is redundant, but a
 /// smaller set may exist.
-pub fn find_victims(scheduler: &Scheduler, head: &Head, charge: &Charge, contested: &[Slot]) -> Vec<Victim> {
+pub fn find_victims(
+    scheduler: &Scheduler,
+    head: &Head,
+    charge: &Charge,
+    contested: &[FlavorResource],
+) -> Vec<Victim> {
     if !head.policy.reclaims()
         && head.policy.preemption.within_cluster_queue == WithinClusterQueuePolicy::Never
     {
@@ -53,7 +58,8 @@ pub fn find_victims(scheduler: &Scheduler, head: &Head, charge: &Charge, contest
 /// Whether there is anyone whom the head could preempt, whatever it asked for.
 pub fn has_candidates(scheduler: &Scheduler, head: &Head) -> bool {
     let flavors = head.policy.groups.iter().flat_map(|group| &group.flavors);
-    let contested: Vec<Slot> = flavors.flat_map(|flavor| flavor.slots.iter().copied()).collect();
+    let contested: Vec<FlavorResource> =
+        flavors.flat_map(|flavor| flavor.flavor_resources.iter().copied()).collect();
     let search = Search { scheduler, head, charge: &Charge::default(), contested: &contested };
     let view = scheduler.tree.view();
     let others = search.borrowers(&view, |cohort| view.borrows(cohort)).into_iter().map(|(queue, _)| queue);
@@ -64,25 +70,26 @@ struct Search<'a> {
     scheduler: &'a Scheduler,
     head: &'a Head<'a>,
     charge: &'a Charge,
-    contested: &'a [Slot],
+    contested: &'a [FlavorResource],
 }
 
 impl Search<'_> {
     /// The queue's Workloads that the policy lets the head preempt and that hold something
     /// contested, best victim first. It is lazy, since most searches need only the first few.
-    fn candidates(&self, queue: NodeId) -> impl Iterator<Item = &Arc<Holder>> {
+    fn candidates(&self, queue: NodeId) -> impl Iterator<Item = &Arc<Reservation>> {
         let highest = self.highest_victim_priority(queue);
         let queue = self.scheduler.queues.get(&queue).filter(|queue| queue.active_policy().is_some());
-        let holders = queue.into_iter().flat_map(|queue| queue.holders.values());
-        let low_enough = move |holder: &&Arc<Holder>| i64::from(holder.order.priority) <= highest;
-        holders
-            .take_while(move |holder| !holder.order.staying || low_enough(holder))
+        let reservations = queue.into_iter().flat_map(|queue| queue.reservations.values());
+        let low_enough =
+            move |reservation: &&Arc<Reservation>| i64::from(reservation.order.priority) <= highest;
+        reservations
+            .take_while(move |reservation| !reservation.order.staying || low_enough(reservation))
             .filter(low_enough)
-            .filter(|holder| self.is_candidate(holder))
+            .filter(|reservation| self.is_candidate(reservation))
     }
 
     fn highest_victim_priority(&self, queue: NodeId) -> i64 {
-        let (policy, own) = (&self.head.policy.preemption, i64::from(self.head.ticket.rank.priority.0));
+        let (policy, own) = (&self.head.policy.preemption, i64::from(self.head.pending_id.rank.priority.0));
         if queue == self.head.queue {
             match policy.within_cluster_queue {
                 WithinClusterQueuePolicy::Never => i64::MIN,
@@ -98,17 +105,17 @@ impl Search<'_> {
         }
     }
 
-    fn is_candidate(&self, holder: &Holder) -> bool {
-        let rank = &self.head.ticket.rank;
-        let is_peer = holder.queue == self.head.queue && holder.order.priority == rank.priority.0;
-        (!is_peer || holder.timestamp > rank.timestamp)
-            && self.contested.iter().any(|&slot| holder.charge.get(slot) > 0)
-            && self.scheduler.history.allows(self.head.root, &rank.who, &holder.order.who)
+    fn is_candidate(&self, reservation: &Reservation) -> bool {
+        let rank = &self.head.pending_id.rank;
+        let is_peer = reservation.queue == self.head.queue && reservation.order.priority == rank.priority.0;
+        (!is_peer || reservation.timestamp > rank.timestamp)
+            && self.contested.iter().any(|&flavor_resource| reservation.charge.get(flavor_resource) > 0)
+            && self.scheduler.history.allows(self.head.root, &rank.who, &reservation.order.who)
     }
 
     /// The other queues that borrow something contested, each with the position, on the path from
     /// the head's queue to the root, of their common ancestor. It looks only into cohorts that are `open`.
-    fn borrowers(&self, view: &View, open: impl Fn(NodeId) -> bool) -> Vec<(NodeId, usize)> {
+    fn borrowers(&self, view: &TreeView, open: impl Fn(NodeId) -> bool) -> Vec<(NodeId, usize)> {
         let (tree, mut borrowers) = (&self.scheduler.tree, Vec::new());
         if !self.head.policy.reclaims() {
             return borrowers;
@@ -132,28 +139,28 @@ impl Search<'_> {
 }
 
 /// Victims picked so far, and the tree without them.
-struct Plan<'a> {
+struct VictimSelection<'a> {
     search: &'a Search<'a>,
     may_borrow: bool,
-    view: View<'a>,
+    view: TreeView<'a>,
     victims: Vec<Victim>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> VictimSelection<'a> {
     fn new(search: &'a Search<'a>, may_borrow: bool) -> Self {
-        Plan { search, may_borrow, view: search.scheduler.tree.view(), victims: Vec::new() }
+        VictimSelection { search, may_borrow, view: search.scheduler.tree.view(), victims: Vec::new() }
     }
 
-    fn evict(&mut self, holder: &Arc<Holder>, reason: &'static str) {
-        self.view.release(holder.queue, &holder.charge);
-        self.victims.push(Victim { holder: holder.clone(), reason });
+    fn evict(&mut self, reservation: &Arc<Reservation>, reason: &'static str) {
+        self.view.release(reservation.queue, &reservation.charge);
+        self.victims.push(Victim { reservation: reservation.clone(), reason });
     }
 
     fn suffices(&self) -> bool {
         let (queue, charge) = (self.search.head.queue, self.search.charge);
-        let within_nominal = |(slot, amount)| {
-            let account = self.view.account(queue, slot);
-            account.used + amount <= account.total()
+        let within_nominal = |(flavor_resource, amount)| {
+            let node_quota = self.view.node_quota(queue, flavor_resource);
+            node_quota.used + amount <= node_quota.total()
         };
         self.view.fits(queue, charge) && (self.may_borrow || charge.iter().all(within_nominal))
     }
@@ -162,9 +169,9 @@ impl<'a> Plan<'a> {
     fn spare_the_needless(mut self) -> Vec<Victim> {
         let mut needed = Vec::new();
         while let Some(victim) = self.victims.pop() {
-            self.view.charge(victim.holder.queue, &victim.holder.charge);
+            self.view.charge(victim.reservation.queue, &victim.reservation.charge);
             if !self.suffices() {
-                self.view.release(victim.holder.queue, &victim.holder.charge);
+                self.view.release(victim.reservation.queue, &victim.reservation.charge);
                 needed.push(victim);
             }
         }

@@ -87,11 +87,11 @@ fn repeated_setters_and_freed_slots_do_not_repeat_messages() {
     cluster.queue("q", 1, json!({"stopPolicy": "None"}));
     cluster.flavor("plain", json!({}));
     cluster.requeue("w07");
-    assert!(cluster.scheduler.agenda.take_changed().is_empty());
-    assert!(cluster.scheduler.agenda.next_round().is_none());
+    assert!(cluster.scheduler.planner.take_changed().is_empty());
+    assert!(cluster.scheduler.planner.next_round().is_none());
 
     cluster.submit("late", "q", 1, 0);
-    assert!(cluster.scheduler.agenda.next_round().is_none());
+    assert!(cluster.scheduler.planner.next_round().is_none());
     assert!(matches!(cluster.verdicts(usize::MAX)[..], [Verdict::Wait { .. }]));
     assert_eq!(cluster.messages["late"], cluster.messages["w01"]);
 
@@ -133,7 +133,7 @@ fn reservations_outlast_their_queue_and_count_when_it_returns() {
 
     cluster.scheduler.remove_cluster_queue("q");
     ["running", "waiting"].into_iter().for_each(|name| cluster.finish(name));
-    assert!(cluster.scheduler.queues.is_empty() && cluster.scheduler.places.is_empty());
+    assert!(cluster.scheduler.queues.is_empty() && cluster.scheduler.locations.is_empty());
 }
 
 #[test]

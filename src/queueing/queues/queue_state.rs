@@ -1,10 +1,10 @@
 //! Whether a ClusterQueue may admit Workloads, and if not, why.
 
 use crate::api::{AdmissionCheck, AdmissionMode, ClusterQueue, ResourceFlavor, StopPolicy, keys};
-use crate::store::Scene;
+use crate::store::Context;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Standing {
+pub struct ClusterQueueState {
     /// The reason and message of a false `Active` condition.
     pub fault: Option<(&'static str, String)>,
     pub is_federated: bool,
@@ -12,9 +12,9 @@ pub struct Standing {
     pub knows_its_checks: bool,
 }
 
-impl Standing {
-    pub fn of(scene: Scene, queue: &ClusterQueue) -> Self {
-        let store = scene.store;
+impl ClusterQueueState {
+    pub fn of(context: Context, queue: &ClusterQueue) -> Self {
+        let store = context.store;
         let flavors = |keep: &dyn Fn(Option<&ResourceFlavor>) -> bool| {
             let names = queue.flavors().map(|flavor| flavor.name.as_str());
             names.filter(|name| keep(store.named(name))).collect::<Vec<_>>()

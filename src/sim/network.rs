@@ -9,7 +9,7 @@ use super::server::{Commit, Stored};
 use super::world::{MANAGER, Verdict, World};
 use crate::api::{MultiKueueCluster, Resource, Site, Time, keys};
 use crate::config::Dispatcher;
-use crate::federation::shapes_room;
+use crate::federation::is_quota_kind;
 use crate::hub::{Hub, Routes};
 use crate::store::{Change, Link, Watch};
 
@@ -362,5 +362,5 @@ impl World {
 }
 
 fn is_selected(site: &Site, resource: Resource, stored: &Stored) -> bool {
-    *site == Site::Local || shapes_room(resource) || stored.meta().label(keys::ORIGIN) == Some("multikueue")
+    *site == Site::Local || is_quota_kind(resource) || stored.meta().label(keys::ORIGIN) == Some("multikueue")
 }

@@ -8,7 +8,7 @@ use crate::api::patch::JsonPath;
 use crate::api::{Operation, Request};
 
 #[derive(Default)]
-pub struct Unstorable {
+pub struct RejectedStatus {
     /// By field of the status: the change that came to nothing.
     changes: BTreeMap<String, Value>,
     /// Several fields were refused together, so each is tried alone.
@@ -16,7 +16,7 @@ pub struct Unstorable {
     last_refused: Value,
 }
 
-impl Unstorable {
+impl RejectedStatus {
     /// Takes in a status patch that was refused, or else changed nothing.
     pub fn learn(&mut self, patch: &Value, is_refused: bool) {
         let Some(fields) = patch.at("/status").as_object() else { return };

@@ -4,18 +4,18 @@
 //! neither can the rest, so classes are parked and woken whole, and a freed slot costs one attempt
 //! per class rather than one per Workload.
 
-mod floors;
+mod minimums;
 mod notices;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use self::floors::Floors;
+use self::minimums::MinimumRequests;
 use self::notices::Explanation;
-use super::agenda::Change;
-use super::holder::Identity;
 use super::nomination::Nomination;
+use super::planner::RequeueCause;
+use super::reservation::WorkloadId;
 use crate::api::Time;
 use crate::quota::Demand;
 
@@ -24,77 +24,77 @@ use crate::quota::Demand;
 pub struct Rank {
     pub priority: Reverse<i32>,
     pub timestamp: Time,
-    pub who: Arc<Identity>,
+    pub who: Arc<WorkloadId>,
 }
 
 /// Finds one Workload in its line.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Ticket {
+pub struct PendingId {
     pub rank: Rank,
     class: u64,
 }
 
 /// The last message that a Workload was given.
-pub type Told = Option<Arc<str>>;
+pub type LastMessage = Option<Arc<str>>;
 
-struct Class {
+struct EquivalenceClass {
     demand: Demand,
-    members: BTreeMap<Ticket, Told>,
+    members: BTreeMap<PendingId, LastMessage>,
     /// The members to be given the explanation when the class is next parked.
-    untold: BTreeSet<Ticket>,
+    untold: BTreeSet<PendingId>,
     explanation: Option<Explanation>,
 }
 
-impl Class {
-    fn first(&self) -> Option<&Ticket> {
+impl EquivalenceClass {
+    fn first(&self) -> Option<&PendingId> {
         self.members.keys().next()
     }
 }
 
 /// A head that has evicted others and waits for their quota.
 pub struct Preemptor {
-    ticket: Ticket,
+    pending_id: PendingId,
     /// Dropped when the configuration that it was made under changes.
     pub nomination: Option<Nomination>,
 }
 
 #[derive(Default)]
-pub struct Line {
+pub struct PendingQueue {
     strict: bool,
     class_ids: HashMap<(Demand, Reverse<i32>), u64>,
-    classes: HashMap<u64, Class>,
+    classes: HashMap<u64, EquivalenceClass>,
     classes_created: u64,
-    pub floors: Floors,
+    pub minimums: MinimumRequests,
     /// The first member of each class is in one of these three.
-    untried: BTreeSet<Ticket>,
+    untried: BTreeSet<PendingId>,
     /// Parked until quota was freed.
-    retries: BTreeSet<Ticket>,
-    parked: BTreeSet<Ticket>,
+    retries: BTreeSet<PendingId>,
+    parked: BTreeSet<PendingId>,
     preemptor: Option<Preemptor>,
     /// The head that was last told why it holds up the line.
-    blocker: Option<Ticket>,
+    blocker: Option<PendingId>,
     /// Workloads that need a message even if no round gets to them.
-    unexplained: BTreeSet<Ticket>,
+    unexplained: BTreeSet<PendingId>,
     /// Counts configuration changes, which make explanations stale.
     epoch: u64,
 }
 
-impl Line {
+impl PendingQueue {
     pub fn is_empty(&self) -> bool {
         self.classes.is_empty()
     }
 
-    pub fn demand(&self, ticket: &Ticket) -> Option<&Demand> {
-        self.classes.get(&ticket.class).map(|class| &class.demand)
+    pub fn demand(&self, pending_id: &PendingId) -> Option<&Demand> {
+        self.classes.get(&pending_id.class).map(|class| &class.demand)
     }
 
     /// The Workload to try next, if any is worth trying.
-    pub fn head(&self) -> Option<&Ticket> {
+    pub fn head(&self) -> Option<&PendingId> {
         let first_awake = self.untried.first().into_iter().chain(self.retries.first()).min();
         if self.strict {
             first_awake.filter(|&first| self.parked.first().is_none_or(|parked| first < parked))
         } else {
-            self.preemptor.as_ref().map(|preemptor| &preemptor.ticket).or(first_awake)
+            self.preemptor.as_ref().map(|preemptor| &preemptor.pending_id).or(first_awake)
         }
     }
 
@@ -102,63 +102,66 @@ impl Line {
         self.retries.len()
     }
 
-    pub fn first_retry(&self) -> Option<&Ticket> {
+    pub fn first_retry(&self) -> Option<&PendingId> {
         self.retries.first()
     }
 
-    pub fn insert(&mut self, rank: Rank, demand: Demand, told: Told) -> Ticket {
+    pub fn insert(&mut self, rank: Rank, demand: Demand, told: LastMessage) -> PendingId {
         let class_id = *self.class_ids.entry((demand.clone(), rank.priority)).or_insert_with(|| {
-            self.floors.add(&demand);
+            self.minimums.add(&demand);
             self.classes_created += 1;
             self.classes_created
         });
-        let class = self.classes.entry(class_id).or_insert_with(|| Class {
+        let class = self.classes.entry(class_id).or_insert_with(|| EquivalenceClass {
             demand,
             members: BTreeMap::new(),
             untold: BTreeSet::new(),
             explanation: None,
         });
-        let ticket = Ticket { rank, class: class_id };
-        if class.first().is_none_or(|first| ticket < *first) {
+        let pending_id = PendingId { rank, class: class_id };
+        if class.first().is_none_or(|first| pending_id < *first) {
             if let Some(first) = class.first() {
                 self.untried.remove(first);
                 self.retries.remove(first);
                 self.parked.remove(first);
             }
-            self.untried.insert(ticket.clone());
+            self.untried.insert(pending_id.clone());
         }
-        class.members.insert(ticket.clone(), told);
+        class.members.insert(pending_id.clone(), told);
 
-        self.unexplained.insert(ticket.clone());
-        ticket
+        self.unexplained.insert(pending_id.clone());
+        pending_id
     }
 
-    pub fn remove(&mut self, ticket: &Ticket) -> Told {
-        self.unexplained.remove(ticket);
-        self.preemptor.take_if(|preemptor| preemptor.ticket == *ticket);
-        self.blocker.take_if(|blocker| blocker == ticket);
-        let class = self.classes.get_mut(&ticket.class)?;
-        let told = class.members.remove(ticket).flatten();
-        class.untold.remove(ticket);
-        if self.untried.remove(ticket) || self.retries.remove(ticket) || self.parked.remove(ticket) {
+    pub fn remove(&mut self, pending_id: &PendingId) -> LastMessage {
+        self.unexplained.remove(pending_id);
+        self.preemptor.take_if(|preemptor| preemptor.pending_id == *pending_id);
+        self.blocker.take_if(|blocker| blocker == pending_id);
+        let class = self.classes.get_mut(&pending_id.class)?;
+        let told = class.members.remove(pending_id).flatten();
+        class.untold.remove(pending_id);
+        if self.untried.remove(pending_id)
+            || self.retries.remove(pending_id)
+            || self.parked.remove(pending_id)
+        {
             self.untried.extend(class.first().cloned());
         }
         if class.members.is_empty() {
-            self.floors.remove(&class.demand);
-            self.class_ids.remove(&(class.demand.clone(), ticket.rank.priority));
-            self.classes.remove(&ticket.class);
+            self.minimums.remove(&class.demand);
+            self.class_ids.remove(&(class.demand.clone(), pending_id.rank.priority));
+            self.classes.remove(&pending_id.class);
         }
         told
     }
 
-    /// Sets the head's class aside until [`Line::wake`]. Under StrictFIFO the line waits with it.
-    pub fn park(&mut self, head: &Ticket) {
+    /// Sets the head's class aside until [`PendingQueue::wake`]. Under StrictFIFO the line waits with it.
+    pub fn park(&mut self, head: &PendingId) {
         self.preemptor = None;
         if self.strict {
             // A head that this one overtook must be tried, and told, afresh when its turn comes back.
             move_all(&mut self.parked, &mut self.untried);
         }
-        let first = self.classes.get(&head.class).and_then(Class::first);
+        let first = self.classes.get(&head.class).and_then(EquivalenceClass::first);
         self.parked
             .extend(first.and_then(|first| self.untried.take(first).or_else(|| self.retries.take(first))));
     }
@@ -167,9 +170,9 @@ impl Line {
         move_all(&mut self.retries, &mut self.parked);
     }
 
-    pub fn wake(&mut self, change: Change) {
+    pub fn wake(&mut self, change: RequeueCause) {
         move_all(&mut self.parked, &mut self.retries);
-        if change == Change::Reconfigured {
+        if change == RequeueCause::Reconfigured {
             move_all(&mut self.retries, &mut self.untried);
             self.epoch += 1;
             if let Some(preemptor) = &mut self.preemptor {
@@ -179,12 +182,12 @@ impl Line {
     }
 
     /// Keeps first place for a head that awaits its victims.
-    pub fn await_victims(&mut self, head: &Ticket, nomination: Nomination) {
-        self.preemptor = Some(Preemptor { ticket: head.clone(), nomination: Some(nomination) });
+    pub fn await_victims(&mut self, head: &PendingId, nomination: Nomination) {
+        self.preemptor = Some(Preemptor { pending_id: head.clone(), nomination: Some(nomination) });
     }
 
-    pub fn preemptor(&self, head: &Ticket) -> Option<&Preemptor> {
-        self.preemptor.as_ref().filter(|preemptor| preemptor.ticket == *head)
+    pub fn preemptor(&self, head: &PendingId) -> Option<&Preemptor> {
+        self.preemptor.as_ref().filter(|preemptor| preemptor.pending_id == *head)
     }
 
     pub fn set_strict(&mut self, strict: bool) {
@@ -197,7 +200,7 @@ impl Line {
 }
 
 /// Costs only as much as the smaller set.
-fn move_all(from: &mut BTreeSet<Ticket>, to: &mut BTreeSet<Ticket>) {
+fn move_all(from: &mut BTreeSet<PendingId>, to: &mut BTreeSet<PendingId>) {
     if from.len() > to.len() {
         std::mem::swap(from, to);
     }

@@ -63,20 +63,20 @@ impl Expression {
 
 /// A pod's node selector, required node affinity and tolerations.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Placement {
+pub struct NodeConstraints {
     selector: BTreeMap<String, String>,
     terms: Vec<Term>,
     tolerations: Vec<Toleration>,
 }
 
-impl From<Pod> for Placement {
+impl From<Pod> for NodeConstraints {
     fn from(pod: Pod) -> Self {
         let terms = pod.affinity.node_affinity.required.node_selector_terms;
-        Placement { selector: pod.node_selector, terms, tolerations: pod.tolerations }
+        NodeConstraints { selector: pod.node_selector, terms, tolerations: pod.tolerations }
     }
 }
 
-impl Placement {
+impl NodeConstraints {
     /// A template that cannot be read constrains nothing.
     pub fn of(pod_set: &PodSet) -> Self {
         Pod::from_template(&pod_set.template).map(Self::from).unwrap_or_default()

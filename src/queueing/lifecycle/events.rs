@@ -1,24 +1,24 @@
 //! The Events that a change of status deserves.
 
-use super::Case;
+use super::WorkloadFacts;
 use crate::api::keys::ADMITTED_ON;
-use crate::api::{CheckState, Note, Resource, WorkloadStatus, keys};
+use crate::api::{CheckState, Event, Resource, WorkloadStatus, keys};
 use crate::jobs::Job;
 
-pub fn notes(case: &Case, new: &WorkloadStatus) -> Vec<Note> {
-    let (meta, old, now) = (&case.workload.metadata, &case.workload.status, case.scene.now);
-    let normal = |reason: &str, message: &str| Note::normal(Resource::WORKLOAD, meta, reason, message);
-    let warning = |reason: &str, message: &str| Note::warning(Resource::WORKLOAD, meta, reason, message);
+pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
+    let (meta, old, now) = (&facts.workload.metadata, &facts.workload.status, facts.context.now);
+    let normal = |reason: &str, message: &str| Event::normal(Resource::WORKLOAD, meta, reason, message);
+    let warning = |reason: &str, message: &str| Event::warning(Resource::WORKLOAD, meta, reason, message);
     let turned_true = |type_| new.holding(type_).filter(|_| !old.conditions.is_true(type_));
     let queue = new.cluster_queue().unwrap_or_default();
     // Each Event is a request, and a dispatched job's own status says that it has succeeded.
     let is_news = |job: &Job| !new.is_replaced() && (new.cluster_name.is_none() || !job.has_succeeded());
-    let mut notes = Vec::new();
+    let mut events = Vec::new();
     if turned_true(keys::QUOTA_RESERVED).is_some() {
         let queued =
             new.holding(keys::REQUEUED).map(|held| held.last_transition_time).or(meta.creation_timestamp);
         let waited = now.since(queued.unwrap_or(now)).as_secs();
-        notes.push(normal(
+        events.push(normal(
             keys::QUOTA_RESERVED,
             &format!("Quota reserved in ClusterQueue {queue}, wait time since queued was {waited}s"),
         ));
@@ -30,27 +30,28 @@ pub fn notes(case: &Case, new: &WorkloadStatus) -> Vec<Note> {
         let mut message =
             format!("Admitted by ClusterQueue {queue}, wait time since reservation was {waited}s");
         message.extend(new.cluster_name.iter().map(|worker| format!(". {ADMITTED_ON} {worker:?}")));
-        notes.push(normal(keys::ADMITTED, &message));
+        events.push(normal(keys::ADMITTED, &message));
     }
     if let Some(waiting) =
         new.conditions.get(keys::QUOTA_RESERVED).filter(|_| !old.has_quota() && !new.has_quota())
         && old.conditions.get(keys::QUOTA_RESERVED).is_none_or(|earlier| earlier.message != waiting.message)
     {
-        notes.push(warning(&waiting.reason, &waiting.message));
+        events.push(warning(&waiting.reason, &waiting.message));
     }
     if let Some(preemption) = turned_true(keys::PREEMPTED) {
-        notes.push(normal(keys::PREEMPTED, &preemption.message));
+        events.push(normal(keys::PREEMPTED, &preemption.message));
     }
     if let Some(eviction) = turned_true(keys::EVICTED) {
-        notes.push(normal(&format!("EvictedDueTo{}", eviction.reason), &eviction.message));
+        events.push(normal(&format!("EvictedDueTo{}", eviction.reason), &eviction.message));
     }
     if let Some(mark) = turned_true(keys::DEACTIVATION_TARGET) {
         let is_rejected = new.checks_in(CheckState::Rejected).next().is_some();
         let reason = if is_rejected { "AdmissionCheckRejected" } else { &mark.reason };
-        notes.push(warning(reason, &format!("Deactivated due to {}", mark.message)));
+        events.push(warning(reason, &format!("Deactivated due to {}", mark.message)));
     }
-    if let (Some(_), Some(job)) = (turned_true(keys::FINISHED), case.owner.job().filter(|job| is_news(job))) {
-        notes.push(job.note("FinishedWorkload", format!("Workload '{}' is declared finished", meta.key())));
+    if let (Some(_), Some(job)) = (turned_true(keys::FINISHED), facts.owner.job().filter(|job| is_news(job)))
+    {
+        events.push(job.event("FinishedWorkload", format!("Workload '{}' is declared finished", meta.key())));
     }
-    notes
+    events
 }

@@ -4,12 +4,12 @@ use super::workers::Worker;
 use super::{Referee, Write};
 use crate::api::patch::JsonPath;
 use crate::api::{CheckState, Key, Meta, Resource, Time, Workload, keys};
-use crate::hub::simulator::controllers::{Pod, PodState};
-use crate::hub::simulator::faults::is_copy;
-use crate::hub::simulator::objects::{JOB, QUEUE};
-use crate::hub::simulator::rules::{decision, is_finished};
-use crate::hub::simulator::server::Server;
-use crate::hub::simulator::world::{Actor, MANAGER, Verdict};
+use crate::sim::controllers::{Pod, PodState};
+use crate::sim::faults::is_copy;
+use crate::sim::objects::{JOB, QUEUE};
+use crate::sim::rules::{decision, is_finished};
+use crate::sim::server::Server;
+use crate::sim::world::{Actor, MANAGER, Verdict};
 
 /// Read here from what is stored, so that a fault in the hub's own reading shows.
 #[derive(Clone, Default, PartialEq)]

@@ -5,10 +5,10 @@ use serde_json::Value;
 use super::Store;
 use crate::api::{AdmissionCheck, Key, Meta, OwnerReference, Resource, Time, Workload, keys};
 use crate::config::Config;
-use crate::jobs::{self, Job, JobKind, Shape, Slot};
+use crate::jobs::{self, Job, JobKind, PodSetSource, Shape};
 
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
+pub struct Context<'a> {
     pub store: &'a Store,
     pub config: &'a Config,
     pub kinds: &'a [&'static dyn JobKind],
@@ -28,7 +28,7 @@ pub enum Owner<'a> {
     Gone,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Context<'a> {
     /// Where the Workload's job would be stored.
     pub fn job_key(&self, workload: &Meta) -> Option<(Resource, Key)> {
         let (kind, reference) = self.reference(workload)?;
@@ -39,7 +39,7 @@ impl<'a> Scene<'a> {
     }
 
     /// The object to read, to learn whether the Workload's job exists.
-    pub fn witness(&self, workload: &Workload) -> Option<(Resource, Key)> {
+    pub fn owner_to_read(&self, workload: &Workload) -> Option<(Resource, Key)> {
         let (kind, reference) = self.reference(&workload.metadata)?;
         Some((kind.resource(), Key::new(&workload.metadata.namespace, &reference.name)))
     }
@@ -74,7 +74,7 @@ impl<'a> Scene<'a> {
     }
 
     /// What runs for a Workload of `job`: the job, or those Pods of a set that there are.
-    pub fn runner(&self, job: &'a Job, workload: &Workload) -> Option<&'a Job> {
+    pub fn running_part(&self, job: &'a Job, workload: &Workload) -> Option<&'a Job> {
         match job.shape() {
             Shape::Set => self.store.job(Resource::GROUPED_PODS, &workload.metadata.key()),
             _ => Some(job),
@@ -82,13 +82,13 @@ impl<'a> Scene<'a> {
     }
 
     /// Fails if the job's templates are in an object that does not exist.
-    pub fn slots(&self, job: &Job, json: &Value) -> Result<Vec<Slot>, String> {
-        let Some((resource, key)) = job.kind.blueprint(json) else {
-            return Ok(job.slots(json, &Value::Null));
+    pub fn pod_set_sources(&self, job: &Job, json: &Value) -> Result<Vec<PodSetSource>, String> {
+        let Some((resource, key)) = job.kind.runtime(json) else {
+            return Ok(job.pod_set_sources(json, &Value::Null));
         };
-        let blueprint = self.store.document(resource, &key);
-        let blueprint = blueprint.ok_or_else(|| format!("{} {:?} not found", resource.kind, key.name))?;
-        Ok(job.slots(json, &blueprint.spec.to_value()))
+        let runtime = self.store.document(resource, &key);
+        let runtime = runtime.ok_or_else(|| format!("{} {:?} not found", resource.kind, key.name))?;
+        Ok(job.pod_set_sources(json, &runtime.spec.to_value()))
     }
 
     /// The slice that this Workload is to take over from, while that is still to happen.

@@ -6,19 +6,19 @@ use std::sync::Arc;
 use crate::quota::{Demand, PODS};
 
 #[derive(Default)]
-pub struct Floors {
+pub struct MinimumRequests {
     demands: usize,
-    resources: BTreeMap<Arc<str>, Needs>,
+    resources: BTreeMap<Arc<str>, ResourceMinimum>,
 }
 
 #[derive(Default)]
-struct Needs {
+struct ResourceMinimum {
     demands: usize,
     /// How many demands need each amount.
     amounts: BTreeMap<i64, usize>,
 }
 
-impl Floors {
+impl MinimumRequests {
     pub fn add(&mut self, demand: &Demand) {
         self.demands += 1;
         for (resource, amount) in needs(demand) {

@@ -4,31 +4,31 @@ use std::collections::HashMap;
 
 /// One resource of one flavor. Slots of the same resource sort next to each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Slot {
+pub struct FlavorResource {
     resource: u32,
     flavor: u32,
 }
 
-impl Slot {
-    pub fn same_resource(self, other: Slot) -> bool {
+impl FlavorResource {
+    pub fn same_resource(self, other: FlavorResource) -> bool {
         self.resource == other.resource
     }
 }
 
-/// Hands out [`Slot`]s. The same pair of names always gets the same slot.
+/// Hands out [`FlavorResource`]s. The same pair of names always gets the same slot.
 #[derive(Debug, Default)]
-pub struct Slots {
+pub struct FlavorResources {
     numbers: HashMap<String, u32>,
 }
 
-impl Slots {
-    pub fn get(&mut self, flavor: &str, resource: &str) -> Slot {
-        Slot { resource: self.number(resource), flavor: self.number(flavor) }
+impl FlavorResources {
+    pub fn get(&mut self, flavor: &str, resource: &str) -> FlavorResource {
+        FlavorResource { resource: self.number(resource), flavor: self.number(flavor) }
     }
 
     /// Nothing, if a name has never been asked for.
-    pub fn find(&self, flavor: &str, resource: &str) -> Option<Slot> {
-        Some(Slot { resource: *self.numbers.get(resource)?, flavor: *self.numbers.get(flavor)? })
+    pub fn find(&self, flavor: &str, resource: &str) -> Option<FlavorResource> {
+        Some(FlavorResource { resource: *self.numbers.get(resource)?, flavor: *self.numbers.get(flavor)? })
     }
 
     fn number(&mut self, name: &str) -> u32 {
@@ -47,23 +47,23 @@ pub type Amount = i128;
 
 /// What one Workload takes, by slot. No amount is negative.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Charge(Vec<(Slot, Amount)>);
+pub struct Charge(Vec<(FlavorResource, Amount)>);
 
 impl Charge {
-    pub fn add(&mut self, slot: Slot, amount: Amount) {
+    pub fn add(&mut self, flavor_resource: FlavorResource, amount: Amount) {
         let amount = amount.max(0);
-        match self.0.binary_search_by_key(&slot, |entry| entry.0) {
+        match self.0.binary_search_by_key(&flavor_resource, |entry| entry.0) {
             Ok(index) => self.0[index].1 += amount,
-            Err(index) => self.0.insert(index, (slot, amount)),
+            Err(index) => self.0.insert(index, (flavor_resource, amount)),
         }
     }
 
-    pub fn get(&self, slot: Slot) -> Amount {
-        self.0.iter().find(|entry| entry.0 == slot).map_or(0, |entry| entry.1)
+    pub fn get(&self, flavor_resource: FlavorResource) -> Amount {
+        self.0.iter().find(|entry| entry.0 == flavor_resource).map_or(0, |entry| entry.1)
     }
 
     /// Includes slots that were added with a zero amount.
-    pub fn iter(&self) -> impl Iterator<Item = (Slot, Amount)> + '_ {
+    pub fn iter(&self) -> impl Iterator<Item = (FlavorResource, Amount)> + '_ {
         self.0.iter().copied()
     }
 
@@ -73,15 +73,15 @@ impl Charge {
 
     /// Whether this takes at least as much as `other` in every slot.
     pub fn covers(&self, other: &Charge) -> bool {
-        other.iter().all(|(slot, amount)| self.get(slot) >= amount)
+        other.iter().all(|(flavor_resource, amount)| self.get(flavor_resource) >= amount)
     }
 }
 
-impl FromIterator<(Slot, Amount)> for Charge {
-    fn from_iter<I: IntoIterator<Item = (Slot, Amount)>>(amounts: I) -> Self {
+impl FromIterator<(FlavorResource, Amount)> for Charge {
+    fn from_iter<I: IntoIterator<Item = (FlavorResource, Amount)>>(amounts: I) -> Self {
         let mut charge = Charge::default();
-        for (slot, amount) in amounts {
-            charge.add(slot, amount);
+        for (flavor_resource, amount) in amounts {
+            charge.add(flavor_resource, amount);
         }
         charge
     }

@@ -1,4 +1,4 @@
-//! Runs the production [`Hub`](super::Hub), on a manager and on each worker, against a model of their
+//! Runs the production [`Hub`](crate::hub::Hub), on a manager and on each worker, against a model of their
 //! API servers. Each seed injects its own faults, checks the guarantees after every write, then stops
 //! the faults and demands that every job finishes and every copy goes.
 //!

@@ -2,11 +2,11 @@
 
 use super::Referee;
 use crate::api::{ClusterQueue, Key, Resource, Time, Workload, keys};
-use crate::hub::simulator::faults::is_copy;
-use crate::hub::simulator::objects::{self, JOB, QUEUE};
-use crate::hub::simulator::rules::is_finished;
-use crate::hub::simulator::server::{Server, Stored};
-use crate::hub::simulator::world::Verdict;
+use crate::sim::faults::is_copy;
+use crate::sim::objects::{self, JOB, QUEUE};
+use crate::sim::rules::is_finished;
+use crate::sim::server::{Server, Stored};
+use crate::sim::world::Verdict;
 
 pub const HOPELESS: &str = "hopeless";
 

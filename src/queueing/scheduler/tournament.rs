@@ -5,15 +5,15 @@ use std::collections::{BTreeSet, HashMap};
 use crate::quota::{NodeId, Tree};
 
 /// The least key wins. A change at one queue replays only the matches on its way to the root.
-pub struct Bracket<K> {
+pub struct Tournament<K> {
     /// The queue that each node sends up, and the key under which it competes with its siblings.
     champions: HashMap<NodeId, (K, NodeId)>,
     matches: HashMap<NodeId, BTreeSet<(K, NodeId)>>,
 }
 
-impl<K: Ord + Clone> Bracket<K> {
+impl<K: Ord + Clone> Tournament<K> {
     pub fn new() -> Self {
-        Bracket { champions: HashMap::new(), matches: HashMap::new() }
+        Tournament { champions: HashMap::new(), matches: HashMap::new() }
     }
 
     pub fn winner(&self, root: NodeId) -> Option<NodeId> {

@@ -7,7 +7,7 @@ use crate::quota::{self, Usage};
 
 /// What one Workload adds to its queues' totals.
 #[derive(Clone, Default, PartialEq)]
-pub enum Entry {
+pub enum QueueContribution {
     #[default]
     Nothing,
     Pending,
@@ -19,7 +19,7 @@ pub enum Entry {
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct QueueTotals {
     pub pending: i32,
     pub reserving: i32,
     pub admitted: i32,
@@ -27,7 +27,7 @@ pub struct Tally {
     amounts: BTreeMap<(String, String), (i128, i128)>,
 }
 
-impl Entry {
+impl QueueContribution {
     pub fn of(workload: &Workload) -> Self {
         let status = &workload.status;
         match status.cluster_queue().filter(|_| status.has_quota()) {
@@ -50,13 +50,13 @@ impl Entry {
     }
 }
 
-impl Tally {
+impl QueueTotals {
     /// Adds the entry `times` times; -1 takes it out again.
-    pub fn add(&mut self, entry: &Entry, times: i32) {
-        match entry {
-            Entry::Nothing => {}
-            Entry::Pending => self.pending += times,
-            Entry::Reserving { usage, is_admitted, .. } => {
+    pub fn add(&mut self, contribution: &QueueContribution, times: i32) {
+        match contribution {
+            QueueContribution::Nothing => {}
+            QueueContribution::Pending => self.pending += times,
+            QueueContribution::Reserving { usage, is_admitted, .. } => {
                 self.reserving += times;
                 self.admitted += times * i32::from(*is_admitted);
                 for (flavor, resource, amount) in usage.iter() {

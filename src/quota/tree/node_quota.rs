@@ -22,14 +22,14 @@ impl Quota {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Account {
+pub struct NodeQuota {
     pub(super) quota: Quota,
     pub(super) lent_by_children: Amount,
     /// A queue's reservations, or what a cohort's children use beyond what they keep.
     pub used: Amount,
 }
 
-impl Account {
+impl NodeQuota {
     pub fn total(&self) -> Amount {
         Amount::from(self.quota.nominal) + self.lent_by_children
     }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{Line, Ticket};
+use super::{PendingId, PendingQueue};
 use crate::api::keys::IS_GATED;
 use crate::queueing::scheduler::Verdict;
 use crate::queueing::scheduler::obstacle::{Obstacle, describe};
@@ -21,11 +21,11 @@ pub struct Explanation {
     is_gated: bool,
 }
 
-impl Line {
+impl PendingQueue {
     /// The message for the head's class. It is kept for as long as it names every obstacle, or it
     /// would change with each Workload that starts or ends. The rest of the class is told again
     /// only after a change of configuration, or of whether only its gates hold it up.
-    pub fn explain(&mut self, head: &Ticket, obstacles: Vec<Obstacle>, is_gated: bool) -> Arc<str> {
+    pub fn explain(&mut self, head: &PendingId, obstacles: Vec<Obstacle>, is_gated: bool) -> Arc<str> {
         let Some(class) = self.classes.get_mut(&head.class) else { return describe(&obstacles).into() };
         let is_current = |old: &Explanation| old.epoch == self.epoch && old.is_gated == is_gated;
         if let Some(old) = &class.explanation
@@ -45,19 +45,19 @@ impl Line {
     }
 
     /// Tells a head that was just parked, and under BestEffortFIFO its class too.
-    pub fn tell_parked(&mut self, head: &Ticket, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
+    pub fn tell_parked(&mut self, head: &PendingId, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
         if self.strict {
             return self.tell_blocker(head, message, verdicts);
         }
         self.tell(head, message, verdicts);
         let untold = self.classes.get_mut(&head.class).map(|class| std::mem::take(&mut class.untold));
-        for ticket in untold.into_iter().flatten() {
-            self.tell(&ticket, message, verdicts);
+        for pending_id in untold.into_iter().flatten() {
+            self.tell(&pending_id, message, verdicts);
         }
     }
 
     /// Tells a head that keeps its place, and so holds up the line.
-    pub fn tell_blocker(&mut self, head: &Ticket, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
+    pub fn tell_blocker(&mut self, head: &PendingId, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
         let overtaken = self.blocker.replace(head.clone());
         self.unexplained.extend(overtaken);
         self.tell_apart_from_class(head, message, verdicts);
@@ -69,34 +69,39 @@ impl Line {
             return;
         }
         let behind = Arc::from(if self.strict { BEHIND_STRICT_HEAD } else { BEHIND_HEAD });
-        for ticket in std::mem::take(&mut self.unexplained) {
-            match self.parked_message(&ticket) {
-                Some(message) => self.tell(&ticket, &message, verdicts),
-                None => self.tell_apart_from_class(&ticket, &behind, verdicts),
+        for pending_id in std::mem::take(&mut self.unexplained) {
+            match self.parked_message(&pending_id) {
+                Some(message) => self.tell(&pending_id, &message, verdicts),
+                None => self.tell_apart_from_class(&pending_id, &behind, verdicts),
             }
         }
     }
 
-    fn parked_message(&self, ticket: &Ticket) -> Option<Arc<str>> {
-        let class = self.classes.get(&ticket.class)?;
+    fn parked_message(&self, pending_id: &PendingId) -> Option<Arc<str>> {
+        let class = self.classes.get(&pending_id.class)?;
         let explanation = class.explanation.as_ref()?;
         (!self.strict && self.parked.contains(class.first()?)).then(|| explanation.message.clone())
     }
 
-    fn tell_apart_from_class(&mut self, ticket: &Ticket, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
-        self.tell(ticket, message, verdicts);
-        if let Some(class) = self.classes.get_mut(&ticket.class) {
-            class.untold.insert(ticket.clone());
+    fn tell_apart_from_class(
+        &mut self,
+        pending_id: &PendingId,
+        message: &Arc<str>,
+        verdicts: &mut Vec<Verdict>,
+    ) {
+        self.tell(pending_id, message, verdicts);
+        if let Some(class) = self.classes.get_mut(&pending_id.class) {
+            class.untold.insert(pending_id.clone());
         }
     }
 
-    fn tell(&mut self, ticket: &Ticket, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
-        self.unexplained.remove(ticket);
-        let Some(class) = self.classes.get_mut(&ticket.class) else { return };
-        class.untold.remove(ticket);
-        if let Some(told) = class.members.get_mut(ticket).filter(|told| told.as_ref() != Some(message)) {
+    fn tell(&mut self, pending_id: &PendingId, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
+        self.unexplained.remove(pending_id);
+        let Some(class) = self.classes.get_mut(&pending_id.class) else { return };
+        class.untold.remove(pending_id);
+        if let Some(told) = class.members.get_mut(pending_id).filter(|told| told.as_ref() != Some(message)) {
             *told = Some(message.clone());
-            verdicts.push(Verdict::Wait { key: ticket.rank.who.key.clone(), message: message.clone() });
+            verdicts.push(Verdict::Wait { key: pending_id.rank.who.key.clone(), message: message.clone() });
         }
     }
 }

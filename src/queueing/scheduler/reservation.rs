@@ -8,19 +8,19 @@ use crate::quota::{Charge, NodeId};
 
 /// Orders by UID, the last tie-break everywhere.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Identity {
+pub struct WorkloadId {
     pub uid: String,
     pub key: Key,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Holder {
+pub struct Reservation {
     pub order: VictimOrder,
     pub queue: NodeId,
     pub timestamp: Time,
     pub charge: Charge,
     /// Set while an eviction that this scheduler asked for is under way.
-    pub preempted_by: Option<Arc<Identity>>,
+    pub preempted_by: Option<Arc<WorkloadId>>,
 }
 
 /// The least is preempted first.
@@ -30,5 +30,5 @@ pub struct VictimOrder {
     pub staying: bool,
     pub priority: i32,
     pub reserved_at: Reverse<Time>,
-    pub who: Arc<Identity>,
+    pub who: Arc<WorkloadId>,
 }

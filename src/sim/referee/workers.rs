@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Referee;
 use super::runs::Stamp;
 use crate::api::{MultiKueueCluster, Time, keys};
-use crate::hub::simulator::server::Stored;
+use crate::sim::server::Stored;
 
 #[derive(Default)]
 pub struct Worker {

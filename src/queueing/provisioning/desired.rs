@@ -10,7 +10,7 @@ use crate::api::{
     ProvisioningRequestConfigSpec, ProvisioningRequestSpec, RequestedPods, Workload, keys, names,
 };
 use crate::queueing::job::flavor_injections;
-use crate::store::Scene;
+use crate::store::Context;
 
 const LONGEST_PLAIN_NAME: usize = 247;
 const CONTAINER_LISTS: [&str; 2] = ["/spec/initContainers", "/spec/containers"];
@@ -18,38 +18,38 @@ const CONTAINER_LISTS: [&str; 2] = ["/spec/initContainers", "/spec/containers"];
 const PLACEMENT: [&str; 5] =
     ["/spec/resources", "/spec/nodeSelector", "/spec/tolerations", "/spec/affinity", "/spec/resourceClaims"];
 
-pub struct Order<'a> {
+pub struct DesiredRequest<'a> {
     pub workload: &'a Workload,
     pub settings: &'a ProvisioningRequestConfigSpec,
     pub name: String,
     /// Counts from 1.
     pub attempt: i32,
-    pub lots: Vec<Lot<'a>>,
+    pub merged_pod_sets: Vec<MergedPodSets<'a>>,
 }
 
 /// Pods that share one PodTemplate.
-pub struct Lot<'a> {
+pub struct MergedPodSets<'a> {
     pub template_name: String,
     pub template: Value,
     pub pod_sets: Vec<&'a str>,
     count: i32,
 }
 
-impl<'a> Order<'a> {
+impl<'a> DesiredRequest<'a> {
     /// Fails if the assigned flavors cannot be applied to the pods.
     pub fn new(
-        scene: Scene,
+        context: Context,
         workload: &'a Workload,
         check: &AdmissionCheckState,
         settings: &'a ProvisioningRequestConfigSpec,
     ) -> Result<Self, String> {
         let attempt = check.retry_count.unwrap_or(0).max(0).saturating_add(1);
         let name = shortened(format!("{}-{}-{attempt}", workload.metadata.name, check.name));
-        let mut order = Self { workload, settings, name, attempt, lots: Vec::new() };
+        let mut desired = Self { workload, settings, name, attempt, merged_pod_sets: Vec::new() };
         for pod_set in &workload.spec.pod_sets {
-            order.add(scene, pod_set).map_err(|why| format!("in pod set {}: {why}", pod_set.name))?;
+            desired.add(context, pod_set).map_err(|why| format!("in pod set {}: {why}", pod_set.name))?;
         }
-        Ok(order)
+        Ok(desired)
     }
 
     pub fn spec(&self) -> ProvisioningRequestSpec {
@@ -80,14 +80,14 @@ impl<'a> Order<'a> {
     }
 
     fn requested_pods(&self) -> Vec<RequestedPods> {
-        let entry = |lot: &Lot| RequestedPods {
-            pod_template_ref: PodTemplateReference { name: lot.template_name.clone() },
-            count: lot.count,
+        let entry = |merged: &MergedPodSets| RequestedPods {
+            pod_template_ref: PodTemplateReference { name: merged.template_name.clone() },
+            count: merged.count,
         };
-        self.lots.iter().map(entry).collect()
+        self.merged_pod_sets.iter().map(entry).collect()
     }
 
-    fn add(&mut self, scene: Scene, pod_set: &'a PodSet) -> Result<(), String> {
+    fn add(&mut self, context: Context, pod_set: &'a PodSet) -> Result<(), String> {
         let mut assignments =
             self.workload.status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
         let Some(assignment) = assignments.find(|assignment| assignment.name == pod_set.name) else {
@@ -99,16 +99,16 @@ impl<'a> Order<'a> {
             return Ok(());
         }
         // Flavors go in before the comparison, so that pods bound for different nodes never merge.
-        for injection in flavor_injections(scene, assignment)? {
+        for injection in flavor_injections(context, assignment)? {
             injection.apply(&mut template)?;
         }
         let policy = self.settings.pod_set_merge_policy;
-        match self.lots.iter_mut().find(|lot| can_merge(policy, &lot.template, &template)) {
-            Some(lot) => {
-                lot.count = lot.count.saturating_add(count);
-                lot.pod_sets.push(&pod_set.name);
+        match self.merged_pod_sets.iter_mut().find(|merged| can_merge(policy, &merged.template, &template)) {
+            Some(merged) => {
+                merged.count = merged.count.saturating_add(count);
+                merged.pod_sets.push(&pod_set.name);
             }
-            None => self.lots.push(Lot {
+            None => self.merged_pod_sets.push(MergedPodSets {
                 template_name: shortened(format!("ppt-{}-{}", self.name, pod_set.name)),
                 template,
                 pod_sets: vec![&pod_set.name],
