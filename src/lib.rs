@@ -1,6 +1,8 @@
 //! A MultiKueue federation hub. The product is the `mkhub` binary; [`main`] is the only stable item here.
 
 mod api;
+#[cfg(test)]
+mod benchmarks;
 mod cli;
 mod cluster;
 mod config;

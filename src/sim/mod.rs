@@ -4,26 +4,25 @@
 //!
 //! `MKHUB_SEEDS=FIRST..END` chooses the seeds. A failure prints its seed and every step.
 
-mod calm;
-mod comparison;
+pub mod calm;
 mod controllers;
 mod failover;
 mod faults;
 mod keeping;
-mod large_fleet;
+pub mod large_fleet;
 mod network;
-mod objects;
+pub mod objects;
 mod people;
 mod placement;
 mod referee;
 mod requests;
 mod restore;
 mod rules;
-mod scale;
+pub mod scale;
 mod server;
 mod steering;
 mod trace;
-mod world;
+pub mod world;
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -20,7 +20,7 @@ mod round;
 mod saturation;
 mod schedule;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod tournament;
 mod workloads;
 

@@ -1,6 +1,5 @@
 //! Tests through the scheduler's public methods, and the small cluster that drives them.
 
-mod benchmark;
 mod fair_sharing;
 mod flavors;
 mod oracle;
@@ -21,7 +20,7 @@ use crate::quota::{demand, usage};
 
 const ACTIVE: QueueMode = QueueMode { active: true, federated: false };
 
-fn fair_config(strategies: &[PreemptionStrategy]) -> Config {
+pub fn fair_config(strategies: &[PreemptionStrategy]) -> Config {
     Config { fair_sharing: Some(FairSharing { strategies: strategies.to_vec() }), ..Config::default() }
 }
 
@@ -33,7 +32,7 @@ fn with_quota(flavors: &[(&str, i64)], mut rest: Value) -> Value {
     rest
 }
 
-fn pod_set(name: &str, count: i32, requests: Value) -> Value {
+pub fn pod_set(name: &str, count: i32, requests: Value) -> Value {
     json!({"name": name, "count": count, "template": {"spec": {"containers": [{"resources": {"requests": requests}}]}}})
 }
 
@@ -43,20 +42,20 @@ struct Job {
 }
 
 /// Plays the part of the controllers: it stores each verdict and reports it back.
-struct Cluster {
+pub struct Cluster {
     config: Config,
-    scheduler: Scheduler,
+    pub scheduler: Scheduler,
     jobs: BTreeMap<String, Job>,
     messages: BTreeMap<String, String>,
     seconds: i64,
 }
 
 impl Cluster {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self::with(Config::default())
     }
 
-    fn with(config: Config) -> Self {
+    pub fn with(config: Config) -> Self {
         let scheduler = Scheduler::new(&config);
         let mut cluster =
             Cluster { config, scheduler, jobs: BTreeMap::new(), messages: BTreeMap::new(), seconds: 0 };
@@ -70,11 +69,11 @@ impl Cluster {
         self.scheduler.set_flavor(&decode(json!({"metadata": {"name": name}, "spec": spec})));
     }
 
-    fn cohort(&mut self, name: &str, spec: Value) {
+    pub fn cohort(&mut self, name: &str, spec: Value) {
         self.scheduler.set_cohort(&decode(json!({"metadata": {"name": name}, "spec": spec})));
     }
 
-    fn queue(&mut self, name: &str, cpus: i64, rest: Value) {
+    pub fn queue(&mut self, name: &str, cpus: i64, rest: Value) {
         self.queue_with(name, with_quota(&[("plain", cpus)], rest), ACTIVE);
     }
 

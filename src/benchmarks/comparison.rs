@@ -1,11 +1,11 @@
-//! Best-fit against all-at-once, on the same jobs and ten unequal workers. `docs/placement.md`
+//! Best-fit against all-at-once, on the same jobs and ten unequal workers. `docs/performance.md`
 //! quotes what this prints.
 
 use std::ops::RangeInclusive;
 
-use super::calm::{self, FOR_EVER};
-use super::world::{MANAGER, World};
 use crate::config::{Config, Dispatcher};
+use crate::sim::calm::{self, FOR_EVER};
+use crate::sim::world::{MANAGER, World};
 
 const SEEDS: RangeInclusive<u64> = 1..=20;
 const CPUS: [i64; 10] = [8, 2, 12, 4, 6, 16, 4, 2, 8, 6];

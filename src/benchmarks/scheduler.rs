@@ -2,9 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use super::*;
+use serde_json::{Value, json};
+
+use crate::api::{Key, Time};
+use crate::config::Config;
 use crate::config::PreemptionStrategy::{LessThanInitialShare, LessThanOrEqualToFinalShare};
-use crate::quota::Demand;
+use crate::queueing::scheduler::tests::{Cluster, fair_config, pod_set};
+use crate::queueing::scheduler::{Pending, Scheduler, Verdict};
+use crate::quota::tests::{Namespace, decode};
+use crate::quota::{Demand, demand};
 
 const QUEUES: usize = 2000;
 const RESERVATIONS_PER_CALL: usize = 1024;

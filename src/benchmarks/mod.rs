@@ -1,0 +1,6 @@
+//! Measurements that need no API server. Each is an ignored test that prints its figures, and
+//! `docs/performance.md` gives the commands. `mkhub bench` measures against real API servers.
+
+mod comparison;
+mod scale;
+mod scheduler;
