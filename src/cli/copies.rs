@@ -13,7 +13,7 @@ use super::join::registry;
 use crate::api::patch::JsonPath;
 use crate::api::{Meta, Resource, keys};
 use crate::cluster::Client;
-use crate::jobs::{Job, KINDS, Shape};
+use crate::jobs::{Job, KINDS};
 
 const FIRST_ANSWER: Duration = Duration::from_secs(10);
 
@@ -68,7 +68,7 @@ impl Copies<'_> {
     /// The job copies that `is_wanted` picks, of the kinds that the hub can have sent.
     pub async fn jobs(&self, is_wanted: impl Fn(&Job) -> bool) -> Result<Vec<(Resource, Value)>> {
         let mut found = Vec::new();
-        for kind in KINDS.iter().filter(|kind| kind.shape() != Shape::Source) {
+        for kind in KINDS.iter().filter(|kind| kind.shape().is_watched()) {
             let listed = match self.worker.client.list(kind.resource(), "", keys::ORIGIN).await {
                 Err(error) if matches!(error.code(), Some(403 | 404)) => continue,
                 listed => listed.with_context(|| format!("cannot list the {}", kind.resource().plural))?,

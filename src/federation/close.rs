@@ -26,7 +26,7 @@ pub fn hold_record(context: Context, workload: &Workload, owner: Owner, is_neede
 
 /// Kueue's own will do where it is mkhub that removes it.
 fn has_finalizer(context: Context, workload: &Workload, owner: Owner) -> bool {
-    let is_external = owner.job().is_some_and(|job| job.shape() == jobs::Shape::External);
+    let is_external = owner.job().is_some_and(|job| !job.shape().is_queued_by_mkhub());
     workload.metadata.has_finalizer(keys::STOP_COPIES)
         || (context.config.is_queueing && !is_external && workload.metadata.has_finalizer(keys::IN_USE))
 }
@@ -42,8 +42,8 @@ impl WorkloadView<'_> {
             (self.workload.metadata.is_deleting(), self.workload.status.is_finished());
         match self.owner {
             // Only its Workload can tell that an external job has ended.
-            Owner::Job(job) if job.shape() == jobs::Shape::External && is_finished => true,
-            Owner::Job(job) => job.is_finished() || job.metadata.is_deleting(),
+            Owner::Job(job) if !job.shape().has_readable_status() && is_finished => true,
+            Owner::Job(job) => job.is_over(),
             // In a restore the job vanishes a moment before its Workload, which takes no write then.
             Owner::Gone => is_deleting || is_finished,
             Owner::Foreign(_) => is_deleting,

@@ -9,7 +9,7 @@ use super::view::WorkloadView;
 use crate::api::patch::{JsonPath, annotation_path, label_path, to_json};
 use crate::api::{Key, Meta, PodSet, PriorityClassKind, Request, Resource, Workload, keys, names};
 use crate::config::Config;
-use crate::jobs::{Job, Shape, set};
+use crate::jobs::Job;
 use crate::store::{Context, Object, Store, typed};
 
 /// Ties a copy to one attempt of one Workload on one worker.
@@ -60,8 +60,10 @@ pub fn workload_key_of(resource: Resource, copy: &Arc<dyn Object>, config: &Conf
     if meta.controller().is_some() {
         return None;
     }
-    let set = typed::<Job>(copy).filter(|job| job.shape() == Shape::Set);
-    let first_group = || Some(set::workload_name(set?, Some(0), config.gates.short_workload_names));
+    let first_group = || {
+        let job = typed::<Job>(copy)?;
+        job.shape().first_workload_name(job, config.gates.short_workload_names)
+    };
     let name = meta.identifier(keys::PREBUILT_WORKLOAD).map(str::to_owned).or_else(first_group);
     Some(Key::new(&meta.namespace, name?))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::view::{CopyRole, Fleet};
 use crate::api::{Meta, Resource, Site, Target, Workload};
-use crate::jobs::{Job, Shape};
+use crate::jobs::Job;
 use crate::store::{Object, typed};
 
 #[derive(Clone)]
@@ -45,7 +45,7 @@ impl<'a> RemoteCopy<'a> {
     pub fn is_finished(&self, copies: &[Self]) -> bool {
         let is_finished = |copy: &Self| copy.workload().is_some_and(|it| it.status.is_finished());
         match self.job() {
-            Some(job) if job.shape() == Shape::External => {
+            Some(job) if !job.shape().has_readable_status() => {
                 copies.iter().any(|other| other.worker == self.worker && is_finished(other))
             }
             Some(job) => job.is_finished(),

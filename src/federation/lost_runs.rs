@@ -10,7 +10,7 @@ use super::dispatch::Dispatch;
 use super::view::{CopyRole, WorkloadView};
 use crate::api::keys::LOST_RUNS;
 use crate::api::{Meta, Request};
-use crate::jobs::{Job, Shape};
+use crate::jobs::Job;
 
 /// How long a job that does not take the annotation holds up its failover.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -38,8 +38,7 @@ impl WorkloadView<'_> {
     /// The write that records the placed run, if that is lost.
     fn loss_to_record(&self) -> Option<Request> {
         // Pods go with their Workload, and a set has no result.
-        let outlives_workload =
-            |job: &&Job| job.pod.is_none() && matches!(job.shape(), Shape::Whole | Shape::External);
+        let outlives_workload = |job: &&Job| !job.shape().is_gated();
         let placement = self.placement.as_ref().filter(|it| it.is_lost() && !self.is_over())?;
         let job = self.job().filter(outlives_workload)?;
         let placed = self.copies.iter().find(|copy| copy.is_job() && copy.role == CopyRole::Placed);

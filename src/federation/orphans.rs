@@ -33,7 +33,7 @@ pub fn collect_orphans(
         context.store.why_unserved(copy.resource).is_some()
             || context.store.is_unreadable(copy.resource, &copy.meta().key())
     };
-    let is_over = |job: &Job| job.is_finished() || job.metadata.is_deleting();
+    let is_over = |job: &Job| job.is_over();
     let is_suspect = |copy: &RemoteCopy| {
         !original(copy).is_some_and(is_over)
             && (memory.deleted_uid.is_none()

@@ -2,7 +2,7 @@
 
 use super::dispatch::Dispatch;
 use crate::api::Resource;
-use crate::jobs::{self, Job, Shape};
+use crate::jobs::{self, Job};
 
 impl Dispatch<'_> {
     pub(super) fn mirror(&mut self, copy: &Job) {
@@ -12,7 +12,7 @@ impl Dispatch<'_> {
             let status = |json: &_| job.kind.mirrored_status(json, &copy.to_value(), self.view.context.now);
             let Some(whole) = job.edit_status(status) else { return };
             match copy.own_result() {
-                _ if job.shape() == Shape::External => {
+                _ if !job.shape().has_readable_status() => {
                     self.plan.requests.extend(self.memory.rejected_status.narrow(whole))
                 }
                 // Part of a known kind's status could read as another result, so only the result is sent.
@@ -24,14 +24,7 @@ impl Dispatch<'_> {
 
     pub(super) fn mirror_running(&mut self, copy: &Job) {
         let Some(job) = self.view.original_of(copy) else { return };
-        let is_shown = match job.shape() {
-            Shape::External => true,
-            Shape::Pod => !copy.is_suspended && !job.is_finished(),
-            // A start time on a suspended job would keep the manager from starting it.
-            Shape::Whole => !copy.is_suspended && !job.is_suspended,
-            Shape::Set | Shape::Group | Shape::Source => false,
-        };
-        if is_shown {
+        if job.shape().mirrors_running(job, copy) {
             self.mirror(copy);
         }
     }
@@ -58,11 +51,7 @@ impl Dispatch<'_> {
     /// Quota is released only once the manager's job looks idle, and no worker may be left to say so.
     pub(super) fn show_stopped(&mut self) {
         let (view, stored) = (self.view, &self.view.workload.status);
-        let looks_busy = |job: &&Job| match &job.pod {
-            Some(pod) => pod.shows_a_run,
-            None if job.shape() == Shape::External => stored.is_evicted() && stored.has_quota(),
-            None => job.progress.has_active_pods || job.is_stopping(),
-        };
+        let looks_busy = |job: &&Job| job.shape().looks_busy(job, stored);
         // A slice that waits has no say over a job that runs under another.
         let is_run_by_sibling = view.job().is_some_and(Job::is_elastic) && view.kin.anchor().is_some();
         for job in view.shown().filter(looks_busy).filter(|_| !is_run_by_sibling) {

@@ -10,7 +10,7 @@ use super::held::RemoteCopy;
 use super::placement::Placement;
 use super::view::{CopyRole, WorkloadView};
 use crate::api::{Condition, Meta, Workload, keys, quoted};
-use crate::jobs::{Job, JobResult, Shape};
+use crate::jobs::{Job, JobResult};
 
 impl WorkloadView<'_> {
     /// Whether the result of a copy that is not the placed one counts. A success does. A failure does
@@ -52,7 +52,9 @@ impl<'a> Dispatch<'a> {
             let counts = |end: &Condition| match copy.role {
                 CopyRole::Placed => is_lost,
                 CopyRole::Superseded => {
-                    end.reason == "Succeeded" && job.shape() != Shape::Group && view.is_stamped(copy.meta())
+                    end.reason == "Succeeded"
+                        && job.shape().ends_with_workload_copy(true)
+                        && view.is_stamped(copy.meta())
                 }
                 _ => false,
             };
@@ -62,18 +64,15 @@ impl<'a> Dispatch<'a> {
             let has_job = || view.copies.iter().any(is_its_job);
             copy.workload().and_then(own_end).is_some_and(counts)
                 && view.is_up(copy.worker)
-                && (job.shape() == Shape::External || !has_job())
+                && (!job.shape().has_readable_status() || !has_job())
         })
     }
 
-    /// The job, if the end of a Workload copy can be taken for its end. Stock Kueue takes the exit of a
-    /// group's Pods for its result, even if the hub has deleted them.
+    /// The job, if the end of a Workload copy can be taken for its end.
     fn job_ended_by_workload(&self) -> Option<&'a Job> {
         let is_stopped =
             self.view.placement.as_ref().is_some_and(|it| self.memory.stopped_attempt == Some(it.attempt));
-        self.view
-            .job()
-            .filter(|job| job.shape() != Shape::Set && !(job.shape() == Shape::Group && is_stopped))
+        self.view.job().filter(|job| job.shape().ends_with_workload_copy(is_stopped))
     }
 
     /// The copies with a result, or a verdict, that the manager does not hold yet.
@@ -162,7 +161,7 @@ impl<'a> Dispatch<'a> {
             view.pairs(worker, role).into_iter().filter(|(part, ..)| !part.is_finished())
         {
             match copy {
-                Some(copy) if job.shape() == Shape::External => {
+                Some(copy) if !job.shape().has_readable_status() => {
                     // Its status may be behind its Workload's, and nothing in it says whether it is.
                     let earlier = self.plan.requests.len();
                     if self.memory.is_fresh(&target, self.plan) {
@@ -178,9 +177,9 @@ impl<'a> Dispatch<'a> {
                 None if !view.holds(&target) && !self.memory.is_absent(&target, self.plan) => continue,
                 _ => {}
             }
-            match job.shape() {
-                Shape::External => self.finish_workload(&end.reason, &result.message),
-                _ => self.conclude(part, &result),
+            match job.shape().has_readable_status() {
+                true => self.conclude(part, &result),
+                false => self.finish_workload(&end.reason, &result.message),
             }
         }
         true

@@ -13,7 +13,7 @@ use super::steering::why_drained;
 use super::view::CopyRole;
 use crate::api::patch::JsonPath;
 use crate::api::{CheckState, Request, Site, Target, Workload, keys, quoted};
-use crate::jobs::{self, Job, Shape, WorkloadMatch};
+use crate::jobs::Job;
 
 pub(super) const REMOTE_LOST: &str = "Admitting remote lost";
 pub(super) const NO_LONGER_EXISTS: &str = "Admitting remote no longer exists";
@@ -98,7 +98,7 @@ impl Dispatch<'_> {
                 None => {}
             }
         }
-        if view.job().is_some_and(|job| job.shape() == Shape::Set) {
+        if view.job().is_some_and(|job| job.shape().runs_as_pod_groups()) {
             self.mirror_pods_of_set(host);
         }
         self.is_unready = self.confirm_unready(host, &pairs);
@@ -114,7 +114,7 @@ impl Dispatch<'_> {
             return false;
         }
         // A set's readiness is that of its Pods, which have just been mirrored.
-        let is_set = view.job().is_some_and(|job| job.shape() == Shape::Set);
+        let is_set = view.job().is_some_and(|job| job.shape().runs_as_pod_groups());
         let is_shown = self.plan.requests.iter().all(|request| request.target.site != Site::Local);
         let is_unready =
             |copy: &Option<&Job>| is_set || copy.is_none_or(|it| !it.progress.has_all_pods_ready);
@@ -137,7 +137,7 @@ impl Dispatch<'_> {
     fn is_neglected(&mut self, part: &Job, placement: &Placement, job: &Job, copy: &Workload) -> bool {
         let since = self.seen_copy(part, placement).since;
         job.is_suspended
-            && job.shape() != Shape::Set
+            && !job.shape().runs_as_pod_groups()
             && copy.metadata.owner_references.is_empty()
             && self.plan.has_elapsed(since, ADOPTION_PERIOD, self.view.context.now)
     }
@@ -201,20 +201,8 @@ impl Dispatch<'_> {
     fn is_covered(&self, part: &Job) -> bool {
         let (context, workload) = (self.view.context, self.view.workload);
         let Ok(sources) = context.pod_set_sources(part, &part.to_value()) else { return true };
-        match self.view.job().map(Job::shape) {
-            Some(Shape::Set) => sources.iter().map(|source| source.count).eq(workload
-                .spec
-                .pod_sets
-                .iter()
-                .map(|pod_set| pod_set.count)),
-            Some(Shape::Whole | Shape::Pod) => {
-                match part.compare(&sources, workload, context.config.gates.partial_admission) {
-                    WorkloadMatch::Resized => !jobs::exceeds(&sources, workload),
-                    fit => fit != WorkloadMatch::Different,
-                }
-            }
-            _ => true,
-        }
+        let may_shrink = context.config.gates.partial_admission;
+        self.view.job().is_none_or(|job| job.shape().is_covered(part, &sources, workload, may_shrink))
     }
 
     pub(super) fn answer_setback(&mut self, host: &Arc<str>, copy: &Workload) {
@@ -283,10 +271,7 @@ impl Dispatch<'_> {
             return;
         }
         // A job that has been there may have started, and a second start needs an eviction first.
-        let has_left_a_trace = match view.job().is_some_and(|job| job.shape() == Shape::Group) {
-            true => part.pod.as_ref().is_some_and(|pod| pod.shows_a_run),
-            false => !copy.metadata.owner_references.is_empty(),
-        };
+        let has_left_a_trace = view.job().is_some_and(|job| job.shape().has_reached_worker(part, copy));
         if has_left_a_trace
             || self
                 .memory

@@ -12,7 +12,7 @@ use super::steering::is_out_of_service;
 use super::view::{CopyRole, Fleet, WorkloadView};
 use super::{given_up, identity};
 use crate::api::{Meta, MultiKueueCluster, UnaccountedCopy, Workload, keys};
-use crate::jobs::{Job, Shape};
+use crate::jobs::Job;
 use crate::store::Store;
 
 /// Of the copies at `suspects`, marks those that are part of a run, unless a person wants it removed.
@@ -44,13 +44,12 @@ fn shows_a_run(worker: &Store, copies: &[&RemoteCopy]) -> bool {
     };
     let has_started_workload =
         copies.iter().any(|copy| !copy.is_job() && copy.workload().is_none_or(is_started));
-    let runs = |job: &Job| match job.shape() {
-        _ if has_started_workload => true,
-        Shape::External => false,
-        Shape::Set if job.is_suspended => worker.within(&job.metadata.namespace).any(|group: &Workload| {
-            is_started(group) && group.metadata.owner_references.iter().any(|it| it.uid == job.metadata.uid)
-        }),
-        _ => !job.is_suspended || job.progress.has_active_pods,
+    let runs = |job: &Job| {
+        let is_its =
+            |group: &Workload| group.metadata.owner_references.iter().any(|it| it.uid == job.metadata.uid);
+        let owns_started =
+            || worker.within(&job.metadata.namespace).any(|group| is_started(group) && is_its(group));
+        has_started_workload || job.shape().is_running_copy(job, &owns_started)
     };
     let mut jobs = copies.iter().filter(|copy| copy.is_job()).peekable();
     match jobs.peek() {

@@ -14,7 +14,7 @@ use super::{earlier_run, given_up};
 use crate::api::{
     AdmissionCheck, AdmissionCheckState, Key, Meta, Resource, Site, Target, Workload, WorkloadStatus, keys,
 };
-use crate::jobs::{Job, Shape};
+use crate::jobs::Job;
 use crate::store::{Context, Object, Owner, Store, typed};
 
 pub type Fleet = BTreeMap<Arc<str>, WorkerCluster>;
@@ -183,7 +183,7 @@ impl<'a> WorkloadView<'a> {
     }
 
     fn has_lost_its_member(&self, copy: &Job) -> bool {
-        self.job().is_some_and(|job| job.shape() == Shape::Group)
+        self.job().is_some_and(|job| job.shape().has_members())
             && self.original_of(copy).is_none()
             && !self.context.store.is_unreadable(Resource::POD, &copy.metadata.key())
     }
@@ -191,7 +191,7 @@ impl<'a> WorkloadView<'a> {
     /// The manager's job, or the Pod of its group, that `copy` runs for.
     pub(super) fn original_of(&self, copy: &Job) -> Option<&'a Job> {
         let job = self.job()?;
-        if job.shape() != Shape::Group {
+        if !job.shape().has_members() {
             return Some(job);
         }
         let member = self.context.store.job(Resource::POD, &copy.metadata.key())?;

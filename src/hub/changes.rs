@@ -6,7 +6,7 @@ use super::Hub;
 use super::agenda::Task;
 use crate::api::{Cohort, Key, MultiKueueCluster, Resource, ResourceFlavor, Site, Target, Time, keys};
 use crate::federation::{self, WorkerCluster, scheduling_object};
-use crate::jobs::{self, Job, Shape};
+use crate::jobs::{self, Job};
 use crate::store::{Change, Delta, Link, Object, Store, typed};
 
 impl Hub {
@@ -145,8 +145,7 @@ impl Hub {
             }
         }
         let job = delta.new.as_ref().or(delta.old.as_ref()).and_then(typed::<Job>);
-        let is_shared = job
-            .is_some_and(|job| job.is_elastic() || (job.shape() == Shape::Set && delta.is_beyond_status()));
+        let is_shared = job.is_some_and(|job| job.shape().concerns_all_workloads(delta.is_beyond_status()));
         // A later job of the same name may have waited for the place.
         if delta.new.is_none() || is_shared {
             let original = self.basis.store.job(target.resource, &target.key).and_then(Job::group_key);
@@ -194,9 +193,7 @@ impl Hub {
         // A running job's progress is its Workload's business.
         let is_running = |object: &Option<Arc<dyn Object>>| {
             let job = object.as_ref().and_then(typed::<Job>);
-            job.is_some_and(|job| {
-                job.shape() == Shape::Whole && !job.is_suspended && !job.is_elastic() && !job.is_finished()
-            })
+            job.is_some_and(|job| job.shape().runs_unattended(job))
         };
         if delta.is_beyond_status() || !is_running(&delta.old) || !is_running(&delta.new) {
             self.agenda.now(task);

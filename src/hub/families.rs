@@ -9,7 +9,7 @@ use super::index::Index;
 use super::{Basis, Hub};
 use crate::api::{Key, Plan, PodGroup, Resource, Site, Target, Time, Workload, keys};
 use crate::federation::{Placement, SiblingWorkloads, runs_on, scheduling_object};
-use crate::jobs::{self, Job, Shape};
+use crate::jobs::{self, Job};
 use crate::store::{Delta, Object, Owner, Store, typed};
 
 #[derive(Default)]
@@ -203,10 +203,10 @@ impl Hub {
         {
             kin().for_each(|other| self.agenda.now(Task::workload(&other.metadata.key())));
         }
-        if new.is_none() && job.is_some_and(|job| job.shape() == Shape::Set) && siblings.is_empty() {
+        if new.is_none() && siblings.is_empty() {
             // The set's copy is listed under its first Workload, which may have gone earlier.
-            let first = job.map(|set| {
-                jobs::set::workload_name(set, Some(0), self.basis.config.gates.short_workload_names)
+            let first = job.and_then(|job| {
+                job.shape().first_workload_name(job, self.basis.config.gates.short_workload_names)
             });
             first
                 .into_iter()

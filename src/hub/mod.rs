@@ -41,7 +41,7 @@ pub use self::reader::Reply;
 use crate::api::{Event, Key, Request, Resource, Target, Time};
 use crate::config::Config;
 use crate::federation::{DispatchState, Fleet, StockHubDetector};
-use crate::jobs::{JobKind, Shape};
+use crate::jobs::JobKind;
 use crate::queueing::scheduler::Scheduler;
 use crate::store::{Context, Store, Watch};
 
@@ -110,7 +110,7 @@ impl Hub {
     }
 
     pub fn with_kinds(config: Arc<Config>, mut kinds: Vec<&'static dyn JobKind>, routes: Routes) -> Self {
-        kinds.retain(|kind| kind.shape() != Shape::Source);
+        kinds.retain(|kind| kind.shape().is_watched());
         Self {
             scheduler: Scheduler::new(&config),
             basis: Basis { watches: watches::local(&config, &kinds), config, kinds, store: Store::default() },

@@ -3,7 +3,7 @@
 use crate::api::{Resource, keys};
 use crate::config::Config;
 use crate::federation::{QUOTA_KINDS, scheduling_object};
-use crate::jobs::{self, JobKind, Shape};
+use crate::jobs::{self, JobKind};
 use crate::store::Watch;
 
 pub fn local(config: &Config, kinds: &[&'static dyn JobKind]) -> Vec<Watch> {
@@ -17,9 +17,9 @@ pub fn local(config: &Config, kinds: &[&'static dyn JobKind]) -> Vec<Watch> {
     ];
     let mut watches = Vec::from(required.map(Watch::required));
     watches.extend([Resource::POD_GROUP, Resource::CLAIM_TEMPLATE].map(Watch::optional));
-    watches.extend(kinds.iter().map(|kind| match kind.shape() {
-        Shape::Pod => Watch::of_jobs(*kind).labelled(keys::MANAGED, "true"),
-        _ => Watch::of_jobs(*kind),
+    watches.extend(kinds.iter().map(|kind| match kind.shape().is_pod() {
+        true => Watch::of_jobs(*kind).labelled(keys::MANAGED, "true"),
+        false => Watch::of_jobs(*kind),
     }));
     if config.is_queueing {
         watches.extend(for_queueing(config, kinds));

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::shapes::PodOwner;
 use super::{Job, JobKind, PodSetSource, Progress, Shape, set};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Resource, keys};
@@ -25,8 +26,8 @@ impl JobKind for Deployment {
         Resource::new("apps/v1", "Deployment", "deployments")
     }
 
-    fn shape(&self) -> Shape {
-        Shape::Source
+    fn shape(&self) -> &'static dyn Shape {
+        &PodOwner
     }
 
     fn is_suspended(&self, job: &Value) -> bool {

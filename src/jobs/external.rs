@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::shapes::ExternalJob;
 use super::{JobKind, PodSetSource, Progress, Shape, template};
 use crate::api::patch::{JsonPath, child, contains};
 use crate::api::{PodSet, Resource, Time, keys};
@@ -24,8 +25,8 @@ impl JobKind for External {
         self.0
     }
 
-    fn shape(&self) -> Shape {
-        Shape::External
+    fn shape(&self) -> &'static dyn Shape {
+        &ExternalJob
     }
 
     /// Only a kind that has the usual field is taken to mean the usual by it.

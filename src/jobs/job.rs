@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::shapes::ElasticJob;
 use super::{JobKind, JobResult, PodFacts, Progress, Shape};
 use crate::api::patch::{JsonPath, merge_diff};
 use crate::api::{Event, Meta, OwnerReference, RawJson, Request, Resource, Time, keys};
@@ -31,7 +32,7 @@ impl Job {
             is_suspended: kind.is_suspended(json),
             is_federated: kind.is_federated(json),
             progress: kind.progress(json),
-            pod: (kind.shape() == Shape::Pod).then(|| Box::new(PodFacts::of(json))),
+            pod: kind.shape().is_pod().then(|| Box::new(PodFacts::of(json))),
             members: Vec::new(),
             json: RawJson::from(json),
         })
@@ -42,23 +43,21 @@ impl Job {
         self.members.iter().map(Arc::as_ref).chain(self.members.is_empty().then_some(self))
     }
 
-    pub fn shape(&self) -> Shape {
-        self.kind.shape()
+    pub fn shape(&self) -> &'static dyn Shape {
+        let is_elastic = self.kind.can_be_elastic() && self.metadata.is_marked(keys::ELASTIC_JOB);
+        if is_elastic { &ElasticJob } else { self.kind.shape() }
     }
 
     pub fn is_elastic(&self) -> bool {
-        self.kind.can_be_elastic() && self.metadata.is_marked(keys::ELASTIC_JOB)
+        self.shape().has_slices()
     }
 
-    /// Whether several Workloads may stand for it, and so share its copy.
     pub fn has_many_workloads(&self) -> bool {
-        self.shape() == Shape::Set || self.is_elastic()
+        self.shape().has_many_workloads()
     }
 
-    /// Whether Kueue's scheduling gate is all that keeps it from running here.
     pub fn is_behind_gate(&self) -> bool {
-        let is_held = |part: &Self| part.pod.as_ref().is_some_and(|pod| pod.is_gated || pod.has_ended());
-        self.shape() == Shape::Set || self.parts().all(is_held)
+        self.shape().is_behind_gate(self)
     }
 
     /// Whether something of it may still be running, whatever it was told.
@@ -95,6 +94,11 @@ impl Job {
 
     pub fn is_finished(&self) -> bool {
         self.progress.result.is_some()
+    }
+
+    /// Whether it has finished or is being deleted.
+    pub fn is_over(&self) -> bool {
+        self.is_finished() || self.metadata.is_deleting()
     }
 
     /// Deleting a job kills its pods, which its controller may report as a failure.

@@ -2,32 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Injection, JobResult, PodSetSource, Progress, template};
+use super::shapes::SingleJob;
+use super::{Injection, JobResult, PodSetSource, Progress, Shape, template};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, PodSet, Resource, Time, keys};
-
-/// How a kind's objects relate to Workloads.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Shape {
-    /// One object, which is suspended and resumed as a whole.
-    Whole,
-    /// One Pod, which waits behind a scheduling gate and is stopped by deleting it.
-    Pod,
-    /// The Pods that share a group name.
-    Group,
-    /// An object with a Workload for each group of its Pods.
-    Set,
-    /// An object whose Pods are queued one by one. It is never watched or copied.
-    Source,
-    /// Another controller queues it; mkhub only dispatches it.
-    External,
-}
-
-impl Shape {
-    pub fn is_gated(self) -> bool {
-        !matches!(self, Self::Whole | Self::External)
-    }
-}
 
 /// Every method takes the job's whole raw JSON, so fields unknown to this build survive.
 pub trait JobKind: Sync {
@@ -35,8 +13,8 @@ pub trait JobKind: Sync {
     fn framework(&self) -> &'static str;
     fn resource(&self) -> Resource;
 
-    fn shape(&self) -> Shape {
-        Shape::Whole
+    fn shape(&self) -> &'static dyn Shape {
+        &SingleJob
     }
 
     fn can_be_elastic(&self) -> bool {

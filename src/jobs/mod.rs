@@ -4,7 +4,6 @@ mod appwrapper;
 mod batch;
 mod deployment;
 mod external;
-mod group;
 mod job;
 mod jobset;
 mod kind;
@@ -13,7 +12,7 @@ mod leader_worker_set;
 mod pod;
 mod pod_sets;
 mod ray;
-pub mod set;
+mod shapes;
 mod stateful_set;
 mod status;
 pub mod template;
@@ -25,9 +24,10 @@ use serde_json::Value;
 
 pub use self::external::External;
 pub use self::job::Job;
-pub use self::kind::{JobKind, Shape};
+pub use self::kind::JobKind;
 pub use self::pod::{Pod, PodFacts, glimpsed_status};
 pub use self::pod_sets::{WorkloadMatch, exceeds};
+pub use self::shapes::{Shape, Workloads, set};
 pub use self::template::Injection;
 pub use self::trainjob::RUNTIMES;
 use crate::api::patch::JsonPath;
@@ -58,11 +58,7 @@ pub static KINDS: &[&dyn JobKind] = &[
 pub fn enabled(frameworks: &[String]) -> Vec<&'static dyn JobKind> {
     let is_named = |kind: &dyn JobKind| frameworks.iter().any(|name| name == kind.framework());
     let needs_pods = KINDS.iter().any(|kind| is_named(*kind) && kind.shape().is_gated());
-    KINDS
-        .iter()
-        .copied()
-        .filter(|kind| is_named(*kind) || (needs_pods && kind.shape() == Shape::Pod))
-        .collect()
+    KINDS.iter().copied().filter(|kind| is_named(*kind) || (needs_pods && kind.shape().is_pod())).collect()
 }
 
 /// Which of `kinds` an owner reference points at.

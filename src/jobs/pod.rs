@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::shapes::SinglePod;
 use super::status::{holding, retain_conditions};
 use super::template::{self, GATES, NODE_SELECTOR, TOLERATIONS, has_gate, set_gate};
 use super::{Job, JobKind, JobResult, PodSetSource, Progress, Shape};
@@ -95,8 +96,8 @@ impl JobKind for Pod {
         Resource::POD
     }
 
-    fn shape(&self) -> Shape {
-        Shape::Pod
+    fn shape(&self) -> &'static dyn Shape {
+        &SinglePod
     }
 
     /// A Pod that is being deleted counts as stopped, as a Job's does.

@@ -66,7 +66,7 @@ fn job(spec: Value) -> Value {
 #[test]
 fn the_configuration_knows_exactly_these_kinds() {
     assert_eq!(Vec::from_iter(KINDS.iter().map(|kind| kind.framework())), crate::config::FRAMEWORKS);
-    let whole = KINDS.iter().filter(|kind| kind.shape() == Shape::Whole).count();
+    let whole = KINDS.iter().filter(|kind| kind.shape().is_suspended_by_mkhub()).count();
     assert_eq!(samples().len(), whole, "every kind needs a sample");
 }
 
@@ -75,8 +75,8 @@ fn the_manifests_let_mkhub_start_and_stop_every_kind() {
     let objects: Vec<Value> =
         serde_saphyr::from_multiple(include_str!("../../manifests/base/account.yaml")).unwrap();
     let rules = objects.iter().find(|object| object["kind"] == "ClusterRole").unwrap().items("/rules");
-    for kind in KINDS.iter().filter(|kind| kind.shape() != Shape::Source) {
-        let (resource, is_controller) = (kind.resource(), kind.shape() != Shape::Set);
+    for kind in KINDS.iter().filter(|kind| kind.shape().is_watched()) {
+        let (resource, is_controller) = (kind.resource(), !kind.shape().runs_as_pod_groups());
         let own = ["get", "list", "watch", "patch"].map(|verb| (verb, ""));
         let more = [("patch", "/status"), ("update", "/finalizers")].into_iter().filter(|_| is_controller);
         for (verb, suffix) in own.into_iter().chain(more) {

@@ -147,7 +147,7 @@ fn is_resting(workload: &Workload, owner: Owner) -> bool {
             .iter()
             .any(|check| matches!(check.state, CheckState::Retry | CheckState::Rejected))
         || matches!(owner, Owner::Gone)
-        || owner.job().is_some_and(|job| job.is_finished() || job.metadata.is_deleting())
+        || owner.job().is_some_and(|job| job.is_over())
 }
 
 fn queue_time(context: Context, workload: &Workload) -> Time {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Store;
 use crate::api::{AdmissionCheck, Key, Meta, OwnerReference, Resource, Time, Workload, keys};
 use crate::config::Config;
-use crate::jobs::{self, Job, JobKind, PodSetSource, Shape};
+use crate::jobs::{self, Job, JobKind, PodSetSource};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -32,7 +32,7 @@ impl<'a> Context<'a> {
     /// Where the Workload's job would be stored.
     pub fn job_key(&self, workload: &Meta) -> Option<(Resource, Key)> {
         let (kind, reference) = self.reference(workload)?;
-        Some(match kind.shape() == Shape::Pod && !reference.controller {
+        Some(match kind.shape().is_pod() && !reference.controller {
             true => (Resource::GROUPED_PODS, workload.key()),
             false => (kind.resource(), Key::new(&workload.namespace, &reference.name)),
         })
@@ -54,7 +54,7 @@ impl<'a> Context<'a> {
         let Some(((kind, reference), (resource, key))) = self.reference(meta).zip(self.job_key(meta)) else {
             return Owner::Foreign(first);
         };
-        let is_meant = |job: &&Job| job.shape() == Shape::Group || job.metadata.uid == reference.uid;
+        let is_meant = |job: &&Job| job.shape().has_members() || job.metadata.uid == reference.uid;
         let is_hidden = || {
             self.store.why_unserved(kind.resource()).is_some()
                 || self.store.is_unreadable(kind.resource(), &Key::new(&meta.namespace, &reference.name))
@@ -75,9 +75,9 @@ impl<'a> Context<'a> {
 
     /// What runs for a Workload of `job`: the job, or those Pods of a set that there are.
     pub fn running_part(&self, job: &'a Job, workload: &Workload) -> Option<&'a Job> {
-        match job.shape() {
-            Shape::Set => self.store.job(Resource::GROUPED_PODS, &workload.metadata.key()),
-            _ => Some(job),
+        match job.shape().runs_as_pod_groups() {
+            true => self.store.job(Resource::GROUPED_PODS, &workload.metadata.key()),
+            false => Some(job),
         }
     }
 
@@ -115,9 +115,9 @@ impl<'a> Context<'a> {
         if let Some(controller) = meta.controller() {
             return known(controller);
         }
-        let of_shape =
-            |shape| meta.owner_references.iter().filter_map(known).find(|(kind, _)| kind.shape() == shape);
-        of_shape(Shape::Set).or_else(|| of_shape(Shape::Pod))
+        let owners = || meta.owner_references.iter().filter_map(known);
+        let set = owners().find(|(kind, _)| kind.shape().runs_as_pod_groups());
+        set.or_else(|| owners().find(|(kind, _)| kind.shape().is_pod()))
     }
 
     pub fn controller_of(&self, check: &str) -> Option<&'a str> {
@@ -129,7 +129,9 @@ impl<'a> Owner<'a> {
     /// An external kind is dispatched by mkhub, but started and stopped by another controller.
     pub fn for_queueing(self, workload: &'a Workload) -> Self {
         match (self, workload.metadata.controller()) {
-            (Self::Job(job), Some(reference)) if job.shape() == Shape::External => Self::Foreign(reference),
+            (Self::Job(job), Some(reference)) if !job.shape().is_queued_by_mkhub() => {
+                Self::Foreign(reference)
+            }
             _ => self,
         }
     }

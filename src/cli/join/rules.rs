@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::api::Resource;
 use crate::federation::scheduling_object;
-use crate::jobs::{KINDS, Shape};
+use crate::jobs::KINDS;
 
 const READ: &[&str] = &["get", "list", "watch"];
 const WORKLOAD_STATUS: Resource = Resource { plural: "workloads/status", ..Resource::WORKLOAD };
@@ -53,7 +53,7 @@ pub fn stock_dispatching() -> Vec<Rule> {
 }
 
 pub fn job_kinds() -> impl Iterator<Item = Resource> {
-    KINDS.iter().filter(|kind| kind.shape() != Shape::Source).map(|kind| kind.resource())
+    KINDS.iter().filter(|kind| kind.shape().is_watched()).map(|kind| kind.resource())
 }
 
 impl Rule {

@@ -5,10 +5,40 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Job, JobKind, JobResult, Pod, PodSetSource, Progress, Shape};
-use crate::api::{Key, Meta, ReclaimablePod, Resource, keys};
+use super::{Shape, Workloads};
+use crate::api::{Key, Meta, ReclaimablePod, Resource, Workload, keys};
+use crate::jobs::{Job, JobKind, JobResult, Pod, PodSetSource, Progress};
 
+/// Both the kind and the shape of a group.
 struct Group;
+
+impl Shape for Group {
+    fn has_members(&self) -> bool {
+        true
+    }
+
+    fn is_gated(&self) -> bool {
+        true
+    }
+
+    fn workloads(&self, _group: &Job) -> Workloads {
+        Workloads::OneForAllMembers
+    }
+
+    /// The Workload copy has an owner as soon as any member is there.
+    fn has_reached_worker(&self, member: &Job, _workload_copy: &Workload) -> bool {
+        member.pod.as_ref().is_some_and(|pod| pod.shows_a_run)
+    }
+
+    /// Stock Kueue takes the exit of a group's Pods for its result, even if the hub has deleted them.
+    fn ends_with_workload_copy(&self, was_stopped: bool) -> bool {
+        !was_stopped
+    }
+
+    fn is_covered(&self, _: &Job, _: &[PodSetSource], _: &Workload, _may_shrink: bool) -> bool {
+        true
+    }
+}
 
 impl JobKind for Group {
     fn framework(&self) -> &'static str {
@@ -19,8 +49,8 @@ impl JobKind for Group {
         Resource::GROUPED_PODS
     }
 
-    fn shape(&self) -> Shape {
-        Shape::Group
+    fn shape(&self) -> &'static dyn Shape {
+        &Group
     }
 
     /// A group's JSON is that of one member.

@@ -1,19 +1,79 @@
-//! What the kinds share whose own controller makes Pods at once, to be queued in groups.
+//! A set: an object, such as a StatefulSet, whose own controller makes gated Pods at once. They are
+//! queued in groups, with a Workload for each.
 
 use serde_json::Value;
 
-use super::leader_worker_set::LeaderWorkerSet;
-use super::stateful_set::StatefulSet;
-use super::template::{has_gate, set_gate};
-use super::{Job, JobKind, PodSetSource, Progress, Shape, pod};
+use super::{Shape, Workloads};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
-use crate::api::{Key, Meta, PodSet, Resource, keys, names};
+use crate::api::{Key, Meta, PodSet, Resource, Workload, keys, names};
+use crate::jobs::leader_worker_set::LeaderWorkerSet;
+use crate::jobs::stateful_set::StatefulSet;
+use crate::jobs::template::{has_gate, set_gate};
+use crate::jobs::{Job, JobKind, PodSetSource, Progress, pod};
 
 /// The most Workloads that one set may have.
 pub const MOST_GROUPS: i32 = 1000;
 
 static SETS: [&dyn SetKind; 2] = [&StatefulSet, &LeaderWorkerSet];
 
+struct Set;
+
+impl Shape for Set {
+    fn runs_as_pod_groups(&self) -> bool {
+        true
+    }
+
+    fn is_gated(&self) -> bool {
+        true
+    }
+
+    fn marks_pod_templates(&self) -> bool {
+        true
+    }
+
+    fn workloads(&self, _set: &Job) -> Workloads {
+        Workloads::OneForEachGroup
+    }
+
+    fn is_behind_gate(&self, _set: &Job) -> bool {
+        true
+    }
+
+    /// On a manager, its controller may wait for a Pod to be scheduled before it makes the rest.
+    fn has_pods_ready(&self, _set: &Job, group: &Job, is_dispatched: bool) -> bool {
+        match is_dispatched {
+            true => group.parts().all(|pod| pod.progress.has_all_pods_ready),
+            false => group.progress.has_all_pods_ready,
+        }
+    }
+
+    /// Its status is its own controller's to write, which goes by the Pods that it has made.
+    fn mirrors_running(&self, _job: &Job, _copy: &Job) -> bool {
+        false
+    }
+
+    fn is_running_copy(&self, copy: &Job, owns_started_workload: &dyn Fn() -> bool) -> bool {
+        !copy.is_suspended || owns_started_workload()
+    }
+
+    fn ends_with_workload_copy(&self, _was_stopped: bool) -> bool {
+        false
+    }
+
+    fn is_covered(&self, _: &Job, pods: &[PodSetSource], workload: &Workload, _may_shrink: bool) -> bool {
+        pods.iter().map(|source| source.count).eq(workload.spec.pod_sets.iter().map(|pod_set| pod_set.count))
+    }
+
+    fn first_workload_name(&self, set: &Job, is_short: bool) -> Option<String> {
+        Some(workload_name(set, Some(0), is_short))
+    }
+
+    fn concerns_all_workloads(&self, is_beyond_status: bool) -> bool {
+        is_beyond_status
+    }
+}
+
+/// What a kind of set has to say. Its [`JobKind`] follows from that.
 pub trait SetKind: Sync {
     fn framework_name(&self) -> &'static str;
     fn set_resource(&self) -> Resource;
@@ -42,8 +102,8 @@ impl<K: SetKind> JobKind for K {
         self.set_resource()
     }
 
-    fn shape(&self) -> Shape {
-        Shape::Set
+    fn shape(&self) -> &'static dyn Shape {
+        &Set
     }
 
     fn is_suspended(&self, set: &Value) -> bool {
@@ -146,19 +206,19 @@ pub fn workload_name(set: &Job, group: Option<i32>, is_short: bool) -> String {
     names::of_workload(set.resource(), &name, set.origin_uid(), None, is_short)
 }
 
-pub(super) fn replicas(set: &Value) -> i32 {
+pub(in crate::jobs) fn replicas(set: &Value) -> i32 {
     set.count("/spec/replicas").unwrap_or(1)
 }
 
-pub(super) fn has_no_ready_pod(set: &Value) -> bool {
+pub(in crate::jobs) fn has_no_ready_pod(set: &Value) -> bool {
     set.count("/status/readyReplicas").unwrap_or(0) == 0
 }
 
-pub(super) fn mark_template(set: &mut Value, path: &str, framework: &str) {
+pub(in crate::jobs) fn mark_template(set: &mut Value, path: &str, framework: &str) {
     set.put(&format!("{path}{}", annotation_path(keys::SUSPENDING_PARENT)), framework);
 }
 
-pub(super) fn pass_on_queue(set: &mut Value, path: &str) {
+pub(in crate::jobs) fn pass_on_queue(set: &mut Value, path: &str) {
     [keys::QUEUE_NAME, keys::PRIORITY_CLASS].into_iter().for_each(|label| pass_on(set, path, label));
 }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 pub(super) use self::control::flavor_injections;
 use crate::api::{Key, Meta, Namespace, Plan, Request, Workload, keys};
-use crate::jobs::{self, Job, Shape};
+use crate::jobs::{self, Job, Workloads};
 use crate::store::Context;
 
 const MISSING_WORKLOAD: &str = "Missing Workload; unable to restore pod templates";
@@ -28,21 +28,18 @@ pub struct Dependents<'a> {
 }
 
 pub fn reconcile_job(context: Context, job: &Job, dependents: &Dependents, plan: &mut Plan) {
-    let (owned, is_over) = (&dependents.workloads, job.is_finished() || job.metadata.is_deleting());
-    match job.shape() {
-        Shape::External | Shape::Source => {}
-        Shape::Group => group::reconcile(context, job, plan),
-        Shape::Pod if job.group_key().is_some() => {}
-        Shape::Pod if is_over => plan.requests.extend(release(job)),
-        Shape::Pod if jobs::set::parent_of(&job.metadata).is_some() => {}
-        _ if is_over => {}
+    let owned = &dependents.workloads;
+    match job.shape().workloads(job) {
+        Workloads::None => {}
+        Workloads::OneForAllMembers => group::reconcile(context, job, plan),
+        _ if job.is_over() => plan.requests.extend(release(job).filter(|_| job.shape().is_pod())),
         _ if !is_managed(context, job, plan)
             && !owned.iter().any(|workload| workload.status.is_admitted()) =>
         {
             plan.requests.extend(owned.iter().filter_map(|owned| workload::discard(job, owned)));
         }
-        Shape::Set => set::reconcile(context, job, dependents, plan),
-        Shape::Whole | Shape::Pod => single::reconcile(context, job, dependents, plan),
+        Workloads::OneForEachGroup => set::reconcile(context, job, dependents, plan),
+        Workloads::One => single::reconcile(context, job, dependents, plan),
     }
 }
 
@@ -73,7 +70,7 @@ fn is_part_of_another(context: Context, job: &Meta, plan: &mut Plan) -> bool {
         if context.config.is_external(owner) {
             return true;
         }
-        let kind = jobs::kind_of(context.kinds, owner).filter(|kind| kind.shape() == Shape::Whole);
+        let kind = jobs::kind_of(context.kinds, owner).filter(|kind| kind.shape().is_suspended_by_mkhub());
         let Some(resource) = kind.map(|kind| kind.resource()) else { return false };
         match context.store.job(resource, &Key::new(&job.namespace, &owner.name)) {
             Some(parent) if parent.metadata.uid == owner.uid && !asks_for_queueing(context, parent) => {

@@ -12,7 +12,7 @@ use crate::store::Owner;
 pub fn housekeep(facts: &WorkloadFacts, may_run_elsewhere: bool, plan: &mut Plan) {
     let (meta, status) = (&facts.workload.metadata, &facts.workload.status);
     let is_idle = match facts.owner {
-        Owner::Job(job) => job.is_finished() || job.metadata.is_deleting() || facts.has_stopped(job),
+        Owner::Job(job) => job.is_over() || facts.has_stopped(job),
         Owner::Nobody | Owner::Gone => true,
         Owner::Foreign(owner) => facts.context.is_turned_off(owner),
         Owner::Unseen => false,

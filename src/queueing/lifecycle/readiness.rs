@@ -4,7 +4,7 @@ use super::StatusDraft;
 use crate::api::ReclaimablePod;
 use crate::api::keys::{self, RECOVERING, STARTING};
 use crate::config::WaitForPodsReady;
-use crate::jobs::{Job, Shape};
+use crate::jobs::Job;
 use crate::store::Owner;
 
 const NOT_READY: &str = "Not all pods are ready or succeeded";
@@ -70,13 +70,7 @@ impl StatusDraft<'_> {
         let Some(running_part) = self.facts.context.running_part(job, self.facts.workload) else {
             return false;
         };
-        match job.shape() {
-            // Its controller may be waiting for a Pod to be scheduled before it makes the rest.
-            Shape::Set if self.status.cluster_name.is_some() => {
-                running_part.parts().all(|pod| pod.progress.has_all_pods_ready)
-            }
-            shape => running_part.progress.has_all_pods_ready && (shape.is_gated() || !job.is_suspended),
-        }
+        job.shape().has_pods_ready(job, running_part, self.status.cluster_name.is_some())
     }
 
     fn show_readiness(&mut self) {

@@ -6,7 +6,7 @@ use super::require;
 use crate::api::patch::{JsonPath, is_equivalent, label_path};
 use crate::api::{keys, names};
 use crate::config::Config;
-use crate::jobs::{Job, Shape, template};
+use crate::jobs::{Job, template};
 
 /// The most that a Workload can hold.
 const MOST_POD_SETS: usize = 18;
@@ -82,15 +82,13 @@ pub fn validate_job_update(old: &Job, new: &Job, has_default_queue: bool) -> Res
     require(is_unchanged(keys::ELASTIC_JOB), || {
         format!("annotation {}: field is immutable", keys::ELASTIC_JOB)
     })?;
-    for key in [keys::GROUP_NAME, keys::MANAGED].into_iter().filter(|_| new.shape() == Shape::Pod) {
+    for key in [keys::GROUP_NAME, keys::MANAGED].into_iter().filter(|_| new.shape().is_pod()) {
         require(before.identifier(key).is_none() || is_unchanged(key), || {
             format!("{key}: field is immutable")
         })?;
     }
     require(
-        !matches!(new.shape(), Shape::Set | Shape::Source)
-            || old.queue_name().is_none()
-            || new.queue_name().is_some(),
+        !new.shape().marks_pod_templates() || old.queue_name().is_none() || new.queue_name().is_some(),
         || format!("label {}: cannot be removed, since the pods would still wait", keys::QUEUE_NAME),
     )?;
     let is_running = !old.is_suspended && !new.is_suspended;

@@ -2,7 +2,7 @@
 
 use super::require;
 use crate::api::{AdmissionCheck, ClusterQueue, MultiKueueCluster, keys};
-use crate::jobs::{Job, Shape};
+use crate::jobs::Job;
 
 pub fn is_manager(checks: &[AdmissionCheck], workers: &[MultiKueueCluster]) -> bool {
     checks.iter().any(is_multikueue) || !workers.is_empty()
@@ -26,7 +26,7 @@ pub fn why_undecided(missing: &str) -> String {
 
 /// `is_federated` is about the queue that the job now names.
 pub fn validate_move(old: &Job, new: &Job, is_federated: bool) -> Result<(), String> {
-    let needs_managed_by = is_federated && matches!(new.shape(), Shape::Whole | Shape::External);
+    let needs_managed_by = is_federated && !new.shape().is_gated();
     require(!needs_managed_by || new.is_federated || old.queue_name() == new.queue_name(), || {
         format!(
             "label {}: this queue sends jobs to workers, but the job is not managed by {}; create it anew",

@@ -12,9 +12,8 @@ impl Registration<'_> {
     pub(super) fn defaulting_hooks(&self) -> Vec<Value> {
         let config = &self.shared.config;
         let is_queued = has("object", "labels", keys::QUEUE_NAME);
-        let mut created = self.resources(&[Shape::Whole, Shape::Set, Shape::Source]);
-        // Its own controller suspends an external job, so only `managedBy` is left to set.
-        created.extend(self.resources(&[Shape::External]));
+        // External kinds are among them. Their own controller suspends them, but `managedBy` is left to set.
+        let created = self.resources(|shape| !shape.is_pod());
         let elastic = format!(
             "object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == '{}')",
             keys::ELASTIC_JOB
@@ -25,14 +24,14 @@ impl Registration<'_> {
                 "pods.mkhub.dev",
                 DEFAULTING,
                 "CREATE",
-                &self.resources(&[Shape::Pod]),
+                &self.resources(|shape| shape.is_pod()),
                 Some(self.is_candidate_pod()),
             ),
             self.job_hook(
                 "templates.mkhub.dev",
                 DEFAULTING,
                 "UPDATE",
-                &self.resources(&[Shape::Set, Shape::Source]),
+                &self.resources(|shape| shape.marks_pod_templates()),
                 Some(format!("{is_queued} && {IS_EDITED}")),
             ),
             self.job_hook("elastic.mkhub.dev", ELASTIC_POD, "CREATE", &[Resource::POD], Some(elastic))
@@ -51,7 +50,7 @@ impl Registration<'_> {
             ["object", "oldObject"].map(|which| has(which, "labels", keys::QUEUE_NAME)).join(" || ");
         let is_managed = has("oldObject", "labels", keys::MANAGED);
         let all = self.shared.config.manage_jobs_without_queue_name;
-        let jobs = self.resources(&[Shape::Whole, Shape::Set, Shape::Source, Shape::External]);
+        let jobs = self.resources(|shape| !shape.is_pod());
         let hooks = [
             self.job_hook(
                 "jobs.mkhub.dev",
@@ -64,7 +63,7 @@ impl Registration<'_> {
                 "pod-edits.mkhub.dev",
                 VALIDATION,
                 "UPDATE",
-                &self.resources(&[Shape::Pod]),
+                &self.resources(|shape| shape.is_pod()),
                 Some(format!("{is_managed} && {IS_EDITED}")),
             ),
         ];
@@ -83,7 +82,9 @@ impl Registration<'_> {
             return has_parent;
         }
         let kinds = json!(Vec::from_iter(
-            self.resources(&[Shape::Whole]).iter().map(|kind| format!("{}/{}", kind.api_version, kind.kind))
+            self.resources(|shape| shape.is_suspended_by_mkhub())
+                .iter()
+                .map(|kind| format!("{}/{}", kind.api_version, kind.kind))
         ));
         let is_of_a_job = format!(
             "object.metadata.?ownerReferences.orValue([]).exists(owner, has(owner.controller) && owner.controller \
@@ -93,13 +94,8 @@ impl Registration<'_> {
         format!("{has_parent} || {} || {may_be_defaulted}", has("object", "labels", keys::QUEUE_NAME))
     }
 
-    fn resources(&self, shapes: &[Shape]) -> Vec<Resource> {
-        self.shared
-            .kinds
-            .iter()
-            .filter(|kind| shapes.contains(&kind.shape()))
-            .map(|kind| kind.resource())
-            .collect()
+    fn resources(&self, is_wanted: impl Fn(&dyn Shape) -> bool) -> Vec<Resource> {
+        self.shared.kinds.iter().filter(|kind| is_wanted(kind.shape())).map(|kind| kind.resource()).collect()
     }
 
     fn job_hook(

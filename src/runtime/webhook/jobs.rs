@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::route;
 use crate::api::patch::{JsonPath, label_path};
 use crate::api::{Key, Meta, Resource, keys};
-use crate::jobs::{self, Job, JobKind, Shape};
+use crate::jobs::{self, Job, JobKind};
 use crate::queueing::webhooks;
 use crate::runtime::Shared;
 
@@ -33,7 +33,7 @@ pub async fn default(shared: &Shared, request: &Value) -> Result<Option<Value>, 
     let namespace = request.text("/namespace").unwrap_or_default();
     let job = Job::decode(kind, original).map_err(|error| error.to_string())?;
     let waits_for_parent = job.pod.is_some() && job.metadata.annotation(keys::SUSPENDING_PARENT).is_some();
-    let is_queued_here = config.is_queueing && kind.shape() != Shape::External;
+    let is_queued_here = config.is_queueing && kind.shape().is_queued_by_mkhub();
     let queue = match job.queue_name() {
         None if is_queued_here && !waits_for_parent => {
             has_default_queue(shared, namespace).await?.then_some(keys::DEFAULT_QUEUE)
@@ -43,7 +43,7 @@ pub async fn default(shared: &Shared, request: &Value) -> Result<Option<Value>, 
     let asks =
         queue.is_some() || (is_queued_here && (waits_for_parent || config.manage_jobs_without_queue_name));
     // Such a job has no pods of its own, like a RayJob on an existing cluster.
-    let is_podless = kind.shape() == Shape::Whole
+    let is_podless = kind.shape().is_suspended_by_mkhub()
         && kind.runtime(original).is_none()
         && kind.pod_set_sources(original, &Value::Null).is_empty();
     if !asks
@@ -93,7 +93,7 @@ pub fn validate(shared: &Shared, kind: &'static dyn JobKind, old: &Value, new: &
     if is_child && new.pod.is_none() && !new.is_federated {
         return Ok(());
     }
-    if config.is_queueing && kind.shape() != Shape::External {
+    if config.is_queueing && kind.shape().is_queued_by_mkhub() {
         let has_default_queue =
             shared.routes.contains_key(&Key::new(&new.metadata.namespace, keys::DEFAULT_QUEUE));
         webhooks::validate_job_update(&old, &new, has_default_queue)?;
