@@ -10,6 +10,7 @@ mod federation;
 mod hub;
 mod jobs;
 mod metrics;
+mod overview;
 mod queueing;
 mod quota;
 mod runtime;

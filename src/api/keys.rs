@@ -21,7 +21,6 @@ pub const COMPONENT_INDEX: &str = "kueue.x-k8s.io/component-workload-index";
 
 pub const SLICE_NAME: &str = "kueue.x-k8s.io/workload-slice-name";
 pub const REPLACEMENT_FOR: &str = "kueue.x-k8s.io/workload-slice-replacement-for";
-pub const SLICE_REPLACED: &str = "WorkloadSliceReplaced";
 
 pub const GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
 pub const GROUP_SIZE: &str = "kueue.x-k8s.io/pod-group-total-count";
@@ -88,9 +87,14 @@ pub const STOP_COPIES: &str = "mkhub.dev/stop-copies";
 /// On a namespace, and on each object in it that may follow the jobs which use it.
 pub const PROPAGATE: &str = "mkhub.dev/propagate";
 
-/// How the message about a Workload's winner begins.
-pub const ADMITTED_ON: &str = "The workload was admitted on";
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// On what `mkhub join` makes for a worker: the worker's name.
+pub const JOIN_WORKER: &str = "mkhub.dev/worker";
+/// On a MultiKueueCluster that `mkhub join` has made: the address of the worker's API server.
+pub const JOIN_SERVER: &str = "mkhub.dev/server";
 
+/// False on a MultiKueue AdmissionCheck while stock Kueue's own hub runs beside mkhub.
+pub const DISPATCHING: &str = "mkhub.dev/Dispatching";
 pub const PLACED: &str = "mkhub.dev/Placed";
 pub const WORKER_IDENTITY: &str = "mkhub.dev/WorkerIdentity";
 pub const GIVEN_UP: &str = "mkhub.dev/GivenUp";
@@ -110,15 +114,9 @@ pub const QUOTA_AUTOMATION: &str = "MultiKueueManagerQuotaAutomation";
 pub const WORKER_QUOTA: &str = "mkhub.dev/Quota";
 
 // Reasons of a Workload's conditions.
+pub const PENDING: &str = "Pending";
+pub const ADMISSION_GATED: &str = "AdmissionGated";
 pub const INADMISSIBLE: &str = "Inadmissible";
-pub const PODS_READY_TIMEOUT: &str = "PodsReadyTimeout";
 pub const STARTING: &str = "WaitForStart";
+pub const RECOVERED: &str = "Recovered";
 pub const RECOVERING: &str = "WaitForRecovery";
-pub const BY_CHECK: &str = "AdmissionCheck";
-
-// Parts of a waiting Workload's message that a hub reads. Stock Kueue words them the same.
-pub const IS_INACTIVE: &str = "is inactive";
-pub const IS_GATED: &str = "Workload requires preemption, but it's gated";
-pub const AWAITS_VICTIMS: &str = "Pending the preemption";
-pub const QUOTA_IN_USE: &str = "insufficient unused quota";
-pub const ABOVE_CAPACITY: &str = "> maximum capacity";

@@ -59,6 +59,15 @@ pub enum Operation {
     },
 }
 
+/// An [`Operation`] without its details.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Intent {
+    Read,
+    Create,
+    Change,
+    Delete,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
     pub target: Target,
@@ -202,6 +211,10 @@ impl Request {
         Self::new(Resource::WORKLOAD, workload.metadata.key(), Operation::ApplyStatus(body))
     }
 
+    pub fn read(target: &Target) -> Self {
+        Self { target: target.clone(), operation: Operation::Read, events: Vec::new() }
+    }
+
     /// Adds or removes Kueue's finalizer; nothing, if it is as wanted already.
     pub fn set_in_use(resource: Resource, meta: &Meta, in_use: bool) -> Option<Self> {
         Self::set_finalizer(resource, meta, keys::IN_USE, in_use)
@@ -261,6 +274,15 @@ fn pinned(meta: &Meta, mut body: Value) -> Value {
 }
 
 impl Operation {
+    pub fn intent(&self) -> Intent {
+        match self {
+            Self::Read | Self::List { .. } => Intent::Read,
+            Self::Create(_) => Intent::Create,
+            Self::Delete { .. } => Intent::Delete,
+            _ => Intent::Change,
+        }
+    }
+
     pub fn verb(&self) -> &'static str {
         match self {
             Self::Read | Self::List { .. } => "read",

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::keys::{self, ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
 use super::patch::JsonPath;
 use super::{
-    AdmissionCheckState, CheckState, Condition, Key, PreemptionGatePosition, Resource, Time, Workload,
-    WorkloadStatus,
+    AdmissionCheckState, CheckState, Condition, FinishReason, Key, Meta, PreemptionGatePosition, Resource,
+    Time, Workload, WorkloadStatus,
 };
 
 /// The longest text taken from another program into a message.
@@ -80,7 +80,7 @@ impl WorkloadStatus {
 
     /// Finished only in that a larger slice of the same job has taken over.
     pub fn is_replaced(&self) -> bool {
-        self.holding(FINISHED).is_some_and(|end| end.reason == keys::SLICE_REPLACED)
+        self.finish_reason() == Some(FinishReason::SliceReplaced)
     }
 
     /// The condition, if it is true.
@@ -132,4 +132,12 @@ impl AdmissionCheckState {
 /// Cuts another program's text so that many such fit one message.
 pub fn quoted(text: &str) -> &str {
     text.get(..text.floor_char_boundary(QUOTE_LIMIT)).unwrap_or_default()
+}
+
+impl Meta {
+    /// The API version, kind and name of the set that a Workload's annotations name as its job.
+    pub fn annotated_owner(&self) -> Option<(&str, &str, &str)> {
+        let (api_version, kind) = self.annotation(keys::OWNER_KIND)?.split_once(", Kind=")?;
+        Some((api_version, kind, self.annotation(keys::OWNER_NAME)?))
+    }
 }

@@ -8,13 +8,15 @@ use tokio::time::{Instant, timeout};
 
 use super::admin::block_on;
 use super::cordon;
-use super::fleet::{self, Health, Holdup, Job, JobName, Mirror, State, UnaccountedCopies};
 use super::out_of_service::Surrender;
-use super::table::counted;
+use super::reading::{self, LiveStore};
 use super::terminal::{remark, say};
 use crate::api::{Key, MultiKueueCluster, Resource, Workload, keys};
+use crate::api::{Placement, earlier_run};
 use crate::config::duration;
-use crate::federation::{Placement, earlier_run};
+use crate::overview::{
+    self, HealthSummary, JobName, JobState, ListedJob, UnaccountedCopies, WaitingJobs, counted,
+};
 use crate::store::Store;
 
 const IS_OFFERED: &str = "is offered to";
@@ -60,14 +62,14 @@ pub fn run(args: Args) -> Result<()> {
         let client = manager.client;
         // Read before the marking, so that jobs which leave at once are seen to.
         let mut before = Store::default();
-        fleet::read(&client, &fleet::within(Resource::WORKLOAD, None), &mut before).await?;
+        reading::read(&client, &reading::within(Resource::WORKLOAD, None), &mut before).await?;
         let mut progress = Progress { left: holdouts(&before, workers), ..Progress::default() };
         // Such a name has no MultiKueueCluster to mark.
         for name in workers {
-            if let Some(holdup) = Holdup::at(&before, name).first()
+            if let Some(waiting_jobs) = WaitingJobs::at(&before, name).first()
                 && client.get(Resource::WORKER, &Key::global(name)).await?.is_none()
             {
-                bail!("{holdup}; {}", holdup.wait.fix());
+                bail!("{waiting_jobs}; {}", waiting_jobs.wait.fix());
             }
         }
         drop(before);
@@ -81,24 +83,24 @@ pub fn run(args: Args) -> Result<()> {
             return Ok(());
         }
         let began = Instant::now();
-        let watches = Vec::from([Resource::WORKER, Resource::WORKLOAD].map(|it| fleet::within(it, None)));
-        let mut mirror = Mirror::open(&client, watches).await.context("cannot watch the manager")?;
+        let watches = Vec::from([Resource::WORKER, Resource::WORKLOAD].map(|it| reading::within(it, None)));
+        let mut live = LiveStore::open(&client, watches).await.context("cannot watch the manager")?;
         loop {
             for name in workers {
-                let cluster = mirror.store.named::<MultiKueueCluster>(name);
+                let cluster = live.store.named::<MultiKueueCluster>(name);
                 let mark = cluster.and_then(|cluster| cluster.metadata.annotation(keys::DRAIN));
                 ensure!(mark.is_some(), "the drain of {name} was called off");
             }
-            progress.update(&mirror, workers);
+            progress.update(&live, workers);
             let is_occupied =
-                |name: &String| mirror.store.named(name).and_then(UnaccountedCopies::of).is_some();
+                |name: &String| live.store.named(name).and_then(UnaccountedCopies::of).is_some();
             let has_unaccounted = workers.iter().any(is_occupied);
-            if progress.left.is_empty() && !has_unaccounted && mirror.outage.is_none() {
+            if progress.left.is_empty() && !has_unaccounted && live.outage.is_none() {
                 workers.iter().for_each(|name| say(format!("{name} drained")));
                 return Ok(());
             }
             let patience = args.timeout.map_or(Duration::MAX, |limit| limit.saturating_sub(began.elapsed()));
-            match timeout(patience, mirror.changed()).await {
+            match timeout(patience, live.changed()).await {
                 Ok(outcome) if !patience.is_zero() => outcome?,
                 _ => bail!(
                     "timed out with {}{} left. The drain goes on; repeat this to wait again",
@@ -111,16 +113,16 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 impl Progress {
-    fn update(&mut self, mirror: &Mirror, workers: &[String]) {
-        let store = &mirror.store;
-        if mirror.outage.is_some() {
+    fn update(&mut self, live: &LiveStore, workers: &[String]) {
+        let store = &live.store;
+        if live.outage.is_some() {
             return self.warn("the manager does not answer; trying again".into());
         }
         let before = std::mem::replace(&mut self.left, holdouts(store, workers));
         let departed = Vec::from_iter(before.keys().filter(|key| !self.left.contains_key(key)));
         let total = self.gone + departed.len() + self.left.len();
         let jobs: BTreeMap<_, _> =
-            Job::all(store, None).into_iter().map(|job| (job.name.clone(), job)).collect();
+            ListedJob::all(store, None).into_iter().map(|job| (job.name.clone(), job)).collect();
         for (job, worker) in departed {
             self.gone += 1;
             say(format!(
@@ -136,10 +138,12 @@ impl Progress {
             }
         }
         for name in workers {
-            if let Some(fault) = store.named(name).and_then(|cluster| Health::of_worker(cluster).fault()) {
+            if let Some(fault) =
+                store.named(name).and_then(|cluster| HealthSummary::of_worker(cluster).fault())
+            {
                 self.warn(format!("the hub can stop nothing on {name}, which {fault}"));
             }
-            for Holdup { wait, .. } in Holdup::at(store, name) {
+            for WaitingJobs { wait, .. } in WaitingJobs::at(store, name) {
                 self.warn(format!("jobs wait for {name}, which {}; {}", wait.reason, wait.fix()));
             }
             if let Some(copies) = store.named(name).and_then(UnaccountedCopies::of) {
@@ -158,14 +162,14 @@ impl Progress {
 fn holdouts(store: &Store, workers: &[String]) -> BTreeMap<(JobName, String), &'static str> {
     let mut found = BTreeMap::new();
     for workload in store.all::<Workload>() {
-        for worker in workers.iter().filter(|worker| fleet::is_held_by(workload, worker)) {
-            let doing = match State::of(workload) {
+        for worker in workers.iter().filter(|worker| overview::is_held_by(workload, worker)) {
+            let doing = match JobState::of(workload) {
                 _ if workload.metadata.is_deleting() => "is stopping on",
                 _ if earlier_run::workers(&workload.status).any(|name| name == worker) => {
                     "has an earlier run on"
                 }
-                _ if fleet::cluster_of(workload).as_ref() != Some(worker) => IS_OFFERED,
-                State::Stopping => "is stopping on",
+                _ if overview::cluster_of(workload).as_ref() != Some(worker) => IS_OFFERED,
+                JobState::Stopping => "is stopping on",
                 _ => "runs on",
             };
             found.insert((JobName::of(workload), worker.clone()), doing);
@@ -174,7 +178,7 @@ fn holdouts(store: &Store, workers: &[String]) -> BTreeMap<(JobName, String), &'
     found
 }
 
-fn fate(job: Option<&Job>, worker: &str) -> String {
+fn fate(job: Option<&ListedJob>, worker: &str) -> String {
     let Some(job) = job else { return "was deleted".into() };
     let mut placements = job.parts().filter_map(|part| Placement::of(&part.status));
     if job.state().has_ended() {

@@ -4,11 +4,13 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::admin::{Scope, block_on};
-use super::fleet::{self, Holdup, Job, Lines, State, Summary};
+use super::cells;
 use super::output::Output;
+use super::reading;
 use super::table::{Cell, Table, age};
 use super::terminal::{emit, remark};
 use crate::cluster::now;
+use crate::overview::{self, JobState, JobSummary, ListedJob, WaitingJobs};
 use crate::store::Store;
 
 const TITLES: [&str; 6] = ["NAME", "QUEUE", "STATUS", "CLUSTER", "POSITION", "AGE"];
@@ -27,7 +29,7 @@ pub struct Args {
     queue: Option<String>,
     /// Only jobs in one of these states
     #[arg(long, value_name = "A,B", value_delimiter = ',', ignore_case = true)]
-    status: Vec<State>,
+    status: Vec<JobState>,
     /// Leave out the columns' titles
     #[arg(long)]
     no_headers: bool,
@@ -41,10 +43,13 @@ pub fn run(args: Args) -> Result<()> {
     block_on(async {
         let ((client, namespace), mut store) = (args.scope.connect().await?, Store::default());
         let namespace = Some(&*namespace).filter(|_| !args.all_namespaces);
-        let lines = Lines::read(&client, namespace, &mut store).await?;
-        let jobs = Job::all(lines.store(), namespace);
-        let (items, jobs): (Vec<_>, Vec<_>) =
-            jobs.iter().map(|job| (Summary::of(job, &lines), job)).filter(|(it, _)| args.wants(it)).unzip();
+        let order = reading::read_queue_order(&client, namespace, &mut store).await?;
+        let jobs = ListedJob::all(order.store(), namespace);
+        let (items, jobs): (Vec<_>, Vec<_>) = jobs
+            .iter()
+            .map(|job| (JobSummary::of(job, &order), job))
+            .filter(|(it, _)| args.wants(it))
+            .unzip();
         if items.is_empty() && args.output.is_for_people() {
             remark(
                 namespace
@@ -54,9 +59,9 @@ pub fn run(args: Args) -> Result<()> {
         }
         emit(args.output.render(&json!({"items": items}), |is_wide| args.page(&items, is_wide))?)?;
         if args.output.is_for_people() {
-            for holdup in Holdup::all(jobs.iter().flat_map(|job| job.workloads.iter().copied())) {
-                remark(format!("warning: {holdup}"));
-                remark(format!("    fix: {}", holdup.wait.fix()));
+            for waiting_jobs in WaitingJobs::all(jobs.iter().flat_map(|job| job.workloads.iter().copied())) {
+                remark(format!("warning: {waiting_jobs}"));
+                remark(format!("    fix: {}", waiting_jobs.wait.fix()));
             }
         }
         Ok(())
@@ -64,14 +69,14 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 impl Args {
-    fn wants(&self, job: &Summary) -> bool {
+    fn wants(&self, job: &JobSummary) -> bool {
         self.cluster.as_ref().is_none_or(|name| {
             job.clusters.contains(name) || job.waits_for.iter().any(|wait| wait.cluster == *name)
         }) && (self.queue.is_none() || self.queue == job.queue || self.queue == job.cluster_queue)
             && (self.status.is_empty() || self.status.contains(&job.status))
     }
 
-    fn page(&self, jobs: &[Summary], is_wide: bool) -> String {
+    fn page(&self, jobs: &[JobSummary], is_wide: bool) -> String {
         let (mut table, now) = (Table::default(), now());
         if !self.no_headers {
             let wide = WIDE_TITLES.into_iter().filter(|_| is_wide);
@@ -82,7 +87,7 @@ impl Args {
             row.extend([
                 Cell::new(&job.job),
                 Cell::or_dash(job.queue.as_ref()),
-                job.status.cell(),
+                cells::state(job.status),
                 Cell::or_dash(Some(job.where_it_runs())),
                 Cell::or_dash(job.position),
                 Cell::new(age(now.since(job.created_at))),
@@ -90,7 +95,7 @@ impl Args {
             if is_wide {
                 row.extend([
                     Cell::new(job.priority),
-                    Cell::or_dash(Some(fleet::describe(&job.requests))),
+                    Cell::or_dash(Some(overview::describe(&job.requests))),
                     Cell::new(job.evictions),
                     Cell::or_dash(Some(&job.message)),
                 ]);

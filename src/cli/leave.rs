@@ -10,15 +10,15 @@ use tokio::time::{Instant, sleep};
 
 use super::admin::{Admin, block_on, key_of};
 use super::copies::{self, Copies, Ownership};
-use super::fleet::{self, Health, Holdup, UnaccountedCopies};
 use super::join::{account, marks, registry};
 use super::membership::Membership;
 use super::out_of_service::{Surrender, is_placeholder};
 use super::presence::Presence;
-use super::table::first_few;
+use super::reading;
 use super::terminal::{remark, say};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, MultiKueueCluster, Operation, Resource, Workload, keys};
+use crate::overview::{self, HealthSummary, UnaccountedCopies, WaitingJobs, first_few};
 use crate::store::Store;
 
 /// Each look lists every Workload, so looks get rarer.
@@ -133,10 +133,10 @@ impl Departure<'_> {
     /// Jobs go on waiting for a worker whose MultiKueueCluster was deleted by hand.
     async fn release_unregistered(&self, has_placeholder: bool) -> Result<()> {
         let (store, name) = (self.read_manager().await?, &self.args.member.name);
-        if let Some(holdup) = Holdup::at(&store, name).first().filter(|_| !self.args.force) {
-            bail!("{holdup}; {}", holdup.wait.fix());
+        if let Some(waiting_jobs) = WaitingJobs::at(&store, name).first().filter(|_| !self.args.force) {
+            bail!("{waiting_jobs}; {}", waiting_jobs.wait.fix());
         }
-        let is_awaited = store.all().any(|workload| fleet::depends_on(workload, name));
+        let is_awaited = store.all().any(|workload| overview::depends_on(workload, name));
         if has_placeholder || (self.args.force && is_awaited) { self.give_up().await } else { Ok(()) }
     }
 
@@ -205,11 +205,12 @@ impl Departure<'_> {
                     format!("Workloads on {name} ({count} in all): {names}")
                 }
             };
-            let fault = cluster.and_then(|cluster| Health::of_worker(cluster).fault());
+            let fault = cluster.and_then(|cluster| HealthSummary::of_worker(cluster).fault());
             let fault = fault.map(|fault| format!("the hub can see no job end on {name}, which {fault}"));
-            let holdups = Holdup::at(&store, name).into_iter().map(|it| format!("{it}; {}", it.wait.fix()));
+            let waiting =
+                WaitingJobs::at(&store, name).into_iter().map(|it| format!("{it}; {}", it.wait.fix()));
             let unaccounted = unaccounted.map(|copies| format!("{copies}; {}", copies.fix()));
-            for text in fault.into_iter().chain(holdups).chain(unaccounted) {
+            for text in fault.into_iter().chain(waiting).chain(unaccounted) {
                 if warned.insert(text.clone()) {
                     remark(format!("warning: {text}"));
                 }
@@ -236,7 +237,7 @@ impl Departure<'_> {
     async fn read_manager(&self) -> Result<Store> {
         let mut store = Store::default();
         for resource in [Resource::WORKER, Resource::WORKLOAD] {
-            fleet::read(&self.manager.client, &fleet::within(resource, None), &mut store).await?;
+            reading::read(&self.manager.client, &reading::within(resource, None), &mut store).await?;
         }
         Ok(store)
     }
@@ -285,7 +286,7 @@ fn delisting(list: &Value, worker: &str) -> Option<Operation> {
 
 /// The Workloads that may run on the worker, or whose copies the hub has yet to remove.
 async fn dependents(manager: &Store, worker: &str, copies: Option<&Copies<'_>>) -> Result<BTreeSet<Key>> {
-    let bound = manager.all().filter(|workload| fleet::depends_on(workload, worker));
+    let bound = manager.all().filter(|workload| overview::depends_on(workload, worker));
     let mut found: BTreeSet<_> = bound.map(|workload: &Workload| workload.metadata.key()).collect();
     let Some(copies) = copies else { return Ok(found) };
     let listed = copies.worker.list_all(Resource::WORKLOAD, keys::ORIGIN).await?;

@@ -3,6 +3,7 @@
 mod admin;
 #[cfg(feature = "demo")]
 mod bench;
+mod cells;
 mod check_config;
 mod completion;
 mod copies;
@@ -14,7 +15,6 @@ mod discard;
 mod doctor;
 mod drain;
 mod explain;
-mod fleet;
 mod jobs;
 mod join;
 mod kubectl;
@@ -24,6 +24,7 @@ mod membership;
 mod out_of_service;
 mod output;
 mod presence;
+mod reading;
 mod run;
 mod status;
 mod table;

@@ -8,12 +8,12 @@ use serde_json::json;
 use tokio::time::{Instant, timeout};
 
 use super::admin::Admin;
-use super::fleet::{self, JobName, Mirror, UnaccountedCopies};
-use super::table::counted;
+use super::reading::{self, LiveStore};
 use super::terminal::say;
+use crate::api::earlier_run;
 use crate::api::patch::to_json;
 use crate::api::{Key, MultiKueueCluster, Operation, Resource, Workload, keys};
-use crate::federation::earlier_run;
+use crate::overview::{self, JobName, UnaccountedCopies, counted};
 use crate::store::Store;
 
 /// The Secret that a placeholder names, and by which it is known.
@@ -32,10 +32,10 @@ pub struct Surrender<'a> {
 
 impl Surrender<'_> {
     pub async fn run(&self) -> Result<()> {
-        let watches = Vec::from([Resource::WORKER, Resource::WORKLOAD].map(|it| fleet::within(it, None)));
+        let watches = Vec::from([Resource::WORKER, Resource::WORKLOAD].map(|it| reading::within(it, None)));
         let mut store = Store::default();
         for watch in &watches {
-            fleet::read(&self.manager.client, watch, &mut store).await?;
+            reading::read(&self.manager.client, watch, &mut store).await?;
         }
         // All are looked up first, so that a misspelt name changes nothing.
         for name in self.workers {
@@ -51,12 +51,12 @@ impl Surrender<'_> {
         if self.dry_run || self.patience.is_zero() {
             return Ok(());
         }
-        let mut mirror =
-            Mirror::open(&self.manager.client, watches).await.context("cannot watch the manager")?;
-        self.await_release(&mut mirror).await?;
+        let mut live =
+            LiveStore::open(&self.manager.client, watches).await.context("cannot watch the manager")?;
+        self.await_release(&mut live).await?;
         for name in self.workers {
             say(format!("no job waits for {name}"));
-            if let Some(cluster) = mirror.store.named(name).filter(|cluster| is_placeholder(cluster)) {
+            if let Some(cluster) = live.store.named(name).filter(|cluster| is_placeholder(cluster)) {
                 self.manager.delete(Resource::WORKER, &to_json(cluster)).await?;
             }
         }
@@ -91,20 +91,20 @@ impl Surrender<'_> {
         Ok(())
     }
 
-    async fn await_release(&self, mirror: &mut Mirror) -> Result<()> {
+    async fn await_release(&self, live: &mut LiveStore) -> Result<()> {
         let began = Instant::now();
         loop {
-            let left: usize = self.workers.iter().map(|name| jobs_on(&mirror.store, name).len()).sum();
-            if left == 0 && mirror.outage.is_none() {
+            let left: usize = self.workers.iter().map(|name| jobs_on(&live.store, name).len()).sum();
+            if left == 0 && live.outage.is_none() {
                 return Ok(());
             }
             for name in self.workers {
-                let cluster = mirror.store.named::<MultiKueueCluster>(name);
+                let cluster = live.store.named::<MultiKueueCluster>(name);
                 let mark = cluster.and_then(|cluster| cluster.metadata.annotation(keys::OUT_OF_SERVICE));
                 ensure!(mark.is_some(), "{name} is no longer marked out of service");
             }
             let patience = self.patience.saturating_sub(began.elapsed());
-            match timeout(patience, mirror.changed()).await {
+            match timeout(patience, live.changed()).await {
                 Ok(outcome) if !patience.is_zero() => outcome?,
                 _ => bail!(
                     "no hub has given up {} yet; is mkhub running on the manager? The mark stays; repeat this to finish",
@@ -123,7 +123,7 @@ fn name_risks(store: &Store, worker: &str) {
     for (job, workload) in jobs_on(store, worker) {
         let risk = if workload.metadata.is_deleting() || workload.status.is_finished() {
             format!("may go on running on {worker}")
-        } else if fleet::cluster_of(workload).is_some_and(|host| host == worker)
+        } else if overview::cluster_of(workload).is_some_and(|host| host == worker)
             || earlier_run::workers(&workload.status).any(|name| name == worker)
         {
             format!("may run twice: it starts elsewhere even if it still runs on {worker}")
@@ -139,6 +139,6 @@ fn name_risks(store: &Store, worker: &str) {
 }
 
 fn jobs_on<'a>(store: &'a Store, worker: &str) -> BTreeMap<JobName, &'a Workload> {
-    let workloads = store.all().filter(|workload| fleet::depends_on(workload, worker));
+    let workloads = store.all().filter(|workload| overview::depends_on(workload, worker));
     workloads.map(|workload| (JobName::of(workload), workload)).collect()
 }

@@ -12,7 +12,6 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const CAUTION: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 
-pub const NAMES_SHOWN: usize = 5;
 const GAP: usize = 2;
 
 #[derive(Clone, Default)]
@@ -84,23 +83,6 @@ pub fn age(duration: Duration) -> String {
         seconds @ 10_800..172_800 => format!("{}h", seconds / 3600),
         seconds => format!("{}d", seconds / 86_400),
     }
-}
-
-/// Such as `1 job` and `2 jobs`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Such as `a, b and 7 more`.
-pub fn listed(names: Vec<String>, total: usize) -> Option<String> {
-    let more = Some(total.saturating_sub(names.len())).filter(|more| *more > 0);
-    (!names.is_empty())
-        .then(|| names.join(", ") + &more.map(|more| format!(" and {more} more")).unwrap_or_default())
-}
-
-pub fn first_few(names: impl ExactSizeIterator<Item = String>) -> String {
-    let total = names.len();
-    listed(names.take(NAMES_SHOWN).collect(), total).unwrap_or_default()
 }
 
 #[cfg(test)]

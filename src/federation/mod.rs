@@ -1,61 +1,26 @@
 //! Decisions of the federation controllers: which worker runs a job, and what becomes of its copies.
+//!
+//! Each folder uses only those after it: `dispatch`, `placement`, `copies`, `workers`.
 
-mod answer;
-mod best_fit;
-mod capacity;
-mod check;
-mod close;
-mod contact;
-mod copy;
-pub mod dependency;
+mod copies;
 mod dispatch;
-pub mod earlier_run;
-mod edit;
-mod explain;
-mod garbage;
-pub mod given_up;
-mod health;
-mod held;
-mod identity;
-mod keep;
-mod kin;
-mod lost_runs;
-mod memory;
-mod nominate;
-mod offer;
-mod orphans;
 mod placement;
-mod pods;
-mod rejected_status;
-mod report;
-mod result;
-mod rival;
-mod room;
-mod run;
-pub mod scheduling_object;
-mod slice;
-mod steering;
-mod stop;
-mod stranded;
-mod turn;
-mod unaccounted;
-mod view;
+mod workers;
 
-pub use best_fit::{QuotaClaim, quota_claims};
-pub use capacity::{Automation, automate};
-pub use check::check_status;
-pub use close::hold_record;
-pub use copy::{is_another_managers, workload_key_of};
-pub use dispatch::{DispatchOutcome, LeftoverCopies, dispatch};
-pub use keep::MOST_KEPT;
-pub use kin::{SiblingWorkloads, runs_on};
-pub use memory::DispatchState;
-pub use nominate::nominate;
-pub use orphans::collect_orphans;
-pub use placement::Placement;
-pub use pods::PodList;
-pub use rival::{DISPATCHING, StockHubDetector};
-pub use room::{QUOTA_KINDS, is_quota_kind};
-pub use steering::{flavors_out_of_reach, release_command};
-pub use stranded::{give_way, is_stranded};
-pub use view::{Fleet, WorkerCluster, WorkloadView};
+pub use copies::keep::{LeftoverCopies, MOST_KEPT};
+pub use copies::ownership::{CopyOwner, is_another_managers, is_shared_copy, workload_key_of};
+pub use copies::pods::PodList;
+pub use copies::siblings::{SiblingWorkloads, concerns_siblings};
+pub use copies::view::WorkloadView;
+pub use copies::{dependencies, scheduling_objects};
+pub use dispatch::{
+    DispatchOutcome, DispatchState, choose_workers, claimed_quota, collect_orphans, dispatch, hold_record,
+};
+pub use placement::best_fit::QuotaClaim;
+pub use placement::selectors::flavors_out_of_reach;
+pub use placement::stranded::{give_way, is_in_the_way};
+pub use workers::automated_quota::{QuotaAutomation, automate};
+pub use workers::check::check_status;
+pub use workers::fleet::{Fleet, WorkerCluster};
+pub use workers::quota::{QUOTA_KINDS, is_quota_kind};
+pub use workers::stock_hub::StockHubDetector;

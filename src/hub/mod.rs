@@ -1,98 +1,75 @@
 //! The synchronous core: takes in what watches and replies say, runs the decisions that this
 //! affects, and hands back requests. It has no clock and no client, so the simulator runs it as is.
+//!
+//! [`Hub`] only routes: `changes`, `settings` and `replies` pass input to the components below, each of
+//! which owns its state, and `reconcile` runs a task's decision on what they hold.
 
-mod accounting;
-mod agenda;
+mod accounts;
 mod changes;
-mod concerns;
+mod dispatches;
 #[cfg(test)]
 mod engine_tests;
-mod families;
-mod flights;
+mod in_flight;
 mod index;
-mod leftovers;
+mod local;
 mod metrics;
+mod owners;
 mod provisioning;
 mod queues;
 mod reader;
 mod reconcile;
+mod reconcile_workload;
 mod replies;
-mod rooms;
-mod sweep;
+mod settings;
 mod watches;
+mod work_queue;
+mod workers;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
-use dashmap::DashMap;
-use foldhash::HashMap;
-
-use self::accounting::Account;
-use self::agenda::{Agenda, Task};
-use self::concerns::Concerns;
-use self::families::Families;
-use self::flights::Flights;
-use self::index::Index;
-use self::leftovers::LeftoverIndex;
-use self::metrics::Meter;
+use self::accounts::Accounts;
+use self::dispatches::Dispatches;
+use self::in_flight::InFlight;
+use self::local::LocalCluster;
+use self::metrics::{Meter, Scrape};
+use self::owners::OwnerIndex;
 use self::provisioning::Provisions;
 use self::queues::Queues;
-pub use self::reader::Reply;
-use crate::api::{Event, Key, Request, Resource, Target, Time};
+use self::reader::Reader;
+use self::work_queue::{Task, WorkQueue};
+use self::workers::Workers;
+use crate::api::{Event, Request, Resource, Time};
 use crate::config::Config;
-use crate::federation::{DispatchState, Fleet, StockHubDetector};
 use crate::jobs::JobKind;
-use crate::queueing::scheduler::Scheduler;
-use crate::store::{Context, Store, Watch};
+use crate::metrics::Report;
+use crate::queueing::scheduler::Verdict;
+use crate::store::{Store, Watch};
 
-/// For the webhook: whether each LocalQueue leads to a MultiKueue check, if that is known yet.
-pub type Routes = Arc<DashMap<Key, Option<bool>>>;
+pub use self::queues::Routes;
+pub use self::reader::Reply;
+
+/// Tasks of a sweep between two looks at new input.
+const SWEEP_BATCH: usize = 256;
 
 pub struct Hub {
-    basis: Basis,
-    fleet: Fleet,
-    scheduler: Scheduler,
+    local: LocalCluster,
+    owners: OwnerIndex,
+
+    // For the queueing controllers.
+    accounts: Accounts,
     queues: Queues,
     provisions: Provisions,
-    families: Families,
-    rival: StockHubDetector,
-    agenda: Agenda,
-    flights: Flights,
-    /// Boxed, as up to half of a map's slots are empty.
-    accounts: HashMap<Key, Box<Account>>,
-    /// Workloads whose account may be out of date.
-    unaccounted: BTreeSet<Key>,
-    memories: HashMap<Key, Box<DispatchState>>,
-    concerns: Concerns,
-    /// When a sweep last sent a request.
-    swept_at: Time,
-    /// Workloads that hold quota although every worker turns them away.
-    stranded: BTreeSet<Key>,
-    /// The workers on which each Workload has claimed room.
-    claims: HashMap<Key, Vec<Arc<str>>>,
-    /// ClusterQueues whose quota follows the workers'.
-    automated: BTreeSet<Key>,
-    /// Workloads that hold quota and whose pods are not ready.
-    starting: BTreeSet<Key>,
-    /// From a job to the Workloads that it owns.
-    owned: Index<Task, Key>,
-    /// From a Workload to the jobs that name it as prebuilt.
-    adopters: Index<Key, Task>,
-    /// From a Workload to its copies.
-    copies: Index<Key, Target>,
-    leftovers: LeftoverIndex,
-    is_leading: bool,
-    is_cut_off: bool,
-    meter: Meter,
-    output: Output,
-}
 
-/// What a [`Context`] borrows, apart so that the rest can change meanwhile.
-struct Basis {
-    config: Arc<Config>,
-    kinds: Vec<&'static dyn JobKind>,
-    watches: Vec<Watch>,
-    store: Store,
+    // For the federation controllers.
+    workers: Workers,
+    dispatches: Dispatches,
+
+    work: WorkQueue,
+    in_flight: InFlight,
+    meter: Meter,
+    is_leading: bool,
+    output: Output,
 }
 
 #[derive(Default)]
@@ -109,52 +86,41 @@ impl Hub {
         Self::with_kinds(config, kinds, routes)
     }
 
-    pub fn with_kinds(config: Arc<Config>, mut kinds: Vec<&'static dyn JobKind>, routes: Routes) -> Self {
-        kinds.retain(|kind| kind.shape().is_watched());
+    pub fn with_kinds(config: Arc<Config>, kinds: Vec<&'static dyn JobKind>, routes: Routes) -> Self {
         Self {
-            scheduler: Scheduler::new(&config),
-            basis: Basis { watches: watches::local(&config, &kinds), config, kinds, store: Store::default() },
-            fleet: Fleet::default(),
+            accounts: Accounts::new(&config),
+            local: LocalCluster::new(config, kinds),
+            owners: OwnerIndex::default(),
             queues: Queues::new(routes),
             provisions: Provisions::default(),
-            families: Families::default(),
-            rival: StockHubDetector::default(),
-            agenda: Agenda::default(),
-            flights: Flights::default(),
-            accounts: HashMap::default(),
-            unaccounted: BTreeSet::new(),
-            memories: HashMap::default(),
-            concerns: Concerns::default(),
-            swept_at: Time::default(),
-            stranded: BTreeSet::new(),
-            claims: HashMap::default(),
-            automated: BTreeSet::new(),
-            starting: BTreeSet::new(),
-            owned: Index::default(),
-            adopters: Index::default(),
-            copies: Index::default(),
-            leftovers: LeftoverIndex::default(),
-            is_leading: false,
-            is_cut_off: false,
+            workers: Workers::default(),
+            dispatches: Dispatches::default(),
+            work: WorkQueue::default(),
+            in_flight: InFlight::default(),
             meter: Meter::default(),
+            is_leading: false,
             output: Output::default(),
         }
     }
 
     pub fn store(&self) -> &Store {
-        &self.basis.store
+        self.local.store()
     }
 
     pub fn local_watches(&self) -> &[Watch] {
-        &self.basis.watches
+        self.local.watches()
     }
 
     pub fn worker_watches(&self) -> Vec<Watch> {
-        watches::on_worker(&self.basis.config, &self.basis.kinds)
+        watches::on_worker(self.local.config(), self.local.kinds())
+    }
+
+    pub fn reader(&self, resource: Resource) -> Reader {
+        Reader::new(resource, self.local.kind_at(resource))
     }
 
     pub fn is_synced(&self) -> bool {
-        self.basis.watches.iter().all(|watch| self.basis.store.is_listed(watch.resource))
+        self.local.is_synced()
     }
 
     /// Starts deciding. A standby's watches may be behind the last leader's writes, so nothing is
@@ -162,68 +128,126 @@ impl Hub {
     pub fn lead(&mut self, relisted: &[Resource]) {
         self.is_leading = true;
         for resource in relisted {
-            self.basis.store.table(*resource).expect_list();
+            self.local.store_mut().table(*resource).expect_list();
         }
-        for resource in self.basis.watches.iter().map(|watch| watch.resource).chain([Resource::GROUPED_PODS])
+        for resource in
+            self.local.watches().iter().map(|watch| watch.resource).chain([Resource::GROUPED_PODS])
         {
-            for key in self.basis.store.keys(resource, None) {
-                self.agenda.now(Task { resource, key });
-            }
+            self.work.all(self.local.store(), resource, None);
         }
-        self.copies.keys().for_each(|key| self.agenda.now(Task::workload(key)));
+        self.work.workloads(self.dispatches.workloads_with_copies());
     }
 
     /// Decides all that is due. Call it after every batch of input, and at [`Hub::deadline`].
     pub fn poll(&mut self, now: Time) -> Output {
-        if self.is_synced() && !self.is_cut_off {
-            self.flights.expire(now);
-            for task in
-                self.agenda.release(now).into_iter().filter(|task| task.resource == Resource::WORKLOAD)
-            {
-                self.unaccounted.insert(task.key);
-            }
-            self.regroup();
-            self.refresh_queues(now);
-            self.account(now);
+        if self.local.is_current() {
+            self.in_flight.expire(now);
+            self.work.release(now);
+            self.owners.regroup(self.local.store_mut(), &mut self.work);
+            self.queues.refresh(
+                self.local.context(now),
+                |name, queue| self.accounts.set_cluster_queue(name, queue),
+                &mut self.work,
+            );
+            self.update_accounts(now);
             if self.is_leading {
+                self.sweep(now);
                 self.decide(now);
             } else {
-                self.agenda = Agenda::default();
+                self.work = WorkQueue::default();
             }
         }
         std::mem::take(&mut self.output)
     }
 
     pub fn deadline(&self) -> Option<Time> {
-        let at_once = self.can_sweep_on().then(Time::default);
-        at_once.or(self.agenda.deadline()).filter(|_| self.is_synced() && !self.is_cut_off)
+        // While the local cluster is busy, its replies bring the sweep's next turn.
+        let at_once = (self.work.is_sweeping() && !self.in_flight.is_busy()).then(Time::default);
+        at_once.or(self.work.deadline()).filter(|_| self.local.is_current())
+    }
+
+    pub fn measure(&mut self) -> Report {
+        let scrape = Scrape {
+            store: self.local.store(),
+            config: self.local.config(),
+            accounts: &self.accounts,
+            queues: &self.queues,
+            fleet: self.workers.fleet(),
+            dispatches: &self.dispatches,
+        };
+        self.meter.measure(&scrape, self.local.is_current(), self.is_leading)
+    }
+
+    /// Tells how long the last [`Hub::poll`] took, since the hub has no clock.
+    pub fn count_step(&mut self, duration: Duration) {
+        self.meter.count_step(duration);
+    }
+
+    fn is_metering(&self) -> bool {
+        self.is_leading && self.local.config().metrics.address.is_some()
+    }
+
+    fn update_accounts(&mut self, now: Time) {
+        let context = self.local.context(now);
+        for key in self.work.take_outdated() {
+            self.work.now(Task::workload(&key));
+            if self.accounts.close_if_gone(context, &key, &mut self.queues, &mut self.work) {
+                self.workers.set_claims(&key, Vec::new(), now);
+                self.provisions.forget(&key);
+                self.dispatches.start_over(&key);
+            }
+            self.accounts.update(
+                context,
+                &key,
+                (&self.owners, &self.in_flight),
+                &mut self.queues,
+                &mut self.work,
+            );
+        }
+    }
+
+    /// What follows from a swept task is urgent again, so each job is seen through before many begin.
+    fn sweep(&mut self, now: Time) {
+        for _ in 0..SWEEP_BATCH {
+            let Some(task) = self.work.next_of_sweep(self.in_flight.is_busy(), now) else { break };
+            let sent = self.output.requests.len();
+            self.reconcile(&task, now);
+            if self.output.requests.len() > sent {
+                self.work.sweep_has_sent(now);
+            }
+        }
     }
 
     fn decide(&mut self, now: Time) {
-        self.sweep(now);
         // Scheduling first lets a new Workload's first write be its reservation.
-        while !self.flights.is_saturated() {
-            let has_ruled = self.schedule(now);
-            let mut has_reviewed = false;
-            while !self.flights.is_saturated()
-                && let Some(task) = self.agenda.next()
+        while !self.in_flight.is_saturated() {
+            let mut has_worked = self.schedule(now);
+            while !self.in_flight.is_saturated()
+                && let Some(task) = self.work.next()
             {
                 self.reconcile(&task, now);
-                has_reviewed = true;
+                has_worked = true;
             }
-            if !has_ruled && !has_reviewed {
+            if !has_worked {
                 break;
             }
         }
     }
-}
 
-impl Basis {
-    fn context(&self, now: Time) -> Context<'_> {
-        Context { store: &self.store, config: &self.config, kinds: &self.kinds, now }
-    }
-
-    fn kind_at(&self, resource: Resource) -> Option<&'static dyn JobKind> {
-        self.kinds.iter().copied().find(|kind| kind.resource() == resource)
+    /// Returns whether the scheduler gave any verdict.
+    fn schedule(&mut self, now: Time) -> bool {
+        let verdicts = self.accounts.schedule(self.local.context(now));
+        if self.is_metering() {
+            self.meter.count_verdicts(self.local.store(), &verdicts);
+        }
+        // A stranded Workload may be in the way of one that has just been told to wait.
+        if verdicts.iter().any(|verdict| matches!(verdict, Verdict::Wait { .. })) {
+            self.work.workloads(self.dispatches.stranded());
+        }
+        let has_verdicts = !verdicts.is_empty();
+        for verdict in verdicts {
+            self.accounts.take_verdict(self.local.store(), verdict, &mut self.work);
+        }
+        has_verdicts
     }
 }

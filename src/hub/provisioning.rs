@@ -1,15 +1,19 @@
 //! Leads from ProvisioningRequests and PodTemplates back to the Workload that they are for.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use super::agenda::Task;
-use super::flights::{Flight, Intent};
+use foldhash::HashMap;
+
+use super::in_flight::PendingRequest;
 use super::index::Index;
-use super::{Hub, Reply};
-use crate::api::{Event, Key, Meta, Outcome, Plan, Resource, Site, Target, Workload, WorkloadStatus, keys};
-use crate::queueing::provisioning::{self, OwnedObjects};
-use crate::store::{Context, Delta, Object, Watch};
+use super::reader::Reply;
+use super::work_queue::WorkQueue;
+use crate::api::{
+    Event, Intent, Key, Meta, Outcome, Plan, Resource, Site, Target, Workload, WorkloadStatus, keys,
+};
+use crate::queueing::provisioning;
+use crate::queueing::provisioning::OwnedObjects;
+use crate::store::{Context, Delta, Store, Watch};
 
 #[derive(Default)]
 pub struct Provisions {
@@ -40,11 +44,11 @@ impl Provisions {
     }
 
     /// Keeps why a creation failed, for the check's message.
-    pub fn record(&mut self, target: &Target, flight: &Flight, outcome: &Outcome<Reply>) {
+    pub fn record(&mut self, target: &Target, pending: &PendingRequest, outcome: &Outcome<Reply>) {
         let is_ours = target.site == Site::Local
-            && flight.intent == Intent::Create
+            && pending.intent == Intent::Create
             && provisioning::RESOURCES.contains(&target.resource);
-        let Some(task) = flight.tasks.first().filter(|_| is_ours) else { return };
+        let Some(task) = pending.tasks.first().filter(|_| is_ours) else { return };
         let why = match outcome {
             Outcome::Refused(why) => why.clone(),
             Outcome::Conflict => "the name is taken".to_owned(),
@@ -57,33 +61,20 @@ impl Provisions {
         self.refusals.entry(task.key.clone()).or_default().insert(target.clone(), why);
     }
 
-    pub fn forget(&mut self, workload: &Key) {
-        self.refusals.remove(workload);
-    }
-}
-
-impl Hub {
-    pub(super) fn absorb_provision(&mut self, resource: Resource, delta: &Delta) {
-        if resource == Resource::PROVISIONING_CONFIG {
-            return self.reconcile_provisioning();
-        }
-        let workload_of =
-            |object: &Option<Arc<dyn Object>>| controller(object.as_ref()?.meta(), Resource::WORKLOAD);
-        let (old, new) = (workload_of(&delta.old), workload_of(&delta.new));
-        self.provisions.owned.relink(&Target::local(resource, delta.key.clone()), old.clone(), new.clone());
+    /// For a ProvisioningRequest or a PodTemplate.
+    pub fn absorb(&mut self, store: &Store, resource: Resource, delta: &Delta, work: &mut WorkQueue) {
+        let [old, new] =
+            [&delta.old, &delta.new].map(|object| controller(object.as_ref()?.meta(), Resource::WORKLOAD));
+        self.owned.relink(&Target::local(resource, delta.key.clone()), old.clone(), new.clone());
         let through_request = delta.old.as_ref().and_then(|template| {
             let key = controller(template.meta(), Resource::PROVISIONING_REQUEST)?;
-            controller(
-                self.basis.store.find(Resource::PROVISIONING_REQUEST, &key)?.meta(),
-                Resource::WORKLOAD,
-            )
+            controller(store.find(Resource::PROVISIONING_REQUEST, &key)?.meta(), Resource::WORKLOAD)
         });
-        [old, new, through_request].iter().flatten().for_each(|key| self.agenda.now(Task::workload(key)));
+        work.workloads([old, new, through_request].iter().flatten());
     }
 
-    pub(super) fn reconcile_provisioning(&mut self) {
-        self.reconcile_all(Resource::CHECK, None);
-        self.reconcile_dispatched();
+    pub fn forget(&mut self, workload: &Key) {
+        self.refusals.remove(workload);
     }
 }
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::Hub;
 use crate::api::{Outcome, Resource};
-use crate::federation::{PodList, dependency};
+use crate::federation::{PodList, dependencies};
 use crate::jobs::JobKind;
-use crate::store::{self, Object};
+use crate::store;
+use crate::store::Object;
 
 /// For the replies about one kind.
 #[derive(Clone, Copy)]
@@ -26,16 +26,14 @@ pub enum Reply {
     Pods(PodList),
 }
 
-impl Hub {
-    pub fn reader(&self, resource: Resource) -> Reader {
-        Reader { resource, kind: self.basis.kind_at(resource) }
-    }
-}
-
 impl Reader {
+    pub(super) fn new(resource: Resource, kind: Option<&'static dyn JobKind>) -> Self {
+        Self { resource, kind }
+    }
+
     pub fn read(self, outcome: Outcome) -> Outcome<Reply> {
         outcome.map(|mut json| {
-            if dependency::RESOURCES.contains(&self.resource) {
+            if dependencies::RESOURCES.contains(&self.resource) {
                 return Reply::Dependency(json);
             }
             if self.resource == Resource::WORKER_PODS {

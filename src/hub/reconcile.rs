@@ -1,215 +1,129 @@
-//! Running one task's decision on the view that it needs.
+//! Which decision a task stands for, and the view that it is given.
 
 use super::Hub;
-use super::agenda::Task;
-use super::concerns::Concern;
-use super::flights::Cause;
-use crate::api::{Key, MultiKueueCluster, Operation, Plan, Request, Resource, Site, Target, Time, Workload};
-use crate::federation::{
-    self, DispatchOutcome, DispatchState, LeftoverCopies, WorkloadView, scheduling_object,
+use super::work_queue::Task;
+use crate::api::{
+    AdmissionCheck, ClusterQueue, Cohort, FairSharingStatus, Key, LocalQueue, Plan, Request, Resource, Time,
+    keys,
 };
-use crate::jobs::Job;
-use crate::queueing::{self, Dependents, InadmissibleReason, WorkloadFacts};
-use crate::store::Owner;
+use crate::federation::scheduling_objects;
+use crate::queueing;
+use crate::queueing::Dependents;
+use crate::store::{Context, typed};
 
 impl Hub {
     pub(super) fn reconcile(&mut self, task: &Task, now: Time) {
-        let (mut plan, key) = (Plan::default(), &task.key);
-        let had_rival = self.rival.is_present();
+        let (mut plan, key, context) = (Plan::default(), &task.key, self.local.context(now));
+        let had_stock_hub = self.workers.has_stock_hub();
         match task.resource {
-            Resource::CHECK => self.reconcile_ingredient(task, now, &mut plan),
-            _ if had_rival => {}
+            Resource::CHECK => self.reconcile_flavor_or_check(task, now, &mut plan),
+            _ if had_stock_hub => {}
             Resource::WORKLOAD => self.reconcile_workload(key, now, &mut plan),
-            Resource::WORKER => self.reconcile_worker(key, now, &mut plan),
-            resource if scheduling_object::RESOURCES.contains(&resource) => {
-                self.reconcile_scheduling_object(task, now, &mut plan)
+            Resource::WORKER => {
+                if self.workers.reconcile(context, key, &self.dispatches.unaccounted_on(&key.name), &mut plan)
+                {
+                    self.absorb_health(&key.name, now);
+                }
             }
-            Resource::CLUSTER_QUEUE if !self.basis.config.is_queueing => {
-                plan.requests.extend(self.reconcile_quota_alone(key, now))
+            resource if scheduling_objects::RESOURCES.contains(&resource) => {
+                let fleet = self.workers.fleet();
+                self.dispatches.reconcile_scheduling_object(context, fleet, task, &mut plan, &mut self.work)
             }
-            _ if !self.basis.config.is_queueing => {}
             Resource::CLUSTER_QUEUE => plan.requests.extend(self.reconcile_cluster_queue(key, now)),
+            _ if !context.config.is_queueing => {}
             Resource::LOCAL_QUEUE => plan.requests.extend(self.reconcile_local_queue(key, now)),
             Resource::COHORT => plan.requests.extend(self.reconcile_cohort(key)),
-            Resource::FLAVOR => self.reconcile_ingredient(task, now, &mut plan),
+            Resource::FLAVOR => self.reconcile_flavor_or_check(task, now, &mut plan),
             _ => self.reconcile_job(task, now, &mut plan),
         }
         self.carry_out(task, plan, now);
-        self.plan_shares(now);
-        if had_rival && !self.rival.is_present() {
+        self.queues.plan_shares(self.local.context(now), &mut self.work);
+        // Every task was dropped meanwhile.
+        if had_stock_hub && !self.workers.has_stock_hub() {
             self.lead(&[]);
         }
     }
 
-    /// The copies that this manager cannot account for, as after a restore from an older backup.
-    pub fn unmatched_copies(&self, now: Time) -> Vec<Target> {
-        let context = self.basis.context(now);
-        let unmatched = |key: &Key| {
-            let copies: Vec<_> = self.copies.get(key).cloned().collect();
-            let Some(workload) = context.store.get::<Workload>(key) else { return copies };
-            let owner = context.owner(workload, true);
-            let view = WorkloadView::new(
-                context,
-                &self.fleet,
-                workload,
-                owner,
-                &copies,
-                self.families.kin(context.store, &self.owned, workload, owner),
-            );
-            view.unmatched()
-                .map(|copy| Target {
-                    site: Site::Worker(copy.worker.clone()),
-                    resource: copy.resource,
-                    key: copy.meta().key(),
-                })
-                .collect()
-        };
-        self.copies.keys().flat_map(unmatched).collect()
-    }
-
     fn reconcile_job(&self, task: &Task, now: Time, plan: &mut Plan) {
-        let context = self.basis.context(now);
-        let Some(job) = context.store.job(task.resource, &task.key) else { return };
-        if self.owned.get(task).any(|key| context.store.is_unreadable(Resource::WORKLOAD, key)) {
+        let store = self.local.store();
+        let Some(job) = store.job(task.resource, &task.key) else { return };
+        if self.owners.workload_keys(task).any(|key| store.is_unreadable(Resource::WORKLOAD, key)) {
             return;
         }
-        let dependents = Dependents { workloads: self.workloads_of(job).collect(), pods: self.pods_of(task) };
-        queueing::reconcile_job(context, job, &dependents, plan);
-    }
-
-    fn reconcile_worker(&mut self, key: &Key, now: Time, plan: &mut Plan) {
-        let Some((cluster, remote)) =
-            self.basis.store.get::<MultiKueueCluster>(key).zip(self.fleet.get_mut(&key.name))
-        else {
-            return;
+        let dependents = Dependents {
+            workloads: self.owners.workloads_of(store, job),
+            pods: self.owners.pods_of(store, task),
         };
-        let (before, unaccounted) = (remote.health.gist(), self.leftovers.unaccounted_on(&key.name));
-        let timeout = self.basis.config.multi_kueue.worker_lost_timeout;
-        remote.room.settle(now, plan);
-        remote.health.reconcile(cluster, (&remote.store, &unaccounted), timeout, now, plan);
-        if before != remote.health.gist() {
-            self.reconcile_health_of(&key.name, now);
-        }
+        queueing::reconcile_job(self.local.context(now), job, &dependents, plan);
     }
 
-    fn reconcile_workload(&mut self, key: &Key, now: Time, plan: &mut Plan) {
-        let copies: Vec<_> = self.copies.get(key).cloned().collect();
-        let mut memory = self.memories.remove(key).unwrap_or_default();
-        let (concern, leftovers) = match self.basis.store.find(Resource::WORKLOAD, key) {
-            Some(_) => self.advance_workload(key, &copies, &mut memory, now, plan).unwrap_or_default(),
-            None => {
-                let orphans: Vec<_> =
-                    copies.iter().filter(|copy| !self.has_other_keepers(copy)).cloned().collect();
-                (
-                    None,
-                    federation::collect_orphans(
-                        self.basis.context(now),
-                        &self.fleet,
-                        &orphans,
-                        &mut memory,
-                        plan,
-                    ),
-                )
+    fn reconcile_cluster_queue(&mut self, key: &Key, now: Time) -> Option<Request> {
+        let (context, scheduler) = (self.local.context(now), self.accounts.scheduler());
+        let automation = self.workers.automate_quota(context, key, self.queues.children_of(key));
+        let queue = context.store.get::<ClusterQueue>(key)?;
+        let (finalizer, mut status) = if context.config.is_queueing {
+            let (state, totals) = (self.queues.shown_state(scheduler, &key.name)?, self.queues.totals(key));
+            let pending = self.queues.children_of(key).map(|child| self.queues.totals(child).pending).sum();
+            let share = scheduler.queue_share(&key.name);
+            (
+                queueing::cluster_queue_finalizer(queue, totals),
+                queueing::cluster_queue_status(queue, &state, totals, pending, share, now),
+            )
+        } else {
+            // Stock Kueue writes the rest of the status.
+            (None, queue.status.clone())
+        };
+        automation.show(&mut status.conditions, queue.metadata.generation, now);
+        finalizer
+            .or(automation.request)
+            .or_else(|| Request::set_status(Resource::CLUSTER_QUEUE, &queue.metadata, &queue.status, &status))
+    }
+
+    fn reconcile_local_queue(&self, key: &Key, now: Time) -> Option<Request> {
+        let (store, parent) = (self.local.store(), self.queues.parent_of(key));
+        let queue = store.get::<LocalQueue>(key)?;
+        let state =
+            parent.and_then(|parent| self.queues.shown_state(self.accounts.scheduler(), &parent.name));
+        let parent = parent.and_then(|parent| store.get(parent)).zip(state.as_ref());
+        let status = queueing::local_queue_status(queue, parent, self.queues.totals(key), now);
+        Request::set_status(Resource::LOCAL_QUEUE, &queue.metadata, &queue.status, &status)
+    }
+
+    /// The task without a name stands for all shares.
+    fn reconcile_cohort(&mut self, key: &Key) -> Option<Request> {
+        let store = self.local.store();
+        if key.name.is_empty() {
+            self.work.all(store, Resource::COHORT, None);
+            self.work.all(store, Resource::CLUSTER_QUEUE, None);
+        }
+        let cohort = store.get::<Cohort>(key)?;
+        let mut status = cohort.status.clone();
+        status.fair_sharing = self
+            .accounts
+            .scheduler()
+            .cohort_share(&key.name)
+            .map(|weighted_share| FairSharingStatus { weighted_share });
+        Request::set_status(Resource::COHORT, &cohort.metadata, &cohort.status, &status)
+    }
+
+    fn reconcile_flavor_or_check(&mut self, task: &Task, now: Time, plan: &mut Plan) {
+        let context @ Context { store, config, .. } = self.local.context(now);
+        let Some(object) = store.find(task.resource, &task.key) else { return };
+        if config.is_queueing {
+            plan.requests.extend(queueing::flavor_or_check_finalizer(store, task.resource, object.meta()));
+        }
+        let Some(check) = typed::<AdmissionCheck>(object) else { return };
+        let status = match check.spec.controller_name.as_str() {
+            keys::MULTIKUEUE => self.workers.check_status(context, check, plan),
+            keys::PROVISIONING if config.is_queueing => {
+                Some(queueing::provisioning::check_status(store, check, now))
             }
+            _ => None,
         };
-        self.concerns.set(key, concern.or((!copies.is_empty()).then_some(Concern::AnyWorker)));
-        if !copies.is_empty() || !memory.is_blank() {
-            self.memories.insert(key.clone(), memory);
-        }
-        self.note_leftovers(key, leftovers, now);
-    }
-
-    /// Both controller sets edit one draft of the status, which goes out as one write.
-    fn advance_workload(
-        &mut self,
-        key: &Key,
-        copies: &[Target],
-        memory: &mut DispatchState,
-        now: Time,
-        plan: &mut Plan,
-    ) -> Option<(Option<Concern>, LeftoverCopies)> {
-        let context = self.basis.context(now);
-        let (workload, account) = context.store.get::<Workload>(key).zip(self.accounts.get(key))?;
-        let owner = context.owner(workload, account.is_owner_certain);
-        if let (Owner::Unseen, Some((resource, key)), false) =
-            (owner, context.owner_to_read(workload), account.is_owner_certain)
-        {
-            plan.send(Request::new(resource, key, Operation::Read));
-        }
-        let running_part = owner.job().and_then(|job| context.running_part(job, workload));
-        let parts = running_part
-            .into_iter()
-            .flat_map(Job::parts)
-            .map(|part| Target::local(part.resource(), part.metadata.key()));
-        let mut is_job_settled = true;
-        for part in parts {
-            let doubt = self.flights.pause(&part, now).filter(|setback| setback.cause == Cause::Doubt);
-            doubt.iter().for_each(|setback| plan.wake_at(setback.until));
-            is_job_settled &= doubt.is_none() && !self.flights.is_under_way(&part);
-        }
-        let own_pause = self.flights.pause(&Task::workload(key).target(), now);
-        own_pause.iter().for_each(|setback| plan.wake_at(setback.until));
-        account.due_at.into_iter().for_each(|time| plan.wake_at(time));
-
-        let (is_queueing, is_federating) = (context.config.is_queueing, context.config.gates.multi_kueue);
-        let kin = || self.families.kin(context.store, &self.owned, workload, owner);
-        let view =
-            is_federating.then(|| WorkloadView::new(context, &self.fleet, workload, owner, copies, kin()));
-        let mut status = workload.status.clone();
-        let DispatchOutcome { mut events, needs_record, is_end_in_doubt, is_readiness_in_doubt, leftovers } =
-            view.as_ref()
-                .map(|view| federation::dispatch(view, memory, &mut status, plan))
-                .unwrap_or_default();
-
-        let is_behind_others = self.is_admission_blocked() && account.verdict.is_none();
-        let facts = WorkloadFacts {
-            context,
-            workload,
-            owner: owner.for_queueing(workload),
-            is_job_settled,
-            is_end_in_doubt,
-            is_readiness_in_doubt,
-            successor: self.families.successor(context.store, key),
-            verdict: if workload.status.has_quota() {
-                account.preemption.as_ref()
-            } else {
-                account.verdict.as_ref()
-            },
-            inadmissible: account
-                .inadmissible
-                .as_ref()
-                .or(is_behind_others.then_some(&InadmissibleReason::OthersStarting)),
-        };
-        if is_queueing {
-            events.extend(self.provisions.advance(context, workload, key, &mut status, plan));
-            queueing::advance(&facts, &mut status, plan);
-        }
-        view.iter().for_each(|view| federation::nominate(view, memory, &mut status, plan));
-
-        match view.as_ref().filter(|view| federation::is_stranded(view, memory, &status)) {
-            Some(view) if self.is_in_the_way(workload) => federation::give_way(view, &mut status),
-            Some(_) => drop(self.stranded.insert(key.clone())),
-            None => drop(self.stranded.remove(key)),
-        }
-
-        let quota_claims =
-            view.as_ref().map(|view| federation::quota_claims(view, memory, &status)).unwrap_or_default();
-        let sole_worker = view.as_ref().and_then(WorkloadView::sole_worker).cloned();
-        let write = if is_queueing { Request::set_workload_status } else { Request::share_workload_status };
-        if let Some(request) = write(workload, &status) {
-            if is_queueing {
-                events.extend(queueing::events(&facts, &status));
-            }
-            plan.send(request.with_events(events));
-        } else if let Some(request) = federation::hold_record(context, workload, owner, needs_record) {
-            plan.send(request);
-        } else if is_queueing {
-            queueing::housekeep(&facts, needs_record, plan);
-        }
-        let is_dispatched = needs_record
-            || (!status.is_finished() && status.has_quota() && !status.admission_checks.is_empty());
-        self.book(key, quota_claims, now);
-        let concern = sole_worker.map_or(Concern::AnyWorker, Concern::Only);
-        Some(((is_dispatched || !copies.is_empty()).then_some(concern), leftovers))
+        plan.requests.extend(
+            status.and_then(|status| {
+                Request::set_status(task.resource, &check.metadata, &check.status, &status)
+            }),
+        );
     }
 }

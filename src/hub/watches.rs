@@ -2,7 +2,7 @@
 
 use crate::api::{Resource, keys};
 use crate::config::Config;
-use crate::federation::{QUOTA_KINDS, scheduling_object};
+use crate::federation::{QUOTA_KINDS, scheduling_objects};
 use crate::jobs::{self, JobKind};
 use crate::store::Watch;
 
@@ -60,7 +60,7 @@ pub fn on_worker(config: &Config, kinds: &[&'static dyn JobKind]) -> Vec<Watch> 
     let jobs = kinds.iter().copied().map(Watch::of_jobs);
     let all = jobs
         .chain([Watch::required(Resource::WORKLOAD)])
-        .chain(scheduling_object::RESOURCES.map(Watch::optional));
+        .chain(scheduling_objects::RESOURCES.map(Watch::optional));
     all.map(|watch| watch.labelled(keys::ORIGIN, &config.multi_kueue.origin))
         .chain(QUOTA_KINDS.map(Watch::optional))
         .collect()

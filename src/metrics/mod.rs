@@ -8,7 +8,7 @@ mod transition;
 
 pub use series::Series;
 pub use text::{CONTENT_TYPE, Report, Role};
-pub use transition::{Queues, Transition};
+pub use transition::{CountedQueues, Transition};
 
 /// Prometheus's default buckets, for what takes moments.
 const MOMENTS: Kind = Kind::Histogram(&[0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0]);

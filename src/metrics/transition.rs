@@ -10,7 +10,7 @@ pub struct Transition<'a> {
 }
 
 /// Where a Workload is counted.
-pub struct Queues<'a> {
+pub struct CountedQueues<'a> {
     pub cluster: &'a str,
     /// Unset if the LocalQueue has no metrics.
     pub local: Option<Key>,
@@ -25,7 +25,7 @@ impl Transition<'_> {
         self.new.spec.priority_class_ref.as_ref().map_or("", |class| &class.name)
     }
 
-    pub fn count(&self, queues: &Queues, series: &mut Series) {
+    pub fn count(&self, queues: &CountedQueues, series: &mut Series) {
         let (status, class) = (&self.new.status, [self.priority_class()]);
         let mut add = |metric, value| queues.add(series, metric, &class, value);
         let queued = status.conditions.get(keys::REQUEUED).map(|requeued| requeued.last_transition_time);
@@ -42,7 +42,7 @@ impl Transition<'_> {
             }
         }
         // Pods that recover from a failure have not waited in the queue again.
-        if self.turned_true(keys::PODS_READY).is_some_and(|ready| ready.reason != "Recovered") {
+        if self.turned_true(keys::PODS_READY).is_some_and(|ready| ready.reason != keys::RECOVERED) {
             add(&kueue::READY_WAIT, waited);
             add(&kueue::ADMITTED_READY_WAIT, self.seconds_held(keys::ADMITTED).unwrap_or(0.0));
         }
@@ -55,7 +55,7 @@ impl Transition<'_> {
     }
 
     /// The Workload's own tally names the reason and cause, which its condition runs together.
-    fn count_evictions(&self, queues: &Queues, series: &mut Series) {
+    fn count_evictions(&self, queues: &CountedQueues, series: &mut Series) {
         let (old, new, class) = (&self.old.status, &self.new.status, self.priority_class());
         for entry in new.scheduling_stats.iter().flat_map(|stats| &stats.evictions) {
             let (reason, cause) = (entry.reason.as_str(), entry.underlying_cause.as_str());
@@ -90,7 +90,7 @@ impl Transition<'_> {
     }
 }
 
-impl Queues<'_> {
+impl CountedQueues<'_> {
     pub fn add(&self, series: &mut Series, metric: &'static PerQueue, rest: &[&str], value: f64) {
         series.add_for_cluster_queue(metric, self.cluster, rest, value);
         if let Some(key) = &self.local {

@@ -3,23 +3,27 @@
 use super::queues::ClusterQueueState;
 use super::scheduler::{Pending, Reserved};
 use crate::api::{
-    CheckState, ClusterQueue, DeviceClass, Key, LimitRange, LocalQueue, Namespace, PodGroup,
-    ResourceClaimTemplate, RuntimeClass, StopPolicy, Time, Workload, keys,
+    CheckState, ClusterQueue, DeviceClass, EvictionReason, Key, LimitRange, LocalQueue, Namespace,
+    PendingReason, PodGroup, QueueKind, ResourceClaimTemplate, RuntimeClass, StopPolicy, Time, Workload,
+    keys,
 };
-use crate::quota::{self, Demand, DemandError, Environment};
+use crate::quota;
+use crate::quota::{Demand, DemandError, Environment};
 use crate::store::{Context, Owner, Store};
 
 /// Why a Workload without quota is not in line for it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum InadmissibleReason {
-    /// Its own conditions say why: deactivated, backing off, finished.
-    Resting,
-    Queue(String),
-    Devices(String),
-    Gated(String),
-    Unfit(String),
-    /// `waitForPodsReady.blockAdmission`.
-    OthersStarting,
+    /// It is deactivated, backing off or finished, which its own conditions say already.
+    NotWaiting,
+    /// This goes into its `QuotaReserved` condition.
+    Pending(PendingReason),
+}
+
+impl From<PendingReason> for InadmissibleReason {
+    fn from(reason: PendingReason) -> Self {
+        Self::Pending(reason)
+    }
 }
 
 pub fn reservation(context: Context, workload: &Workload) -> Option<Reserved> {
@@ -44,57 +48,51 @@ pub fn place_in_line<'a>(
     queue_state: impl Fn(&str) -> Option<&'a ClusterQueueState>,
 ) -> Result<Pending, InadmissibleReason> {
     let (meta, store) = (&workload.metadata, context.store);
-    if is_resting(workload, owner) {
-        return Err(InadmissibleReason::Resting);
+    if is_not_waiting(workload, owner) {
+        return Err(InadmissibleReason::NotWaiting);
     }
     if let Some(gates) = meta
         .annotation(keys::GATED_BY)
         .filter(|gates| context.config.gates.admission_gated_by && !gates.is_empty())
     {
-        return Err(InadmissibleReason::Gated(format!("Admission is gated by: {gates}")));
+        return Err(PendingReason::AdmissionGated(gates.into()).into());
     }
     let local_key = workload.local_queue();
-    let hindered =
-        |kind: &str, name: &str, state: &str| InadmissibleReason::Queue(format!("{kind} {name} {state}"));
     let local = store
         .get::<LocalQueue>(&local_key)
-        .ok_or_else(|| hindered("LocalQueue", &local_key.name, "doesn't exist"))?;
+        .ok_or_else(|| PendingReason::QueueMissing(QueueKind::LocalQueue, local_key.name.to_string()))?;
     if local.spec.stop_policy != StopPolicy::None || local.metadata.is_deleting() {
-        return Err(hindered("LocalQueue", &local_key.name, keys::IS_INACTIVE));
+        return Err(PendingReason::QueueInactive(QueueKind::LocalQueue, local_key.name.to_string()).into());
     }
     let name = local.spec.cluster_queue.as_deref().unwrap_or_default();
     let (queue, queue_state) = store
         .named::<ClusterQueue>(name)
         .zip(queue_state(name))
-        .ok_or_else(|| hindered("ClusterQueue", name, "doesn't exist"))?;
+        .ok_or_else(|| PendingReason::QueueMissing(QueueKind::ClusterQueue, name.to_string()))?;
     if queue_state.fault.is_some() {
-        return Err(hindered("ClusterQueue", name, keys::IS_INACTIVE));
+        return Err(PendingReason::QueueInactive(QueueKind::ClusterQueue, name.to_string()).into());
     }
     if context.config.gates.multi_kueue
         && !queue_state.is_federated
         && owner.job().is_some_and(|job| job.is_federated)
     {
-        let state =
-            format!("has no MultiKueue admission check, but the job is managed by {}", keys::MULTIKUEUE);
-        return Err(hindered("ClusterQueue", name, &state));
+        return Err(PendingReason::NoMultiKueueCheck(name.into()).into());
     }
-    let namespace = store.named::<Namespace>(&meta.namespace).ok_or(InadmissibleReason::Resting)?;
+    let namespace = store.named::<Namespace>(&meta.namespace).ok_or(InadmissibleReason::NotWaiting)?;
     if !queue
         .spec
         .namespace_selector
         .as_ref()
         .is_some_and(|selector| selector.matches(&namespace.metadata.labels))
     {
-        return Err(InadmissibleReason::Unfit(
-            "workload namespace doesn't match ClusterQueue selector".into(),
-        ));
+        return Err(PendingReason::NamespaceMismatch.into());
     }
     let environment =
         InNamespace { store, namespace: &meta.namespace, runs_the_pods: !queue_state.is_federated };
     let demand = quota::demand(workload, &environment, context.config).map_err(|error| {
         match error.is_inadmissible() {
-            true => InadmissibleReason::Devices(error.to_string()),
-            false => InadmissibleReason::Unfit(error.to_string()),
+            true => PendingReason::Inadmissible(error.to_string()),
+            false => PendingReason::Other(error.to_string()),
         }
     })?;
     let demand = match context.predecessor(workload) {
@@ -107,10 +105,7 @@ pub fn place_in_line<'a>(
             demand.beyond(earlier)
         }
         Some(earlier) => {
-            return Err(InadmissibleReason::Unfit(format!(
-                "waiting for the slice {} to be admitted",
-                earlier.metadata.name
-            )));
+            return Err(PendingReason::AwaitsSlice(earlier.metadata.name.clone()).into());
         }
     };
     let (priority, timestamp) = (workload.priority(), queue_time(context, workload));
@@ -133,7 +128,7 @@ pub fn demand(context: Context, workload: &Workload) -> Result<Demand, DemandErr
     )
 }
 
-fn is_resting(workload: &Workload, owner: Owner) -> bool {
+fn is_not_waiting(workload: &Workload, owner: Owner) -> bool {
     let status = &workload.status;
     let is_backing_off = status.conditions.is_false(keys::REQUEUED)
         && status.conditions.reason(keys::REQUEUED) != Some(keys::INADMISSIBLE);
@@ -153,9 +148,12 @@ fn is_resting(workload: &Workload, owner: Owner) -> bool {
 fn queue_time(context: Context, workload: &Workload) -> Time {
     let by_creation =
         context.config.wait_for_pods_ready.as_ref().is_some_and(|settings| settings.requeue_by_creation);
-    let sends_back =
-        |reason: &str| reason == keys::BY_CHECK || (reason == keys::PODS_READY_TIMEOUT && !by_creation);
-    let eviction = workload.status.holding(keys::EVICTED).filter(|eviction| sends_back(&eviction.reason));
+    let sends_back = match workload.status.eviction_reason() {
+        Some(EvictionReason::AdmissionCheck) => true,
+        Some(EvictionReason::PodsReadyTimeout) => !by_creation,
+        _ => false,
+    };
+    let eviction = workload.status.holding(keys::EVICTED).filter(|_| sends_back);
     eviction
         .map(|eviction| eviction.last_transition_time)
         .or(workload.metadata.creation_timestamp)

@@ -6,11 +6,14 @@ mod lifecycle;
 pub mod provisioning;
 mod queues;
 pub mod scheduler;
+mod state;
 pub mod webhooks;
 
-pub use eligibility::{InadmissibleReason, demand, place_in_line, reservation};
+pub use eligibility::{InadmissibleReason, demand};
 pub use job::{Dependents, reconcile_job};
 pub use lifecycle::{UnstoredVerdict, WorkloadFacts, advance, events, housekeep};
 pub use queues::{
-    ClusterQueueState, QueueContribution, QueueTotals, cluster_queue_status, local_queue_status,
+    ClusterQueueState, QueueContribution, QueueTotals, cluster_queue_finalizer, cluster_queue_status,
+    flavor_or_check_finalizer, local_queue_status,
 };
+pub use state::{FailedWrites, QueueingState, SchedulerUpdate, reservation_limit};

@@ -8,8 +8,8 @@ use super::limit_range::{Limits, request_above_limit};
 use super::pod::Pod;
 use super::transform::chargeable;
 use crate::api::{
-    Admission, DeviceClass, LimitRange, PodGroup, PodSet, PodSetRequest, PodSetTopologyRequest, Quantity,
-    ResourceClaimTemplate, ResourceList, RuntimeClass, Workload,
+    Admission, DeviceClass, LimitRange, PendingReason, PodGroup, PodSet, PodSetRequest,
+    PodSetTopologyRequest, Quantity, ResourceClaimTemplate, ResourceList, RuntimeClass, Workload,
 };
 use crate::config::Config;
 
@@ -60,9 +60,9 @@ struct Request {
 pub enum DemandError {
     #[error("the template of pod set {pod_set} is not a valid pod template: {cause}")]
     Template { pod_set: String, cause: String },
-    #[error("resources validation failed: spec.podSets[{index}].template.spec{detail}")]
+    #[error("{}: spec.podSets[{index}].template.spec{detail}", PendingReason::ABOVE_LIMIT)]
     AboveLimit { index: usize, detail: String },
-    #[error("resources didn't satisfy LimitRange constraints: spec.podSets[{index}].template.spec{detail}")]
+    #[error("{}: spec.podSets[{index}].template.spec{detail}", PendingReason::OUTSIDE_LIMIT_RANGE)]
     LimitRange { index: usize, detail: String },
     #[error("cannot charge the devices of pod set {pod_set}: {cause}")]
     Devices { pod_set: String, cause: DeviceError },

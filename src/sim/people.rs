@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::objects;
 use super::world::{MANAGER, Verdict, World};
+use crate::api::Placement;
 use crate::api::{Key, Resource, Workload, keys};
-use crate::federation::Placement;
 
 /// By the first, every fault has ended and every backoff has run out.
 const ROUNDS: [u64; 3] = [300_000, 700_000, 1_100_000];

@@ -183,6 +183,11 @@ impl Table {
 }
 
 impl Delta {
+    /// The object before and after, where it exists and can be read as a `T`.
+    pub fn both<T: Object>(&self) -> [Option<&T>; 2] {
+        [&self.old, &self.new].map(|object| object.as_ref().and_then(super::typed))
+    }
+
     /// Whether anything but the status may have changed.
     pub fn is_beyond_status(&self) -> bool {
         let (Some(old), Some(new)) = (&self.old, &self.new) else { return true };

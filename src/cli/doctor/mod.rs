@@ -14,15 +14,15 @@ use self::report::Report;
 use self::routes::Routes;
 use self::worker::Examination;
 use super::admin::{Admin, Selection, block_on, key_of};
-use super::fleet::{self, Holdup, UnaccountedCopies};
 use super::join::{marks, registry};
 use super::presence::Presence;
+use super::reading;
 use super::takeover::leftovers::Survey;
 use crate::api::patch::JsonPath;
 use crate::api::{Meta, MultiKueueCluster, Resource, keys};
 use crate::cluster::token::Grant;
 use crate::cluster::{Client, Error, now};
-use crate::federation::DISPATCHING;
+use crate::overview::{UnaccountedCopies, WaitingJobs};
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -47,12 +47,15 @@ pub fn run(args: Args) -> Result<()> {
                 }
                 check_lists(&routes, &mut own);
                 let mut store = Store::default();
-                fleet::read(&manager.client, &fleet::within(Resource::WORKLOAD, None), &mut store).await?;
-                let holdups = Holdup::all(store.all());
-                for holdup in holdups.iter().filter(|holdup| !is_registered(&routes, &holdup.wait.cluster)) {
-                    own.find(holdup.to_string(), holdup.wait.fix());
+                reading::read(&manager.client, &reading::within(Resource::WORKLOAD, None), &mut store)
+                    .await?;
+                let waiting = WaitingJobs::all(store.all());
+                for waiting_jobs in
+                    waiting.iter().filter(|waiting_jobs| !is_registered(&routes, &waiting_jobs.wait.cluster))
+                {
+                    own.find(waiting_jobs.to_string(), waiting_jobs.wait.fix());
                 }
-                let examine = |cluster| check_worker(&args, &manager, &routes, &holdups, cluster);
+                let examine = |cluster| check_worker(&args, &manager, &routes, &waiting, cluster);
                 workers = try_join_all(routes.workers.iter().map(examine)).await?;
             }
             Err(error) => own.find(format!("{error:#}"), "install mkhub, or finish `mkhub takeover`"),
@@ -94,7 +97,7 @@ fn check_takeover(survey: &Survey, report: &mut Report) {
 
 fn check_lists(routes: &Routes, report: &mut Report) {
     for check in &routes.checks {
-        if condition(check, DISPATCHING).at("/status") == "False" {
+        if condition(check, keys::DISPATCHING).at("/status") == "False" {
             report.find(
                 format!(
                     "stock Kueue's own hub still serves AdmissionCheck {}, so mkhub dispatches nothing",
@@ -118,7 +121,7 @@ async fn check_worker(
     args: &Args,
     manager: &Admin,
     routes: &Routes,
-    holdups: &[Holdup],
+    waiting: &[WaitingJobs],
     cluster: &Value,
 ) -> Result<Report> {
     let name = key_of(cluster).name;
@@ -130,8 +133,8 @@ async fn check_worker(
     let new_credentials = rejoin.unwrap_or("correct the credentials that its spec.clusterSource names");
 
     let is_active = check_condition(cluster, new_credentials, &mut report);
-    for holdup in holdups.iter().filter(|holdup| holdup.wait.cluster == *name) {
-        report.find(holdup.to_string(), holdup.wait.fix());
+    for waiting_jobs in waiting.iter().filter(|waiting_jobs| waiting_jobs.wait.cluster == *name) {
+        report.find(waiting_jobs.to_string(), waiting_jobs.wait.fix());
     }
     if let Some(copies) =
         MultiKueueCluster::deserialize(cluster).ok().as_ref().and_then(UnaccountedCopies::of)

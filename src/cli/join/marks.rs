@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Key, Resource};
 
-pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub const MANAGED_BY: &str = crate::api::keys::MANAGED_BY;
 pub const JOIN: &str = "mkhub-join";
 /// A label: the name that the worker was joined under.
-pub const WORKER: &str = "mkhub.dev/worker";
+pub const WORKER: &str = crate::api::keys::JOIN_WORKER;
 /// On a MultiKueueCluster: the UID of the worker's `kube-system`.
 pub const CLUSTER_ID: &str = "mkhub.dev/cluster-id";
 /// On a MultiKueueCluster: the address by which the hub reaches the worker.
-pub const SERVER: &str = "mkhub.dev/server";
+pub const SERVER: &str = crate::api::keys::JOIN_SERVER;
 /// On a MultiKueueCluster: the flags that were given, as JSON.
 pub const CHOICES: &str = "mkhub.dev/join";
 

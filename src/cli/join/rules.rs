@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::api::Resource;
-use crate::federation::scheduling_object;
+use crate::federation::scheduling_objects;
 use crate::jobs::KINDS;
 
 const READ: &[&str] = &["get", "list", "watch"];
@@ -20,7 +20,7 @@ pub fn reading() -> Vec<Rule> {
     kueue
         .into_iter()
         .chain(job_kinds())
-        .chain(scheduling_object::RESOURCES)
+        .chain(scheduling_objects::RESOURCES)
         .map(|resource| Rule { resource, verbs: READ })
         .collect()
 }
@@ -36,7 +36,7 @@ pub fn dispatching() -> Vec<Rule> {
     // Patched for edits of running jobs.
     let jobs = job_kinds().map(|resource| Rule { resource, verbs: &["create", "delete", "patch"] });
     let companions =
-        scheduling_object::RESOURCES.map(|resource| Rule { resource, verbs: &["create", "delete"] });
+        scheduling_objects::RESOURCES.map(|resource| Rule { resource, verbs: &["create", "delete"] });
     [workloads, Rule { resource: WORKLOAD_STATUS, verbs: &["patch"] }]
         .into_iter()
         .chain(jobs)

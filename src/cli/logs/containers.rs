@@ -12,10 +12,10 @@ use super::routes::Routes;
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Meta, Time, Workload, keys};
 use crate::cli::admin::key_of;
-use crate::cli::fleet::{self, Job};
 use crate::cli::join::marks::annotation;
 use crate::cli::terminal::printable;
 use crate::cluster::Client;
+use crate::overview::{self, ListedJob};
 
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 
@@ -42,10 +42,10 @@ impl fmt::Display for Container {
 }
 
 /// Those that have started.
-pub async fn find(args: &Args, job: &Job<'_>, routes: &mut Routes<'_>) -> Result<Vec<Container>> {
+pub async fn find(args: &Args, job: &ListedJob<'_>, routes: &mut Routes<'_>) -> Result<Vec<Container>> {
     // A queue without the MultiKueue check runs its jobs on the manager.
     let place = |part: &Workload| {
-        Some(fleet::cluster_of(part)).filter(|cluster| cluster.is_some() || part.status.is_admitted())
+        Some(overview::cluster_of(part)).filter(|cluster| cluster.is_some() || part.status.is_admitted())
     };
     // An elastic job's pods may name an earlier Workload, or the first, which its later ones name too.
     let workloads: BTreeSet<&str> = job

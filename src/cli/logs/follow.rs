@@ -13,9 +13,10 @@ use super::containers::{self, Container};
 use super::reader::Reader;
 use super::routes::Routes;
 use super::{Args, why_no_pods};
-use crate::cli::fleet::{Job, JobName, Mirror};
+use crate::cli::reading::LiveStore;
 use crate::cli::terminal::remark;
 use crate::cluster::Error;
+use crate::overview::{JobName, ListedJob};
 
 /// How often pods are looked for, while no log is open and while some are.
 const EAGER_POLL: Duration = Duration::from_secs(1);
@@ -41,12 +42,12 @@ struct Follower<'a> {
     last_remark: String,
 }
 
-pub async fn follow(args: &Args, name: &JobName, mut mirror: Mirror, mut routes: Routes<'_>) -> Result<()> {
+pub async fn follow(args: &Args, name: &JobName, mut live: LiveStore, mut routes: Routes<'_>) -> Result<()> {
     let mut follower =
         Follower { args, logs: HashMap::new(), open: SelectAll::new(), last_remark: String::new() };
     loop {
-        mirror.catch_up();
-        let job = Job::all(&mirror.store, None).into_iter().find(|job| job.name == *name);
+        live.catch_up();
+        let job = ListedJob::all(&live.store, None).into_iter().find(|job| job.name == *name);
         let Some(job) = job else {
             follower.finish().await?;
             bail!("{name} was deleted");

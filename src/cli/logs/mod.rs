@@ -14,11 +14,11 @@ use futures::StreamExt;
 use self::reader::Reader;
 use self::routes::Routes;
 use super::admin::{Scope, block_on};
-use super::fleet::{self, Job, JobQuery, Mirror};
-use super::table::counted;
+use super::reading::{self, LiveStore};
 use super::terminal::remark;
 use crate::api::Resource;
 use crate::config::duration;
+use crate::overview::{JobQuery, ListedJob, counted};
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -72,24 +72,24 @@ pub fn run(args: Args) -> Result<()> {
     block_on(async {
         let (client, namespace) = args.scope.connect().await?;
         let (workloads, mut routes) =
-            (fleet::within(Resource::WORKLOAD, Some(&namespace)), Routes::new(&args, &client));
+            (reading::within(Resource::WORKLOAD, Some(&namespace)), Routes::new(&args, &client));
         if args.follow {
-            let mirror = Mirror::open(&client, vec![workloads]).await.context("cannot watch the manager")?;
-            let name = find(&args, &mirror.store, &namespace)?.name;
-            return follow::follow(&args, &name, mirror, routes).await;
+            let live = LiveStore::open(&client, vec![workloads]).await.context("cannot watch the manager")?;
+            let name = find(&args, &live.store, &namespace)?.name;
+            return follow::follow(&args, &name, live, routes).await;
         }
         let mut store = Store::default();
-        fleet::read(&client, &workloads, &mut store).await?;
+        reading::read(&client, &workloads, &mut store).await?;
         print_once(&args, &find(&args, &store, &namespace)?, &mut routes).await
     })
 }
 
-fn find<'a>(args: &Args, store: &'a Store, namespace: &str) -> Result<Job<'a>> {
+fn find<'a>(args: &Args, store: &'a Store, namespace: &str) -> Result<ListedJob<'a>> {
     args.job.find(store, namespace)?.with_context(|| args.job.not_found(namespace))
 }
 
 /// One log that cannot be read does not keep the others back.
-async fn print_once(args: &Args, job: &Job<'_>, routes: &mut Routes<'_>) -> Result<()> {
+async fn print_once(args: &Args, job: &ListedJob<'_>, routes: &mut Routes<'_>) -> Result<()> {
     let (found, mut failures) = (containers::find(args, job, routes).await?, 0);
     if found.is_empty() {
         bail!(why_no_pods(args, job));
@@ -113,7 +113,7 @@ async fn print_once(args: &Args, job: &Job<'_>, routes: &mut Routes<'_>) -> Resu
     Ok(())
 }
 
-fn why_no_pods(args: &Args, job: &Job) -> String {
+fn why_no_pods(args: &Args, job: &ListedJob) -> String {
     let (name, state) = (&job.name, job.state());
     if state.is_waiting() && job.clusters().is_empty() {
         format!("{name} is not running ({state:?}); `mkhub explain` says why, and -f waits for it")

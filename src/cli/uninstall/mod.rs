@@ -9,11 +9,11 @@ use serde_json::Value;
 
 use super::admin::{Admin, Selection, block_on, is_held};
 use super::presence::Presence;
-use super::table::counted;
 use super::takeover::leftovers::is_stocks;
 use super::terminal::say;
 use crate::api::{Key, Resource, keys};
 use crate::config::{FEDERATION_NAME, LeaderElection};
+use crate::overview::counted;
 use crate::runtime::{WEBHOOK_CONFIGURATIONS, WEBHOOK_NAME};
 
 /// Each kind, with a selector for the objects that may have the finalizer. Stock Kueue uses these too.

@@ -9,8 +9,8 @@ use tokio::time::{Instant, sleep};
 use crate::api::patch::{JsonPath, label_path};
 use crate::api::{Key, Resource, Time, keys};
 use crate::cli::admin::{Admin, key_of};
-use crate::cli::table::first_few;
 use crate::cluster;
+use crate::overview::first_few;
 
 const REPLICA_LABEL: &str = "app.kubernetes.io/name=mkhub";
 /// Two renewals at the default pace, in case this machine's clock is ahead of the holder's.

@@ -10,8 +10,8 @@ use crate::api::patch::JsonPath;
 use crate::api::{Resource, keys};
 use crate::cli::admin::{Admin, key_of};
 use crate::cli::copies::{self, Copies, Ownership};
-use crate::cli::table::counted;
 use crate::cli::terminal::{remark, say};
+use crate::overview::counted;
 
 /// Returns whether every worker was reached.
 pub async fn tidy(args: &Args, manager: &Admin) -> Result<bool> {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::Scrape;
 use super::queues::{held, share_value};
 use crate::api::{ClusterQueue, Cohort, Quantity, ResourceGroup};
-use crate::hub::Hub;
 use crate::metrics::{Metric, Series, kueue};
 use crate::queueing::QueueTotals;
 use crate::quota::NodeKind;
@@ -16,15 +16,15 @@ struct Subtree<'a> {
     reserved: BTreeMap<(&'a str, &'a str), f64>,
 }
 
-impl Hub {
+impl Scrape<'_> {
     pub(super) fn measure_cohorts(&self, series: &mut Series) {
-        let (store, scheduler, nothing) = (&self.basis.store, &self.scheduler, QueueTotals::default());
-        if !self.basis.config.gates.cohort_metrics {
+        let (store, scheduler) = (self.store, self.accounts.scheduler());
+        if !self.config.gates.cohort_metrics {
             return;
         }
         let mut subtrees = BTreeMap::<&str, Subtree>::new();
         for queue in store.all::<ClusterQueue>() {
-            let totals = self.queues.totals(&queue.metadata.key()).unwrap_or(&nothing);
+            let totals = self.queues.totals(&queue.metadata.key());
             self.show_place(&kueue::QUEUE_INFO, NodeKind::Queue, &queue.metadata.name, series);
             for name in scheduler.cohorts_above(NodeKind::Queue, &queue.metadata.name) {
                 subtrees.entry(name).or_default().add(&queue.spec.resource_groups, totals);
@@ -33,7 +33,7 @@ impl Hub {
         for cohort in store.all::<Cohort>() {
             let own = cohort.metadata.name.as_str();
             for name in scheduler.cohorts_above(NodeKind::Cohort, own).chain([own]) {
-                subtrees.entry(name).or_default().add(&cohort.spec.resource_groups, &nothing);
+                subtrees.entry(name).or_default().add(&cohort.spec.resource_groups, QueueTotals::NONE);
             }
         }
         for (name, subtree) in subtrees {
@@ -53,7 +53,7 @@ impl Hub {
 
     /// A cohort without a parent is its own root; a ClusterQueue without one has none.
     fn show_place(&self, metric: &'static Metric, kind: NodeKind, name: &str, series: &mut Series) {
-        let mut above = self.scheduler.cohorts_above(kind, name);
+        let mut above = self.accounts.scheduler().cohorts_above(kind, name);
         let parent = above.next();
         let root = above.last().or(parent).or((kind == NodeKind::Cohort).then_some(name));
         series.add(metric, &[name, parent.unwrap_or_default(), root.unwrap_or_default()], 1.0);

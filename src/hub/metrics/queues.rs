@@ -1,13 +1,15 @@
 //! The gauges of ClusterQueues and LocalQueues.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
+
+use super::{Scrape, meters_local_queue};
 use crate::api::{
     ClusterQueue, ConditionStatus, Key, LocalQueue, Quantity, QueueingStrategy, ResourceQuota, Workload, keys,
 };
-use crate::hub::Hub;
 use crate::metrics::{PerQueue, Series, kueue};
-use crate::queueing::{QueueTotals, UnstoredVerdict};
+use crate::queueing::QueueTotals;
 
 /// What the running totals leave out, counted over the Workloads of a queue.
 #[derive(Default)]
@@ -19,17 +21,17 @@ struct WorkloadCounts<'a> {
     wanted: BTreeMap<&'a str, f64>,
 }
 
-impl Hub {
+impl Scrape<'_> {
     pub(super) fn measure_queues(&self, series: &mut Series) {
-        let (store, nothing) = (&self.basis.store, QueueTotals::default());
-        let mut sums = HashMap::<&str, WorkloadCounts>::new();
+        let store = self.store;
+        let mut sums = HashMap::<&str, WorkloadCounts>::default();
         for queue in store.all::<LocalQueue>() {
             let (key, parent_name) =
                 (queue.metadata.key(), queue.spec.cluster_queue.as_deref().unwrap_or_default());
             let parent = store.named::<ClusterQueue>(parent_name);
             let counts = self.count_workloads(&key, parent);
-            if self.meters_local_queue(queue) {
-                let totals = self.queues.totals(&key).unwrap_or(&nothing);
+            if meters_local_queue(self.config, queue) {
+                let totals = self.queues.totals(&key);
                 for (metric, rest, count) in counts.counts(totals) {
                     series.add_for_local_queue(metric, &key, rest, count.into());
                 }
@@ -39,20 +41,19 @@ impl Hub {
         }
         for queue in store.all::<ClusterQueue>() {
             let (key, name) = (queue.metadata.key(), queue.metadata.name.as_str());
-            let (counts, totals) =
-                (sums.remove(name).unwrap_or_default(), self.queues.totals(&key).unwrap_or(&nothing));
+            let (counts, totals) = (sums.remove(name).unwrap_or_default(), self.queues.totals(&key));
             for (metric, rest, count) in counts.counts(totals) {
                 series.add_for_cluster_queue(metric, name, rest, count.into());
             }
-            let status = match self.shown_state(&key) {
+            let status = match self.queues.shown_state(self.accounts.scheduler(), name) {
                 _ if queue.metadata.is_deleting() => "terminating",
-                Some((_, queue_state)) if queue_state.fault.is_none() => "active",
+                Some(queue_state) if queue_state.fault.is_none() => "active",
                 _ => "pending",
             };
             for each in ["pending", "active", "terminating"] {
                 series.add(&kueue::QUEUE_STATUS, &[name, each], (each == status).into());
             }
-            if self.basis.config.metrics.has_cluster_queue_resources {
+            if self.config.metrics.has_cluster_queue_resources {
                 self.measure_resources(queue, totals, &counts, series);
             }
         }
@@ -64,15 +65,15 @@ impl Hub {
             parent.is_some_and(|queue| queue.spec.queueing_strategy == QueueingStrategy::StrictFifo);
         let mut counts = WorkloadCounts::default();
         for key in self.queues.members_of(local_queue) {
-            let Some((workload, account)) = self.basis.store.get::<Workload>(key).zip(self.accounts.get(key))
+            let Some((workload, account)) = self.store.get::<Workload>(key).zip(self.accounts.get(key))
             else {
                 continue;
             };
             if workload.status.is_finished() {
                 counts.finished += 1;
             } else if workload.spec.active && !workload.status.has_quota() {
-                let is_parked = !is_strict && matches!(account.verdict, Some(UnstoredVerdict::Wait(_)));
-                match is_parked || account.inadmissible.is_some() {
+                let is_parked = !is_strict && account.queueing.is_told_to_wait();
+                match is_parked || account.queueing.inadmissible(false).is_some() {
                     true => counts.inadmissible += 1,
                     false => counts.active += 1,
                 }
@@ -108,7 +109,7 @@ impl Hub {
         for (resource, amount) in &counts.wanted {
             series.add(&kueue::PENDING_AMOUNT, &[name, resource], *amount);
         }
-        if let Some(share) = self.scheduler.queue_share(name) {
+        if let Some(share) = self.accounts.scheduler().queue_share(name) {
             series.add(&kueue::QUEUE_SHARE, &[name, cohort], share_value(share));
         }
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::elastic::first_in_line;
 use super::workload::{self, cannot_compose, discard, finish};
 use super::{MISSING_WORKLOAD, control, named_workload, release, why_stopped};
-use crate::api::{Meta, Plan, PodSet, Request, Workload, keys};
+use crate::api::{FinishReason, Meta, Plan, PodSet, Request, Workload, incomplete_group, keys};
 use crate::jobs::{self, Job};
 use crate::store::Context;
 
@@ -74,7 +74,7 @@ fn create(context: Context, group: &Job, plan: &mut Plan) {
     let members: Vec<_> = group.parts().filter(|pod| pod.fills_a_place()).take(size).collect();
     let is_fast = group.metadata.is_marked(keys::GROUP_FAST_ADMISSION);
     if members.is_empty() || (members.len() < size && !is_fast) {
-        let why = format!("'{}' group has fewer runnable pods than expected", group.metadata.name);
+        let why = incomplete_group(&group.metadata.name);
         return plan.events.push(cannot_compose(group, why));
     }
     if let Some(odd) = members
@@ -115,7 +115,7 @@ fn create(context: Context, group: &Job, plan: &mut Plan) {
 fn keep_up(context: Context, group: &Job, workload: &Workload, plan: &mut Plan) -> bool {
     let roles = by_role(group.parts().filter(|pod| pod.fills_a_place()));
     let pod_set = |role: &str| workload.spec.pod_sets.iter().find(|pod_set| pod_set.name == role);
-    let is_left_over = workload.status.conditions.reason(keys::FINISHED) == Some("OwnerNotFound");
+    let is_left_over = workload.status.finish_reason() == Some(FinishReason::OwnerNotFound);
     let stranger = roles.iter().find(|(role, _)| pod_set(role).is_none()).and_then(|(_, pods)| pods.first());
     if is_left_over || (stranger.is_some() && !workload.status.has_quota()) {
         plan.requests.extend(discard(group, workload));
@@ -163,7 +163,14 @@ fn start(context: Context, roles: &BTreeMap<&str, Vec<&Job>>, workload: &Workloa
                 pod.pod_set_sources(&json, &Value::Null).iter().zip([pod_set]),
             ) {
                 Ok(request) => plan.send(request),
-                Err(why) => return plan.requests.extend(finish(context, workload, "FailedToStart", &why)),
+                Err(why) => {
+                    return plan.requests.extend(finish(
+                        context,
+                        workload,
+                        FinishReason::FailedToStart,
+                        &why,
+                    ));
+                }
             }
         }
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::workload::{self, discard, finish};
 use super::{Dependents, MISSING_WORKLOAD, control, elastic, named_workload, why_stopped};
 use crate::api::patch::{JsonPath, label_path};
-use crate::api::{Plan, Request, Resource, Workload, keys};
+use crate::api::{FinishReason, Plan, Request, Resource, Workload, keys};
 use crate::jobs::{Job, PodSetSource, WorkloadMatch};
 use crate::store::Context;
 
@@ -57,10 +57,12 @@ impl<'a> ParsedJob<'a> {
                     sources.iter().zip(&workload.spec.pod_sets),
                 ) {
                     Ok(request) => plan.send(request),
-                    Err(why) => plan.requests.extend(finish(*context, workload, "FailedToStart", &why)),
+                    Err(why) => {
+                        plan.requests.extend(finish(*context, workload, FinishReason::FailedToStart, &why))
+                    }
                 }
             }
-            Err(why) => plan.requests.extend(finish(*context, workload, "FailedToStart", why)),
+            Err(why) => plan.requests.extend(finish(*context, workload, FinishReason::FailedToStart, why)),
         }
     }
 
@@ -169,7 +171,7 @@ impl<'a> ParsedJob<'a> {
                 .as_ref()
                 .err()
                 .map_or("The prebuilt workload is out of sync with its user job", String::as_str);
-            plan.requests.extend(finish(*context, workload, "OutOfSync", message));
+            plan.requests.extend(finish(*context, workload, FinishReason::OutOfSync, message));
             return None;
         }
         Some(workload)

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::priority::{Priority, priority};
 use crate::api::patch::merge_diff;
 use crate::api::{
-    Event, Key, Meta, Plan, PodSet, PriorityClassKind, Request, Resource, Workload, WorkloadSpec, keys, names,
+    Event, FinishReason, Key, Meta, Plan, PodSet, PriorityClassKind, Request, Resource, Workload,
+    WorkloadSpec, keys, names,
 };
 use crate::config::Config;
 use crate::jobs::{Job, PodSetSource};
@@ -133,10 +134,17 @@ pub fn discard(job: &Job, workload: &Workload) -> Option<Request> {
     (!meta.is_deleting()).then(|| Request::delete_unchanged(Resource::WORKLOAD, meta).with_events([event]))
 }
 
-pub fn finish(context: Context, workload: &Workload, reason: &str, message: &str) -> Option<Request> {
+pub fn finish(context: Context, workload: &Workload, reason: FinishReason, message: &str) -> Option<Request> {
     let mut status = workload.status.clone();
-    status.conditions.set(keys::FINISHED, true, reason, message, workload.metadata.generation, context.now);
-    let event = Event::warning(Resource::WORKLOAD, &workload.metadata, reason, message);
+    status.conditions.set(
+        keys::FINISHED,
+        true,
+        reason.as_str(),
+        message,
+        workload.metadata.generation,
+        context.now,
+    );
+    let event = Event::warning(Resource::WORKLOAD, &workload.metadata, reason.as_str(), message);
     Request::set_workload_status(workload, &status).map(|request| request.with_events([event]))
 }
 

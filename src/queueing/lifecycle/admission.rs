@@ -3,7 +3,7 @@
 use super::{StatusDraft, UnstoredVerdict};
 use crate::api::{
     AdmissionCheckState, AdmissionCheckStrategyRule, CheckState, ClusterQueue, DelayedTopologyRequestState,
-    LocalQueue, keys,
+    EvictionReason, LocalQueue, PendingReason, keys,
 };
 use crate::queueing::InadmissibleReason;
 
@@ -40,35 +40,38 @@ impl<'a> StatusDraft<'a> {
         }
     }
 
-    pub(super) fn explain_waiting(&mut self) {
-        let has_bad_devices = matches!(self.facts.inadmissible, Some(InadmissibleReason::Devices(_)));
+    /// Returns the reason that it has written, if any.
+    pub(super) fn explain_waiting(&mut self) -> Option<&'a PendingReason> {
+        let has_bad_devices = matches!(
+            self.facts.inadmissible,
+            Some(InadmissibleReason::Pending(PendingReason::Inadmissible(_)))
+        );
         if !has_bad_devices && self.status.conditions.reason(keys::REQUEUED) == Some(keys::INADMISSIBLE) {
             self.status.conditions.remove(keys::REQUEUED);
         }
         if self.status.has_quota() || self.facts.workload.status.has_quota() {
-            return;
+            return None;
         }
-        let (reason, message): (_, &str) = match (self.facts.inadmissible, self.facts.verdict) {
-            (Some(InadmissibleReason::Queue(message) | InadmissibleReason::Devices(message)), _) => {
-                (keys::INADMISSIBLE, message)
-            }
-            (Some(InadmissibleReason::Gated(message)), _) => ("AdmissionGated", message),
-            (Some(InadmissibleReason::Unfit(message)), _) => ("Pending", message),
-            (None, Some(UnstoredVerdict::Wait(message))) => ("Pending", message),
-            (Some(InadmissibleReason::OthersStarting), _)
-                if self.status.conditions.get(keys::QUOTA_RESERVED).is_none() =>
-            {
-                ("Waiting", "waiting for all admitted workloads to be in PodsReady condition")
-            }
-            _ => return,
+        let pending = match (self.facts.inadmissible, self.facts.verdict) {
+            (Some(InadmissibleReason::Pending(reason)), _) => reason,
+            (None, Some(UnstoredVerdict::Wait(reason))) => reason,
+            _ => return None,
         };
-        self.set(keys::QUOTA_RESERVED, false, reason, message);
+        // It would replace every other reason each time that a job starts.
+        if *pending == PendingReason::OthersStarting
+            && self.status.conditions.get(keys::QUOTA_RESERVED).is_some()
+        {
+            return None;
+        }
+        let message = pending.to_string();
+        self.set(keys::QUOTA_RESERVED, false, pending.reason(), &message);
         if has_bad_devices {
-            self.set(keys::REQUEUED, false, keys::INADMISSIBLE, message);
+            self.set(keys::REQUEUED, false, keys::INADMISSIBLE, &message);
         }
         if let Ok(demand) = crate::queueing::demand(self.facts.context, self.facts.workload) {
             self.status.resource_requests = demand.resource_requests();
         }
+        Some(pending)
     }
 
     /// An admitted Workload keeps the checks it was admitted under, so editing a queue stops no job.
@@ -109,7 +112,7 @@ impl<'a> StatusDraft<'a> {
     pub(super) fn admit(&mut self) {
         if self.has_lost_its_hub() {
             return self.evict(
-                keys::BY_CHECK,
+                EvictionReason::AdmissionCheck,
                 "",
                 "The ClusterQueue no longer has a MultiKueue admission check",
             );

@@ -1,8 +1,7 @@
 //! The Events that a change of status deserves.
 
 use super::WorkloadFacts;
-use crate::api::keys::ADMITTED_ON;
-use crate::api::{CheckState, Event, Resource, WorkloadStatus, keys};
+use crate::api::{CheckMessage, CheckState, Event, Resource, WorkloadStatus, keys};
 use crate::jobs::Job;
 
 pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
@@ -29,7 +28,8 @@ pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
             .map_or(0, |held| now.since(held.last_transition_time).as_secs());
         let mut message =
             format!("Admitted by ClusterQueue {queue}, wait time since reservation was {waited}s");
-        message.extend(new.cluster_name.iter().map(|worker| format!(". {ADMITTED_ON} {worker:?}")));
+        message
+            .extend(new.cluster_name.iter().map(|worker| format!(". {}", CheckMessage::AdmittedOn(worker))));
         events.push(normal(keys::ADMITTED, &message));
     }
     if let Some(waiting) =

@@ -3,13 +3,11 @@
 use std::time::Duration;
 
 use super::{StatusDraft, UnstoredVerdict};
-use crate::api::{AdmissionCheckState, CheckState, StopPolicy, Time, WorkloadSchedulingStatsEviction, keys};
+use crate::api::{
+    AdmissionCheckState, CheckMessage, CheckState, DeactivationCause, EvictionReason, QueueKind, StopPolicy,
+    Time, WorkloadSchedulingStatsEviction, keys,
+};
 use crate::store::Owner;
-
-pub const DEACTIVATED: &str = "Deactivated";
-const CLUSTER_QUEUE_STOPPED: &str = "ClusterQueueStopped";
-const LOCAL_QUEUE_STOPPED: &str = "LocalQueueStopped";
-const OUT_OF_TIME: &str = "MaximumExecutionTimeExceeded";
 
 impl StatusDraft<'_> {
     /// The mark keeps the cause until `spec.active` is false, which takes a write of its own.
@@ -23,7 +21,7 @@ impl StatusDraft<'_> {
             return;
         }
         if let Some(message) = self.describe_checks(CheckState::Rejected) {
-            self.set(keys::DEACTIVATION_TARGET, true, keys::BY_CHECK, &message);
+            self.set(keys::DEACTIVATION_TARGET, true, DeactivationCause::AdmissionCheck.name(), &message);
         } else if let (Some(limit), Some(admitted)) =
             (self.facts.workload.spec.maximum_execution_time_seconds, self.status.holding(keys::ADMITTED))
         {
@@ -35,7 +33,7 @@ impl StatusDraft<'_> {
                 self.set(
                     keys::DEACTIVATION_TARGET,
                     true,
-                    OUT_OF_TIME,
+                    DeactivationCause::MaximumExecutionTime.name(),
                     "exceeding the maximum execution time",
                 );
             }
@@ -61,34 +59,32 @@ impl StatusDraft<'_> {
         let is_gone_or_stops = |policy: Option<StopPolicy>| policy.map_or(!is_admitted, stops);
         let cluster_queue = self.cluster_queue().filter(|queue| is_admitted || !queue.metadata.is_deleting());
         if let Some(UnstoredVerdict::Preempt { reason, message }) = self.facts.verdict {
-            self.set(keys::PREEMPTED, true, reason, message);
-            self.evict(keys::PREEMPTED, "", message);
+            self.set(keys::PREEMPTED, true, reason.as_str(), message);
+            self.evict(EvictionReason::Preempted, "", message);
         } else if is_gone_or_stops(self.local_queue().map(|queue| queue.spec.stop_policy)) {
-            self.evict(LOCAL_QUEUE_STOPPED, "", "The LocalQueue is stopped");
+            self.evict(EvictionReason::LocalQueueStopped, "", &QueueKind::LocalQueue.stopped_message());
         } else if is_gone_or_stops(cluster_queue.map(|queue| queue.spec.stop_policy)) {
-            self.evict(CLUSTER_QUEUE_STOPPED, "", "The ClusterQueue is stopped");
+            self.evict(EvictionReason::ClusterQueueStopped, "", &QueueKind::ClusterQueue.stopped_message());
         }
     }
 
-    /// Phase one. The quota stays held until the job has stopped.
-    pub(super) fn evict(&mut self, reason: &str, cause: &str, message: &str) {
+    /// Phase one. The quota stays held until the job has stopped. `cause` is for `schedulingStats`.
+    pub(super) fn evict(&mut self, reason: EvictionReason, cause: &str, message: &str) {
         if !self.status.is_evicted() {
             let evictions = &mut self.status.scheduling_stats.get_or_insert_default().evictions;
-            match evictions.iter_mut().find(|entry| entry.reason == reason && entry.underlying_cause == cause)
+            match evictions
+                .iter_mut()
+                .find(|entry| entry.reason == reason.name() && entry.underlying_cause == cause)
             {
                 Some(entry) => entry.count = entry.count.saturating_add(1),
                 None => evictions.push(WorkloadSchedulingStatsEviction {
-                    reason: reason.into(),
+                    reason: reason.name().into(),
                     underlying_cause: cause.into(),
                     count: 1,
                 }),
             }
         }
-        let shown = if reason == DEACTIVATED && !cause.is_empty() {
-            &format!("{reason}DueTo{cause}")
-        } else {
-            reason
-        };
+        let shown = &reason.to_string();
         self.set(keys::EVICTED, true, shown, message);
         if !self.status.has_quota() {
             self.set(keys::REQUEUED, false, shown, message);
@@ -113,8 +109,9 @@ impl StatusDraft<'_> {
             return;
         };
         self.status.admission = None;
-        self.set(keys::QUOTA_RESERVED, false, "Pending", &eviction.message);
-        self.set(keys::REQUEUED, eviction.reason == keys::PREEMPTED, &eviction.reason, &eviction.message);
+        self.set(keys::QUOTA_RESERVED, false, keys::PENDING, &eviction.message);
+        let is_requeued = EvictionReason::of(&eviction) == Some(EvictionReason::Preempted);
+        self.set(keys::REQUEUED, is_requeued, &eviction.reason, &eviction.message);
         if let Some(admitted) = self.status.holding(keys::ADMITTED) {
             let run = i32::try_from(self.facts.context.now.since(admitted.last_transition_time).as_secs())
                 .unwrap_or(i32::MAX);
@@ -138,20 +135,26 @@ impl StatusDraft<'_> {
         {
             return;
         }
-        let (reason, message) = match status.conditions.reason(keys::REQUEUED).unwrap_or_default() {
-            keys::INADMISSIBLE => return,
-            CLUSTER_QUEUE_STOPPED if !is_open(self.cluster_queue().map(|queue| queue.spec.stop_policy)) => {
+        let (reason, message) = match status.why_not_requeued() {
+            None if status.conditions.reason(keys::REQUEUED) == Some(keys::INADMISSIBLE) => return,
+            Some(EvictionReason::ClusterQueueStopped)
+                if !is_open(self.cluster_queue().map(|queue| queue.spec.stop_policy)) =>
+            {
                 return;
             }
-            CLUSTER_QUEUE_STOPPED => {
+            Some(EvictionReason::ClusterQueueStopped) => {
                 ("ClusterQueueRestarted", "The ClusterQueue was restarted after being stopped")
             }
-            LOCAL_QUEUE_STOPPED if !is_open(self.local_queue().map(|queue| queue.spec.stop_policy)) => return,
-            LOCAL_QUEUE_STOPPED => {
+            Some(EvictionReason::LocalQueueStopped)
+                if !is_open(self.local_queue().map(|queue| queue.spec.stop_policy)) =>
+            {
+                return;
+            }
+            Some(EvictionReason::LocalQueueStopped) => {
                 ("LocalQueueRestarted", "The LocalQueue was restarted after being stopped")
             }
-            reason if reason.starts_with(DEACTIVATED) => {
-                if reason.ends_with(OUT_OF_TIME) {
+            Some(EvictionReason::Deactivated(cause)) => {
+                if cause == Some(DeactivationCause::MaximumExecutionTime) {
                     self.status.accumulated_past_execution_time_seconds = None;
                 }
                 ("Reactivated", "The workload was reactivated")
@@ -170,17 +173,16 @@ impl StatusDraft<'_> {
 
     fn deactivate(&mut self) {
         let status = &self.status;
-        let is_shown =
-            status.holding(keys::EVICTED).is_some_and(|eviction| eviction.reason.starts_with(DEACTIVATED))
-                && (status.has_quota() || status.conditions.is_false(keys::REQUEUED));
+        let is_shown = matches!(status.eviction_reason(), Some(EvictionReason::Deactivated(_)))
+            && (status.has_quota() || status.conditions.is_false(keys::REQUEUED));
         match status.holding(keys::DEACTIVATION_TARGET).cloned() {
-            Some(mark) => self.evict(
-                DEACTIVATED,
-                &mark.reason,
-                &format!("The workload is deactivated due to {}", mark.message),
-            ),
+            Some(mark) => {
+                let cause = (!mark.reason.is_empty()).then(|| DeactivationCause::named(&mark.reason));
+                let message = format!("{} due to {}", EvictionReason::DEACTIVATED_MESSAGE, mark.message);
+                self.evict(EvictionReason::Deactivated(cause), &mark.reason, &message)
+            }
             None if is_shown => return,
-            None => self.evict(DEACTIVATED, "", "The workload is deactivated"),
+            None => self.evict(EvictionReason::Deactivated(None), "", EvictionReason::DEACTIVATED_MESSAGE),
         }
         self.status.conditions.remove(keys::DEACTIVATION_TARGET);
         self.status.requeue_state = None;
@@ -197,7 +199,7 @@ impl StatusDraft<'_> {
         if self.status.has_quota() && self.status.is_evicted() {
             self.reset_checks();
         } else {
-            self.evict(keys::BY_CHECK, "", &format!("Evicted due to {message}"));
+            self.evict(EvictionReason::AdmissionCheck, "", &format!("Evicted due to {message}"));
         }
     }
 
@@ -209,7 +211,7 @@ impl StatusDraft<'_> {
                 (check.state == CheckState::Retry).then(|| check.retry_count.unwrap_or(0).saturating_add(1));
             check.requeue_after_seconds = None;
             check.pod_set_updates.clear();
-            let message = format!("Reset to Pending after eviction. Previously: {:?}", check.state);
+            let message = CheckMessage::Reset(check.state).to_string();
             check.set(CheckState::Pending, message, self.facts.context.now);
         }
     }

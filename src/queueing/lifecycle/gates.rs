@@ -1,11 +1,12 @@
 //! Showing whether a Workload's preemption gates hold it up.
 
 use super::StatusDraft;
-use crate::api::{PreemptionGatePosition, keys};
+use crate::api::{PendingReason, PreemptionGatePosition, keys};
 
 impl StatusDraft<'_> {
     /// A gated Workload that waits always has the condition, which tells a hub that gates are heeded here.
-    pub(super) fn track_gates(&mut self) {
+    /// `written` is why it waits, unless an earlier decision has stored that.
+    pub(super) fn track_gates(&mut self, written: Option<&PendingReason>) {
         let workload = self.facts.workload;
         if self.status.is_evicted() && !workload.status.is_evicted() {
             for gate in &mut self.status.preemption_gates {
@@ -14,9 +15,10 @@ impl StatusDraft<'_> {
                 }
             }
         }
-        let waiting = self.status.conditions.get(keys::QUOTA_RESERVED).filter(|_| !self.status.has_quota());
-        if waiting.is_some_and(|why| why.message.ends_with(keys::IS_GATED)) {
-            self.set(keys::BLOCKED_ON_GATES, true, "PreemptionGated", keys::IS_GATED);
+        let stored = written.is_none().then(|| PendingReason::of(self.status)).flatten();
+        let waiting = written.or(stored.as_ref());
+        if matches!(waiting, Some(PendingReason::PreemptionGated(_))) {
+            self.set(keys::BLOCKED_ON_GATES, true, "PreemptionGated", PendingReason::GATED);
         } else if (waiting.is_some() && !workload.spec.preemption_gates.is_empty())
             || self.status.conditions.is_true(keys::BLOCKED_ON_GATES)
         {

@@ -3,8 +3,7 @@
 use serde_json::json;
 
 use super::WorkloadFacts;
-use super::eviction::DEACTIVATED;
-use crate::api::{Event, Meta, Plan, Request, Resource, keys};
+use crate::api::{Event, EvictionReason, Meta, Plan, Request, Resource, keys};
 use crate::jobs::Job;
 use crate::store::Owner;
 
@@ -51,7 +50,7 @@ fn expire(facts: &WorkloadFacts, plan: &mut Plan) {
         }
     } else if let Some(eviction) = workload.status.holding(keys::EVICTED)
         && !workload.spec.active
-        && eviction.reason.strip_prefix(DEACTIVATED).is_some_and(|cause| !cause.is_empty())
+        && matches!(EvictionReason::of(eviction), Some(EvictionReason::Deactivated(Some(_))))
         && retention
             .after_deactivated
             .is_some_and(|period| plan.has_elapsed(eviction.last_transition_time, period, now))

@@ -9,40 +9,22 @@ mod readiness;
 
 use std::sync::Arc;
 
-pub use events::events;
-pub use housekeeping::housekeep;
-
 use super::InadmissibleReason;
-use crate::api::{Admission, Plan, Workload, WorkloadStatus, keys};
+use crate::api::{
+    Admission, FinishReason, PendingReason, Plan, PreemptionReason, Workload, WorkloadStatus, keys,
+};
 use crate::jobs::Job;
 use crate::store::{Context, Owner};
 
-/// What the scheduler has ruled about a Workload and is not stored yet.
+pub use events::events;
+pub use housekeeping::housekeep;
+
+/// What the scheduler has decided about a Workload and is not stored yet.
 #[derive(Clone, Debug, PartialEq)]
 pub enum UnstoredVerdict {
     Reserve(Admission),
-    Preempt { reason: &'static str, message: String },
-    Wait(Arc<str>),
-}
-
-impl UnstoredVerdict {
-    pub fn preempt(preemptor: Option<&Workload>, reason: &'static str) -> Self {
-        let cause = match reason {
-            "InClusterQueue" => "prioritization in the ClusterQueue",
-            "InCohortFairSharing" => "Fair Sharing within the cohort",
-            "InCohortReclaimWhileBorrowing" => "reclamation within the cohort while borrowing",
-            _ => "reclamation within the cohort",
-        };
-        let meta = preemptor.map(|workload| &workload.metadata);
-        let uid = meta.map_or("UNKNOWN", |meta| &meta.uid);
-        let job_uid = meta.and_then(|meta| meta.label(keys::JOB_UID)).unwrap_or("UNKNOWN");
-        Self::Preempt {
-            reason,
-            message: format!(
-                "Preempted to accommodate a workload (UID: {uid}, JobUID: {job_uid}) due to {cause}"
-            ),
-        }
-    }
+    Preempt { reason: PreemptionReason, message: String },
+    Wait(Arc<PendingReason>),
 }
 
 pub struct WorkloadFacts<'a> {
@@ -92,8 +74,8 @@ pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Pl
     draft.evict_if_due();
     draft.release();
     draft.requeue();
-    draft.explain_waiting();
-    draft.track_gates();
+    let pending = draft.explain_waiting();
+    draft.track_gates(pending);
     draft.list_checks();
     draft.admit();
     draft.track_pods();
@@ -117,18 +99,18 @@ impl StatusDraft<'_> {
             let message = format!(
                 "Replaced to accommodate a workload (UID: {uid}, JobUID: {job}) due to workload slice aggregation"
             );
-            self.set(keys::FINISHED, true, keys::SLICE_REPLACED, &message);
+            self.set(keys::FINISHED, true, FinishReason::SliceReplaced.as_str(), &message);
         }
         match self.facts.owner {
             Owner::Gone => {
-                self.set(keys::FINISHED, true, "OwnerNotFound", "The workload's owner no longer exists")
+                self.set(keys::FINISHED, true, FinishReason::OwnerNotFound.as_str(), FinishReason::OWNER_GONE)
             }
             Owner::Job(job) => {
                 if let Some(result) = job.own_result() {
                     self.set(
                         keys::FINISHED,
                         true,
-                        if result.succeeded { "Succeeded" } else { "Failed" },
+                        FinishReason::of_result(result.succeeded).as_str(),
                         &result.message,
                     );
                 }

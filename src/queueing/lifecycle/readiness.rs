@@ -1,8 +1,7 @@
 //! What a running job's pods are doing: `waitForPodsReady`, and quota that is no longer needed.
 
 use super::StatusDraft;
-use crate::api::ReclaimablePod;
-use crate::api::keys::{self, RECOVERING, STARTING};
+use crate::api::{DeactivationCause, EvictionReason, ReclaimablePod, keys};
 use crate::config::WaitForPodsReady;
 use crate::jobs::Job;
 use crate::store::Owner;
@@ -15,7 +14,7 @@ impl StatusDraft<'_> {
         let Some(settings) = &self.facts.context.config.wait_for_pods_ready else { return };
         if !self.status.is_admitted() {
             if self.status.conditions.get(keys::PODS_READY).is_some() {
-                self.set(keys::PODS_READY, false, STARTING, NOT_READY);
+                self.set(keys::PODS_READY, false, keys::STARTING, NOT_READY);
             }
         } else if !self.status.is_evicted() && !self.status.conditions.is_true(keys::DEACTIVATION_TARGET) {
             self.show_readiness();
@@ -35,7 +34,7 @@ impl StatusDraft<'_> {
         let is_over = limit.is_some_and(|limit| count > limit);
         if is_over {
             let message = "exceeding the maximum number of re-queuing retries";
-            self.set(keys::DEACTIVATION_TARGET, true, "RequeuingLimitExceeded", message);
+            self.set(keys::DEACTIVATION_TARGET, true, DeactivationCause::RequeuingLimit.name(), message);
         }
         is_over
     }
@@ -79,11 +78,11 @@ impl StatusDraft<'_> {
             Owner::Nobody => false,
             Owner::Foreign(_) | Owner::Unseen | Owner::Gone => return,
         };
-        let is_recovering = self.status.conditions.reason(keys::PODS_READY) == Some(RECOVERING);
+        let is_recovering = self.status.conditions.reason(keys::PODS_READY) == Some(keys::RECOVERING);
         match (is_ready, self.status.conditions.is_true(keys::PODS_READY)) {
             (true, true) => {}
             (true, false) => {
-                let reason = if is_recovering { "Recovered" } else { "Started" };
+                let reason = if is_recovering { keys::RECOVERED } else { "Started" };
                 self.set(
                     keys::PODS_READY,
                     true,
@@ -95,11 +94,11 @@ impl StatusDraft<'_> {
                 self.set(
                     keys::PODS_READY,
                     false,
-                    RECOVERING,
+                    keys::RECOVERING,
                     "At least one pod has failed, waiting for recovery",
                 );
             }
-            (false, _) => self.set(keys::PODS_READY, false, STARTING, NOT_READY),
+            (false, _) => self.set(keys::PODS_READY, false, keys::STARTING, NOT_READY),
         }
     }
 
@@ -121,6 +120,6 @@ impl StatusDraft<'_> {
         let delay = crate::api::backoff(settings.backoff_base, settings.backoff_max, earlier.unsigned_abs());
         self.set_requeue_time(Some(now + delay));
         let message = format!("Exceeded the PodsReady timeout {}", self.facts.workload.metadata.key());
-        self.evict(keys::PODS_READY_TIMEOUT, cause, &message);
+        self.evict(EvictionReason::PodsReadyTimeout, cause, &message);
     }
 }

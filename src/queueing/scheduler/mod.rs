@@ -9,7 +9,6 @@ mod assignment;
 mod cohorts;
 mod history;
 mod nomination;
-mod obstacle;
 mod order;
 mod pending_queue;
 mod planner;
@@ -35,7 +34,10 @@ use self::planner::{RequeueCause, RoundPlanner};
 use self::policy::QueuePolicy;
 use self::reservation::{Reservation, VictimOrder};
 use self::workloads::WorkloadLocation;
-use crate::api::{Admission, ClusterQueue, Cohort, Key, ResourceFlavor, ResourceFlavorSpec, Time};
+use crate::api::{
+    Admission, ClusterQueue, Cohort, Key, PendingReason, PreemptionReason, ResourceFlavor,
+    ResourceFlavorSpec, Time,
+};
 use crate::config::{Config, FairSharing};
 use crate::quota::{Demand, FlavorResources, NodeId, NodeKind, NodeSpec, Tree, Usage};
 
@@ -75,12 +77,12 @@ pub enum Verdict {
     Preempt {
         victim: Key,
         preemptor: Key,
-        reason: &'static str,
+        reason: PreemptionReason,
     },
-    /// Given only when the message differs from the last one for this pending Workload.
+    /// Given only when the reason differs from the last one for this pending Workload.
     Wait {
         key: Key,
-        message: Arc<str>,
+        reason: Arc<PendingReason>,
     },
 }
 

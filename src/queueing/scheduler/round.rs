@@ -6,12 +6,12 @@ use std::collections::HashSet;
 use super::Scheduler;
 use super::assignment::{Assigner, Assignment};
 use super::nomination::{Nomination, nominate};
-use super::obstacle::Obstacle;
 use super::order::HeadOrder;
 use super::pending_queue::PendingId;
 use super::policy::QueuePolicy;
 use super::preemption::Victim;
-use crate::api::{Key, ReclaimWithinCohortPolicy};
+use crate::api::Obstacle;
+use crate::api::{Key, PendingReason, ReclaimWithinCohortPolicy};
 use crate::quota::{Amount, Charge, Demand, NodeId, TreeView};
 
 /// The Workload whose turn it is in one queue.
@@ -50,11 +50,8 @@ pub enum HeadOutcome {
     /// another queue's next admission may give it a victim.
     Block(Vec<Obstacle>),
     /// An earlier head took or held back what this one counted on.
-    Skip(&'static str),
+    Skip(PendingReason),
 }
-
-const NO_LONGER_FITS: &str = "Workload no longer fits after processing another workload";
-const SHARES_VICTIMS: &str = "Workload has overlapping preemption targets with another workload";
 
 struct Round<'a> {
     scheduler: &'a Scheduler,
@@ -139,7 +136,7 @@ impl Round<'_> {
             && self.actual.fits(head.queue, &charge)
             && self.promised.fits(head.queue, &charge))
         {
-            return self.skip(head, NO_LONGER_FITS);
+            return self.skip(head, PendingReason::NoLongerFits);
         }
         self.actual.charge(head.queue, &charge);
         self.promised.charge(head.queue, &charge);
@@ -150,14 +147,14 @@ impl Round<'_> {
 
     fn preempt(&mut self, head: &Head, assignment: Assignment, victims: Vec<Victim>) -> Charge {
         if victims.iter().any(|victim| self.victims.contains(victim.key())) {
-            return self.skip(head, SHARES_VICTIMS);
+            return self.skip(head, PendingReason::OverlappingVictims);
         }
         let reservations = || victims.iter().map(|victim| &victim.reservation);
         reservations().for_each(|reservation| self.promised.release(reservation.queue, &reservation.charge));
         if !self.promised.fits(head.queue, &assignment.charge) {
             reservations()
                 .for_each(|reservation| self.promised.charge(reservation.queue, &reservation.charge));
-            return self.skip(head, NO_LONGER_FITS);
+            return self.skip(head, PendingReason::NoLongerFits);
         }
         self.promised.charge(head.queue, &assignment.charge);
         self.victims.extend(victims.iter().map(|victim| victim.key().clone()));
@@ -192,8 +189,8 @@ impl Round<'_> {
         assignment.charge.iter().map(held).collect()
     }
 
-    fn skip(&mut self, head: &Head, message: &'static str) -> Charge {
-        self.decide(head, HeadOutcome::Skip(message));
+    fn skip(&mut self, head: &Head, reason: PendingReason) -> Charge {
+        self.decide(head, HeadOutcome::Skip(reason));
         Charge::default()
     }
 

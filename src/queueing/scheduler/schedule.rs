@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 
 use super::assignment::Assignment;
 use super::nomination::Nomination;
-use super::obstacle::Obstacle;
 use super::pending_queue::{PendingId, PendingQueue};
 use super::preemption::Victim;
 use super::reservation::{Reservation, VictimOrder};
 use super::round::{self, Decision, Head, HeadOutcome};
 use super::{Scheduler, Verdict};
+use crate::api::Obstacle;
+use crate::api::PendingReason;
 use crate::api::Time;
-use crate::api::keys::AWAITS_VICTIMS;
 use crate::quota::NodeId;
 
 impl Scheduler {
@@ -111,28 +111,28 @@ impl Scheduler {
         verdicts: &mut Vec<Verdict>,
     ) {
         let pending_queue = self.pending_queue(queue);
-        let message = pending_queue.explain(pending_id, obstacles, is_gated);
+        let reason = pending_queue.explain(pending_id, obstacles, is_gated);
         pending_queue.park(pending_id);
-        pending_queue.tell_parked(pending_id, &message, verdicts);
+        pending_queue.tell_parked(pending_id, &reason, verdicts);
     }
 
     /// Tells a head why it waits, after a round that changed nothing.
     fn settle(&mut self, Decision { queue, pending_id, outcome }: Decision, verdicts: &mut Vec<Verdict>) {
-        let message = match outcome {
+        let reason = match outcome {
             HeadOutcome::Preempt(nomination) => {
-                let shortage = self.pending_queue(queue).explain(
+                let no_fit = self.pending_queue(queue).explain(
                     &pending_id,
                     nomination.assignment.obstacles.clone(),
                     false,
                 );
                 self.preempt(queue, &pending_id, nomination, verdicts);
-                format!("{shortage}. {AWAITS_VICTIMS} of other workload(s)").into()
+                PendingReason::Preempting(no_fit.shortage().cloned().unwrap_or_default()).into()
             }
             HeadOutcome::Block(obstacles) => self.pending_queue(queue).explain(&pending_id, obstacles, false),
-            HeadOutcome::Skip(message) => message.into(),
+            HeadOutcome::Skip(reason) => reason.into(),
             HeadOutcome::Reserve(_) | HeadOutcome::Park(_) | HeadOutcome::Gate(_) => return,
         };
-        self.pending_queue(queue).tell_blocker(&pending_id, &message, verdicts);
+        self.pending_queue(queue).tell_blocker(&pending_id, &reason, verdicts);
         self.planner.unexplained.insert(queue);
     }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::pending_queue::{LastMessage, PendingId, PendingQueue, Rank};
+use super::pending_queue::{LastReason, PendingId, PendingQueue, Rank};
 use super::planner::RequeueCause;
 use super::reservation::{Reservation, VictimOrder, WorkloadId};
 use super::{Pending, Reserved, Scheduler};
@@ -84,7 +84,7 @@ impl Scheduler {
     }
 
     /// Forgets the Workload, and returns what it was last told if it was pending.
-    fn vacate(&mut self, key: &Key) -> LastMessage {
+    fn vacate(&mut self, key: &Key) -> LastReason {
         let (queue, told) = match self.locations.remove(key)? {
             WorkloadLocation::Waiting(queue, pending_id) => {
                 (queue, self.change_line(queue, |pending_queue| pending_queue.remove(&pending_id)))

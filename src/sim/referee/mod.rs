@@ -15,9 +15,9 @@ use super::objects::JOB;
 use super::rules::is_finished;
 use super::server::{Commit, Server};
 use super::world::{Actor, Verdict};
+use crate::api::Placement;
 use crate::api::{Key, Resource, Time, Workload, WorkloadStatus, keys};
 use crate::config::Config;
-use crate::federation::Placement;
 
 #[derive(Default)]
 pub struct Referee {

@@ -2,7 +2,7 @@
 
 use super::mode::{FitMode, FlavorScore};
 use super::{Assigner, Request};
-use crate::queueing::scheduler::obstacle::{Cause, Mismatch};
+use crate::api::{FlavorMismatch, ObstacleCause};
 use crate::queueing::scheduler::policy::{Group, GroupFlavor};
 use crate::queueing::scheduler::preemption::find_victims;
 use crate::quota::{Amount, Charge, FlavorResource, PodSetDemand, TreeView};
@@ -22,27 +22,29 @@ impl Assigner<'_> {
         pod_set: &PodSetDemand,
         group: &Group,
         flavor: &GroupFlavor,
-    ) -> Option<Mismatch> {
-        let Some(spec) = self.scheduler.flavors.get(&*flavor.name) else { return Some(Mismatch::Missing) };
+    ) -> Option<FlavorMismatch> {
+        let Some(spec) = self.scheduler.flavors.get(&*flavor.name) else {
+            return Some(FlavorMismatch::Missing);
+        };
         let is_kept = |flavor: &GroupFlavor| pod_set.kept_flavors.iter().any(|kept| **kept == *flavor.name);
         if !is_kept(flavor) && group.flavors.iter().any(is_kept) {
-            return Some(Mismatch::NotKept);
+            return Some(FlavorMismatch::NotKept);
         }
         if self.head.demand.flavors_out_of_reach.iter().any(|name| **name == *flavor.name) {
-            return Some(Mismatch::OutOfReach);
+            return Some(FlavorMismatch::OutOfReach);
         }
         let (has_topology, asks) = (spec.topology_name.is_some(), pod_set.asks_for_topology);
         if has_topology && !self.head.policy.mode.federated {
-            return Some(Mismatch::TopologyUnsupported);
+            return Some(FlavorMismatch::TopologyUnsupported);
         }
         // Where a group has flavors with and without a topology, each pod set keeps to its kind.
         if has_topology != asks && group.flavors.iter().any(|other| self.has_topology(other) == asks) {
-            return Some(if asks { Mismatch::LacksTopology } else { Mismatch::OnlyTopology });
+            return Some(if asks { FlavorMismatch::LacksTopology } else { FlavorMismatch::OnlyTopology });
         }
         if let Some(taint) = pod_set.constraints.untolerated_taint(spec) {
-            return Some(Mismatch::Taint(taint.clone()));
+            return Some(FlavorMismatch::Taint(taint.clone()));
         }
-        (!pod_set.constraints.allows_labels(&spec.node_labels)).then_some(Mismatch::Affinity)
+        (!pod_set.constraints.allows_labels(&spec.node_labels)).then_some(FlavorMismatch::Affinity)
     }
 
     pub(super) fn has_topology(&self, flavor: &GroupFlavor) -> bool {
@@ -55,7 +57,7 @@ impl Assigner<'_> {
         flavor: &'g GroupFlavor,
         requests: &[Request],
         taken: &Charge,
-        causes: &mut Vec<Cause>,
+        causes: &mut Vec<ObstacleCause>,
     ) -> FlavorOption<'g> {
         let (queue, fungibility) = (self.head.queue, &self.head.policy.fungibility);
         let mut offer =
@@ -71,10 +73,16 @@ impl Assigner<'_> {
                 let ceiling = self.view.ceiling(queue, flavor_resource);
                 offer.contested.push(flavor_resource);
                 if total > ceiling {
-                    causes.push(Cause::AboveCeiling { flavor, resource, earlier, request: amount, ceiling });
+                    causes.push(ObstacleCause::AboveCeiling {
+                        flavor,
+                        resource,
+                        earlier,
+                        request: amount,
+                        ceiling,
+                    });
                     FlavorScore::WORST
                 } else {
-                    causes.push(Cause::InUse { flavor, resource, request: amount });
+                    causes.push(ObstacleCause::InUse { flavor, resource, request: amount });
                     let worth_a_search =
                         offer.worst.mode != FitMode::NoFit && self.may_preempt_for(flavor_resource, total);
                     if worth_a_search {

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use self::flavor::FlavorOption;
 use self::mode::FitMode;
 use super::Scheduler;
-use super::obstacle::{Cause, Obstacle};
 use super::policy::Group;
 use super::round::Head;
 use crate::api::{Admission, DelayedTopologyRequestState, PodSetAssignment, Quantity};
+use crate::api::{Obstacle, ObstacleCause};
 use crate::quota::{Charge, FlavorResource, PODS, PodSetDemand, TreeView};
 
 #[derive(Clone, Debug, Default)]
@@ -106,14 +106,14 @@ impl Assigner<'_> {
     }
 
     /// What rules out the pod set on any flavor.
-    fn refusal(&self, pod_set: &PodSetDemand, count: i32) -> Option<Cause> {
+    fn refusal(&self, pod_set: &PodSetDemand, count: i32) -> Option<ObstacleCause> {
         if pod_set.asks_for_topology && !self.head.policy.mode.federated {
-            return Some(Cause::TopologyUnsupported);
+            return Some(ObstacleCause::TopologyUnsupported);
         }
         let (resource, _) = pod_set.amounts(count).find(|(resource, amount)| {
             *amount > 0 && !self.scheduler.ignore_undeclared && !self.head.policy.covers(resource)
         })?;
-        Some(Cause::Uncovered { resource: resource.clone() })
+        Some(ObstacleCause::Uncovered { resource: resource.clone() })
     }
 
     fn best_offer<'g>(
@@ -128,7 +128,7 @@ impl Assigner<'_> {
         let (mut best, mut causes, mut resume_at) = (None::<FlavorOption>, Vec::new(), 0);
         for (index, flavor) in group.flavors.iter().enumerate().skip(start) {
             if let Some(mismatch) = self.mismatch(pod_set, group, flavor) {
-                causes.push(Cause::Unsuitable { flavor: flavor.name.clone(), mismatch });
+                causes.push(ObstacleCause::Unsuitable { flavor: flavor.name.clone(), mismatch });
                 continue;
             }
             let offer = self.offer(flavor, requests, &into.charge, &mut causes);
@@ -143,7 +143,9 @@ impl Assigner<'_> {
         }
         if group.flavors.is_empty() {
             causes.extend(
-                requests.iter().map(|request| Cause::Uncovered { resource: request.resource.clone() }),
+                requests
+                    .iter()
+                    .map(|request| ObstacleCause::Uncovered { resource: request.resource.clone() }),
             );
         }
         if best.as_ref().is_none_or(|best| !best.contested.is_empty()) {

@@ -16,7 +16,7 @@ use self::notices::Explanation;
 use super::nomination::Nomination;
 use super::planner::RequeueCause;
 use super::reservation::WorkloadId;
-use crate::api::Time;
+use crate::api::{PendingReason, Time};
 use crate::quota::Demand;
 
 /// The least goes first.
@@ -34,12 +34,12 @@ pub struct PendingId {
     class: u64,
 }
 
-/// The last message that a Workload was given.
-pub type LastMessage = Option<Arc<str>>;
+/// The last reason that a Workload was given.
+pub type LastReason = Option<Arc<PendingReason>>;
 
 struct EquivalenceClass {
     demand: Demand,
-    members: BTreeMap<PendingId, LastMessage>,
+    members: BTreeMap<PendingId, LastReason>,
     /// The members to be given the explanation when the class is next parked.
     untold: BTreeSet<PendingId>,
     explanation: Option<Explanation>,
@@ -106,7 +106,7 @@ impl PendingQueue {
         self.retries.first()
     }
 
-    pub fn insert(&mut self, rank: Rank, demand: Demand, told: LastMessage) -> PendingId {
+    pub fn insert(&mut self, rank: Rank, demand: Demand, told: LastReason) -> PendingId {
         let class_id = *self.class_ids.entry((demand.clone(), rank.priority)).or_insert_with(|| {
             self.minimums.add(&demand);
             self.classes_created += 1;
@@ -133,7 +133,7 @@ impl PendingQueue {
         pending_id
     }
 
-    pub fn remove(&mut self, pending_id: &PendingId) -> LastMessage {
+    pub fn remove(&mut self, pending_id: &PendingId) -> LastReason {
         self.unexplained.remove(pending_id);
         self.preemptor.take_if(|preemptor| preemptor.pending_id == *pending_id);
         self.blocker.take_if(|blocker| blocker == pending_id);

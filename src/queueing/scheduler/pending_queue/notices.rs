@@ -4,63 +4,74 @@
 use std::sync::Arc;
 
 use super::{PendingId, PendingQueue};
-use crate::api::keys::IS_GATED;
+use crate::api::{Obstacle, PendingReason, Shortage};
 use crate::queueing::scheduler::Verdict;
-use crate::queueing::scheduler::obstacle::{Obstacle, describe};
-
-const BEHIND_STRICT_HEAD: &str =
-    "Waiting behind the first Workload of this StrictFIFO ClusterQueue, which cannot be admitted yet";
-const BEHIND_HEAD: &str =
-    "Waiting behind the first Workload of this ClusterQueue, which is next to get quota";
 
 /// Why a class does not fit.
 pub struct Explanation {
     obstacles: Vec<Obstacle>,
-    message: Arc<str>,
+    reason: Arc<PendingReason>,
     epoch: u64,
     is_gated: bool,
 }
 
 impl PendingQueue {
-    /// The message for the head's class. It is kept for as long as it names every obstacle, or it
+    /// Why the head's class does not fit. That is kept for as long as it names every obstacle, or it
     /// would change with each Workload that starts or ends. The rest of the class is told again
     /// only after a change of configuration, or of whether only its gates hold it up.
-    pub fn explain(&mut self, head: &PendingId, obstacles: Vec<Obstacle>, is_gated: bool) -> Arc<str> {
-        let Some(class) = self.classes.get_mut(&head.class) else { return describe(&obstacles).into() };
+    pub fn explain(
+        &mut self,
+        head: &PendingId,
+        obstacles: Vec<Obstacle>,
+        is_gated: bool,
+    ) -> Arc<PendingReason> {
+        let Some(class) = self.classes.get_mut(&head.class) else {
+            return PendingReason::NoFit(Shortage::new(&obstacles)).into();
+        };
         let is_current = |old: &Explanation| old.epoch == self.epoch && old.is_gated == is_gated;
         if let Some(old) = &class.explanation
             && is_current(old)
             && obstacles.iter().all(|obstacle| old.obstacles.contains(obstacle))
         {
-            return old.message.clone();
+            return old.reason.clone();
         }
-        let shortage = describe(&obstacles);
-        let message = Arc::<str>::from(if is_gated { format!("{shortage}. {IS_GATED}") } else { shortage });
-        if class.explanation.as_ref().is_some_and(|old| !is_current(old) && old.message != message) {
+        let with_shortage = if is_gated { PendingReason::PreemptionGated } else { PendingReason::NoFit };
+        let reason = Arc::new(with_shortage(Shortage::new(&obstacles)));
+        if class.explanation.as_ref().is_some_and(|old| !is_current(old) && old.reason != reason) {
             class.untold.extend(class.members.keys().cloned());
         }
         class.explanation =
-            Some(Explanation { obstacles, message: message.clone(), epoch: self.epoch, is_gated });
-        message
+            Some(Explanation { obstacles, reason: reason.clone(), epoch: self.epoch, is_gated });
+        reason
     }
 
     /// Tells a head that was just parked, and under BestEffortFIFO its class too.
-    pub fn tell_parked(&mut self, head: &PendingId, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
+    pub fn tell_parked(
+        &mut self,
+        head: &PendingId,
+        reason: &Arc<PendingReason>,
+        verdicts: &mut Vec<Verdict>,
+    ) {
         if self.strict {
-            return self.tell_blocker(head, message, verdicts);
+            return self.tell_blocker(head, reason, verdicts);
         }
-        self.tell(head, message, verdicts);
+        self.tell(head, reason, verdicts);
         let untold = self.classes.get_mut(&head.class).map(|class| std::mem::take(&mut class.untold));
         for pending_id in untold.into_iter().flatten() {
-            self.tell(&pending_id, message, verdicts);
+            self.tell(&pending_id, reason, verdicts);
         }
     }
 
     /// Tells a head that keeps its place, and so holds up the line.
-    pub fn tell_blocker(&mut self, head: &PendingId, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
+    pub fn tell_blocker(
+        &mut self,
+        head: &PendingId,
+        reason: &Arc<PendingReason>,
+        verdicts: &mut Vec<Verdict>,
+    ) {
         let overtaken = self.blocker.replace(head.clone());
         self.unexplained.extend(overtaken);
-        self.tell_apart_from_class(head, message, verdicts);
+        self.tell_apart_from_class(head, reason, verdicts);
     }
 
     /// Tells those whom no round reached. Call it once rounds have nothing more to decide.
@@ -68,40 +79,41 @@ impl PendingQueue {
         if self.unexplained.is_empty() {
             return;
         }
-        let behind = Arc::from(if self.strict { BEHIND_STRICT_HEAD } else { BEHIND_HEAD });
+        let behind =
+            Arc::from(if self.strict { PendingReason::BehindStrictHead } else { PendingReason::BehindHead });
         for pending_id in std::mem::take(&mut self.unexplained) {
-            match self.parked_message(&pending_id) {
-                Some(message) => self.tell(&pending_id, &message, verdicts),
+            match self.parked_reason(&pending_id) {
+                Some(reason) => self.tell(&pending_id, &reason, verdicts),
                 None => self.tell_apart_from_class(&pending_id, &behind, verdicts),
             }
         }
     }
 
-    fn parked_message(&self, pending_id: &PendingId) -> Option<Arc<str>> {
+    fn parked_reason(&self, pending_id: &PendingId) -> Option<Arc<PendingReason>> {
         let class = self.classes.get(&pending_id.class)?;
         let explanation = class.explanation.as_ref()?;
-        (!self.strict && self.parked.contains(class.first()?)).then(|| explanation.message.clone())
+        (!self.strict && self.parked.contains(class.first()?)).then(|| explanation.reason.clone())
     }
 
     fn tell_apart_from_class(
         &mut self,
         pending_id: &PendingId,
-        message: &Arc<str>,
+        reason: &Arc<PendingReason>,
         verdicts: &mut Vec<Verdict>,
     ) {
-        self.tell(pending_id, message, verdicts);
+        self.tell(pending_id, reason, verdicts);
         if let Some(class) = self.classes.get_mut(&pending_id.class) {
             class.untold.insert(pending_id.clone());
         }
     }
 
-    fn tell(&mut self, pending_id: &PendingId, message: &Arc<str>, verdicts: &mut Vec<Verdict>) {
+    fn tell(&mut self, pending_id: &PendingId, reason: &Arc<PendingReason>, verdicts: &mut Vec<Verdict>) {
         self.unexplained.remove(pending_id);
         let Some(class) = self.classes.get_mut(&pending_id.class) else { return };
         class.untold.remove(pending_id);
-        if let Some(told) = class.members.get_mut(pending_id).filter(|told| told.as_ref() != Some(message)) {
-            *told = Some(message.clone());
-            verdicts.push(Verdict::Wait { key: pending_id.rank.who.key.clone(), message: message.clone() });
+        if let Some(told) = class.members.get_mut(pending_id).filter(|told| told.as_ref() != Some(reason)) {
+            *told = Some(reason.clone());
+            verdicts.push(Verdict::Wait { key: pending_id.rank.who.key.clone(), reason: reason.clone() });
         }
     }
 }

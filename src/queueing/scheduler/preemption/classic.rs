@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{IN_QUEUE, RECLAIM_WHILE_BORROWING, RECLAMATION, Search, Victim, VictimSelection};
+use super::{Search, Victim, VictimSelection};
+use crate::api::PreemptionReason;
 use crate::queueing::scheduler::reservation::Reservation;
 use crate::quota::{NodeId, TreeView};
 
@@ -127,10 +128,12 @@ fn yields_to_borrower(search: &Search, reservation: &Reservation) -> bool {
             .is_none_or(|highest| priority <= highest)
 }
 
-fn reason(search: &Search, source: &CandidateQueue, reservation: &Reservation) -> &'static str {
+fn reason(search: &Search, source: &CandidateQueue, reservation: &Reservation) -> PreemptionReason {
     match source.class {
-        VictimClass::SameQueue => IN_QUEUE,
-        VictimClass::Rival if yields_to_borrower(search, reservation) => RECLAIM_WHILE_BORROWING,
-        VictimClass::Entitled | VictimClass::Rival => RECLAMATION,
+        VictimClass::SameQueue => PreemptionReason::InClusterQueue,
+        VictimClass::Rival if yields_to_borrower(search, reservation) => {
+            PreemptionReason::InCohortReclaimWhileBorrowing
+        }
+        VictimClass::Entitled | VictimClass::Rival => PreemptionReason::InCohortReclamation,
     }
 }

@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::{FAIR_SHARING, IN_QUEUE, RECLAMATION, Search, Victim, VictimSelection};
+use super::{Search, Victim, VictimSelection};
+use crate::api::PreemptionReason;
 use crate::config::PreemptionStrategy;
 use crate::queueing::scheduler::reservation::{Reservation, VictimOrder};
 use crate::queueing::scheduler::tournament::Tournament;
@@ -75,9 +76,9 @@ impl<'a> TreeWalk<'a> {
         while let Some((queue, front)) = self.next_target() {
             let Some(rest) = remaining.get_mut(&queue) else { break };
             if queue == own_queue {
-                self.evict(front, IN_QUEUE);
+                self.evict(front, PreemptionReason::InClusterQueue);
             } else if within_nominal {
-                self.evict(front, RECLAMATION);
+                self.evict(front, PreemptionReason::InCohortReclamation);
             } else {
                 let victim = self.first_allowed(strategy, queue, std::iter::once(front).chain(&mut *rest));
                 if victim.is_none_or(|victim| !Arc::ptr_eq(victim, front)) {
@@ -87,7 +88,7 @@ impl<'a> TreeWalk<'a> {
                     self.set_front(queue, None);
                     continue;
                 };
-                self.evict(victim, FAIR_SHARING);
+                self.evict(victim, PreemptionReason::InCohortFairSharing);
             }
             self.set_front(queue, rest.next());
         }
@@ -101,7 +102,7 @@ impl<'a> TreeWalk<'a> {
         }
         while let Some((queue, front)) = self.next_target() {
             if let Some(victim) = self.first_allowed(strategy, queue, std::iter::once(front)) {
-                self.evict(victim, FAIR_SHARING);
+                self.evict(victim, PreemptionReason::InCohortFairSharing);
             }
             self.set_front(queue, None);
         }
@@ -143,7 +144,7 @@ impl<'a> TreeWalk<'a> {
         Some((*own_side, other_side))
     }
 
-    fn evict(&mut self, reservation: &Arc<Reservation>, reason: &'static str) {
+    fn evict(&mut self, reservation: &Arc<Reservation>, reason: PreemptionReason) {
         self.view.release(reservation.queue, &reservation.charge);
         self.plan.evict(reservation, reason);
     }

@@ -9,18 +9,14 @@ use super::Scheduler;
 use super::reservation::Reservation;
 use super::round::Head;
 
+use crate::api::PreemptionReason;
 use crate::api::{Key, ReclaimWithinCohortPolicy, WithinClusterQueuePolicy};
 use crate::quota::{Charge, FlavorResource, NodeId, NodeKind, TreeView};
-
-const IN_QUEUE: &str = "InClusterQueue";
-const RECLAMATION: &str = "InCohortReclamation";
-const RECLAIM_WHILE_BORROWING: &str = "InCohortReclaimWhileBorrowing";
-const FAIR_SHARING: &str = "InCohortFairSharing";
 
 #[derive(Clone)]
 pub struct Victim {
     pub reservation: Arc<Reservation>,
-    pub reason: &'static str,
+    pub reason: PreemptionReason,
 }
 
 impl Victim {
@@ -151,7 +147,7 @@ impl<'a> VictimSelection<'a> {
         VictimSelection { search, may_borrow, view: search.scheduler.tree.view(), victims: Vec::new() }
     }
 
-    fn evict(&mut self, reservation: &Arc<Reservation>, reason: &'static str) {
+    fn evict(&mut self, reservation: &Arc<Reservation>, reason: PreemptionReason) {
         self.view.release(reservation.queue, &reservation.charge);
         self.victims.push(Victim { reservation: reservation.clone(), reason });
     }

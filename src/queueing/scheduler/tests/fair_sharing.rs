@@ -36,7 +36,7 @@ fn preemption_evens_out_the_weighted_shares() {
     for _ in 0..20 {
         for verdict in cluster.verdicts(usize::MAX) {
             if let Verdict::Preempt { victim, reason, .. } = verdict {
-                assert_eq!((&victim.name[..1], reason), ("b", "InCohortFairSharing"));
+                assert_eq!((&victim.name[..1], reason.as_str()), ("b", "InCohortFairSharing"));
                 cluster.requeue(&victim.name);
             }
         }

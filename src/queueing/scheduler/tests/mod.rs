@@ -125,7 +125,7 @@ impl Cluster {
     fn run(&mut self) -> Vec<String> {
         let to_text = |verdict| match verdict {
             Verdict::Reserve { key, .. } => Some(format!("+{}", key.name)),
-            Verdict::Preempt { victim, reason, .. } => Some(format!("-{} {reason}", victim.name)),
+            Verdict::Preempt { victim, reason, .. } => Some(format!("-{} {}", victim.name, reason.as_str())),
             Verdict::Wait { .. } => None,
         };
         self.verdicts(usize::MAX).into_iter().filter_map(to_text).collect()
@@ -144,7 +144,8 @@ impl Cluster {
                 Verdict::Preempt { victim, .. } => {
                     self.jobs.get_mut(&*victim.name).unwrap().reserved.as_mut().unwrap().0.evicted = true;
                 }
-                Verdict::Wait { key, message } => {
+                Verdict::Wait { key, reason } => {
+                    let message = reason.to_string();
                     drop(self.messages.insert(key.name.to_string(), message.to_string()))
                 }
             }

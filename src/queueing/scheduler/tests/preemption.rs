@@ -184,7 +184,7 @@ fn a_gated_workload_preempts_nobody_and_holds_nobody_up_until_its_gate_opens() {
         set_gate(&mut cluster, name, true);
     }
     assert_eq!(cluster.run(), ["+small"]);
-    let is_gated = |name: &str| cluster.messages[name].ends_with(crate::api::keys::IS_GATED);
+    let is_gated = |name: &str| cluster.messages[name].ends_with(crate::api::PendingReason::GATED);
     assert_eq!(["high", "twin", "peer"].map(is_gated), [true, true, false]);
 
     set_gate(&mut cluster, "twin", false);

@@ -94,7 +94,8 @@ impl Play {
             match &batch[0] {
                 Verdict::Reserve { key, admission } => self.check_reservation(&key.name, admission),
                 Verdict::Preempt { preemptor, .. } => self.check_preemption(&preemptor.name, batch),
-                Verdict::Wait { key, message } => {
+                Verdict::Wait { key, reason } => {
+                    let message = reason.to_string();
                     assert!(self.item(&key.name).flavor.is_none() && !message.is_empty());
                 }
             }
@@ -128,7 +129,7 @@ impl Play {
         let victims: Vec<(&str, &str)> = batch
             .iter()
             .filter_map(|verdict| match verdict {
-                Verdict::Preempt { victim, reason, .. } => Some((&*victim.name, *reason)),
+                Verdict::Preempt { victim, reason, .. } => Some((&*victim.name, reason.as_str())),
                 _ => None,
             })
             .collect();

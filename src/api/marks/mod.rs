@@ -1,0 +1,17 @@
+//! What mkhub stores on Kueue's objects and on copies. Each file writes and reads one mark, and its
+//! test pins the stored form, which later releases must still read.
+
+pub mod earlier_run;
+pub mod given_up;
+pub mod lost_runs;
+mod placement;
+mod stamp;
+mod unaccounted;
+mod worker_identity;
+mod worker_quota;
+
+pub use placement::{Placement, PlacementState, UnseenReason};
+pub use stamp::Stamp;
+pub use unaccounted::{Unaccounted, UnaccountedCopy};
+pub use worker_identity::WorkerIdentity;
+pub use worker_quota::WorkerQuota;

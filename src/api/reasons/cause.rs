@@ -1,0 +1,169 @@
+//! The root of a stored message, for those who have only the text, such as `mkhub explain`.
+//!
+//! Messages quote each other: an eviction quotes a check, which quotes a worker, which may quote its
+//! API server. So this looks for the innermost cause wherever it stands.
+
+use super::pending::AWAITS_VICTIMS;
+use super::shortage::{ABOVE_CAPACITY, QUOTA_IN_USE};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    Deactivated,
+    /// Cordoned, being drained or out of service.
+    WorkerClosed,
+    ClusterSelector,
+    OwnGateClosed,
+    Preempting,
+    QuotaInUse,
+    AboveCapacity,
+    ResourceUncovered,
+    UntoleratedTaint,
+    NodeAffinity,
+    NamespaceMismatch,
+    InvalidRequests,
+    QueueStopped,
+    QueueMissing,
+    WorkerInactive,
+    QueueInactive,
+    AdmissionGated,
+    KindUnserved,
+    NameTaken,
+    NamespaceMissing,
+    Refused,
+    WorkerUnreachable,
+    EarlierRun,
+    UnreadableDependency,
+    TooManyDependencies,
+    AwaitsObject,
+    AwaitsCheck,
+    Unconsidered,
+}
+
+/// The first that matches decides, so a cause comes before what merely follows from it.
+const PHRASES: [(Cause, &[&str]); 28] = [
+    (Cause::Deactivated, &["deactivated the Workload", "is deactivated"]),
+    (Cause::WorkerClosed, &["is cordoned", "is being drained", "is out of service"]),
+    (Cause::ClusterSelector, &["cluster-selector"]),
+    (Cause::OwnGateClosed, &["own gate forbids"]),
+    (Cause::Preempting, &["would preempt", "is preempting", AWAITS_VICTIMS]),
+    (Cause::QuotaInUse, &[QUOTA_IN_USE]),
+    (Cause::AboveCapacity, &[ABOVE_CAPACITY]),
+    (Cause::ResourceUncovered, &["unavailable in ClusterQueue"]),
+    (Cause::UntoleratedTaint, &["untolerated taint"]),
+    (Cause::NodeAffinity, &["node affinity"]),
+    (Cause::NamespaceMismatch, &["doesn't match ClusterQueue selector"]),
+    (Cause::InvalidRequests, &["LimitRange", "resources validation failed"]),
+    (Cause::QueueStopped, &["Queue is stopped"]),
+    (Cause::QueueMissing, &["doesn't exist"]),
+    (Cause::WorkerInactive, &["is inactive (", "has no MultiKueueCluster", "lists none"]),
+    (Cause::QueueInactive, &["is inactive"]),
+    (Cause::AdmissionGated, &["is gated by"]),
+    (Cause::KindUnserved, &["does not serve this kind"]),
+    (Cause::NameTaken, &["that is not this hub's"]),
+    (Cause::NamespaceMissing, &["namespaces \""]),
+    (Cause::Refused, &["refused the"]),
+    (Cause::WorkerUnreachable, &["cannot be reached", "which is lost"]),
+    (Cause::EarlierRun, &["earlier run", "earlier job"]),
+    (Cause::UnreadableDependency, &["Cannot read "]),
+    (Cause::TooManyDependencies, &["ConfigMaps and Secrets"]),
+    (Cause::AwaitsObject, &["to be created"]),
+    (Cause::AwaitsCheck, &["waits for its admission check"]),
+    (Cause::Unconsidered, &["has not considered it"]),
+];
+
+impl Cause {
+    pub fn of(message: &str) -> Option<Self> {
+        let is_in_it = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+        PHRASES.iter().find(|(_, phrases)| is_in_it(phrases)).map(|(cause, _)| *cause)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{
+        CheckMessage as Check, EvictionReason, FlavorMismatch, Key, ObstacleCause, PendingReason as Pending,
+        QueueKind, Resource, Shortage, Target, Time, UnseenReason, WorkerReason as Worker,
+    };
+
+    /// Rewording a message fails here unless its phrase follows.
+    #[test]
+    fn every_cause_is_found_in_the_messages_that_are_written_for_it() {
+        let (text, key) = (|| "x".to_owned(), Key::new("team", "x"));
+        let unsuitable = |mismatch| Shortage::of(ObstacleCause::Unsuitable { flavor: "f".into(), mismatch });
+        let no_room = |why: Shortage| Worker::NoRoom { even_when_idle: false, why: why.to_string() };
+        let refused = |why: &str| Worker::Refused { what: "Job".into(), why: why.into() };
+        let cases: &[(Cause, &[&dyn ToString])] = &[
+            (
+                Cause::Deactivated,
+                &[&Worker::Deactivated { why: text() }, &EvictionReason::DEACTIVATED_MESSAGE],
+            ),
+            (
+                Cause::WorkerClosed,
+                &[
+                    &Worker::Cordoned { why: text() },
+                    &Worker::Draining { why: text() },
+                    &Worker::OutOfService { why: text() },
+                ],
+            ),
+            (
+                Cause::ClusterSelector,
+                &[&Worker::SelectorMismatch { carrier: text() }, &unsuitable(FlavorMismatch::OutOfReach)],
+            ),
+            (Cause::OwnGateClosed, &[&Worker::OwnGateClosed]),
+            (
+                Cause::Preempting,
+                &[
+                    &Worker::AwaitsTurn,
+                    &Worker::PreemptionNotBegun,
+                    &Worker::Preempting,
+                    &Pending::Preempting(Shortage::in_use()),
+                ],
+            ),
+            (Cause::QuotaInUse, &[&no_room(Shortage::in_use())]),
+            (Cause::AboveCapacity, &[&no_room(Shortage::above_capacity())]),
+            (Cause::ResourceUncovered, &[&ObstacleCause::Uncovered { resource: "gpu".into() }]),
+            (Cause::UntoleratedTaint, &[&unsuitable(FlavorMismatch::Taint(Default::default()))]),
+            (Cause::NodeAffinity, &[&unsuitable(FlavorMismatch::Affinity)]),
+            (Cause::NamespaceMismatch, &[&Pending::NamespaceMismatch]),
+            (Cause::InvalidRequests, &[&Pending::ABOVE_LIMIT, &Pending::OUTSIDE_LIMIT_RANGE]),
+            (
+                Cause::QueueStopped,
+                &[&QueueKind::LocalQueue.stopped_message(), &QueueKind::ClusterQueue.stopped_message()],
+            ),
+            (Cause::QueueMissing, &[&Pending::QueueMissing(QueueKind::LocalQueue, text())]),
+            (
+                Cause::WorkerInactive,
+                &[&Worker::Inactive(text()), &Worker::Unregistered, &Check::Unadmitted(vec![])],
+            ),
+            (Cause::QueueInactive, &[&Pending::QueueInactive(QueueKind::ClusterQueue, text())]),
+            (Cause::AdmissionGated, &[&Pending::AdmissionGated(text())]),
+            (Cause::KindUnserved, &[&Worker::KindUnserved { why: text() }]),
+            (Cause::NameTaken, &[&Worker::NameTaken { kind: "Job", key: key.clone() }]),
+            (Cause::NamespaceMissing, &[&refused(r#"namespaces "team" not found"#)]),
+            (Cause::Refused, &[&refused("denied")]),
+            (
+                Cause::WorkerUnreachable,
+                &[&Check::StoppingUnseen("a", Time::default(), UnseenReason::Unreachable)],
+            ),
+            (
+                Cause::EarlierRun,
+                &[&Check::PodsEnding("a"), &Check::EarlierRun(text(), None), &Worker::HoldsEarlierJob],
+            ),
+            (
+                Cause::UnreadableDependency,
+                &[&Check::UnreadableDependency(Target::local(Resource::SECRET, key.clone()), text())],
+            ),
+            (Cause::TooManyDependencies, &[&Check::TooManyDependencies(1)]),
+            (Cause::AwaitsObject, &[&Check::AwaitsObject(Resource::POD_GROUP, key.clone())]),
+            (Cause::AwaitsCheck, &[&Worker::AwaitsCheck { name: text(), why: text() }]),
+            (Cause::Unconsidered, &[&Worker::Unconsidered]),
+        ];
+        assert!(cases.iter().map(|(cause, _)| *cause).eq(PHRASES.map(|(cause, _)| cause)));
+        for (cause, messages) in cases {
+            for message in messages.iter().map(|message| message.to_string()) {
+                assert_eq!(Cause::of(&message), Some(*cause), "{message}");
+            }
+        }
+    }
+}

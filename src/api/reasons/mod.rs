@@ -1,0 +1,22 @@
+//! Why a Workload waits, was evicted or ended, as values, and the words that each is stored in.
+//!
+//! Decisions use the values. Text is made only when a status is written, and read back only here,
+//! where a test beside each wording proves that it still reads as what it was written for. Stock
+//! Kueue uses the same words, so its messages read the same way.
+
+pub mod by_worker;
+mod cause;
+mod check;
+mod eviction;
+mod finish;
+mod pending;
+mod shortage;
+mod worker;
+
+pub use cause::Cause;
+pub use check::{CheckMessage, RetryReason, release_command};
+pub use eviction::{DeactivationCause, EvictionReason, PreemptionReason};
+pub use finish::FinishReason;
+pub use pending::{PendingReason, QueueKind, incomplete_group};
+pub use shortage::{FlavorMismatch, Obstacle, ObstacleCause, Shortage};
+pub use worker::{WorkerAnswer, WorkerReason};

@@ -1,0 +1,184 @@
+//! Why a pod set gets no flavor, in Kueue's words. No number here varies with what other
+//! Workloads use.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::api::{Quantity, Taint};
+
+const NO_FLAVORS: &str = "couldn't assign flavors to pod set";
+pub(super) const QUOTA_IN_USE: &str = "insufficient unused quota";
+pub(super) const ABOVE_CAPACITY: &str = "> maximum capacity";
+
+/// All that keeps a Workload's pod sets from getting flavors.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shortage {
+    text: Arc<str>,
+    /// Some flavor would do if other Workloads gave their quota back.
+    pub is_quota_in_use: bool,
+    /// Some flavor would be too small even if the queue were idle.
+    pub is_above_capacity: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Obstacle {
+    pub pod_set: Arc<str>,
+    pub cause: ObstacleCause,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ObstacleCause {
+    Uncovered { resource: Arc<str> },
+    TopologyUnsupported,
+    Unsuitable { flavor: Arc<str>, mismatch: FlavorMismatch },
+    AboveCeiling { flavor: Arc<str>, resource: Arc<str>, earlier: i128, request: i128, ceiling: i128 },
+    InUse { flavor: Arc<str>, resource: Arc<str>, request: i128 },
+}
+
+/// What rules a flavor out, whatever its quota.
+#[derive(Clone, Debug, PartialEq)]
+pub enum FlavorMismatch {
+    Missing,
+    Taint(Taint),
+    Affinity,
+    NotKept,
+    OutOfReach,
+    TopologyUnsupported,
+    LacksTopology,
+    OnlyTopology,
+}
+
+impl fmt::Display for ObstacleCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            ObstacleCause::Uncovered { resource } => {
+                write!(f, "resource {resource} unavailable in ClusterQueue")
+            }
+            ObstacleCause::TopologyUnsupported => {
+                f.write_str("topology-aware scheduling is unsupported in mkhub")
+            }
+            ObstacleCause::Unsuitable { flavor, mismatch } => mismatch.describe(flavor, f),
+            ObstacleCause::AboveCeiling { flavor, resource, earlier, request, ceiling } => write!(
+                f,
+                "insufficient quota for {resource} in flavor {flavor}, previously considered podsets \
+                 requests ({}) + current podset request ({}) {ABOVE_CAPACITY} ({})",
+                quantity(resource, *earlier),
+                quantity(resource, *request),
+                quantity(resource, *ceiling),
+            ),
+            ObstacleCause::InUse { flavor, resource, request } => write!(
+                f,
+                "{QUOTA_IN_USE} for {resource} in flavor {flavor}, {} requested",
+                quantity(resource, *request),
+            ),
+        }
+    }
+}
+
+impl FlavorMismatch {
+    fn describe(&self, flavor: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            FlavorMismatch::Missing => write!(f, "flavor {flavor} not found"),
+            FlavorMismatch::Taint(Taint { key, value, effect, .. }) => {
+                let value = value.as_ref().map(|value| format!("={value}")).unwrap_or_default();
+                write!(f, "untolerated taint {key}{value}:{effect} in flavor {flavor}")
+            }
+            FlavorMismatch::NotKept => write!(f, "flavor {flavor} is not the one that the job runs on"),
+            FlavorMismatch::Affinity => write!(f, "flavor {flavor} doesn't match node affinity"),
+            FlavorMismatch::OutOfReach => {
+                write!(f, "the cluster-selector of flavor {flavor} leaves the job no worker")
+            }
+            FlavorMismatch::TopologyUnsupported => {
+                write!(f, "flavor {flavor} needs topology-aware scheduling, which is unsupported in mkhub")
+            }
+            FlavorMismatch::LacksTopology => {
+                write!(f, "Flavor {flavor:?} does not support TopologyAwareScheduling")
+            }
+            FlavorMismatch::OnlyTopology => {
+                write!(f, "Flavor {flavor:?} supports only TopologyAwareScheduling")
+            }
+        }
+    }
+}
+
+fn quantity(resource: &str, amount: i128) -> Quantity {
+    Quantity::from_amount(resource, i64::try_from(amount).unwrap_or(i64::MAX))
+}
+
+impl Shortage {
+    pub fn new(obstacles: &[Obstacle]) -> Self {
+        let of_pod_set = |obstacles: &[Obstacle]| {
+            let mut causes = Vec::from_iter(obstacles.iter().map(|obstacle| obstacle.cause.to_string()));
+            causes.sort();
+            Some(format!("{NO_FLAVORS} {}: {}", obstacles.first()?.pod_set, causes.join(", ")))
+        };
+        let pod_sets = obstacles.chunk_by(|a, b| a.pod_set == b.pod_set).filter_map(of_pod_set);
+        let causes = || obstacles.iter().map(|obstacle| &obstacle.cause);
+        Self {
+            text: Vec::from_iter(pod_sets).join("; ").into(),
+            is_quota_in_use: causes().any(|cause| matches!(cause, ObstacleCause::InUse { .. })),
+            is_above_capacity: causes().any(|cause| matches!(cause, ObstacleCause::AboveCeiling { .. })),
+        }
+    }
+
+    /// `None` for a message about something else.
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let (is_quota_in_use, is_above_capacity) =
+            (text.contains(QUOTA_IN_USE), text.contains(ABOVE_CAPACITY));
+        (is_quota_in_use || is_above_capacity || text.starts_with(NO_FLAVORS)).then(|| Self {
+            text: text.into(),
+            is_quota_in_use,
+            is_above_capacity,
+        })
+    }
+
+    /// Whether a stored message, or one that it quotes, speaks of a lack of quota.
+    pub fn is_mentioned_in(message: &str) -> bool {
+        message.contains("insufficient")
+    }
+
+    /// Leaves out of a stored message what is the same for every job with one pod set.
+    pub fn shorten(message: &str) -> String {
+        message.replace(&format!("{NO_FLAVORS} main: "), "")
+    }
+}
+
+impl fmt::Display for Shortage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+#[cfg(test)]
+impl Shortage {
+    pub(super) fn of(cause: ObstacleCause) -> Self {
+        Self::new(&[Obstacle { pod_set: "main".into(), cause }])
+    }
+
+    pub(super) fn in_use() -> Self {
+        Self::of(ObstacleCause::InUse { flavor: "a100".into(), resource: "gpu".into(), request: 2 })
+    }
+
+    pub(super) fn above_capacity() -> Self {
+        let (flavor, resource) = ("a100".into(), "gpu".into());
+        Self::of(ObstacleCause::AboveCeiling { flavor, resource, earlier: 0, request: 9, ceiling: 8 })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shortage_reads_back_as_itself() {
+        let uncovered = Shortage::of(ObstacleCause::Uncovered { resource: "gpu".into() });
+        for (shortage, is_of_quota) in
+            [(Shortage::in_use(), true), (Shortage::above_capacity(), true), (uncovered, false)]
+        {
+            let text = shortage.to_string();
+            assert_eq!(Shortage::parse(&text), Some(shortage));
+            assert_eq!(Shortage::is_mentioned_in(&text), is_of_quota);
+            assert!(!Shortage::shorten(&text).contains("pod set main"));
+        }
+    }
+}

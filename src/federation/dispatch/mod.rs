@@ -1,0 +1,38 @@
+//! The life of a dispatched job.
+//!
+//! ```text
+//! Waiting ──► Offering ──► Running ──► (a result arrives) ──► Done
+//!    ▲          ▲  │          │               ▲
+//!    │          │  └─(taken   ▼               │ (a result counts until
+//!    └──────────┴──── back) Stopping ─────────┘  a newer winner is stored)
+//! ```
+//!
+//! `phase` lists the phases, `next` tells which one a Workload is in, and `decide` runs it. Each has a
+//! file of its name. The phase follows from what is stored alone, so nothing happens on a worker before
+//! the manager holds the reason for it, and a hub may be killed between any two writes.
+
+mod decide;
+mod done;
+mod earlier_run;
+mod edits;
+mod found;
+mod given_up;
+mod lost_runs;
+mod news;
+mod next;
+mod offering;
+mod phase;
+mod results;
+mod running;
+mod setback;
+mod slices;
+mod state;
+mod step;
+mod stopping;
+mod visibility;
+mod waiting;
+mod winner;
+
+pub use decide::{DispatchOutcome, choose_workers, claimed_quota, collect_orphans, dispatch};
+pub use done::hold_record;
+pub use state::DispatchState;

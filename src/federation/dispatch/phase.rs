@@ -1,0 +1,98 @@
+//! The phases of a dispatched job, each with what the hub remembers for as long as it lasts.
+
+use crate::api::Placement;
+use crate::federation::copies::dependencies::Dependencies;
+use crate::federation::copies::keep::KeptCopy;
+use crate::federation::copies::orphans::Orphans;
+use crate::federation::copies::pods::PodSearches;
+use crate::federation::placement::offers::Offers;
+
+#[derive(Default)]
+pub enum Phase {
+    /// Nothing has been decided about the Workload yet.
+    #[default]
+    Unknown,
+    /// No quota yet, or another check is not ready.
+    Waiting(Waiting),
+    /// Workload copies are on the nominated workers, and none has won.
+    Offering(Offering),
+    /// A winner is stored, and the job is created there and followed.
+    Running(Placement, Running),
+    /// Evicted, while the old copy may still have pods.
+    Stopping(Placement, Stopping),
+    /// It runs without the manager's quota, which a restore from backup has undone.
+    Found(Placement),
+    /// A new slice of an elastic job has its worker, but not yet its check.
+    Unchecked(Placement),
+    /// A larger slice of the same elastic job has taken over.
+    Replaced,
+    /// The manager holds the result, or has no job any more.
+    Done(Done),
+    /// The manager has no Workload for the copies.
+    Orphaned(Orphans),
+}
+
+#[derive(Default)]
+pub struct Waiting {
+    /// An Event has said that stock Kueue admitted the job without asking the hub.
+    pub has_warned_of_bypass: bool,
+}
+
+#[derive(Default)]
+pub struct Offering {
+    pub offers: Offers,
+    pub dependencies: Dependencies,
+}
+
+#[derive(Default)]
+pub struct Running {
+    pub dependencies: Dependencies,
+}
+
+#[derive(Default)]
+pub struct Stopping {
+    pub pods: PodSearches,
+}
+
+#[derive(Default)]
+pub struct Done {
+    pub run: RunEnd,
+    pub kept: KeptCopy,
+}
+
+/// Whether the last run of a job that is over has ended on its worker too.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum RunEnd {
+    /// There is no run, or no finalizer that could hold the Workload for it.
+    #[default]
+    NotAwaited,
+    Awaited,
+    /// Its copies have finished, or are on their way out.
+    Seen,
+}
+
+impl Phase {
+    /// Moves on to `next`, which has fresh data. Returns whether that begins a new phase; if not, the
+    /// data gathered so far stays.
+    pub fn advance_to(&mut self, mut next: Self) -> bool {
+        match (&mut *self, &mut next) {
+            (Self::Running(old, _), Self::Running(new, _))
+            | (Self::Stopping(old, _), Self::Stopping(new, _))
+            | (Self::Found(old), Self::Found(new))
+            | (Self::Unchecked(old), Self::Unchecked(new)) => {
+                if (&old.cluster, old.attempt) == (&new.cluster, new.attempt) {
+                    old.state = new.state;
+                    return false;
+                }
+            }
+            // What was read to make sure that the winner could take the job is delivered to it now.
+            (Self::Offering(offering), Self::Running(_, running)) => {
+                running.dependencies = std::mem::take(&mut offering.dependencies)
+            }
+            (old, new) if std::mem::discriminant(old) == std::mem::discriminant(new) => return false,
+            _ => {}
+        }
+        *self = next;
+        true
+    }
+}

@@ -1,0 +1,77 @@
+//! The slices of an elastic job. Each has a Workload copy of its own, and all share the job's.
+
+use std::sync::Arc;
+
+use super::step::Dispatch;
+use crate::api::{CheckMessage, FinishReason, Key, Placement, Resource, RetryReason, Workload, keys};
+use crate::federation::copies::build::{refresh, workload_copy};
+use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy, is_admitted, why_deactivated};
+use crate::federation::copies::removal::remove;
+use crate::federation::copies::view::WorkloadView;
+use crate::jobs::Job;
+
+impl WorkloadView<'_> {
+    /// Whether the job's copy runs under a slice that the manager lacks, as after a restore.
+    pub(super) fn has_outgrown_record(&self, copy: &Job) -> bool {
+        let is_unknown = |name| {
+            self.context.store.find(Resource::WORKLOAD, &Key::new(&copy.metadata.namespace, name)).is_none()
+        };
+        copy.is_elastic()
+            && !copy.is_suspended
+            && !copy.metadata.is_deleting()
+            && copy.prebuilt_workload().is_some_and(is_unknown)
+    }
+}
+
+impl Dispatch<'_> {
+    /// For a slice that has inherited its worker. The job's copy runs on under the earlier slice
+    /// until the worker has admitted this one.
+    pub(super) fn grow(&mut self, placement: &Placement, host: &Arc<str>) {
+        let view = self.view;
+        let meta = &view.workload.metadata;
+        let job = view.copy::<Job>(host, CopyRole::Placed).filter(|job| !job.metadata.is_deleting());
+        let (Some(job), Some(current)) = (job, view.current_slice(host)) else {
+            return self.fail_check(&RetryReason::CopyGone);
+        };
+        if current.status.finish_reason().is_some_and(FinishReason::is_result) {
+            return;
+        }
+        if !is_admitted(current) {
+            return self.answer_setback(host, current);
+        }
+        if current.metadata.name == meta.name {
+            return self.mark_ready(placement);
+        }
+        self.view.mirror_running(job, &mut self.state.job.rejected_status, self.plan);
+        let Some(copy) = view.copy::<Workload>(host, CopyRole::Placed) else {
+            let stamp = view.stamp(&placement.cluster, placement.attempt);
+            let creation = workload_copy(view.workload, stamp, Some(&current.metadata.name), view.context);
+            if !view.holds(&view.workload_target(host))
+                && let Err(why) = self.state.replies.create(creation.on_worker(host), self.plan)
+            {
+                self.explain(&CheckMessage::SliceRefused(host, why));
+            }
+            return;
+        };
+        self.plan.requests.extend(refresh(view, copy).map(|request| request.on_worker(host)));
+        if copy.status.is_evicted() || copy.status.is_finished() || why_deactivated(copy).is_some() {
+            self.answer_setback(host, copy);
+        } else if is_admitted(copy) {
+            self.forward_edits(placement, host, copy, job);
+        } else if let Some(waiting) =
+            copy.status.conditions.get(keys::QUOTA_RESERVED).filter(|_| !copy.status.has_quota())
+        {
+            self.explain(&CheckMessage::SliceWaits(host, &waiting.message));
+        }
+    }
+
+    /// A replaced slice's copy holds the worker's quota for as long as the job's copy names it.
+    pub(super) fn hand_over(&mut self) {
+        let view = self.view;
+        let is_named = |copy: &RemoteCopy| {
+            let names_it = |job: &Job| job.prebuilt_workload() == Some(&view.workload.metadata.name);
+            view.copies.iter().any(|other| other.worker == copy.worker && other.job().is_some_and(names_it))
+        };
+        remove(&view.copies, |copy| copy.job().is_none() && !is_named(copy), self.plan);
+    }
+}

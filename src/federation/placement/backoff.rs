@@ -1,0 +1,65 @@
+//! Passing over, for a while, the workers that have failed one Workload.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::api::{Time, WorkerReason, backoff};
+
+const FIRST: Duration = Duration::from_secs(2);
+const LONGEST: Duration = Duration::from_secs(300);
+/// The most of a worker's own requeuing delay that is honoured.
+const LONGEST_PROLONGED: Duration = Duration::from_secs(3600);
+
+#[derive(Default)]
+pub struct WorkerBackoffs(BTreeMap<Arc<str>, WorkerBackoff>);
+
+pub struct WorkerBackoff {
+    pub why: WorkerReason,
+    pub until: Time,
+    count: u32,
+}
+
+impl WorkerBackoff {
+    /// Whether the worker would do the same again.
+    pub fn is_final(&self) -> bool {
+        matches!(self.why, WorkerReason::Deactivated { .. })
+    }
+}
+
+impl WorkerBackoffs {
+    /// Changes nothing while the worker is passed over already, so a decision can be repeated.
+    pub fn start(&mut self, worker: &Arc<str>, why: WorkerReason, now: Time) {
+        if self.current(worker, now).is_none() {
+            let count = self.0.get(worker).map_or(0, |earlier| earlier.count.saturating_add(1));
+            let mut new = WorkerBackoff { why, until: now + backoff(FIRST, LONGEST, count), count };
+            if new.is_final() {
+                new.until = now + LONGEST;
+            }
+            self.0.insert(worker.clone(), new);
+        }
+    }
+
+    pub fn prolong(&mut self, worker: &str, wanted: Duration, now: Time) {
+        if let Some(backoff) = self.0.get_mut(worker) {
+            backoff.until = backoff.until.max(now + wanted.min(LONGEST_PROLONGED));
+        }
+    }
+
+    pub fn current(&self, worker: &str, now: Time) -> Option<&WorkerBackoff> {
+        self.0.get(worker).filter(|backoff| now < backoff.until)
+    }
+
+    /// Also if its time is up.
+    pub fn has_failed(&self, worker: &str) -> bool {
+        self.0.contains_key(worker)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}

@@ -1,0 +1,119 @@
+//! Telling the user, in the MultiKueue check's message, why no worker has taken a Workload.
+
+use super::offers::{OfferHistory, Offers};
+use super::stranded::can_never_fit;
+use crate::api::{
+    CheckMessage, CheckState, MultiKueueCluster, Plan, WorkerAnswer, WorkerReason, Workload, WorkloadStatus,
+    earlier_run, keys,
+};
+use crate::federation::copies::remote_copy::CopyRole;
+use crate::federation::copies::view::WorkloadView;
+use crate::federation::workers::quota::RequestedQuota;
+
+impl WorkloadView<'_> {
+    /// Says what the check waits for, if it is Pending.
+    pub fn explain(&self, status: &mut WorkloadStatus, why: &CheckMessage) {
+        if let Some(check) = self.check_mut(status).filter(|check| check.state == CheckState::Pending) {
+            check.explain(why);
+        }
+    }
+
+    /// What the job waits for, if it is a run that the manager had no record of.
+    pub fn why_held_by_earlier_run(&self, status: &WorkloadStatus) -> Option<CheckMessage<'static>> {
+        let workers = || earlier_run::workers(status);
+        let unseen = workers().find(|name| self.why_unseen(name).is_some());
+        let name = unseen.or_else(|| workers().next()).or_else(|| Some(self.lingering()?.worker))?;
+        Some(CheckMessage::EarlierRun(name.into(), unseen.and_then(|name| self.why_unseen(name))))
+    }
+}
+
+/// Nothing while any worker has yet to answer, so a job that starts at once costs no extra write.
+pub(super) fn why_unadmitted<'a>(
+    view: &WorkloadView<'a>,
+    history: OfferHistory,
+    status: &WorkloadStatus,
+    plan: &mut Plan,
+) -> Option<CheckMessage<'a>> {
+    if let Some(why) = view.why_held_by_earlier_run(status) {
+        return Some(why);
+    }
+    let (selectors, requested) = (view.selectors(status), RequestedQuota::of(view.workload, status));
+    let mut reasons = Vec::new();
+    for name in view.listed(status) {
+        let reason = match selectors.why_barred(name).or_else(|| why_unasked(view, history, name)) {
+            Some(reason) => reason,
+            None if status.nominated_cluster_names.contains(name) => {
+                why_untaken(view, history.offers, status, &requested, name, plan)?
+            }
+            None => WorkerReason::NotNominated,
+        };
+        reasons.push((name.as_str(), reason));
+    }
+    Some(CheckMessage::Unadmitted(reasons))
+}
+
+/// What keeps the hub from asking a worker at all.
+fn why_unasked(view: &WorkloadView, history: OfferHistory, name: &str) -> Option<WorkerReason> {
+    let Some(cluster) = view.context.store.named::<MultiKueueCluster>(name) else {
+        return Some(WorkerReason::Unregistered);
+    };
+    // The stored condition changes more calmly than the connection does.
+    let conditions = &cluster.status.conditions;
+    if conditions.is_false(keys::ACTIVE)
+        && !view.fleet.get(name).is_some_and(|remote| remote.health.is_steady())
+    {
+        return Some(WorkerReason::Inactive(conditions.reason(keys::ACTIVE).unwrap_or_default().into()));
+    }
+    if let Some(why) = view.why_unserved(name) {
+        return Some(WorkerReason::KindUnserved { why: why.into() });
+    }
+    if view.is_blocked(name) {
+        return Some(WorkerReason::HoldsEarlierJob);
+    }
+    history.backoffs.current(name, view.context.now).map(|backoff| backoff.why.clone())
+}
+
+/// Nothing while the worker may yet answer in time.
+fn why_untaken(
+    view: &WorkloadView,
+    offers: &Offers,
+    status: &WorkloadStatus,
+    requested: &RequestedQuota,
+    name: &str,
+    plan: &mut Plan,
+) -> Option<WorkerReason> {
+    if view.copy::<Workload>(name, CopyRole::Aliased).is_some() {
+        return Some(WorkerReason::SecondName);
+    }
+    let copy = view.copy::<Workload>(name, CopyRole::Candidate);
+    match view.answer(offers, requested, name) {
+        WorkerAnswer::Unsent => {
+            // Once there is an explanation, a retry under way is no reason to rewrite it.
+            let is_unexplained = view.check(status).is_some_and(|check| !check.says_unadmitted());
+            let since = status.holding(keys::QUOTA_RESERVED).filter(|_| is_unexplained)?.last_transition_time;
+            let patience = view.context.config.multi_kueue.best_fit.patience;
+            let is_late = match view.is_up(name) {
+                true => view.is_overdue(offers, name, plan),
+                false => plan.has_elapsed(since, patience, view.context.now),
+            };
+            is_late.then_some(WorkerReason::OfferUntaken)
+        }
+        WorkerAnswer::Silent => view.is_overdue(offers, name, plan).then_some(WorkerReason::Unconsidered),
+        WorkerAnswer::Gated if view.workload.has_closed_gate() => Some(WorkerReason::OwnGateClosed),
+        // The worker is about to be given the turn to preempt, or to act on it.
+        WorkerAnswer::Gated if offers.turn.is_none() || offers.has_turn(name) => {
+            view.is_overdue(offers, name, plan).then_some(WorkerReason::PreemptionNotBegun)
+        }
+        WorkerAnswer::Gated => Some(WorkerReason::AwaitsTurn),
+        WorkerAnswer::Preempting => Some(WorkerReason::Preempting),
+        WorkerAnswer::No => {
+            let why = copy?.status.conditions.get(keys::QUOTA_RESERVED)?.message.clone();
+            Some(WorkerReason::NoRoom { even_when_idle: can_never_fit(view, requested, name), why })
+        }
+        WorkerAnswer::Reserved => {
+            let check =
+                copy?.status.admission_checks.iter().find(|check| check.state != CheckState::Ready)?;
+            Some(WorkerReason::AwaitsCheck { name: check.name.clone(), why: check.message.clone() })
+        }
+    }
+}

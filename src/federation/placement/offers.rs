@@ -1,0 +1,90 @@
+//! An offer is a Workload copy on a worker that has not won yet. This tells what a worker has made of
+//! one so far, and whether it has had long enough.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::backoff::WorkerBackoffs;
+use crate::api::{Plan, Time, WorkerAnswer, Workload};
+use crate::federation::copies::build::gates_preemption;
+use crate::federation::copies::remote_copy::CopyRole;
+use crate::federation::copies::view::WorkloadView;
+use crate::federation::workers::quota::{Fit, RequestedQuota};
+
+/// However busy a worker is with the hub's other jobs, an offer is not waited for much longer.
+const LONGEST_LINE: Duration = Duration::from_secs(60);
+
+/// What is remembered of a Workload for as long as it is on offer.
+#[derive(Default, PartialEq)]
+pub struct Offers {
+    /// For each worker, whether it has a copy, and since when the hub has known that.
+    asked: BTreeMap<Arc<str>, (bool, Time)>,
+    /// The one worker that may preempt, and since when.
+    pub(super) turn: Option<(Arc<str>, Time)>,
+    /// Workers whose turn ran out.
+    pub(super) spent: BTreeSet<Arc<str>>,
+}
+
+/// How the workers have treated a Workload so far, which bears on where it goes next.
+#[derive(Clone, Copy)]
+pub struct OfferHistory<'a> {
+    pub offers: &'a Offers,
+    pub backoffs: &'a WorkerBackoffs,
+}
+
+impl Offers {
+    pub const NONE: &'static Self = &Self { asked: BTreeMap::new(), turn: None, spent: BTreeSet::new() };
+
+    pub fn is_empty(&self) -> bool {
+        self == Self::NONE
+    }
+
+    pub fn note(&mut self, worker: &Arc<str>, has_copy: bool, now: Time) {
+        if self.asked.get(worker).is_none_or(|(had_copy, _)| *had_copy != has_copy) {
+            self.asked.insert(worker.clone(), (has_copy, now));
+        }
+    }
+
+    pub(super) fn has_turn(&self, worker: &str) -> bool {
+        self.turn.as_ref().is_some_and(|(holder, _)| **holder == *worker)
+    }
+}
+
+impl WorkloadView<'_> {
+    pub(super) fn answer(&self, offers: &Offers, requested: &RequestedQuota, worker: &str) -> WorkerAnswer {
+        if let Some(copy) = self.copy::<Workload>(worker, CopyRole::Candidate) {
+            return WorkerAnswer::of(copy);
+        }
+        let is_held_back = gates_preemption(self.context.config)
+            && !offers.has_turn(worker)
+            && self.fleet.get(worker).is_some_and(|remote| !remote.quota.heeds_gates)
+            && matches!(self.fit(requested, worker), Fit::Preempting | Fit::PerhapsPreempting);
+        if is_held_back { WorkerAnswer::Gated } else { WorkerAnswer::Unsent }
+    }
+
+    pub(super) fn fit(&self, requested: &RequestedQuota, worker: &str) -> Fit {
+        self.fleet
+            .get(worker)
+            .map_or(Fit::Unknown, |remote| remote.quota.estimate(&remote.store, requested).fit)
+    }
+
+    /// Whether the worker has had its time. A copy is not late while it only waits in a line that
+    /// moves: behind the hub's other requests, or behind other copies that its queue is admitting.
+    /// Asking every worker then would multiply the load just when it is highest.
+    pub(super) fn is_overdue(&self, offers: &Offers, worker: &str, plan: &mut Plan) -> bool {
+        let (Some((has_copy, since)), Some(remote)) = (offers.asked.get(worker), self.fleet.get(worker))
+        else {
+            return false;
+        };
+        let moved_at = if *has_copy {
+            let copy = self.copy::<Workload>(worker, CopyRole::Candidate);
+            let silent = copy.filter(|copy| WorkerAnswer::of(copy) == WorkerAnswer::Silent);
+            silent.and_then(|copy| remote.quota.line_moved_at(&copy.metadata.key()))
+        } else {
+            Some(remote.quota.heard_at)
+        };
+        let start = moved_at.map_or(*since, |time| time.clamp(*since, *since + LONGEST_LINE));
+        plan.has_elapsed(start, self.context.config.multi_kueue.best_fit.patience, self.context.now)
+    }
+}

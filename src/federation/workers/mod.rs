@@ -1,0 +1,10 @@
+//! The workers themselves, whatever jobs they run: their health, their quota, and which may be used.
+
+pub mod automated_quota;
+pub mod check;
+pub mod fleet;
+pub mod health;
+pub mod maintenance;
+pub mod quota;
+pub mod quota_sums;
+pub mod stock_hub;

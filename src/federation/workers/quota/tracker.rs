@@ -1,0 +1,257 @@
+//! A running estimate of the quota that one worker has left. Each event costs only its own object.
+//!
+//! A queue's use has three parts. The hub watches its own copies, so it knows what they hold. It
+//! claims room for those that it has just sent. The rest is other people's, and follows from the
+//! queue's status, which comes late.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use super::usage::UsageEstimate;
+use crate::api::{ClusterQueue, Cohort, Key, Plan, Resource, Time, WorkerAnswer, Workload, keys};
+use crate::quota;
+use crate::quota::{Amount, Charge, FlavorResource, FlavorResources, NodeId, NodeKind, NodeSpec, Tree};
+use crate::store::{Delta, Store, typed};
+
+/// After this long without a change, a queue's status has caught up with its Workloads.
+const STATUS_LAG: Duration = Duration::from_secs(3);
+/// How long a worker that left an offer unanswered is chosen last, unless it answers another.
+const DOUBT: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct QuotaTracker {
+    pub(super) flavor_resources: FlavorResources,
+    pub(super) tree: Tree,
+    pub(super) queues: HashMap<NodeId, QueueUsage>,
+    held: HashMap<Key, CopyUsage>,
+    pub(super) claimed: HashMap<Key, CopyUsage>,
+    /// Queues whose status may be behind, and when each last changed.
+    unsettled: BTreeMap<NodeId, Time>,
+    /// The worker has shown that it heeds `preemptionGates`.
+    pub heeds_gates: bool,
+    /// When any copy last changed there.
+    pub heard_at: Time,
+    pub doubted_until: Time,
+}
+
+/// What one copy takes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CopyUsage {
+    pub(super) queue: String,
+    pub(super) priority: i32,
+    pub(super) charge: Charge,
+}
+
+/// Kept for as long as the ClusterQueue exists or a share names it.
+#[derive(Default)]
+pub(super) struct QueueUsage {
+    exists: bool,
+    shares: usize,
+    /// When a copy was last given quota in it.
+    granted_at: Time,
+    pub(super) estimates: BTreeMap<FlavorResource, UsageEstimate>,
+    pub(super) by_priority: BTreeMap<(FlavorResource, i32), Amount>,
+}
+
+impl QuotaTracker {
+    /// Takes in a change that `store`, the worker's, holds already.
+    pub fn absorb(&mut self, store: &Store, resource: Resource, delta: &Delta, now: Time) {
+        let (name, new) = (&*delta.key.name, delta.new.as_ref());
+        match resource {
+            Resource::WORKLOAD => self.absorb_copy(&delta.key, new.and_then(typed), now),
+            Resource::CLUSTER_QUEUE => {
+                if delta.is_beyond_status() {
+                    self.configure_queue(store, name, new.and_then(typed));
+                }
+                new.and_then(typed).into_iter().for_each(|queue| self.read_status(queue, now));
+            }
+            Resource::COHORT => self.configure_cohort(name, new.and_then(typed)),
+            _ => {}
+        }
+    }
+
+    /// After a list, every status is as fresh as the copies, and Cohorts may have become readable.
+    pub fn take_stock(&mut self, store: &Store) {
+        for queue in store.all::<ClusterQueue>() {
+            self.configure_queue(store, &queue.metadata.name, Some(queue));
+        }
+        let queues: BTreeSet<_> = self.queues.keys().copied().collect();
+        queues.into_iter().for_each(|queue| self.edit_all(queue, |_, estimate| estimate.settle()));
+    }
+
+    pub fn settle(&mut self, now: Time, plan: &mut Plan) {
+        let is_calm = |_: &NodeId, since: &mut Time| plan.has_elapsed(*since, STATUS_LAG, now);
+        for (queue, _) in Vec::from_iter(self.unsettled.extract_if(.., is_calm)) {
+            self.edit_all(queue, |_, estimate| estimate.settle());
+        }
+    }
+
+    /// Sets or lifts the claim for a copy that holds no quota yet.
+    pub fn claim(&mut self, key: &Key, share: Option<CopyUsage>) {
+        let share = share.filter(|_| !self.held.contains_key(key));
+        if self.claimed.get(key) != share.as_ref() {
+            if let Some(old) = self.claimed.remove(key) {
+                self.book(&old, -1, UsageEstimate::claim);
+            }
+            if let Some(new) = share {
+                self.book(&new, 1, UsageEstimate::claim);
+                self.claimed.insert(key.clone(), new);
+            }
+        }
+    }
+
+    pub fn doubt(&mut self, now: Time) {
+        self.doubted_until = now + DOUBT;
+    }
+
+    pub fn has_claim(&self, key: &Key) -> bool {
+        self.claimed.contains_key(key)
+    }
+
+    /// When the queue in which this copy has claimed room last gave another its quota.
+    pub fn line_moved_at(&self, key: &Key) -> Option<Time> {
+        let queue = self.tree.find(NodeKind::Queue, &self.claimed.get(key)?.queue)?;
+        Some(self.queues.get(&queue)?.granted_at)
+    }
+
+    fn absorb_copy(&mut self, key: &Key, copy: Option<&Workload>, now: Time) {
+        self.heard_at = now;
+        if let Some((copy, answer)) = copy.map(|copy| (copy, WorkerAnswer::of(copy))) {
+            if answer != WorkerAnswer::Silent {
+                self.doubted_until = Time::default();
+            }
+            if copy.status.conditions.get(keys::BLOCKED_ON_GATES).is_some() {
+                self.heeds_gates = true;
+            } else if answer == WorkerAnswer::Preempting && copy.has_closed_gate() {
+                self.heeds_gates = false;
+            }
+        }
+        let share = copy.and_then(|copy| self.share_of(copy));
+        if self.held.get(key) == share.as_ref() {
+            return;
+        }
+        if let Some(old) = self.held.remove(key) {
+            self.book(&old, -1, UsageEstimate::hold);
+            self.unsettle(&old.queue, now);
+        }
+        if let Some(new) = share {
+            let was_claimed = self.has_claim(key);
+            self.claim(key, None);
+            self.book(&new, 1, UsageEstimate::hold);
+            if was_claimed && let Some(queue) = self.tree.find(NodeKind::Queue, &new.queue) {
+                self.queues.entry(queue).or_default().granted_at = now;
+            }
+            self.unsettle(&new.queue, now);
+            self.held.insert(key.clone(), new);
+        }
+    }
+
+    fn share_of(&mut self, copy: &Workload) -> Option<CopyUsage> {
+        let status = &copy.status;
+        let queue = status.cluster_queue().filter(|_| status.has_quota() && !status.is_finished())?;
+        let usage = quota::usage(copy);
+        let charge = usage
+            .iter()
+            .map(|(flavor, resource, amount)| (self.flavor_resources.get(flavor, resource), amount.into()));
+        Some(CopyUsage { queue: queue.to_owned(), priority: copy.priority(), charge: charge.collect() })
+    }
+
+    fn book(&mut self, share: &CopyUsage, sign: isize, add: fn(&mut UsageEstimate, Amount)) {
+        let queue = self.tree.hold(NodeKind::Queue, &share.queue);
+        let queue_usage = self.queues.entry(queue).or_default();
+        queue_usage.shares = queue_usage.shares.saturating_add_signed(sign);
+        for (flavor_resource, amount) in share.charge.iter() {
+            let change = amount * sign as Amount;
+            let sum =
+                queue_usage.by_priority.remove(&(flavor_resource, share.priority)).unwrap_or(0) + change;
+            queue_usage.by_priority.extend((sum != 0).then_some(((flavor_resource, share.priority), sum)));
+            let estimate = queue_usage.estimates.entry(flavor_resource).or_default();
+            add(estimate, change);
+            self.tree.add(queue, flavor_resource, change);
+        }
+        self.forget_if_unused(queue);
+    }
+
+    fn configure_queue(&mut self, store: &Store, name: &str, queue: Option<&ClusterQueue>) {
+        let id = self.tree.hold(NodeKind::Queue, name);
+        let spec = queue.map(|queue| {
+            let parent = queue.spec.cohort_name.clone().filter(|_| can_read(store, Resource::COHORT));
+            NodeSpec::new(&parent, &queue.spec.resource_groups, None, &mut self.flavor_resources)
+        });
+        self.queues.entry(id).or_default().exists = spec.is_some();
+        if spec.is_none() {
+            self.edit_all(id, |_, estimate| estimate.forget_others());
+        }
+        self.tree.configure(id, spec.unwrap_or_default());
+        self.forget_if_unused(id);
+    }
+
+    fn configure_cohort(&mut self, name: &str, cohort: Option<&Cohort>) {
+        let id = self.tree.hold(NodeKind::Cohort, name);
+        let spec = cohort.map(|cohort| {
+            NodeSpec::new(
+                &cohort.spec.parent_name,
+                &cohort.spec.resource_groups,
+                None,
+                &mut self.flavor_resources,
+            )
+        });
+        self.tree.configure(id, spec.unwrap_or_default());
+        if cohort.is_none() {
+            self.tree.let_go(id);
+        }
+    }
+
+    fn read_status(&mut self, queue: &ClusterQueue, now: Time) {
+        let Some(id) = self.tree.find(NodeKind::Queue, &queue.metadata.name) else { return };
+        let mut reported = BTreeMap::new();
+        for flavor in &queue.status.flavors_reservation {
+            for used in &flavor.resources {
+                let flavor_resource = self.flavor_resources.get(&flavor.name, &used.name);
+                reported.insert(flavor_resource, used.total.unwrap_or_default().amount(&used.name).into());
+                self.queues.entry(id).or_default().estimates.entry(flavor_resource).or_default();
+            }
+        }
+        self.edit_all(id, |flavor_resource, estimate| {
+            estimate.read(reported.get(&flavor_resource).copied().unwrap_or(0))
+        });
+        self.unsettled.insert(id, now);
+    }
+
+    fn edit_all(&mut self, queue: NodeId, edit: impl Fn(FlavorResource, &mut UsageEstimate)) {
+        for (flavor_resource, estimate) in
+            self.queues.get_mut(&queue).into_iter().flat_map(|queue_usage| &mut queue_usage.estimates)
+        {
+            let before = estimate.others();
+            edit(*flavor_resource, estimate);
+            self.tree.add(queue, *flavor_resource, estimate.others() - before);
+        }
+    }
+
+    fn unsettle(&mut self, queue: &str, now: Time) {
+        self.unsettled.extend(self.tree.find(NodeKind::Queue, queue).map(|queue| (queue, now)));
+    }
+
+    fn forget_if_unused(&mut self, queue: NodeId) {
+        if self.queues.get(&queue).is_some_and(|queue_usage| !queue_usage.exists && queue_usage.shares == 0) {
+            self.queues.remove(&queue);
+            self.unsettled.remove(&queue);
+            self.tree.let_go(queue);
+        }
+    }
+}
+
+pub fn can_read(store: &Store, resource: Resource) -> bool {
+    store.is_listed(resource) && store.why_unserved(resource).is_none()
+}
+
+/// Whether a change of this kind on a worker is to its queues, and not to a copy.
+pub fn is_quota_kind(resource: Resource) -> bool {
+    QUOTA_KINDS.contains(&resource)
+}
+
+/// What the hub reads on a worker where it may.
+pub const QUOTA_KINDS: [Resource; 4] =
+    [Resource::CLUSTER_QUEUE, Resource::LOCAL_QUEUE, Resource::COHORT, Resource::FLAVOR];

@@ -1,0 +1,192 @@
+//! An account for each Workload of the local cluster. Keeps the scheduler and the queues' totals in step
+//! with what is stored, and holds the scheduler's verdicts until they are.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use super::in_flight::InFlight;
+use super::owners::OwnerIndex;
+use super::queues::Queues;
+use super::work_queue::{Task, WorkQueue};
+use crate::api::{ClusterQueue, Cohort, Key, Resource, ResourceFlavor, Workload};
+use crate::config::Config;
+use crate::federation::flavors_out_of_reach;
+use crate::queueing;
+use crate::queueing::scheduler::{QueueMode, Scheduler, Verdict};
+use crate::queueing::{
+    ClusterQueueState, QueueContribution, QueueingState, SchedulerUpdate, UnstoredVerdict,
+};
+use crate::store::{Context, Owner, Store};
+
+pub struct Accounts {
+    scheduler: Scheduler,
+    /// Boxed, as up to half of a map's slots are empty.
+    by_workload: HashMap<Key, Box<Account>>,
+    /// Workloads that hold quota and whose pods are not ready.
+    starting: BTreeSet<Key>,
+}
+
+#[derive(Default)]
+pub struct Account {
+    uid: String,
+    local_queue: Key,
+    contribution: QueueContribution,
+    pub queueing: QueueingState,
+    /// The job was seen or read, so if the store lacks it, it is gone.
+    pub is_owner_certain: bool,
+}
+
+impl Accounts {
+    pub fn new(config: &Config) -> Self {
+        Self { scheduler: Scheduler::new(config), by_workload: HashMap::default(), starting: BTreeSet::new() }
+    }
+
+    pub fn get(&self, workload: &Key) -> Option<&Account> {
+        self.by_workload.get(workload).map(Box::as_ref)
+    }
+
+    pub fn scheduler(&self) -> &Scheduler {
+        &self.scheduler
+    }
+
+    pub fn is_admission_blocked(&self, config: &Config) -> bool {
+        self.reservation_limit(config) == 0
+    }
+
+    pub fn set_cluster_queue(&mut self, name: &str, queue: Option<(&ClusterQueue, &ClusterQueueState)>) {
+        match queue {
+            Some((queue, state)) => self.scheduler.set_cluster_queue(
+                queue,
+                QueueMode { active: state.fault.is_none(), federated: state.is_federated },
+            ),
+            None => self.scheduler.remove_cluster_queue(name),
+        }
+    }
+
+    pub fn set_cohort(&mut self, name: &str, cohort: Option<&Cohort>) {
+        match cohort {
+            Some(cohort) => self.scheduler.set_cohort(cohort),
+            None => self.scheduler.remove_cohort(name),
+        }
+    }
+
+    pub fn set_flavor(&mut self, name: &str, flavor: Option<&ResourceFlavor>) {
+        match flavor {
+            Some(flavor) => self.scheduler.set_flavor(flavor),
+            None => self.scheduler.remove_flavor(name),
+        }
+    }
+
+    /// After a read of a Workload's job, the store's word on that job is final.
+    pub fn confirm_owner(&mut self, workload: &Key, work: &mut WorkQueue) {
+        if let Some(account) = self.by_workload.get_mut(workload) {
+            account.is_owner_certain = true;
+            work.outdate([workload.clone()]);
+        }
+    }
+
+    /// Closes the account if its Workload has gone, or another has the name. Returns whether it did.
+    pub fn close_if_gone(
+        &mut self,
+        context: Context,
+        key: &Key,
+        queues: &mut Queues,
+        work: &mut WorkQueue,
+    ) -> bool {
+        let uid = context.store.find(Resource::WORKLOAD, key).map(|object| &object.meta().uid);
+        let Some(account) = self.get(key).filter(|account| Some(&account.uid) != uid) else { return false };
+        queues.book(work, key, Some((&account.local_queue, &account.contribution)), None, context.now);
+        self.by_workload.remove(key);
+        self.scheduler.remove(key);
+        self.starting.remove(key);
+        true
+    }
+
+    /// Opens the Workload's account or brings it up to date, and tells the scheduler.
+    pub fn update(
+        &mut self,
+        context: Context,
+        key: &Key,
+        (owners, in_flight): (&OwnerIndex, &InFlight),
+        queues: &mut Queues,
+        work: &mut WorkQueue,
+    ) {
+        let Some(workload) = context.store.get::<Workload>(key) else { return };
+        let account = self.by_workload.entry(key.clone()).or_default();
+        let (local_queue, contribution) = (workload.local_queue(), QueueContribution::of(workload));
+        let (old, new) = (
+            Some((&account.local_queue, &account.contribution)).filter(|_| !account.uid.is_empty()),
+            Some((&local_queue, &contribution)),
+        );
+        if old != new {
+            queues.book(work, key, old, new, context.now);
+            (account.uid, account.local_queue, account.contribution) =
+                (workload.metadata.uid.clone(), local_queue, contribution);
+        }
+        let owner = context.owner(workload, account.is_owner_certain);
+        account.is_owner_certain |= matches!(owner, Owner::Job(_));
+        if !context.config.is_queueing {
+            return;
+        }
+        let (owner, has_successor) =
+            (owner.for_queueing(workload), owners.successor(context.store, key).is_some());
+        let writes = in_flight.failed_writes(&Task::workload(key).target(), context.now);
+        let is_starting =
+            match account
+                .queueing
+                .update(context, (workload, owner), has_successor, &writes, |name| queues.state(name))
+            {
+                SchedulerUpdate::Keep => return,
+                SchedulerUpdate::Reserved { reserved, is_starting } => {
+                    self.scheduler.set_reserved(reserved);
+                    is_starting
+                }
+                SchedulerUpdate::Pending(mut pending) => {
+                    if let Some(queue) = context.store.named(&pending.cluster_queue) {
+                        let job = owner.job().map(|job| &job.metadata);
+                        pending.demand.flavors_out_of_reach = flavors_out_of_reach(context.store, queue, job);
+                    }
+                    self.scheduler.set_pending(pending);
+                    false
+                }
+                SchedulerUpdate::Remove => {
+                    self.scheduler.remove(key);
+                    false
+                }
+            };
+        match is_starting {
+            true => self.starting.insert(key.clone()),
+            false => self.starting.remove(key),
+        };
+    }
+
+    /// Each verdict must be handed to [`Self::take_verdict`].
+    pub fn schedule(&mut self, context: Context) -> Vec<Verdict> {
+        match self.reservation_limit(context.config) {
+            0 => Vec::new(),
+            limit => self.scheduler.schedule(context.now, limit),
+        }
+    }
+
+    pub fn take_verdict(&mut self, store: &Store, verdict: Verdict, work: &mut WorkQueue) {
+        let (key, verdict) = match verdict {
+            Verdict::Reserve { key, admission } => (key, UnstoredVerdict::Reserve(admission)),
+            Verdict::Wait { key, reason } => (key, UnstoredVerdict::Wait(reason)),
+            Verdict::Preempt { victim, preemptor, reason } => {
+                let message = reason.message(store.get::<Workload>(&preemptor).map(|it| &it.metadata));
+                (victim, UnstoredVerdict::Preempt { reason, message })
+            }
+        };
+        let Some((account, workload)) = self.by_workload.get_mut(&key).zip(store.get(&key)) else { return };
+        if matches!(verdict, UnstoredVerdict::Reserve(_)) {
+            self.starting.insert(key.clone());
+        }
+        account.queueing.take_verdict(verdict, workload);
+        work.now(Task::workload(&key));
+    }
+
+    fn reservation_limit(&self, config: &Config) -> usize {
+        queueing::reservation_limit(config, !self.starting.is_empty())
+    }
+}

@@ -1,0 +1,57 @@
+//! The copies that stay on the workers although no job is placed there: finished ones, whose number is
+//! bounded, and running ones that the manager cannot account for, which are listed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::api::{Key, Time, Unaccounted};
+use crate::federation::{LeftoverCopies, MOST_KEPT};
+use crate::hub::work_queue::{Task, WorkQueue};
+use crate::hub::workers::COALESCING;
+
+#[derive(Default)]
+pub struct LeftoverIndex {
+    of_workload: HashMap<Key, LeftoverCopies>,
+    /// For each worker, the Workloads whose finished copy stays there, oldest first.
+    kept: BTreeMap<Arc<str>, BTreeSet<(Time, Key)>>,
+    with_unaccounted: BTreeSet<Key>,
+}
+
+impl LeftoverIndex {
+    /// Returns the Workloads whose finished copy is now the oldest on a worker that has too many.
+    pub fn set(&mut self, key: &Key, new: LeftoverCopies, now: Time, work: &mut WorkQueue) -> Vec<Key> {
+        let old = self.of_workload.remove(key).unwrap_or_default();
+        if old.unaccounted != new.unaccounted {
+            for (worker, _) in old.unaccounted.iter().chain(&new.unaccounted) {
+                work.at(Task::worker(worker), now + COALESCING);
+            }
+            match new.unaccounted.is_empty() {
+                true => self.with_unaccounted.remove(key),
+                false => self.with_unaccounted.insert(key.clone()),
+            };
+        }
+        for (worker, end) in &old.kept {
+            self.kept.get_mut(worker).map(|kept| kept.remove(&(*end, key.clone())));
+        }
+        let mut surplus = Vec::new();
+        for (worker, end) in &new.kept {
+            let kept = self.kept.entry(worker.clone()).or_default();
+            kept.insert((*end, key.clone()));
+            if kept.len() > MOST_KEPT {
+                surplus.extend(kept.pop_first().map(|(_, oldest)| oldest));
+            }
+        }
+        if new != LeftoverCopies::default() {
+            self.of_workload.insert(key.clone(), new);
+        }
+        surplus
+    }
+
+    pub fn unaccounted_on(&self, worker: &str) -> Unaccounted {
+        let all = self.with_unaccounted.iter().filter_map(|key| self.of_workload.get(key));
+        let there = all.flat_map(|it| &it.unaccounted).filter(|(name, _)| **name == *worker);
+        Unaccounted::new(there.map(|(_, copy)| copy).collect())
+    }
+}

@@ -1,0 +1,158 @@
+//! Running both controller sets' decisions about one Workload. They edit one draft of its status, which
+//! goes out as one write.
+
+use super::Hub;
+use super::dispatches::WorkerInterest;
+use super::work_queue::Task;
+use crate::api::{ClusterQueue, Key, Operation, Plan, Request, Resource, Site, Target, Time, Workload};
+use crate::federation::{DispatchOutcome, DispatchState, LeftoverCopies, WorkloadView};
+use crate::jobs::Job;
+use crate::queueing::WorkloadFacts;
+use crate::store::{Context, Owner};
+use crate::{federation, queueing};
+
+impl Hub {
+    pub(super) fn reconcile_workload(&mut self, key: &Key, now: Time, plan: &mut Plan) {
+        let (mut copies, mut state) = (self.dispatches.copies_of(key), self.dispatches.begin_decision(key));
+        let outcome = if self.local.store().find(Resource::WORKLOAD, key).is_some() {
+            self.advance_workload(key, &copies, &mut state, now, plan).unwrap_or_default()
+        } else {
+            copies.retain(|copy| !self.is_left_to_other_workloads(copy));
+            let (context, fleet) = (self.local.context(now), self.workers.fleet());
+            (None, federation::collect_orphans(context, fleet, &copies, &mut state, plan))
+        };
+        self.dispatches.end_decision(key, state, outcome, now, &mut self.work);
+    }
+
+    /// The copies that this manager cannot account for, as after a restore from an older backup.
+    pub fn unmatched_copies(&self, now: Time) -> Vec<Target> {
+        let context = self.local.context(now);
+        let unmatched = |key: &Key| {
+            let copies = self.dispatches.copies_of(key);
+            let Some(workload) = context.store.get::<Workload>(key) else { return copies };
+            self.view(context, workload, context.owner(workload, true), &copies).unmatched().collect()
+        };
+        self.dispatches.workloads_with_copies().flat_map(unmatched).collect()
+    }
+
+    fn advance_workload(
+        &mut self,
+        key: &Key,
+        copies: &[Target],
+        state: &mut DispatchState,
+        now: Time,
+        plan: &mut Plan,
+    ) -> Option<(Option<WorkerInterest>, LeftoverCopies)> {
+        let context = self.local.context(now);
+        let (workload, account) = context.store.get::<Workload>(key).zip(self.accounts.get(key))?;
+        let owner = context.owner(workload, account.is_owner_certain);
+        if matches!(owner, Owner::Unseen)
+            && !account.is_owner_certain
+            && let Some((resource, key)) = context.owner_to_read(workload)
+        {
+            plan.send(Request::new(resource, key, Operation::Read));
+        }
+        let own_pause = self.in_flight.pause(&Task::workload(key).target(), now).map(|setback| setback.until);
+        own_pause.into_iter().chain(account.queueing.due_at()).for_each(|time| plan.wake_at(time));
+
+        let is_queueing = context.config.is_queueing;
+        let view = context.config.gates.multi_kueue.then(|| self.view(context, workload, owner, copies));
+        let mut status = workload.status.clone();
+        let DispatchOutcome { mut events, needs_record, is_end_in_doubt, is_readiness_in_doubt, leftovers } =
+            view.as_ref().map(|view| federation::dispatch(view, state, &mut status, plan)).unwrap_or_default();
+
+        let facts = WorkloadFacts {
+            context,
+            workload,
+            owner: owner.for_queueing(workload),
+            is_job_settled: self.is_job_settled(context, workload, owner, plan),
+            is_end_in_doubt,
+            is_readiness_in_doubt,
+            successor: self.owners.successor(context.store, key),
+            verdict: account.queueing.verdict(workload),
+            inadmissible: account.queueing.inadmissible(self.accounts.is_admission_blocked(context.config)),
+        };
+        if is_queueing {
+            events.extend(self.provisions.advance(context, workload, key, &mut status, plan));
+            queueing::advance(&facts, &mut status, plan);
+        }
+
+        let (mut is_stranded, mut claims) = (false, Vec::new());
+        if let Some(view) = &view {
+            is_stranded = federation::choose_workers(view, state, &mut status, plan);
+            if is_stranded && self.is_in_the_way(context, workload) {
+                federation::give_way(view, &mut status);
+            }
+            claims = federation::claimed_quota(view, state, &status);
+        }
+
+        let write = if is_queueing { Request::set_workload_status } else { Request::share_workload_status };
+        if let Some(request) = write(workload, &status) {
+            if is_queueing {
+                events.extend(queueing::events(&facts, &status));
+            }
+            plan.send(request.with_events(events));
+        } else if let Some(request) = federation::hold_record(context, workload, owner, needs_record) {
+            plan.send(request);
+        } else if is_queueing {
+            queueing::housekeep(&facts, needs_record, plan);
+        }
+
+        let is_dispatched = needs_record
+            || (!status.is_finished() && status.has_quota() && !status.admission_checks.is_empty());
+        let interest = view
+            .as_ref()
+            .and_then(WorkloadView::sole_worker)
+            .cloned()
+            .map_or(WorkerInterest::AnyWorker, WorkerInterest::Only);
+        self.dispatches.set_stranded(key, is_stranded);
+        self.workers.set_claims(key, claims, now);
+        Some(((is_dispatched || !copies.is_empty()).then_some(interest), leftovers))
+    }
+
+    fn view<'a>(
+        &'a self,
+        context: Context<'a>,
+        workload: &'a Workload,
+        owner: Owner<'a>,
+        copies: &[Target],
+    ) -> WorkloadView<'a> {
+        let siblings = self.dispatches.siblings(context.store, &self.owners, workload, owner.job());
+        WorkloadView::new(context, self.workers.fleet(), workload, owner, copies, siblings)
+    }
+
+    /// Whether no request is under way, or in doubt, for the objects that run for the Workload.
+    fn is_job_settled(&self, context: Context, workload: &Workload, owner: Owner, plan: &mut Plan) -> bool {
+        let running_part = owner.job().and_then(|job| context.running_part(job, workload));
+        let parts = running_part
+            .into_iter()
+            .flat_map(Job::parts)
+            .map(|part| Target::local(part.resource(), part.metadata.key()));
+        parts.filter(|part| !self.in_flight.is_settled(part, context.now, plan)).count() == 0
+    }
+
+    /// Finds those that wait for the same ClusterQueue, for the decision of this name.
+    fn is_in_the_way(&self, context: Context, holder: &Workload) -> bool {
+        let Some(queue) =
+            holder.status.cluster_queue().and_then(|name| context.store.named::<ClusterQueue>(name))
+        else {
+            return false;
+        };
+        let waiting = self.queues.workloads_of(&queue.metadata.key()).filter_map(|key| {
+            let (other, account) = context.store.get(key).zip(self.accounts.get(key))?;
+            account.queueing.waits_for_quota(context.config, other).then_some(other)
+        });
+        federation::is_in_the_way(holder, queue, waiting)
+    }
+
+    /// Whether a job copy is shared with Workloads that still exist, which then decide about it.
+    fn is_left_to_other_workloads(&self, copy: &Target) -> bool {
+        let (Site::Worker(name), store) = (&copy.site, self.local.store()) else { return false };
+        let held =
+            self.workers.fleet().get(name).and_then(|remote| remote.store.job(copy.resource, &copy.key));
+        held.zip(store.job(copy.resource, &copy.key)).is_some_and(|(held, job)| {
+            federation::is_shared_copy(held, job)
+                && self.owners.workloads_of(store, job).iter().any(|it| !it.status.is_finished())
+        })
+    }
+}

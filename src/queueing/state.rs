@@ -1,0 +1,173 @@
+//! What the queueing side remembers of one Workload: the scheduler's verdicts, until they are stored.
+
+use std::time::Duration;
+
+use super::eligibility::{InadmissibleReason, place_in_line, reservation};
+use super::lifecycle::UnstoredVerdict;
+use super::queues::ClusterQueueState;
+use super::scheduler::{Pending, Reserved};
+use crate::api::{PendingReason, Placement, Time, Workload, WorkloadStatus, earlier_run, keys};
+use crate::config::Config;
+use crate::jobs::Job;
+use crate::store::{Context, Owner};
+
+/// An API server gives up on a write sooner than this.
+const LATEST_LANDING: Duration = Duration::from_secs(30);
+/// Reservations made between two looks at how many requests are under way.
+const RESERVATION_BATCH: usize = 1024;
+
+#[derive(Default)]
+pub struct QueueingState {
+    /// For while the Workload has no stored quota.
+    verdict: Option<UnstoredVerdict>,
+    /// For once it has stored quota.
+    preemption: Option<UnstoredVerdict>,
+    inadmissible: Option<InadmissibleReason>,
+    /// The version that a reservation was made for. While it is the stored one, the write may land.
+    reserved_on: String,
+    /// A reservation that was given up may land until then, so its quota is nobody else's yet.
+    in_doubt_until: Time,
+    due_at: Option<Time>,
+}
+
+/// How the last writes to a Workload have gone.
+pub struct FailedWrites {
+    /// They keep failing, and this is when that will be forgotten.
+    pub unwritable_until: Option<Time>,
+    /// The last was refused, and the pause after that is not over.
+    pub was_refused: bool,
+}
+
+/// What the scheduler is to be told of a Workload.
+pub enum SchedulerUpdate {
+    /// Nothing, as a reservation that it has made may still be stored.
+    Keep,
+    Reserved {
+        reserved: Reserved,
+        is_starting: bool,
+    },
+    Pending(Pending),
+    Remove,
+}
+
+/// How many Workloads may be given quota now. `is_any_starting` if one that has quota is not ready yet.
+pub fn reservation_limit(config: &Config, is_any_starting: bool) -> usize {
+    match config.wait_for_pods_ready.as_ref().is_some_and(|settings| settings.block_admission) {
+        true => usize::from(!is_any_starting),
+        false => RESERVATION_BATCH,
+    }
+}
+
+impl QueueingState {
+    pub fn take_verdict(&mut self, verdict: UnstoredVerdict, workload: &Workload) {
+        match verdict {
+            UnstoredVerdict::Preempt { .. } => self.preemption = Some(verdict),
+            UnstoredVerdict::Wait(_) => self.verdict = Some(verdict),
+            UnstoredVerdict::Reserve(_) => {
+                (self.verdict, self.reserved_on) = (Some(verdict), workload.metadata.resource_version.clone())
+            }
+        }
+    }
+
+    /// Follows a change to the stored Workload, or to anything that its place in line depends on.
+    /// `has_successor` if a larger slice holds quota that covers this one's pods too.
+    pub fn update<'a>(
+        &mut self,
+        context: Context,
+        (workload, owner): (&Workload, Owner),
+        has_successor: bool,
+        writes: &FailedWrites,
+        queue_state: impl Fn(&str) -> Option<&'a ClusterQueueState>,
+    ) -> SchedulerUpdate {
+        self.due_at = None;
+        if has_successor {
+            return SchedulerUpdate::Remove;
+        }
+        // Stored quota stays charged for as long as the job could use it, whether the end can be stored or not.
+        let is_over = matches!(owner, Owner::Gone) || owner.job().is_some_and(Job::is_finished);
+        if let Some(reserved) =
+            reservation(context, workload).filter(|_| !is_over || writes.unwritable_until.is_none())
+        {
+            return self.hold_quota(reserved, &workload.status);
+        }
+        // A Workload whose writes fail must not sit on quota that others could use.
+        self.due_at = writes.unwritable_until;
+        let bar = match writes.unwritable_until {
+            // Storing this reason is the trial: once that succeeds, the Workload is back in line.
+            Some(_) => Some(PendingReason::Unwritable.into()),
+            None => writes.was_refused.then_some(InadmissibleReason::NotWaiting),
+        };
+        let may_land = self.reserved_on == workload.metadata.resource_version;
+        if matches!(self.verdict, Some(UnstoredVerdict::Reserve(_))) {
+            if may_land && bar.is_none() {
+                return SchedulerUpdate::Keep;
+            }
+            self.verdict = None;
+            if may_land && !writes.was_refused {
+                self.in_doubt_until = context.now + LATEST_LANDING;
+            }
+        }
+        if may_land && context.now < self.in_doubt_until {
+            (self.inadmissible, self.due_at) = (bar, Some(self.in_doubt_until));
+            return SchedulerUpdate::Keep;
+        }
+        self.preemption = None;
+        match place_in_line(context, workload, owner, queue_state)
+            .and_then(|pending| bar.map_or(Ok(pending), Err))
+        {
+            Ok(pending) => {
+                self.inadmissible = None;
+                SchedulerUpdate::Pending(pending)
+            }
+            Err(reason) => {
+                (self.verdict, self.inadmissible) = (None, Some(reason));
+                SchedulerUpdate::Remove
+            }
+        }
+    }
+
+    fn hold_quota(&mut self, mut reserved: Reserved, status: &WorkloadStatus) -> SchedulerUpdate {
+        (self.verdict, self.inadmissible) = (None, None);
+        self.preemption.take_if(|_| reserved.evicted);
+        reserved.evicted |= self.preemption.is_some();
+        // No timeout ends the wait for a worker or an earlier run, so it must not block the admission of others.
+        let is_waiting =
+            Placement::of(status).is_some_and(|it| it.awaited().is_some()) || earlier_run::exists(status);
+        SchedulerUpdate::Reserved {
+            reserved,
+            is_starting: !is_waiting && !status.conditions.is_true(keys::PODS_READY),
+        }
+    }
+
+    /// The verdict that the Workload's next write is to store.
+    pub fn verdict(&self, workload: &Workload) -> Option<&UnstoredVerdict> {
+        if workload.status.has_quota() { self.preemption.as_ref() } else { self.verdict.as_ref() }
+    }
+
+    /// `is_admission_blocked` by other Workloads whose pods are not ready.
+    pub fn inadmissible(&self, is_admission_blocked: bool) -> Option<&InadmissibleReason> {
+        const BLOCKED: &InadmissibleReason = &InadmissibleReason::Pending(PendingReason::OthersStarting);
+        self.inadmissible.as_ref().or((is_admission_blocked && self.verdict.is_none()).then_some(BLOCKED))
+    }
+
+    /// Whether the scheduler has tried it and told it to wait.
+    pub fn is_told_to_wait(&self) -> bool {
+        matches!(self.verdict, Some(UnstoredVerdict::Wait(_)))
+    }
+
+    /// Whether it is in line and lacks only quota. Beside stock Kueue, only the stored Workload tells.
+    pub fn waits_for_quota(&self, config: &Config, workload: &Workload) -> bool {
+        match config.is_queueing {
+            true => self.is_told_to_wait(),
+            false => {
+                workload.spec.active
+                    && workload.status.conditions.reason(keys::QUOTA_RESERVED) == Some(keys::PENDING)
+            }
+        }
+    }
+
+    /// When [`Self::update`] is due even if nothing changes.
+    pub fn due_at(&self) -> Option<Time> {
+        self.due_at
+    }
+}
