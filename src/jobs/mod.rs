@@ -1,58 +1,23 @@
 //! Job kinds. Each says where its pod templates, counts and results are; the rest is shared.
 
-mod appwrapper;
-mod batch;
-mod deployment;
-mod external;
 mod job;
-mod jobset;
 mod kind;
-mod kubeflow;
-mod leader_worker_set;
-mod pod;
+mod kinds;
 mod pod_sets;
-mod ray;
 mod shapes;
-mod stateful_set;
 mod status;
 pub mod template;
-#[cfg(test)]
-mod tests;
-mod trainjob;
 
 use serde_json::Value;
 
-pub use self::external::External;
 pub use self::job::Job;
 pub use self::kind::JobKind;
-pub use self::pod::{Pod, PodFacts, glimpsed_status};
+pub use self::kinds::{External, KINDS, Pod, PodFacts, RUNTIMES, glimpsed_status};
 pub use self::pod_sets::{WorkloadMatch, exceeds};
 pub use self::shapes::{Shape, Workloads, set};
 pub use self::template::Injection;
-pub use self::trainjob::RUNTIMES;
 use crate::api::patch::JsonPath;
 use crate::api::{OwnerReference, ReclaimablePod};
-
-/// Every kind that mkhub can queue and dispatch.
-pub static KINDS: &[&dyn JobKind] = &[
-    &batch::BatchJob,
-    &jobset::JobSet,
-    &kubeflow::PYTORCH,
-    &kubeflow::TENSORFLOW,
-    &kubeflow::XGBOOST,
-    &kubeflow::PADDLE,
-    &kubeflow::JAX,
-    &kubeflow::MPI,
-    &trainjob::TrainJob,
-    &ray::RayJob,
-    &ray::RayCluster,
-    &ray::RayService,
-    &appwrapper::AppWrapper,
-    &pod::Pod,
-    &deployment::Deployment,
-    &stateful_set::StatefulSet,
-    &leader_worker_set::LeaderWorkerSet,
-];
 
 /// The kinds that `frameworks` names, and Pods if any of them is queued through its Pods.
 pub fn enabled(frameworks: &[String]) -> Vec<&'static dyn JobKind> {

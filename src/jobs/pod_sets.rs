@@ -129,7 +129,7 @@ fn same_containers(ours: &[Value], theirs: &[Value]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::jobs::batch::BatchJob;
+    use crate::jobs::kinds::batch::BatchJob;
 
     fn fit_after(edit: impl FnOnce(&mut Value)) -> WorkloadMatch {
         let container = json!({"name": "main", "image": "a", "resources": {"requests": {"cpu": "1"}}});

@@ -6,10 +6,11 @@ use serde_json::Value;
 use super::{Shape, Workloads};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Key, Meta, PodSet, Resource, Workload, keys, names};
-use crate::jobs::leader_worker_set::LeaderWorkerSet;
-use crate::jobs::stateful_set::StatefulSet;
+use crate::jobs::kinds::leader_worker_set::LeaderWorkerSet;
+use crate::jobs::kinds::role;
+use crate::jobs::kinds::stateful_set::StatefulSet;
 use crate::jobs::template::{has_gate, set_gate};
-use crate::jobs::{Job, JobKind, PodSetSource, Progress, pod};
+use crate::jobs::{Job, JobKind, PodSetSource, Progress};
 
 /// The most Workloads that one set may have.
 pub const MOST_GROUPS: i32 = 1000;
@@ -152,7 +153,7 @@ impl<K: SetKind> JobKind for K {
     fn validate_edit(&self, old: &Value, new: &Value) -> Result<(), String> {
         let (before, after) = (self.group_pod_sets(old), self.group_pod_sets(new));
         let roles = |sources: &[PodSetSource]| {
-            Vec::from_iter(sources.iter().map(|source| pod::role(source.template.at("/spec"))))
+            Vec::from_iter(sources.iter().map(|source| role(source.template.at("/spec"))))
         };
         let sizes = |sources: &[PodSetSource]| Vec::from_iter(sources.iter().map(|source| source.count));
         if roles(&before) != roles(&after) {

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::shapes::PodOwner;
-use super::{Job, JobKind, PodSetSource, Progress, Shape, set};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Resource, keys};
+use crate::jobs::shapes::PodOwner;
+use crate::jobs::{Job, JobKind, PodSetSource, Progress, Shape, set};
 
 const TEMPLATE: &str = "/spec/template";
 

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::*;
+use super::{KINDS, Pod};
+use crate::api::patch::JsonPath;
 use crate::api::{Key, PodSet, Time, keys};
+use crate::jobs::{Injection, Job, JobKind, JobResult};
 
 fn kind(name: &str) -> &'static dyn JobKind {
     KINDS.iter().copied().find(|kind| kind.resource().kind == name).unwrap()
@@ -73,7 +75,7 @@ fn the_configuration_knows_exactly_these_kinds() {
 #[test]
 fn the_manifests_let_mkhub_start_and_stop_every_kind() {
     let objects: Vec<Value> =
-        serde_saphyr::from_multiple(include_str!("../../manifests/base/account.yaml")).unwrap();
+        serde_saphyr::from_multiple(include_str!("../../../manifests/base/account.yaml")).unwrap();
     let rules = objects.iter().find(|object| object["kind"] == "ClusterRole").unwrap().items("/rules");
     for kind in KINDS.iter().filter(|kind| kind.shape().is_watched()) {
         let (resource, is_controller) = (kind.resource(), !kind.shape().runs_as_pod_groups());

@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 pub use self::cluster::RayCluster;
 pub use self::job::RayJob;
 pub use self::service::RayService;
-use super::PodSetSource;
 use crate::api::patch::{JsonPath, annotation_path, child, items_mut};
 use crate::api::{Quantity, keys};
+use crate::jobs::PodSetSource;
 
 const OPERATOR: &str = "ray.io/kuberay-operator";
 const HEAD: &str = "head";

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::status::{holding, result_of, revoke_condition, with_result};
-use super::{JobKind, JobResult, PodSetSource, Progress};
 use crate::api::patch::{JsonPath, child};
 use crate::api::{Resource, Time};
+use crate::jobs::status::{holding, result_of, revoke_condition, with_result};
+use crate::jobs::{JobKind, JobResult, PodSetSource, Progress};
 
 pub struct Kubeflow {
     framework: &'static str,

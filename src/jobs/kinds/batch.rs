@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::status::{ensure_condition, holding, result_of, retain_conditions};
-use super::{JobKind, JobResult, PodSetSource, Progress, template};
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{ReclaimablePod, Resource, Time, keys};
+use crate::jobs::status::{ensure_condition, holding, result_of, retain_conditions};
+use crate::jobs::{JobKind, JobResult, PodSetSource, Progress, template};
 
 pub(super) const INDEX_LABEL: &str = "batch.kubernetes.io/job-completion-index";
 const POD_SET: &str = "main";

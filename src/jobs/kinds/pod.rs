@@ -6,12 +6,12 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::shapes::SinglePod;
-use super::status::{holding, retain_conditions};
-use super::template::{self, GATES, NODE_SELECTOR, TOLERATIONS, has_gate, set_gate};
-use super::{Job, JobKind, JobResult, PodSetSource, Progress, Shape};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Key, PodSet, Resource, Time, keys};
+use crate::jobs::shapes::SinglePod;
+use crate::jobs::status::{holding, retain_conditions};
+use crate::jobs::template::{self, GATES, NODE_SELECTOR, TOLERATIONS, has_gate, set_gate};
+use crate::jobs::{Job, JobKind, JobResult, PodSetSource, Progress, Shape};
 
 const INJECTED: [&str; 3] = [NODE_SELECTOR, TOLERATIONS, GATES];
 const SCHEDULED: &str = "PodScheduled";
@@ -52,7 +52,7 @@ enum Phase {
 }
 
 impl PodFacts {
-    pub(super) fn of(pod: &Value) -> Self {
+    pub(in crate::jobs) fn of(pod: &Value) -> Self {
         let (mut hasher, status) = (DefaultHasher::new(), portable_status(pod));
         status.hash(&mut hasher);
         Self {
@@ -210,7 +210,7 @@ pub fn glimpsed_status(pod: &Value, namesake: &Value) -> Value {
 }
 
 /// Equal for pods that are placed and charged alike.
-pub(super) fn role(spec: &Value) -> String {
+pub(in crate::jobs) fn role(spec: &Value) -> String {
     let containers = ["/containers", "/initContainers"].map(|list| {
         Vec::from_iter(spec.items(list).iter().map(|one| [one.at("/resources/requests"), one.at("/ports")]))
     });

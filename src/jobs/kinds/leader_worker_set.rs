@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::PodSetSource;
-use super::set::{MOST_GROUPS, PlaceInSet, SetKind, pass_on_queue, replicas};
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{Meta, Resource, keys};
+use crate::jobs::PodSetSource;
+use crate::jobs::set::{MOST_GROUPS, PlaceInSet, SetKind, pass_on_queue, replicas};
 
 const LEADER: &str = "/spec/leaderWorkerTemplate/leaderTemplate";
 const WORKER: &str = "/spec/leaderWorkerTemplate/workerTemplate";

@@ -4,11 +4,11 @@ mod wrapped;
 
 use serde_json::{Value, json};
 
-use super::status::{holding, revoke_condition};
-use super::template::{self, INJECTED};
-use super::{Injection, JobKind, JobResult, PodSetSource, Progress};
 use crate::api::patch::{JsonPath, items_mut, label_path};
 use crate::api::{PodSet, Resource, Time};
+use crate::jobs::status::{holding, revoke_condition};
+use crate::jobs::template::{self, INJECTED};
+use crate::jobs::{Injection, JobKind, JobResult, PodSetSource, Progress};
 
 const COMPONENTS: &str = "/spec/components";
 const INFOS: &str = "/podSetInfos";

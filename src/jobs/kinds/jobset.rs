@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::status::{ensure_condition, result_of, with_result};
-use super::{JobKind, JobResult, PodSetSource, Progress, batch};
+use super::batch;
 use crate::api::patch::{JsonPath, items_mut};
 use crate::api::{ReclaimablePod, Resource, Time};
+use crate::jobs::status::{ensure_condition, result_of, with_result};
+use crate::jobs::{JobKind, JobResult, PodSetSource, Progress};
 
 const JOBS: &str = "/replicatedJobsStatus";
 

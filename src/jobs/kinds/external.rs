@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::shapes::ExternalJob;
-use super::{JobKind, PodSetSource, Progress, Shape, template};
 use crate::api::patch::{JsonPath, child, contains};
 use crate::api::{PodSet, Resource, Time, keys};
+use crate::jobs::shapes::ExternalJob;
+use crate::jobs::{JobKind, PodSetSource, Progress, Shape, template};
 
 pub struct External(Resource);
 

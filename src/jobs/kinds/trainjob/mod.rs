@@ -5,10 +5,10 @@ mod runtime;
 use serde_json::{Value, json};
 
 use super::jobset::{self, JobSet};
-use super::status::{ensure_condition, with_result};
-use super::{Injection, JobKind, JobResult, PodSetSource, Progress, template};
 use crate::api::patch::{JsonPath, items_mut};
 use crate::api::{Key, PodSet, Resource, Time};
+use crate::jobs::status::{ensure_condition, with_result};
+use crate::jobs::{Injection, JobKind, JobResult, PodSetSource, Progress, template};
 
 const API_VERSION: &str = "trainer.kubeflow.org/v1alpha1";
 pub const RUNTIMES: [Resource; 2] = [

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::PodSetSource;
-use super::set::{PlaceInSet, SetKind, replicas};
 use crate::api::{Meta, Resource};
+use crate::jobs::PodSetSource;
+use crate::jobs::set::{PlaceInSet, SetKind, replicas};
 
 pub struct StatefulSet;
 
