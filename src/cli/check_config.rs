@@ -31,7 +31,7 @@ fn report(bytes: &[u8]) -> anyhow::Result<String> {
     let has_kubeconfig_keys = ["clusters", "current-context"].iter().any(|key| document.get(key).is_some());
     let mut lines = Vec::new();
     if document["kind"] == "Configuration" {
-        let config = Config::from_document(&document)?;
+        let config = Config::from_document(&document, &crate::jobs::frameworks())?;
         lines.push("valid Configuration".to_owned());
         flatten("", &describe_config(&config), &mut lines);
         lines.extend(config.warnings.iter().map(|warning| format!("warning: {warning}")));

@@ -67,7 +67,9 @@ enum LogFormat {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mounted = Some(PathBuf::from(MOUNTED_CONFIG)).filter(|path| path.exists());
     let mut config = match &args.config.or(mounted) {
-        Some(path) => Config::load(path).with_context(|| path.display().to_string())?,
+        Some(path) => {
+            Config::load(path, &crate::jobs::frameworks()).with_context(|| path.display().to_string())?
+        }
         None => Config::load_defaults(),
     };
     config.multi_kueue.best_fit =

@@ -6,28 +6,9 @@ use super::field::{Field, FieldError};
 use crate::api::names::{is_dns_subdomain, is_qualified_name};
 use crate::api::{LabelSelector, LabelSelectorRequirement};
 
+/// What Kueue enables when the file lists no kind.
 pub(super) const DEFAULT_FRAMEWORK: &str = "batch/job";
-/// The kinds that `src/jobs` has.
-pub const FRAMEWORKS: [&str; 17] = [
-    DEFAULT_FRAMEWORK,
-    "jobset.x-k8s.io/jobset",
-    "kubeflow.org/pytorchjob",
-    "kubeflow.org/tfjob",
-    "kubeflow.org/xgboostjob",
-    "kubeflow.org/paddlejob",
-    "kubeflow.org/jaxjob",
-    "kubeflow.org/mpijob",
-    "trainer.kubeflow.org/trainjob",
-    "ray.io/rayjob",
-    "ray.io/raycluster",
-    "ray.io/rayservice",
-    "workload.codeflare.dev/appwrapper",
-    "pod",
-    "deployment",
-    "statefulset",
-    "leaderworkerset.x-k8s.io/leaderworkerset",
-];
-/// The one kind of Kueue's that MultiKueue does not dispatch either.
+/// Stock Kueue queues this kind, so a file that lists it has no typing mistake and gets its own message.
 const SPARK: &str = "sparkoperator.k8s.io/sparkapplication";
 const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const SYSTEM_NAMESPACE: &str = "kube-system";
@@ -46,26 +27,28 @@ pub(super) struct Integrations {
     pub label_keys_to_copy: Vec<String>,
 }
 
-pub(super) fn read_integrations(section: &Field) -> Result<Integrations, FieldError> {
+pub(super) fn read_integrations(
+    section: &Field,
+    known_frameworks: &[&str],
+) -> Result<Integrations, FieldError> {
     let [built_in, external, label_keys] =
         section.members(["frameworks", "externalFrameworks", "labelKeysToCopy"])?;
-    let (frameworks, external) = (read_frameworks(&built_in)?, read_external_kinds(&external.items()?)?);
+    let frameworks = read_frameworks(&built_in, known_frameworks)?;
+    let external = read_external_kinds(&external.items()?)?;
     for key in label_keys.items()? {
         key.name(is_qualified_name, "a label key")?;
     }
     Ok(Integrations { frameworks, external, label_keys_to_copy: label_keys.texts()? })
 }
 
-fn read_frameworks(list: &Field) -> Result<Vec<String>, FieldError> {
+fn read_frameworks(list: &Field, known: &[&str]) -> Result<Vec<String>, FieldError> {
     let mut frameworks = Vec::new();
     for item in list.items()? {
         let name = item.required_text()?.to_owned();
         item.require(!frameworks.contains(&name), format_args!("{name} is listed twice"))?;
-        item.require(name != SPARK, format_args!("mkhub does not implement {name}"))?;
-        item.require(
-            FRAMEWORKS.contains(&name.as_str()),
-            format_args!("unknown job kind {name:?}; expected {}", FRAMEWORKS.join(", ")),
-        )?;
+        let is_known = known.contains(&name.as_str());
+        item.require(is_known || name != SPARK, format_args!("mkhub does not implement {name}"))?;
+        item.require(is_known, format_args!("unknown job kind {name:?}; expected {}", known.join(", ")))?;
         frameworks.push(name);
     }
     Ok(if frameworks.is_empty() { vec![DEFAULT_FRAMEWORK.to_owned()] } else { frameworks })

@@ -25,8 +25,6 @@ use serde_json::Value;
 use self::field::{Field, FieldError};
 pub use self::gates::Gates;
 pub use self::jobs::ExternalKind;
-#[cfg(test)]
-pub use self::jobs::FRAMEWORKS;
 pub use self::leader_election::LeaderElection;
 pub use self::metrics::Metrics;
 pub use self::multi_kueue::{BestFit, Dispatcher, MultiKueue, TieBreak};
@@ -114,13 +112,15 @@ impl Default for Config {
 
 impl Config {
     /// Reads a file. Inside a pod, `namespace` defaults to the pod's own.
-    pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        Self::from_document(&yaml::parse_document(&yaml::read_file(path)?)?)
+    ///
+    /// `known_frameworks` are the names that `integrations.frameworks` may list: `jobs::frameworks()`.
+    pub fn load(path: &Path, known_frameworks: &[&str]) -> Result<Self, ConfigError> {
+        Self::from_document(&yaml::parse_document(&yaml::read_file(path)?)?, known_frameworks)
     }
 
     /// As [`Self::load`], for a file that is already parsed.
-    pub fn from_document(document: &Value) -> Result<Self, ConfigError> {
-        Ok(Self::resolve(document, pod_namespace().as_deref())?)
+    pub fn from_document(document: &Value, known_frameworks: &[&str]) -> Result<Self, ConfigError> {
+        Ok(Self::resolve(document, known_frameworks, pod_namespace().as_deref())?)
     }
 
     /// The settings when no file is given: the defaults, in the pod's own namespace.
@@ -153,8 +153,8 @@ impl Config {
 
     /// Unlike [`Self::load`], gives the same result wherever it runs.
     #[cfg(test)]
-    pub fn parse(bytes: &[u8]) -> Result<Self, ConfigError> {
-        Ok(Self::resolve(&yaml::parse_document(bytes)?, None)?)
+    pub fn parse(bytes: &[u8], known_frameworks: &[&str]) -> Result<Self, ConfigError> {
+        Ok(Self::resolve(&yaml::parse_document(bytes)?, known_frameworks, None)?)
     }
 
     fn defaults_in(namespace: &str) -> Self {
@@ -180,7 +180,11 @@ impl Config {
         }
     }
 
-    fn resolve(document: &Value, pod_namespace: Option<&str>) -> Result<Self, FieldError> {
+    fn resolve(
+        document: &Value,
+        known_frameworks: &[&str],
+        pod_namespace: Option<&str>,
+    ) -> Result<Self, FieldError> {
         let root = Field::root(document);
         root.mapping()?;
         for (key, expected) in [("kind", "Configuration"), ("apiVersion", API_VERSION)] {
@@ -193,7 +197,7 @@ impl Config {
         let namespace = root.get("namespace").name(is_dns_label, "a DNS label")?;
         let namespace = namespace.as_deref().or(pod_namespace).unwrap_or(DEFAULT_NAMESPACE);
         let gates = gates::read(&root.get("featureGates"), &mut warnings)?;
-        let integrations = jobs::read_integrations(&root.get("integrations"))?;
+        let integrations = jobs::read_integrations(&root.get("integrations"), known_frameworks)?;
         let wait_for_pods_ready = WaitForPodsReady::read(&root.get("waitForPodsReady"))?;
         inactive::check(&root, &mut warnings)?;
         // Stock looks for the Lease beside its pod whatever `namespace` says, and both must find the same one.

@@ -4,9 +4,11 @@ use serde_json::json;
 
 use super::*;
 
+const FRAMEWORKS: &[&str] = &["batch/job", "pod"];
+
 pub(super) fn parse(body: &str) -> Result<Config, String> {
     let text = format!("apiVersion: {API_VERSION}\nkind: Configuration\n{body}");
-    Config::parse(text.as_bytes()).map_err(|error| error.to_string())
+    Config::parse(text.as_bytes(), FRAMEWORKS).map_err(|error| error.to_string())
 }
 
 #[test]
@@ -133,7 +135,7 @@ waitForPodsReady: {timeout: 0s, recoveryTimeout: 0s}",
 fn the_namespace_decides_the_selector_and_the_pod_decides_the_lease() {
     let resolve = |namespace: Option<&str>, pod_namespace| {
         let document = json!({"apiVersion": API_VERSION, "kind": "Configuration", "namespace": namespace});
-        let config = Config::resolve(&document, pod_namespace).unwrap();
+        let config = Config::resolve(&document, FRAMEWORKS, pod_namespace).unwrap();
         let excluded = &config.managed_jobs_namespace_selector.match_expressions[0].values;
         assert_eq!(excluded, &["kube-system", config.namespace.as_str()]);
         [config.namespace, config.leader_election.unwrap().lease_namespace]
@@ -219,7 +221,10 @@ fn a_mistake_is_reported_with_its_path_and_cause() {
         ("leaderElection: {leaseDuration: 10s}", "leaseDuration: must be longer than renewDeadline"),
         ("leaderElection: {retryPeriod: 9s}", "renewDeadline: must be longer than 1.2 times"),
         ("leaderElection: {resourceLock: configmaps}", "resourceLock: must be leases"),
-        ("integrations: {frameworks: [batch/jobs]}", "integrations.frameworks[0]: unknown job kind"),
+        (
+            "integrations: {frameworks: [batch/jobs]}",
+            r#"integrations.frameworks[0]: unknown job kind "batch/jobs"; expected batch/job, pod"#,
+        ),
         (
             "integrations: {frameworks: [sparkoperator.k8s.io/sparkapplication]}",
             "integrations.frameworks[0]: mkhub does not implement sparkoperator",
@@ -249,7 +254,7 @@ fn a_mistake_is_reported_with_its_path_and_cause() {
 
 #[test]
 fn another_kind_or_version_is_refused() {
-    let refusal = |text: &str| Config::parse(text.as_bytes()).unwrap_err().to_string();
+    let refusal = |text: &str| Config::parse(text.as_bytes(), FRAMEWORKS).unwrap_err().to_string();
     assert_eq!(refusal("kind: Config\nusers: []"), "kind: must be Configuration");
     assert_eq!(refusal("just text"), "the document: expected a mapping, found a string");
     assert_eq!(

@@ -19,6 +19,11 @@ pub use self::template::Injection;
 use crate::api::patch::JsonPath;
 use crate::api::{OwnerReference, ReclaimablePod};
 
+/// The names that a configuration may list in `integrations.frameworks`.
+pub fn frameworks() -> Vec<&'static str> {
+    KINDS.iter().map(|kind| kind.framework()).collect()
+}
+
 /// The kinds that `frameworks` names, and Pods if any of them is queued through its Pods.
 pub fn enabled(frameworks: &[String]) -> Vec<&'static dyn JobKind> {
     let is_named = |kind: &dyn JobKind| frameworks.iter().any(|name| name == kind.framework());

@@ -36,7 +36,7 @@ impl Bench {
     fn run(mut config: Value, test: impl Fn(&mut Self)) {
         config.put("/apiVersion", "config.kueue.x-k8s.io/v1beta2");
         config.put("/kind", "Configuration");
-        let config = Arc::new(Config::from_document(&config).unwrap());
+        let config = Arc::new(Config::from_document(&config, &crate::jobs::frameworks()).unwrap());
         for is_fragile in [false, true] {
             let (hub, config) = (Hub::new(config.clone(), Arc::default()), config.clone());
             let (objects, now) = (BTreeMap::new(), Time::default());

@@ -1,5 +1,7 @@
 //! What holds for every kind, and the pod-set rules that a stock worker compares against.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{KINDS, Pod};
@@ -66,10 +68,22 @@ fn job(spec: Value) -> Value {
 }
 
 #[test]
-fn the_configuration_knows_exactly_these_kinds() {
-    assert_eq!(Vec::from_iter(KINDS.iter().map(|kind| kind.framework())), crate::config::FRAMEWORKS);
-    let whole = KINDS.iter().filter(|kind| kind.shape().is_suspended_by_mkhub()).count();
-    assert_eq!(samples().len(), whole, "every kind needs a sample");
+fn every_kind_that_is_suspended_as_a_whole_has_a_sample() {
+    for kind in KINDS.iter().filter(|kind| kind.shape().is_suspended_by_mkhub()) {
+        let name = kind.resource().kind;
+        assert!(samples().iter().any(|sample| sample.0 == name), "add a {name} to `samples` in {}", file!());
+    }
+}
+
+#[test]
+fn no_two_kinds_share_a_name() {
+    let mut taken = BTreeSet::new();
+    for kind in KINDS {
+        let resource = kind.resource();
+        for name in [kind.framework().to_owned(), format!("{}.{}", resource.plural, resource.group())] {
+            assert!(taken.insert(name.clone()), "the registry has {name} twice");
+        }
+    }
 }
 
 #[test]
