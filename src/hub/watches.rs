@@ -51,8 +51,8 @@ fn for_queueing(config: &Config, kinds: &[&dyn JobKind]) -> Vec<Watch> {
     if config.gates.elastic_jobs {
         watches.push(Watch::optional(Resource::ELASTIC_POD).labelled(keys::ELASTIC_POD, "true"));
     }
-    let is_used = |runtime: &Resource| kinds.iter().any(|kind| kind.resource().group() == runtime.group());
-    watches.extend(jobs::RUNTIMES.into_iter().filter(is_used).map(Watch::optional));
+    let is_used = |runtime: &Resource| kinds.iter().any(|kind| kind.runtime_resources().contains(runtime));
+    watches.extend(jobs::RUNTIMES.iter().copied().filter(is_used).map(Watch::optional));
     watches
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::set::SetKind;
 use super::shapes::SingleJob;
 use super::{Injection, JobResult, PodSetSource, Progress, Shape, template};
 use crate::api::patch::JsonPath;
@@ -15,6 +16,22 @@ pub trait JobKind: Sync {
 
     fn shape(&self) -> &'static dyn Shape {
         &SingleJob
+    }
+
+    fn as_set(&self) -> Option<&dyn SetKind> {
+        None
+    }
+
+    fn short_name(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn intermediate_owners(&self) -> &'static [Resource] {
+        &[]
+    }
+
+    fn runtime_resources(&self) -> &'static [Resource] {
+        &[]
     }
 
     fn can_be_elastic(&self) -> bool {

@@ -8,16 +8,23 @@ mod shapes;
 mod status;
 pub mod template;
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 pub use self::job::Job;
 pub use self::kind::JobKind;
-pub use self::kinds::{External, KINDS, Pod, PodFacts, RUNTIMES, glimpsed_status};
+pub use self::kinds::{External, KINDS, Pod, PodFacts, glimpsed_status};
 pub use self::pod_sets::{WorkloadMatch, exceeds};
 pub use self::shapes::{Shape, Workloads, set};
 pub use self::template::Injection;
 use crate::api::patch::JsonPath;
-use crate::api::{OwnerReference, ReclaimablePod};
+use crate::api::{OwnerReference, ReclaimablePod, Resource};
+
+/// The [`JobKind::runtime_resources`] of all kinds.
+pub static RUNTIMES: LazyLock<BTreeSet<Resource>> =
+    LazyLock::new(|| KINDS.iter().flat_map(|kind| kind.runtime_resources()).copied().collect());
 
 /// The names that a configuration may list in `integrations.frameworks`.
 pub fn frameworks() -> Vec<&'static str> {
@@ -29,6 +36,17 @@ pub fn enabled(frameworks: &[String]) -> Vec<&'static dyn JobKind> {
     let is_named = |kind: &dyn JobKind| frameworks.iter().any(|name| name == kind.framework());
     let needs_pods = KINDS.iter().any(|kind| is_named(*kind) && kind.shape().is_gated());
     KINDS.iter().copied().filter(|kind| is_named(*kind) || (needs_pods && kind.shape().is_pod())).collect()
+}
+
+/// The [`JobKind::intermediate_owners`] of all kinds.
+pub fn intermediate_owners() -> impl Iterator<Item = Resource> {
+    KINDS.iter().flat_map(|kind| kind.intermediate_owners()).copied()
+}
+
+/// The kind in lower case, such as `statefulset`, whose [`JobKind::short_name`] this is.
+pub fn expand_short_name(short_name: &str) -> Option<String> {
+    let kind = KINDS.iter().find(|kind| kind.short_name() == Some(short_name))?;
+    Some(kind.resource().kind.to_lowercase())
 }
 
 /// Which of `kinds` an owner reference points at.

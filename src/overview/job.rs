@@ -12,9 +12,6 @@ use crate::api::names::is_dns_subdomain;
 use crate::api::{Resource, Time, Workload, keys};
 use crate::store::Store;
 
-const SHORT_NAMES: [(&str, &str); 4] =
-    [("wl", "workload"), ("po", "pod"), ("sts", "statefulset"), ("lws", "leaderworkerset")];
-
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct JobName {
     pub namespace: String,
@@ -143,8 +140,9 @@ impl FromStr for JobQuery {
         if !is_dns_subdomain(name) || !kind.as_deref().is_none_or(is_dns_subdomain) {
             return Err("expected NAME or KIND/NAME");
         }
-        let kind = kind.as_deref().and_then(|kind| kind.split('.').next()).map(|kind| {
-            SHORT_NAMES.iter().find(|(short, _)| *short == kind).map_or(kind, |(_, long)| long).to_owned()
+        let kind = kind.as_deref().and_then(|kind| kind.split('.').next()).map(|kind| match kind {
+            "wl" => "workload".to_owned(),
+            _ => crate::jobs::expand_short_name(kind).unwrap_or_else(|| kind.to_owned()),
         });
         Ok(Self { kind, name: name.into() })
     }

@@ -7,6 +7,7 @@ use crate::api::{Resource, keys};
 use crate::jobs::shapes::PodOwner;
 use crate::jobs::{Job, JobKind, PodSetSource, Progress, Shape, set};
 
+const REPLICA_SET: Resource = Resource::new("apps/v1", "ReplicaSet", "replicasets");
 const TEMPLATE: &str = "/spec/template";
 
 pub struct Deployment;
@@ -28,6 +29,10 @@ impl JobKind for Deployment {
 
     fn shape(&self) -> &'static dyn Shape {
         &PodOwner
+    }
+
+    fn intermediate_owners(&self) -> &'static [Resource] {
+        &[REPLICA_SET]
     }
 
     fn is_suspended(&self, job: &Value) -> bool {

@@ -21,6 +21,10 @@ impl SetKind for LeaderWorkerSet {
         Resource::new("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets")
     }
 
+    fn set_short_name(&self) -> Option<&'static str> {
+        Some("lws")
+    }
+
     fn group_pod_sets(&self, set: &Value) -> Vec<PodSetSource> {
         let size = set.count("/spec/leaderWorkerTemplate/size").unwrap_or(1);
         let workers = |name, count| {

@@ -6,10 +6,10 @@ mod deployment;
 mod external;
 mod jobset;
 mod kubeflow;
-pub(super) mod leader_worker_set;
+mod leader_worker_set;
 mod pod;
 mod ray;
-pub(super) mod stateful_set;
+mod stateful_set;
 #[cfg(test)]
 mod tests;
 mod trainjob;
@@ -17,7 +17,6 @@ mod trainjob;
 pub use self::external::External;
 pub(super) use self::pod::role;
 pub use self::pod::{Pod, PodFacts, glimpsed_status};
-pub use self::trainjob::RUNTIMES;
 use super::JobKind;
 
 /// Every kind that mkhub can queue and dispatch.

@@ -96,6 +96,10 @@ impl JobKind for Pod {
         Resource::POD
     }
 
+    fn short_name(&self) -> Option<&'static str> {
+        Some("po")
+    }
+
     fn shape(&self) -> &'static dyn Shape {
         &SinglePod
     }

@@ -17,6 +17,10 @@ impl SetKind for StatefulSet {
         Resource::new("apps/v1", "StatefulSet", "statefulsets")
     }
 
+    fn set_short_name(&self) -> Option<&'static str> {
+        Some("sts")
+    }
+
     fn group_pod_sets(&self, set: &Value) -> Vec<PodSetSource> {
         let source = PodSetSource::at(set, "main", "/spec/template".into(), replicas(set));
         vec![source.indexed_by("apps.kubernetes.io/pod-index").without_metadata()]

@@ -6,16 +6,12 @@ use serde_json::Value;
 use super::{Shape, Workloads};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Key, Meta, PodSet, Resource, Workload, keys, names};
-use crate::jobs::kinds::leader_worker_set::LeaderWorkerSet;
 use crate::jobs::kinds::role;
-use crate::jobs::kinds::stateful_set::StatefulSet;
 use crate::jobs::template::{has_gate, set_gate};
-use crate::jobs::{Job, JobKind, PodSetSource, Progress};
+use crate::jobs::{Job, JobKind, KINDS, PodSetSource, Progress};
 
 /// The most Workloads that one set may have.
 pub const MOST_GROUPS: i32 = 1000;
-
-static SETS: [&dyn SetKind; 2] = [&StatefulSet, &LeaderWorkerSet];
 
 struct Set;
 
@@ -74,9 +70,12 @@ impl Shape for Set {
     }
 }
 
-/// What a kind of set has to say. Its [`JobKind`] follows from that.
+/// A kind of set implements this in place of [`JobKind`], which follows from it, and goes into the
+/// registry like any other kind.
 pub trait SetKind: Sync {
+    /// See [`JobKind::framework`].
     fn framework_name(&self) -> &'static str;
+    /// See [`JobKind::resource`].
     fn set_resource(&self) -> Resource;
     /// The pod sets of each of its Workloads.
     fn group_pod_sets(&self, set: &Value) -> Vec<PodSetSource>;
@@ -85,6 +84,12 @@ pub trait SetKind: Sync {
     /// The set that made this Pod, and the Pod's place in it.
     fn place_of<'a>(&self, pod: &'a Meta) -> Option<PlaceInSet<'a>>;
 
+    /// See [`JobKind::short_name`].
+    fn set_short_name(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Adds what else its Pods need to the pod template at `path`, when the set is submitted.
     fn prepare_template(&self, _set: &mut Value, _path: &str) {}
 }
 
@@ -105,6 +110,14 @@ impl<K: SetKind> JobKind for K {
 
     fn shape(&self) -> &'static dyn Shape {
         &Set
+    }
+
+    fn as_set(&self) -> Option<&dyn SetKind> {
+        Some(self)
+    }
+
+    fn short_name(&self) -> Option<&'static str> {
+        self.set_short_name()
     }
 
     fn is_suspended(&self, set: &Value) -> bool {
@@ -181,14 +194,13 @@ impl<K: SetKind> JobKind for K {
 }
 
 pub fn kind_of(set: &Job) -> Option<&'static dyn SetKind> {
-    SETS.into_iter().find(|kind| kind.set_resource() == set.resource())
+    set.kind.as_set()
 }
 
 /// The set that a Pod waits for.
 pub fn parent_of(pod: &Meta) -> Option<(Resource, Key)> {
-    let kind = SETS
-        .into_iter()
-        .find(|kind| pod.annotation(keys::SUSPENDING_PARENT) == Some(kind.framework_name()))?;
+    let framework = pod.annotation(keys::SUSPENDING_PARENT)?;
+    let kind = KINDS.iter().find(|kind| kind.framework() == framework)?.as_set()?;
     Some((kind.set_resource(), Key::new(&pod.namespace, kind.place_of(pod).map_or("", |place| place.set))))
 }
 

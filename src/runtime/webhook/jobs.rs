@@ -11,8 +11,7 @@ use crate::queueing::webhooks;
 use crate::runtime::Shared;
 
 /// Owners that lie between a job and the Pods that it is queued for, whether or not they are queued kinds.
-const LINKS: [Resource; 4] = [
-    Resource::new("apps/v1", "ReplicaSet", "replicasets"),
+const LINKS: [Resource; 3] = [
     Resource::new("apps/v1", "Deployment", "deployments"),
     Resource::new("apps/v1", "StatefulSet", "statefulsets"),
     Resource::POD,
@@ -113,7 +112,12 @@ async fn is_part_of_another(shared: &Shared, namespace: &str, job: &Meta) -> Res
             return Ok(true);
         }
         let kind = jobs::kind_of(&shared.kinds, &owner);
-        let link = || LINKS.into_iter().find(|link| link.is_named_by(&owner.api_version, &owner.kind));
+        let link = || {
+            LINKS
+                .into_iter()
+                .chain(jobs::intermediate_owners())
+                .find(|link| link.is_named_by(&owner.api_version, &owner.kind))
+        };
         let Some(resource) = kind.map(|kind| kind.resource()).or_else(link) else { return Ok(false) };
         let parent = shared.client.get(resource, &Key::new(namespace, &owner.name)).await;
         let parent =

@@ -11,7 +11,7 @@ use crate::jobs::status::{ensure_condition, with_result};
 use crate::jobs::{Injection, JobKind, JobResult, PodSetSource, Progress, template};
 
 const API_VERSION: &str = "trainer.kubeflow.org/v1alpha1";
-pub const RUNTIMES: [Resource; 2] = [
+const RUNTIMES: [Resource; 2] = [
     Resource::new(API_VERSION, "TrainingRuntime", "trainingruntimes"),
     Resource::new(API_VERSION, "ClusterTrainingRuntime", "clustertrainingruntimes"),
 ];
@@ -44,6 +44,10 @@ impl JobKind for TrainJob {
     fn hold(&self, job: &mut Value) {
         self.set_suspended(job, true);
         own_patch(job);
+    }
+
+    fn runtime_resources(&self) -> &'static [Resource] {
+        &RUNTIMES
     }
 
     fn runtime(&self, job: &Value) -> Option<(Resource, Key)> {
