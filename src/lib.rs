@@ -9,6 +9,8 @@ mod config;
 mod federation;
 mod hub;
 mod jobs;
+#[cfg(test)]
+mod manifests;
 mod metrics;
 mod overview;
 mod queueing;

@@ -1,9 +1,11 @@
 # For people. Nothing is bound to them: use a RoleBinding for users and a ClusterRoleBinding for administrators.
+# The marked rules are generated from the job kinds by src/manifests; edit them there.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: mkhub-batch-user
 rules:
+  # BEGIN generated: a user's job kinds
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch, create, update, patch, delete]
@@ -22,6 +24,7 @@ rules:
   - apiGroups: [workload.codeflare.dev]
     resources: [appwrappers]
     verbs: [get, list, watch, create, update, patch, delete]
+  # END generated: a user's job kinds
   - apiGroups: [kueue.x-k8s.io]
     resources: [localqueues, workloads]
     verbs: [get, list, watch]
@@ -34,6 +37,7 @@ kind: ClusterRole
 metadata:
   name: mkhub-batch-admin
 rules:
+  # BEGIN generated: an administrator's job kinds
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch, create, update, patch, delete]
@@ -52,6 +56,7 @@ rules:
   - apiGroups: [workload.codeflare.dev]
     resources: [appwrappers]
     verbs: [get, list, watch, create, update, patch, delete]
+  # END generated: an administrator's job kinds
   - apiGroups: [kueue.x-k8s.io]
     resources:
       - admissionchecks

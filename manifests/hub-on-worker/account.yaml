@@ -1,4 +1,5 @@
 # What a manager's hub may do on a worker.
+# The marked rules are generated from the job kinds by src/manifests; edit them there.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -11,6 +12,7 @@ kind: ClusterRole
 metadata:
   name: mkhub-hub-read
 rules:
+  # BEGIN generated: reading
   - apiGroups: [kueue.x-k8s.io]
     resources: [clusterqueues, cohorts, localqueues, resourceflavors, workloads]
     verbs: [get, list, watch]
@@ -41,12 +43,13 @@ rules:
   - apiGroups: [leaderworkerset.x-k8s.io]
     resources: [leaderworkersets]
     verbs: [get, list, watch]
-  - apiGroups: [scheduling.k8s.io]
-    resources: [podgroups, workloads]
-    verbs: [get, list, watch]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaimtemplates]
     verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups, workloads]
+    verbs: [get, list, watch]
+  # END generated: reading
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -61,13 +64,14 @@ kind: ClusterRole
 metadata:
   name: mkhub-hub-dispatch
 rules:
+  # BEGIN generated: dispatching
+  # Jobs are patched to pass on edits while they run.
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
-    verbs: [create, patch, delete]
+    verbs: [create, delete, patch]
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads/status]
     verbs: [patch]
-  # Patched to pass on edits of running jobs.
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [create, delete, patch]
@@ -95,19 +99,20 @@ rules:
   - apiGroups: [leaderworkerset.x-k8s.io]
     resources: [leaderworkersets]
     verbs: [create, delete, patch]
-  - apiGroups: [scheduling.k8s.io]
-    resources: [podgroups, workloads]
-    verbs: [create, delete]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaimtemplates]
     verbs: [create, delete]
-  # Stock Kueue needs these two besides, should it take the manager back.
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups, workloads]
+    verbs: [create, delete]
+  # Stock Kueue needs these besides, should it take the manager back.
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
     verbs: [update]
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads/status]
     verbs: [get, update]
+  # END generated: dispatching
 ---
 # To confine the hub to some namespaces, use a RoleBinding in each instead.
 apiVersion: rbac.authorization.k8s.io/v1

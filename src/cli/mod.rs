@@ -16,7 +16,7 @@ mod doctor;
 mod drain;
 mod explain;
 mod jobs;
-mod join;
+pub(crate) mod join;
 mod kubectl;
 mod leave;
 mod logs;

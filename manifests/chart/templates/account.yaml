@@ -1,4 +1,5 @@
 # What queueing needs, on a manager and on a worker.
+# The marked rules are generated from the job kinds by src/manifests; edit them there.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -23,6 +24,7 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [admissionchecks/status, clusterqueues/status, cohorts/status, localqueues/status, workloads/status]
     verbs: [patch]
+  # BEGIN generated: job kinds
   # A Pod is stopped by deleting it. The rest are deleted only under afterDeactivatedByKueue.
   - apiGroups: [batch]
     resources: [jobs]
@@ -78,19 +80,6 @@ rules:
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
-  - apiGroups: [trainer.kubeflow.org]
-    resources: [clustertrainingruntimes, trainingruntimes]
-    verbs: [list, watch]
-  # To learn whether a new Pod is part of a queued job.
-  - apiGroups: [apps]
-    resources: [deployments, replicasets]
-    verbs: [get]
-  - apiGroups: [autoscaling.x-k8s.io]
-    resources: [provisioningrequests]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [""]
-    resources: [podtemplates]
-    verbs: [get, list, watch, create, patch, delete]
   # Owner references with blockOwnerDeletion need these, where the API server enforces it.
   - apiGroups: [batch]
     resources: [jobs/finalizers]
@@ -119,6 +108,22 @@ rules:
   - apiGroups: [""]
     resources: [pods/finalizers]
     verbs: [update]
+  # They hold the pod templates of jobs that have none of their own.
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [clustertrainingruntimes, trainingruntimes]
+    verbs: [list, watch]
+  # To learn whether a new Pod is part of a queued job.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [get]
+  # END generated: job kinds
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [provisioningrequests]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [get, list, watch, create, patch, delete]
+  # Owner references with blockOwnerDeletion need these, where the API server enforces it.
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads/finalizers]
     verbs: [update]

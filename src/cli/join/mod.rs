@@ -6,7 +6,7 @@ mod endpoint;
 pub(super) mod marks;
 mod plan;
 pub(super) mod registry;
-pub(super) mod rules;
+pub(crate) mod rules;
 
 use std::time::Duration;
 

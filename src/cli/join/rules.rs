@@ -1,4 +1,6 @@
 //! What a manager's hub may do on a worker. `mkhub join` grants it and `mkhub doctor` checks it.
+//!
+//! The roles in `manifests/hub-on-worker` and in the chart are generated from these rules.
 
 use serde_json::{Value, json};
 
@@ -59,38 +61,5 @@ pub fn job_kinds() -> impl Iterator<Item = Resource> {
 impl Rule {
     pub fn to_json(&self) -> Value {
         json!({"apiGroups": [self.resource.group()], "resources": [self.resource.plural], "verbs": self.verbs})
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use super::*;
-    use crate::api::patch::JsonPath;
-
-    fn grants(rules: &[Value]) -> BTreeSet<String> {
-        let mut grants = BTreeSet::new();
-        for rule in rules {
-            for resource in rule.items("/resources") {
-                let groups = rule.at("/apiGroups");
-                grants
-                    .extend(rule.items("/verbs").iter().map(|verb| format!("{verb} {resource} in {groups}")));
-            }
-        }
-        grants
-    }
-
-    #[test]
-    fn the_manifests_grant_the_same() {
-        let manifest = include_str!("../../../manifests/hub-on-worker/account.yaml");
-        let objects: Vec<Value> = serde_saphyr::from_multiple(manifest).unwrap();
-        let roles = objects.iter().filter(|object| object["kind"] == "ClusterRole");
-        let granted: Vec<_> = roles.map(|role| grants(role.items("/rules"))).collect();
-        let wanted = [
-            Vec::from_iter(reading().into_iter().chain(placing())),
-            dispatching().into_iter().chain(stock_dispatching()).collect(),
-        ];
-        assert_eq!(granted, wanted.map(|rules| grants(&Vec::from_iter(rules.iter().map(Rule::to_json)))));
     }
 }

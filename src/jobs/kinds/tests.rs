@@ -87,28 +87,6 @@ fn no_two_kinds_share_a_name() {
 }
 
 #[test]
-fn the_manifests_let_mkhub_start_and_stop_every_kind() {
-    let objects: Vec<Value> =
-        serde_saphyr::from_multiple(include_str!("../../../manifests/base/account.yaml")).unwrap();
-    let rules = objects.iter().find(|object| object["kind"] == "ClusterRole").unwrap().items("/rules");
-    for kind in KINDS.iter().filter(|kind| kind.shape().is_watched()) {
-        let (resource, is_controller) = (kind.resource(), !kind.shape().runs_as_pod_groups());
-        let own = ["get", "list", "watch", "patch"].map(|verb| (verb, ""));
-        let more = [("patch", "/status"), ("update", "/finalizers")].into_iter().filter(|_| is_controller);
-        for (verb, suffix) in own.into_iter().chain(more) {
-            let wanted = [
-                ("/apiGroups", resource.group()),
-                ("/resources", &format!("{}{suffix}", resource.plural)),
-                ("/verbs", verb),
-            ];
-            let grants =
-                |rule: &Value| wanted.iter().all(|(list, word)| rule.items(list).contains(&json!(word)));
-            assert!(rules.iter().any(grants), "{wanted:?}");
-        }
-    }
-}
-
-#[test]
 fn pod_sets_have_kueues_order_names_and_counts() {
     for (name, spec, expected) in samples() {
         let sources = kind(name).pod_set_sources(&job(spec), &runtime());
