@@ -200,7 +200,7 @@ impl Config {
         let integrations = jobs::read_integrations(&root.get("integrations"), known_frameworks)?;
         let wait_for_pods_ready = WaitForPodsReady::read(&root.get("waitForPodsReady"))?;
         inactive::check(&root, &mut warnings)?;
-        // Stock looks for the Lease beside its pod whatever `namespace` says, and both must find the same one.
+        // Stock Kueue looks for the Lease beside its pod whatever `namespace` says, and both must find the same one.
         let lease_namespace = pod_namespace.unwrap_or(namespace);
 
         Ok(Self {

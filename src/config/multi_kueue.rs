@@ -19,14 +19,14 @@ pub struct MultiKueue {
     /// `None` when garbage collection is turned off.
     pub gc_interval: Option<Duration>,
     pub worker_lost_timeout: Duration,
-    /// Whether the file sets that timeout, and so chooses failover for all jobs.
+    /// Whether the file sets `workerLostTimeout`, and so chooses failover for all jobs.
     pub fails_over: bool,
     pub dispatcher: Dispatcher,
     /// How long the copy of a finished job stays for its logs. A flag of `mkhub run`.
     pub keep_finished_copies: Duration,
     /// Kinds that another controller queues, and mkhub dispatches.
     pub external_kinds: Vec<ExternalKind>,
-    /// From flags, as stock Kueue would refuse a file with these.
+    /// From flags of `mkhub run`, since stock Kueue would refuse a file that had keys for them.
     pub best_fit: BestFit,
     /// In order of preference.
     pub access_providers: Vec<AccessProvider>,
@@ -51,7 +51,7 @@ pub struct BestFit {
     pub tie_break: TieBreak,
 }
 
-/// Among workers that have room alike.
+/// How best-fit chooses among workers that have room alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum TieBreak {
     /// The first in the MultiKueueConfig

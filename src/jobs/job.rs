@@ -106,7 +106,7 @@ impl Job {
         self.progress.result.as_ref().filter(|result| result.succeeded || !self.metadata.is_deleting())
     }
 
-    /// When its status last changed, as far as that tells.
+    /// The latest time in its status, which for a finished job is when it ended.
     pub fn ended_at(&self) -> Option<Time> {
         let json = self.to_value();
         let changes = json.items("/status/conditions").iter().map(|it| it.text("/lastTransitionTime"));

@@ -1,4 +1,4 @@
-//! What a job kind has to say. The defaults suit a kind with `suspend`, `managedBy` and pod templates.
+//! The trait that each job kind implements. `kinds/mod.rs` has the steps for adding one.
 
 use serde_json::Value;
 
@@ -8,36 +8,99 @@ use super::{Injection, JobResult, PodSetSource, Progress, Shape, template};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, PodSet, Resource, Time, keys};
 
-/// Every method takes the job's whole raw JSON, so fields unknown to this build survive.
+/// What mkhub must know about one kind of job, such as `batch/v1` Job or RayJob.
+///
+/// # A job's life
+///
+/// 1. The webhook suspends a new job ([`hold`](Self::hold)). If its queue leads to workers, it also
+///    sets `managedBy`, so that the manager's operator leaves it alone
+///    ([`set_federated`](Self::set_federated)).
+/// 2. The job gets a Workload, with a pod set for each of its
+///    [`pod_set_sources`](Self::pod_set_sources), which waits for quota.
+/// 3. A federated job is copied to a worker ([`clean_copy`](Self::clean_copy)), and the copy's status
+///    comes back to the manager ([`mirrored_status`](Self::mirrored_status)).
+/// 4. On admission, the flavors' node selectors and tolerations go into the pod templates
+///    ([`inject`](Self::inject)), and the job is resumed. Eviction suspends it and takes them out
+///    again ([`restore`](Self::restore)).
+/// 5. [`progress`](Self::progress) tells when its pods are gone, and how it ended.
+///
+/// # What to implement
+///
+/// The defaults suit a kind that has `spec.suspend`, `spec.managedBy`, pod templates in its spec and a
+/// `status` subresource. Such a kind needs the first seven methods. `kinds/jobset.rs` is an example.
+/// A kind whose Pods are queued in groups, like StatefulSet, implements [`SetKind`] instead.
+///
+/// A `job` argument is the object's whole JSON, so that fields unknown to this build survive. Read and
+/// edit it by JSON pointer with [`JsonPath`]. It is user input, so no content may cause a panic.
 pub trait JobKind: Sync {
-    /// The name in `integrations.frameworks`.
+    // What an ordinary kind implements.
+
+    /// Its name in the configuration's `integrations.frameworks`: by Kueue's custom, `group/kind` in
+    /// lower case.
     fn framework(&self) -> &'static str;
+
+    /// Where the API serves it. The watches, the webhooks and the RBAC rules all follow from this.
     fn resource(&self) -> Resource;
 
+    /// One entry for each group of identical pods. Names, order and counts must be those of stock
+    /// Kueue, if it has the kind, since a worker that runs it compares them with the Workload's.
+    ///
+    /// `runtime` is the spec of the object that [`Self::runtime`] names, or else `Null`.
+    fn pod_set_sources(&self, job: &Value, runtime: &Value) -> Vec<PodSetSource>;
+
+    /// Reads the job's status. `status.rs` has helpers for conditions.
+    fn progress(&self, job: &Value) -> Progress;
+
+    /// The `managedBy` value that means the kind's own operator. A job with any other value belongs to
+    /// some third controller, and is not federated.
+    fn native_controller(&self) -> &'static str {
+        ""
+    }
+
+    /// The status of the manager's job once no copy runs for it. No operator writes that status, so
+    /// this must: [`Self::progress`] has to find no active pods in it, or the quota never comes back.
+    fn stopped_status(&self, job: &Value, _now: Time) -> Value {
+        job.at("/status").clone()
+    }
+
+    /// The status of the manager's job when the copy is gone and only its result is known.
+    /// [`Self::progress`] has to find `result` in it. The default suits only a kind that never ends.
+    fn finished_status(&self, job: &Value, _result: &JobResult, now: Time) -> Value {
+        self.stopped_status(job, now)
+    }
+
+    // What it is.
+
+    /// How its objects relate to Workloads and pods. The shape also decides which RBAC rules are
+    /// generated for the kind, and whether the manifests enable it.
     fn shape(&self) -> &'static dyn Shape {
         &SingleJob
     }
 
+    /// Itself, if it implements [`SetKind`], which provides this method.
     fn as_set(&self) -> Option<&dyn SetKind> {
         None
     }
 
+    /// kubectl's abbreviation, such as `po`, for mkhub's commands to accept in `KIND/NAME`.
     fn short_name(&self) -> Option<&'static str> {
         None
     }
 
+    /// The owners between a job and its Pods that are not job kinds themselves, such as a Deployment's
+    /// ReplicaSets. The webhook reads them to find the job that a new Pod is part of.
     fn intermediate_owners(&self) -> &'static [Resource] {
         &[]
     }
 
-    fn runtime_resources(&self) -> &'static [Resource] {
-        &[]
-    }
-
+    /// Whether a job may ask to be resized while it runs, by Kueue's `elastic-job` annotation.
     fn can_be_elastic(&self) -> bool {
         false
     }
 
+    // Suspending and resuming.
+
+    /// The JSON pointer to the boolean that suspends a job.
     fn suspend_path(&self) -> &'static str {
         "/spec/suspend"
     }
@@ -55,20 +118,20 @@ pub trait JobKind: Sync {
         self.set_suspended(job, true);
     }
 
+    // Keeping a job from running on the manager.
+
+    /// The JSON pointer to the name of the controller that runs a job.
     fn managed_by_path(&self) -> &'static str {
         "/spec/managedBy"
     }
 
-    /// The `managedBy` value that means the kind's own controller.
-    fn native_controller(&self) -> &'static str {
-        ""
-    }
-
-    /// Whether a released version of its operator runs it whatever `managedBy` says.
+    /// Whether a released version of its operator runs a job whatever `managedBy` says. If so, the pod
+    /// templates of the manager's job get a scheduling gate as well.
     fn may_ignore_managed_by(&self) -> bool {
         false
     }
 
+    /// Whether the job is to run on a worker, and not in its own cluster.
     fn is_federated(&self, job: &Value) -> bool {
         job.at(self.managed_by_path()) == keys::MULTIKUEUE
     }
@@ -81,22 +144,17 @@ pub trait JobKind: Sync {
         }
     }
 
-    /// The object that holds the job's pod templates, if the job does not.
+    // What its Workload is made from.
+
+    /// The object that holds the job's pod templates if the job does not, as a TrainingRuntime does for
+    /// a TrainJob.
     fn runtime(&self, _job: &Value) -> Option<(Resource, Key)> {
         None
     }
 
-    fn pod_set_sources(&self, job: &Value, runtime: &Value) -> Vec<PodSetSource>;
-    fn progress(&self, job: &Value) -> Progress;
-
-    /// Whether a job of this kind finishes only once all its pods have ended.
-    fn ends_with_its_pods(&self) -> bool {
-        false
-    }
-
-    /// Whether the job asks for something to be kept running after its end.
-    fn lingers(&self, _job: &Value) -> bool {
-        false
+    /// Every resource that [`Self::runtime`] may name. mkhub watches these.
+    fn runtime_resources(&self) -> &'static [Resource] {
+        &[]
     }
 
     /// A pod PriorityClass that outranks those of the templates.
@@ -104,7 +162,12 @@ pub trait JobKind: Sync {
         None
     }
 
-    /// Refuses a job that cannot be queued as it is.
+    /// Template labels that the API server generates for each object. They stay out of the Workload.
+    fn generated_labels(&self, _job: &Value) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Refuses a job that cannot be queued as it is. The user sees the message, so name the field.
     fn validate(&self, _job: &Value) -> Result<(), String> {
         Ok(())
     }
@@ -114,12 +177,9 @@ pub trait JobKind: Sync {
         Ok(())
     }
 
-    /// Template labels that the API server generates for each object.
-    fn generated_labels(&self, _job: &Value) -> &'static [&'static str] {
-        &[]
-    }
+    // What admission adds. A kind that overrides `inject` overrides the two methods after it too.
 
-    /// Gives one slot what admission adds.
+    /// Gives the pods of one pod set the labels, node selector and so on that admission adds.
     fn inject(&self, job: &mut Value, source: &PodSetSource, injections: &[Injection]) -> Result<(), String> {
         let mut template = job.pointer(&source.path).unwrap_or(&source.template).clone();
         template::apply_all(injections, &mut template)?;
@@ -135,7 +195,7 @@ pub trait JobKind: Sync {
             .collect()
     }
 
-    /// Takes out all that admission put there.
+    /// Undoes [`Self::inject`]. `pod_sets` are the Workload's, which hold the templates as submitted.
     fn restore(&self, job: &mut Value, pod_sets: &[PodSet]) {
         let generated = self.generated_labels(job);
         for (source, pod_set) in self.pod_set_sources(job, &Value::Null).into_iter().zip(pod_sets) {
@@ -148,27 +208,31 @@ pub trait JobKind: Sync {
         }
     }
 
-    /// A status patch that must land before a stopped job's templates can be edited.
+    /// A status patch without which the API server would refuse [`Self::restore`] on a stopped job.
     fn unlock_templates(&self, _job: &Value) -> Option<Value> {
         None
     }
 
+    // Its copy on a worker.
+
     /// Removes from a copy what belongs to the original alone, and whatever would delete the copy
-    /// before the manager has its result.
+    /// before the manager has its result, such as `ttlSecondsAfterFinished`.
     fn clean_copy(&self, _copy: &mut Value) {}
 
-    /// The manager's status while, or after, `copy` runs for it.
+    /// The status of the manager's job while, or after, `copy` runs for it.
     fn mirrored_status(&self, _job: &Value, copy: &Value, _now: Time) -> Value {
         copy.at("/status").clone()
     }
 
-    /// The manager's status once no copy runs for it.
-    fn stopped_status(&self, job: &Value, _now: Time) -> Value {
-        job.at("/status").clone()
+    /// Whether a job finishes only once all its pods have ended. A finished copy is kept for its logs
+    /// only if nothing of it runs; unless this is true, the hub checks its pods on the worker first.
+    fn ends_with_its_pods(&self) -> bool {
+        false
     }
 
-    /// The manager's status when all that is left of the copy is its result.
-    fn finished_status(&self, job: &Value, _result: &JobResult, now: Time) -> Value {
-        self.stopped_status(job, now)
+    /// Whether the job asks for something to be kept running after its end. Its quota is gone by then,
+    /// so its copy is not kept for its logs.
+    fn lingers(&self, _job: &Value) -> bool {
+        false
     }
 }

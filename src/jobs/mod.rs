@@ -1,4 +1,7 @@
-//! Job kinds. Each says where its pod templates, counts and results are; the rest is shared.
+//! Jobs of every kind behind one trait, [`JobKind`].
+//!
+//! Each file in `kinds/` says where one kind keeps its pod templates, counts and results, and
+//! `kinds/mod.rs` says how to add another. The rest of this folder is shared by all kinds.
 
 mod job;
 mod kind;
@@ -54,27 +57,30 @@ pub fn kind_of(kinds: &[&'static dyn JobKind], owner: &OwnerReference) -> Option
     kinds.iter().copied().find(|kind| kind.resource().is_named_by(&owner.api_version, &owner.kind))
 }
 
-/// One group of identical pods in a job.
+/// One group of identical pods in a job, from which a pod set of its Workload is made.
 #[derive(Default)]
 pub struct PodSetSource {
+    /// The name of the pod set, unique within the job.
     pub name: String,
     /// The pod template, as the Workload holds it.
     pub template: Value,
-    /// What has the pods' annotations, if `template` leaves them out.
+    /// An object with the pods' `metadata`, for their topology annotations, if `template` leaves it out.
     pub annotated: Option<Value>,
-    /// JSON pointer to where the job takes what admission adds.
+    /// JSON pointer to where the job takes what admission adds: usually, the pod template.
     pub path: String,
-    /// JSON pointer to the field that partial admission lowers.
+    /// JSON pointer to the field that partial admission lowers; empty if there is none.
     pub size: &'static str,
     pub count: i32,
+    /// The fewest pods that partial admission may leave, if the job allows it.
     pub min_count: Option<i32>,
+    /// The label with which the operator numbers these pods.
     pub index_label: Option<&'static str>,
     /// The label that numbers the replicas which the pods come in, and how many there are.
     pub sub_groups: Option<(&'static str, i32)>,
 }
 
 impl PodSetSource {
-    /// For the pod template at `path` of `job`.
+    /// `count` pods of the template at the JSON pointer `path` of `job`. Most kinds need only this.
     fn at(job: &Value, name: &str, path: String, count: i32) -> Self {
         Self { name: name.to_lowercase(), template: job.at(&path).clone(), path, count, ..Self::default() }
     }
@@ -101,11 +107,15 @@ pub struct JobResult {
 /// What the pods of a job are doing.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Progress {
+    /// Set once the job has ended for good. A failure that its operator may retry is no result.
     pub result: Option<JobResult>,
     /// Whether it will succeed, if that is decided while its last pods end.
     pub decided_outcome: Option<bool>,
+    /// An evicted job keeps its quota for as long as this holds.
     pub has_active_pods: bool,
+    /// What `waitForPodsReady` waits for.
     pub has_all_pods_ready: bool,
+    /// For each pod set, how many pods are done and will not be replaced. Their quota goes back early.
     pub reclaimable: Vec<ReclaimablePod>,
     /// `reclaimable` counts replicas, each of which is an equal share of its pod set.
     pub reclaims_replicas: bool,

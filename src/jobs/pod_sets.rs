@@ -87,7 +87,7 @@ impl Job {
     }
 }
 
-/// Whether any of the slots has more pods than the Workload allows for.
+/// Whether any pod set of the job has more pods than the Workload allows for.
 pub fn exceeds(sources: &[PodSetSource], workload: &Workload) -> bool {
     sources.iter().zip(&workload.spec.pod_sets).any(|(source, pod_set)| source.count > pod_set.count)
 }

@@ -37,7 +37,7 @@ pub fn revoke_condition(status: &mut Value, type_: &str, reason: &str, now: Time
     }
 }
 
-/// The counterpart of [`result_of`].
+/// Adds the condition from which [`result_of`] reads `result`.
 pub fn with_result(mut status: Value, success: &str, result: &JobResult, now: Time) -> Value {
     let (type_, reason) =
         if result.succeeded { (success, "SucceededOnWorker") } else { ("Failed", "FailedOnWorker") };

@@ -15,7 +15,7 @@ pub(super) const GATES: &str = "/spec/schedulingGates";
 /// The parts of a template that admission may change.
 pub(super) const INJECTED: [&str; 5] = [LABELS, ANNOTATIONS, NODE_SELECTOR, TOLERATIONS, GATES];
 
-/// One source's additions to a pod template.
+/// What one party to an admission, such as a flavor or an admission check, adds to a pod template.
 #[derive(Default)]
 pub struct Injection {
     pub labels: BTreeMap<String, String>,
@@ -26,8 +26,8 @@ pub struct Injection {
 }
 
 impl Injection {
-    /// Fails if the template holds another value for one of the keys. A slice's template may name the
-    /// Workload before it, so those names are overwritten.
+    /// Fails if the template holds another value for one of the keys. The keys that name a Workload are
+    /// overwritten instead, since an elastic job's template still names the slice that is being replaced.
     pub fn apply(&self, template: &mut Value) -> Result<(), String> {
         for (parent, entries) in
             [(LABELS, &self.labels), (ANNOTATIONS, &self.annotations), (NODE_SELECTOR, &self.node_selector)]

@@ -10,8 +10,9 @@ use crate::jobs::{JobKind, JobResult, PodSetSource, Progress, template};
 pub(super) const INDEX_LABEL: &str = "batch.kubernetes.io/job-completion-index";
 const POD_SET: &str = "main";
 const GENERATED_LABELS: &[&str] = &["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"];
+/// The conditions that fix a Job's outcome while its last pods end, and whether that is success.
 /// Each is permanent and forbids the opposite result.
-const VERDICTS: [(&str, bool); 2] = [("SuccessCriteriaMet", true), ("FailureTarget", false)];
+const DECIDED_OUTCOMES: [(&str, bool); 2] = [("SuccessCriteriaMet", true), ("FailureTarget", false)];
 
 pub struct BatchJob;
 
@@ -44,7 +45,7 @@ impl JobKind for BatchJob {
         let ready = status.count("/ready").unwrap_or(0).saturating_add(ended(status, "succeeded"));
         Progress {
             result: result_of(status, "Complete"),
-            decided_outcome: VERDICTS
+            decided_outcome: DECIDED_OUTCOMES
                 .iter()
                 .find(|(type_, _)| holding(status, type_).is_some())
                 .map(|(_, it)| *it),
@@ -112,10 +113,10 @@ impl JobKind for BatchJob {
         match self.progress(copy).result {
             Some(result) => conclude(status, &result, now),
             None => {
-                // Deleting a copy fails its pods, which decides nothing.
+                // Deleting a copy fails its pods. That must not fix the outcome of the manager's Job.
                 let is_deleting = !copy.at("/metadata/deletionTimestamp").is_null();
                 retain_conditions(&mut status, |type_| {
-                    !is_deleting || VERDICTS.iter().all(|it| it.0 != type_)
+                    !is_deleting || DECIDED_OUTCOMES.iter().all(|it| it.0 != type_)
                 });
                 status
             }
@@ -218,7 +219,7 @@ mod tests {
     }
 
     #[test]
-    fn a_verdict_is_mirrored_unless_deleting_the_copy_brought_it_about() {
+    fn a_decided_outcome_is_mirrored_unless_deleting_the_copy_brought_it_about() {
         let decided_outcome = |metadata| {
             let copy =
                 json!({"metadata": metadata, "status": {"conditions": conditions(&["FailureTarget"])}});

@@ -49,7 +49,7 @@ impl JobKind for Deployment {
         }
     }
 
-    /// Each Pod is held on its own.
+    /// The webhook decides this for each Pod when it is created.
     fn set_federated(&self, _job: &mut Value, _is_federated: bool) {}
 
     fn pod_set_sources(&self, job: &Value, _runtime: &Value) -> Vec<PodSetSource> {

@@ -29,7 +29,7 @@ impl JobKind for External {
         &ExternalJob
     }
 
-    /// Only a kind that has the usual field is taken to mean the usual by it.
+    /// Nothing says that the kind has `spec.suspend`, so it is set only where the job has it already.
     fn set_suspended(&self, job: &mut Value, is_suspended: bool) {
         if job.at(self.suspend_path()).is_boolean() {
             job.put(self.suspend_path(), is_suspended);

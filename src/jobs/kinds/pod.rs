@@ -30,12 +30,15 @@ const PLACEMENT: [&str; 9] = [
 
 pub struct Pod;
 
-/// What decisions about many Pods ask of each, so that they need not parse it.
+/// What decisions often ask about a Pod. It is worked out once, so that they need not parse its JSON.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PodFacts {
     phase: Phase,
+    /// It has Kueue's admission gate.
     pub is_gated: bool,
+    /// It has the gate that holds an elastic job's Pods until a Workload slice covers them.
     pub awaits_slice: bool,
+    /// It is assigned to a node.
     pub is_bound: bool,
     /// Its status is more than that of a new Pod.
     pub shows_a_run: bool,
@@ -205,15 +208,16 @@ impl JobKind for Pod {
     }
 }
 
-/// The status of a set's Pod on the manager. It shows only that its namesake on the worker runs and
-/// is ready, since the set's controller would act on restarts and failures.
+/// The status for a manager's Pod that belongs to a set, such as a StatefulSet. It shows only that the
+/// Pod of the same name on the worker runs and is ready, since the set's controller would act on
+/// restarts and failures.
 pub fn glimpsed_status(pod: &Value, namesake: &Value) -> Value {
     let mut status = json!({"phase": "Running", "conditions": namesake.items("/status/conditions")});
     retain_conditions(&mut status, |type_| ["Ready", "ContainersReady"].contains(&type_));
     localised(status, pod)
 }
 
-/// Equal for pods that are placed and charged alike.
+/// Kueue's role hash, which names a pod set of a group. Equal for pods that are placed and charged alike.
 pub(in crate::jobs) fn role(spec: &Value) -> String {
     let containers = ["/containers", "/initContainers"].map(|list| {
         Vec::from_iter(spec.items(list).iter().map(|one| [one.at("/resources/requests"), one.at("/ports")]))

@@ -31,7 +31,8 @@ fn runtime() -> Value {
     json!({"mlPolicy": {"numNodes": 2}, "template": {"spec": {"replicatedJobs": steps}}})
 }
 
-/// A spec of each kind that is suspended as a whole, with the names and counts of its pod sets.
+/// For each kind that is suspended as a whole: its name, a job's `spec`, and the names and counts of that
+/// job's pod sets. A sample is all it takes to put a kind through the tests that loop over them.
 fn samples() -> Vec<(&'static str, Value, &'static str)> {
     let role = |replicas: i32| json!({"replicas": replicas, "template": template()});
     let pair = json!({"Worker": role(3), "Master": role(1)});
@@ -62,6 +63,9 @@ fn samples() -> Vec<(&'static str, Value, &'static str)> {
         ("AppWrapper", json!({"components": [{"template": wrapped}, declared]}), "train-0=5 train-1=2"),
     ]
 }
+
+/// The samples that run until they are deleted, and so have no result.
+const NEVER_ENDING: &[&str] = &["RayCluster", "RayService"];
 
 fn job(spec: Value) -> Value {
     json!({"metadata": {"name": "train"}, "spec": spec})
@@ -129,9 +133,7 @@ fn a_copy_is_the_same_before_and_after_the_manager_has_started_the_job() {
 
 #[test]
 fn a_status_that_the_hub_makes_up_reads_as_meant() {
-    for (name, spec, _) in
-        samples().into_iter().filter(|(name, ..)| !["RayCluster", "RayService"].contains(name))
-    {
+    for (name, spec, _) in samples().into_iter().filter(|(name, ..)| !NEVER_ENDING.contains(name)) {
         for succeeded in [true, false] {
             let (kind, mut json) = (kind(name), job(spec.clone()));
             json["status"] = kind.finished_status(
@@ -139,7 +141,12 @@ fn a_status_that_the_hub_makes_up_reads_as_meant() {
                 &JobResult { succeeded, message: "over".into() },
                 Time::default(),
             );
-            assert_eq!(kind.progress(&json).result.map(|result| result.succeeded), Some(succeeded), "{name}");
+            let read = kind.progress(&json).result.map(|result| result.succeeded);
+            assert_eq!(
+                read,
+                Some(succeeded),
+                "{name}: `progress` must read what `finished_status` writes, unless the kind is NEVER_ENDING"
+            );
         }
     }
 }

@@ -125,7 +125,8 @@ pub trait Shape: Sync {
         !workload_copy.metadata.owner_references.is_empty()
     }
 
-    /// Whether the end of a Workload copy is the job's end. `was_stopped` by the hub, or superseded.
+    /// Whether the end of a Workload copy is the job's end. `was_stopped` says that the hub stopped
+    /// the copy, or that a later one has superseded it.
     fn ends_with_workload_copy(&self, _was_stopped: bool) -> bool {
         true
     }

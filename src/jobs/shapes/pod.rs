@@ -15,7 +15,8 @@ impl Shape for SinglePod {
         true
     }
 
-    /// A Pod that has ended in a set is its own business again, as its finalizer must come off.
+    /// A Pod in a group or a set is queued with the others. Once a set's Pod has ended, it is handled
+    /// alone again, so that its finalizer comes off.
     fn workloads(&self, pod: &Job) -> Workloads {
         let is_in_set = !pod.is_over() && set::parent_of(&pod.metadata).is_some();
         if pod.group_key().is_some() || is_in_set { Workloads::None } else { Workloads::One }

@@ -93,8 +93,11 @@ pub trait SetKind: Sync {
     fn prepare_template(&self, _set: &mut Value, _path: &str) {}
 }
 
+/// Where a Pod belongs.
 pub struct PlaceInSet<'a> {
+    /// The name of the set.
     pub set: &'a str,
+    /// The index of its group, if the groups are numbered.
     pub group: Option<i32>,
     pub is_leader: bool,
 }
@@ -124,7 +127,7 @@ impl<K: SetKind> JobKind for K {
         has_no_ready_pod(set)
     }
 
-    /// Its Pods are what waits.
+    /// A set has no `suspend`. Its Pods wait behind a scheduling gate instead.
     fn set_suspended(&self, _set: &mut Value, _is_suspended: bool) {}
 
     fn hold(&self, set: &mut Value) {

@@ -62,7 +62,8 @@ impl JobKind for AppWrapper {
         }
     }
 
-    /// Slots are given theirs in order, so each either replaces its entry or adds the next.
+    /// This is called for the pod sets in order, so each call either replaces an entry of a component's
+    /// `podSetInfos` or adds the next.
     fn inject(&self, job: &mut Value, source: &PodSetSource, injections: &[Injection]) -> Result<(), String> {
         template::apply_all(injections, &mut source.template.clone())?;
         let (mut added, mut info) = (json!({}), json!({}));

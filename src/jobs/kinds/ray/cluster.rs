@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{OPERATOR, cluster_slots, validate_cluster};
+use super::{OPERATOR, cluster_pod_sets, validate_cluster};
 use crate::api::patch::JsonPath;
 use crate::api::{Resource, Time};
 use crate::jobs::status::ensure_condition;
@@ -28,7 +28,7 @@ impl JobKind for RayCluster {
     }
 
     fn pod_set_sources(&self, job: &Value, _runtime: &Value) -> Vec<PodSetSource> {
-        cluster_slots(job, "/spec")
+        cluster_pod_sets(job, "/spec")
     }
 
     fn progress(&self, job: &Value) -> Progress {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CONTAINERS, OPERATOR, cluster_slots, validate_cluster};
+use super::{CONTAINERS, OPERATOR, cluster_pod_sets, validate_cluster};
 use crate::api::patch::{JsonPath, is_equivalent};
 use crate::api::{Resource, Time};
 use crate::jobs::{JobKind, JobResult, PodSetSource, Progress};
@@ -31,7 +31,7 @@ impl JobKind for RayJob {
         if !job.at(CLUSTER).is_object() {
             return Vec::new();
         }
-        let mut sources = cluster_slots(job, CLUSTER);
+        let mut sources = cluster_pod_sets(job, CLUSTER);
         match (job.text("/spec/submissionMode").unwrap_or("K8sJobMode"), sources.first_mut()) {
             ("SidecarMode", Some(head)) => head.template.push(CONTAINERS, submitter(None)),
             ("K8sJobMode", _) => {

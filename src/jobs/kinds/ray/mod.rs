@@ -19,7 +19,7 @@ const HEAD: &str = "head";
 const CONTAINERS: &str = "/spec/containers";
 
 /// The head and the worker groups of the cluster whose spec is at `path`.
-fn cluster_slots(job: &Value, path: &str) -> Vec<PodSetSource> {
+fn cluster_pod_sets(job: &Value, path: &str) -> Vec<PodSetSource> {
     let spec = job.at(path);
     let mut head = PodSetSource::at(job, HEAD, format!("{path}/headGroupSpec/template"), 1);
     let is_marked =

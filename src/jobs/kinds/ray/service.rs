@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{OPERATOR, cluster_slots, validate_cluster};
+use super::{OPERATOR, cluster_pod_sets, validate_cluster};
 use crate::api::patch::JsonPath;
 use crate::api::{Resource, Time};
 use crate::jobs::status::{holding, revoke_condition};
@@ -30,7 +30,7 @@ impl JobKind for RayService {
     }
 
     fn pod_set_sources(&self, job: &Value, _runtime: &Value) -> Vec<PodSetSource> {
-        cluster_slots(job, CLUSTER)
+        cluster_pod_sets(job, CLUSTER)
     }
 
     fn progress(&self, job: &Value) -> Progress {

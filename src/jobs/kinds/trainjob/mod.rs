@@ -17,7 +17,7 @@ const RUNTIMES: [Resource; 2] = [
 ];
 const PATCHES: &str = "/spec/runtimePatches";
 const PATCHED_JOBS: &str = "/trainingRuntimeSpec/template/spec/replicatedJobs";
-/// Whose patch holds what admission adds.
+/// The `manager` of the entry in `runtimePatches` that holds what admission adds.
 const KUEUE: &str = "kueue.x-k8s.io/manager";
 const JOBS: &str = "/jobsStatus";
 
@@ -40,7 +40,7 @@ impl JobKind for TrainJob {
         true
     }
 
-    /// Stock Kueue cannot start a job that lacks its patch.
+    /// Stock Kueue cannot start a job that lacks Kueue's entry in `runtimePatches`.
     fn hold(&self, job: &mut Value) {
         self.set_suspended(job, true);
         own_patch(job);
@@ -106,7 +106,7 @@ impl JobKind for TrainJob {
     }
 }
 
-/// Adds the patch if it is missing.
+/// Kueue's entry in `runtimePatches`, which is added if it is missing.
 fn own_patch(job: &mut Value) -> Option<&mut Value> {
     if !job.items(PATCHES).iter().any(|patch| patch.at("/manager") == KUEUE) {
         job.push(PATCHES, json!({"manager": KUEUE, "trainingRuntimeSpec": {"template": {"spec": {}}}}));
