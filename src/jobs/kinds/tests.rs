@@ -80,6 +80,15 @@ fn every_kind_that_is_suspended_as_a_whole_has_a_sample() {
 }
 
 #[test]
+fn every_kind_has_a_row_in_the_docs() {
+    let page = include_str!("../../../docs/kinds.md");
+    let has_row =
+        |name: &str| page.lines().any(|line| line.starts_with('|') && line.contains(&format!("`{name}`")));
+    let missing = Vec::from_iter(KINDS.iter().map(|kind| kind.framework()).filter(|name| !has_row(name)));
+    assert!(missing.is_empty(), "docs/kinds.md needs a table row for each of `{}`", missing.join("`, `"));
+}
+
+#[test]
 fn no_two_kinds_share_a_name() {
     let mut taken = BTreeSet::new();
     for kind in KINDS {
