@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout};
 
 use super::admin::block_on;
 use super::cordon;
-use super::out_of_service::Surrender;
+use super::out_of_service::OutOfService;
 use super::reading::{self, LiveStore};
 use super::terminal::{remark, say};
 use crate::api::{Key, MultiKueueCluster, Resource, Workload, keys};
@@ -36,7 +36,7 @@ pub struct Args {
 
 /// What has been said, so that each thing is said once.
 #[derive(Default)]
-struct Progress {
+struct Announced {
     /// The jobs that may still run, with their worker and what they were last seen doing.
     left: BTreeMap<(JobName, String), &'static str>,
     gone: usize,
@@ -49,7 +49,7 @@ pub fn run(args: Args) -> Result<()> {
         let (manager, workers) = (targets.manager.connect().await?, &targets.names);
         if args.out_of_service {
             let reason = args.marking.reason.as_deref();
-            let surrender = Surrender {
+            let surrender = OutOfService {
                 manager: &manager,
                 workers,
                 reason: reason.unwrap_or(cordon::NO_REASON),
@@ -63,7 +63,7 @@ pub fn run(args: Args) -> Result<()> {
         // Read before the marking, so that jobs which leave at once are seen to.
         let mut before = Store::default();
         reading::read(&client, &reading::within(Resource::WORKLOAD, None), &mut before).await?;
-        let mut progress = Progress { left: holdouts(&before, workers), ..Progress::default() };
+        let mut progress = Announced { left: holdouts(&before, workers), ..Announced::default() };
         // Such a name has no MultiKueueCluster to mark.
         for name in workers {
             if let Some(waiting_jobs) = WaitingJobs::at(&before, name).first()
@@ -112,7 +112,7 @@ pub fn run(args: Args) -> Result<()> {
     })
 }
 
-impl Progress {
+impl Announced {
     fn update(&mut self, live: &LiveStore, workers: &[String]) {
         let store = &live.store;
         if live.outage.is_some() {

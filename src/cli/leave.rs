@@ -12,7 +12,7 @@ use super::admin::{Admin, block_on, key_of};
 use super::copies::{self, Copies, Ownership};
 use super::join::{account, marks, registry};
 use super::membership::Membership;
-use super::out_of_service::{Surrender, is_placeholder};
+use super::out_of_service::{OutOfService, is_placeholder};
 use super::presence::Presence;
 use super::reading;
 use super::terminal::{remark, say};
@@ -47,17 +47,17 @@ pub fn run(args: Args) -> Result<()> {
             Some(context) => Some(args.member.connect_worker(context).await?),
             None => None,
         };
-        Departure { args: &args, manager: &manager, worker: worker.as_ref() }.run().await
+        Leave { args: &args, manager: &manager, worker: worker.as_ref() }.run().await
     })
 }
 
-struct Departure<'a> {
+struct Leave<'a> {
     args: &'a Args,
     manager: &'a Admin,
     worker: Option<&'a Admin>,
 }
 
-impl Departure<'_> {
+impl Leave<'_> {
     async fn run(&self) -> Result<()> {
         let (name, manager) = (&self.args.member.name, self.manager);
         let mut cluster = manager.client.get(Resource::WORKER, &Key::global(name)).await?;
@@ -142,7 +142,7 @@ impl Departure<'_> {
 
     async fn give_up(&self) -> Result<()> {
         let member = &self.args.member;
-        let surrender = Surrender {
+        let surrender = OutOfService {
             manager: self.manager,
             workers: std::slice::from_ref(&member.name),
             reason: "mkhub leave --force",

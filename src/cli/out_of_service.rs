@@ -19,7 +19,7 @@ use crate::store::Store;
 /// The Secret that a placeholder names, and by which it is known.
 const NO_SECRET: &str = "mkhub-out-of-service-placeholder";
 
-pub struct Surrender<'a> {
+pub struct OutOfService<'a> {
     pub manager: &'a Admin,
     pub workers: &'a [String],
     pub reason: &'a str,
@@ -30,7 +30,7 @@ pub struct Surrender<'a> {
     pub patience: Duration,
 }
 
-impl Surrender<'_> {
+impl OutOfService<'_> {
     pub async fn run(&self) -> Result<()> {
         let watches = Vec::from([Resource::WORKER, Resource::WORKLOAD].map(|it| reading::within(it, None)));
         let mut store = Store::default();

@@ -17,8 +17,8 @@ use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::io::StreamReader;
 
 use super::client::{OBJECT_LIMIT, path, read, request};
-use super::holdings::Holdings;
 use super::pages::{PAGE_LIMIT, Page, query, read_pages};
+use super::size_limit::SizeLimit;
 use super::{Client, Error, Feed, News, Source};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Meta};
@@ -48,7 +48,7 @@ pub struct WatchPosition {
     version: String,
     /// The object that changed last and its version, unless it has been deleted.
     last_changed: Option<(Key, u64)>,
-    holdings: Holdings,
+    size_limit: SizeLimit,
 }
 
 pub struct Reader<'a> {
@@ -211,7 +211,7 @@ impl Reader<'_> {
     fn count(&self, position: &mut WatchPosition, meta: &Meta, size: Option<usize>) -> Result<(), Error> {
         match self.feed.source {
             Source::Local => Ok(()),
-            Source::Worker { .. } => position.holdings.update(meta.key(), size),
+            Source::Worker { .. } => position.size_limit.update(meta.key(), size),
         }
     }
 }

@@ -4,7 +4,6 @@ mod client;
 mod connector;
 mod credentials;
 mod events;
-mod holdings;
 pub mod kubeconfig;
 mod login;
 mod metadata_list;
@@ -12,6 +11,7 @@ mod pages;
 mod pod_log;
 mod resend;
 mod session;
+mod size_limit;
 #[cfg(test)]
 mod tests;
 pub mod token;

@@ -12,14 +12,14 @@ const MOST_PAGES: usize = 20_000;
 
 #[derive(Deserialize)]
 pub struct Page<'a> {
-    pub metadata: Position,
+    pub metadata: PagePosition,
     #[serde(borrow)]
     pub items: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Position {
+pub struct PagePosition {
     pub resource_version: String,
     r#continue: String,
 }

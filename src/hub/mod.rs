@@ -32,7 +32,7 @@ use self::accounts::Accounts;
 use self::dispatches::Dispatches;
 use self::in_flight::InFlight;
 use self::local::LocalCluster;
-use self::metrics::{Meter, Scrape};
+use self::metrics::{GaugeSources, Meter};
 use self::owners::OwnerIndex;
 use self::provisioning::Provisions;
 use self::queues::Queues;
@@ -167,7 +167,7 @@ impl Hub {
     }
 
     pub fn measure(&mut self) -> Report {
-        let scrape = Scrape {
+        let sources = GaugeSources {
             store: self.local.store(),
             config: self.local.config(),
             accounts: &self.accounts,
@@ -175,7 +175,7 @@ impl Hub {
             fleet: self.workers.fleet(),
             dispatches: &self.dispatches,
         };
-        self.meter.measure(&scrape, self.local.is_current(), self.is_leading)
+        self.meter.measure(&sources, self.local.is_current(), self.is_leading)
     }
 
     /// Tells how long the last [`Hub::poll`] took, since the hub has no clock.

@@ -45,11 +45,11 @@ pub struct PodSetDemand {
     pub asks_for_topology: bool,
     /// The flavors that these pods must share with those that run already.
     pub kept_flavors: Vec<String>,
-    requests: Vec<Request>,
+    requests: Vec<PodRequest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Request {
+struct PodRequest {
     resource: Arc<str>,
     per_pod: i64,
     /// For a claim that the pods share.
@@ -145,11 +145,11 @@ fn asks_for_topology(request: &PodSetTopologyRequest) -> bool {
         || !request.podset_slice_required_topology_constraints.is_empty()
 }
 
-fn to_requests(mut per_pod: ResourceList, once: &ResourceList) -> Vec<Request> {
+fn to_requests(mut per_pod: ResourceList, once: &ResourceList) -> Vec<PodRequest> {
     for resource in once.keys() {
         per_pod.entry(resource.clone()).or_default();
     }
-    let to_request = |(resource, quantity): (String, Quantity)| Request {
+    let to_request = |(resource, quantity): (String, Quantity)| PodRequest {
         per_pod: quantity.amount(&resource).max(0),
         once: once.get(&resource).map_or(0, |quantity| quantity.amount(&resource)),
         resource: resource.into(),
@@ -172,7 +172,7 @@ impl Demand {
             let given = assignments.filter(|given| *given.name == *pod_set.name);
             let kept_flavors = given.flat_map(|given| given.flavors.values().cloned()).collect();
             let requests =
-                pod_set.requests.iter().map(|request| Request { once: 0, ..request.clone() }).collect();
+                pod_set.requests.iter().map(|request| PodRequest { once: 0, ..request.clone() }).collect();
             PodSetDemand { count, min_count: count, kept_flavors, requests, ..pod_set.clone() }
         };
         Self { pod_sets: self.pod_sets.iter().map(growth).collect(), ..self.clone() }

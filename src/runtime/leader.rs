@@ -17,7 +17,7 @@ const RESIGN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The right to write, which runs out by itself unless it is renewed.
 #[derive(Clone, Default)]
-pub struct Mandate(Arc<watch::Sender<Grant>>);
+pub struct Leadership(Arc<watch::Sender<Grant>>);
 
 #[derive(Clone, Copy, Default)]
 enum Grant {
@@ -36,7 +36,7 @@ struct Candidate {
     identity: String,
 }
 
-impl Mandate {
+impl Leadership {
     pub fn holds(&self) -> bool {
         match *self.0.borrow() {
             Grant::None => false,
@@ -61,7 +61,7 @@ impl Election {
     /// have led just before, and closes on losing.
     pub fn campaign(
         &self,
-        mandate: Mandate,
+        leadership: Leadership,
         is_standing: bool,
     ) -> (impl Future<Output = ()> + Send + use<>, mpsc::Receiver<bool>) {
         let (won, receiver) = mpsc::channel(1);
@@ -69,9 +69,9 @@ impl Election {
         let campaign = async move {
             match candidate {
                 _ if !is_standing => {}
-                Some(candidate) => return candidate.serve(&mandate, &won).await,
+                Some(candidate) => return candidate.serve(&leadership, &won).await,
                 None => {
-                    mandate.0.send_replace(Grant::Forever);
+                    leadership.0.send_replace(Grant::Forever);
                     won.send(false).await.ok();
                 }
             }
@@ -91,9 +91,9 @@ impl Election {
 }
 
 impl Candidate {
-    async fn serve(&self, mandate: &Mandate, won: &mpsc::Sender<bool>) {
+    async fn serve(&self, leadership: &Leadership, won: &mpsc::Sender<bool>) {
         let (mut renewed_at, mut lease, has_waited) = self.acquire().await;
-        mandate.0.send_replace(Grant::Until(renewed_at + self.settings.renew_deadline));
+        leadership.0.send_replace(Grant::Until(renewed_at + self.settings.renew_deadline));
         won.send(has_waited).await.ok();
         loop {
             let renewal = async {
@@ -103,9 +103,9 @@ impl Candidate {
             match timeout_at(renewed_at + self.settings.renew_deadline, renewal).await {
                 Ok(Ok(Some(renewed))) => (renewed_at, lease) = renewed,
                 Ok(Err(error)) => tracing::warn!(%error, "could not renew the Lease"),
-                Ok(Ok(None)) | Err(_) => return mandate.revoke(),
+                Ok(Ok(None)) | Err(_) => return leadership.revoke(),
             }
-            mandate.0.send_replace(Grant::Until(renewed_at + self.settings.renew_deadline));
+            leadership.0.send_replace(Grant::Until(renewed_at + self.settings.renew_deadline));
         }
     }
 

@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Shared;
 use super::events::Publisher;
-use super::leader::{Election, Mandate};
-use super::workers::Workers;
+use super::leader::{Election, Leadership};
+use super::workers::WorkerConnections;
 use crate::api::{Outcome, Request, Resource, Site, Target};
 use crate::cluster::{self, Feed, News, Source, Writer, now};
 use crate::hub::{Hub, Reply};
@@ -30,9 +30,9 @@ pub(super) struct Term {
     feed: Feed,
     news: mpsc::Receiver<(Source, News)>,
     writer: Writer,
-    workers: Workers,
+    workers: WorkerConnections,
     publisher: Publisher,
-    mandate: Mandate,
+    leadership: Leadership,
     watches: Vec<(Watch, AbortHandle)>,
     tasks: JoinSet<()>,
     requests: JoinSet<(Target, Outcome<Reply>)>,
@@ -58,9 +58,9 @@ impl Term {
         tasks.spawn(cluster::monitor(shared.client.clone(), feed.clone()));
         Self {
             writer: Writer::new(shared.client.clone(), CancellationToken::new()),
-            workers: Workers::new(shared.clone(), feed.channel.clone(), hub.worker_watches()),
+            workers: WorkerConnections::new(shared.clone(), feed.channel.clone(), hub.worker_watches()),
             publisher: Publisher::start(shared.client.clone()),
-            mandate: Mandate::default(),
+            leadership: Leadership::default(),
             requests: JoinSet::new(),
             is_leading: false,
             is_cut_off: false,
@@ -75,9 +75,9 @@ impl Term {
     }
 
     pub async fn run(mut self, election: &Election) {
-        let (shared, mandate) = (self.shared.clone(), self.mandate.clone());
+        let (shared, leadership) = (self.shared.clone(), self.leadership.clone());
         // Renewals run beside the loop, so a long decision cannot cost the Lease.
-        let (campaign, mut won) = election.campaign(mandate.clone(), !shared.is_paused);
+        let (campaign, mut won) = election.campaign(leadership.clone(), !shared.is_paused);
         let campaign = self.tasks.spawn(campaign);
         let mut scrapes = shared.scrapes.take_over();
         let mut tick = interval(TICK);
@@ -105,7 +105,7 @@ impl Term {
         }
         shared.status.set_stopping();
         timeout(DRAIN, async { while self.requests.join_next().await.is_some() {} }).await.ok();
-        mandate.revoke();
+        leadership.revoke();
         campaign.abort();
         tokio::join!(election.resign(), self.publisher.flush());
     }
@@ -135,8 +135,8 @@ impl Term {
     fn tick(&mut self) {
         while self.tasks.try_join_next().is_some() {}
         self.connect_workers();
-        if self.mandate.holds() && !self.is_cut_off {
-            let failures = self.workers.renew_tokens(self.hub.store(), &self.mandate, now());
+        if self.leadership.holds() && !self.is_cut_off {
+            let failures = self.workers.renew_tokens(self.hub.store(), &self.leadership, now());
             failures.into_iter().for_each(|event| self.publisher.publish(event));
         }
         if self.shared.is_paused && self.hub.is_synced() {
@@ -229,9 +229,9 @@ impl Term {
             Site::Local => Some(self.writer.clone()),
             Site::Worker(name) => self.workers.writer(name),
         };
-        let mandate = self.mandate.clone();
+        let leadership = self.leadership.clone();
         // Boxed, because a task is over-aligned, and glibc cannot reuse a large freed one for the next.
-        let outcome = writer.map(|writer| Box::pin(writer.send(&request, move || mandate.holds())));
+        let outcome = writer.map(|writer| Box::pin(writer.send(&request, move || leadership.holds())));
         let (reader, target) = (self.hub.reader(request.target.resource), request.target);
         self.requests.spawn(async move {
             match outcome {

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use self::report::Report;
 use self::routes::Routes;
-use self::worker::Examination;
+use self::worker::WorkerCheck;
 use super::admin::{Admin, Selection, block_on, key_of};
 use super::join::{marks, registry};
 use super::presence::Presence;
@@ -185,7 +185,7 @@ async fn check_worker(
     };
     let server = config.cluster_url.to_string();
     let outcome = async {
-        let mut examination = Examination {
+        let mut examination = WorkerCheck {
             client: Client::new(config)?,
             queues: &queues,
             kinds: &routes.kinds,

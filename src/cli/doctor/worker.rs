@@ -21,7 +21,7 @@ const TOKENS: Rule =
 /// A verb and a kind.
 type Permission = (&'static str, Resource);
 
-pub struct Examination<'a> {
+pub struct WorkerCheck<'a> {
     pub client: Client,
     /// The manager's LocalQueues that lead here.
     pub queues: &'a [Key],
@@ -32,7 +32,7 @@ pub struct Examination<'a> {
     pub report: &'a mut Report,
 }
 
-impl Examination<'_> {
+impl WorkerCheck<'_> {
     /// Fails if the worker does not answer, or does not accept the credentials.
     pub async fn run(&mut self, terms: Option<&Terms>) -> Result<(), Error> {
         let served = kinds::served(&self.client, self.kinds.iter().copied()).await?;

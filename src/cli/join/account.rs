@@ -18,7 +18,7 @@ const BINDING: Resource = Resource::new(RBAC, "RoleBinding", "rolebindings");
 /// A label: the UID of the manager's `kube-system`. One worker may serve several managers.
 const MANAGER: &str = "mkhub.dev/manager";
 
-pub struct Account {
+pub struct ServiceAccount {
     pub key: Key,
     worker: String,
     manager_id: String,
@@ -26,7 +26,7 @@ pub struct Account {
     is_long_lived: bool,
 }
 
-impl Account {
+impl ServiceAccount {
     pub fn new(worker: &str, manager_id: String, choices: &Choices) -> Self {
         let short_id: String = manager_id.chars().filter(|c| *c != '-').take(8).collect();
         Self {

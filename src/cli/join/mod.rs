@@ -15,7 +15,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::time::{Instant, sleep};
 
 use self::marks::Wanted;
-use self::plan::Plan;
+use self::plan::JoinPlan;
 use super::admin::{Admin, block_on, dns_label, key_of, object_name};
 use super::membership::Membership;
 use super::terminal::say;
@@ -67,7 +67,7 @@ pub fn run(args: Args) -> Result<()> {
     block_on(async {
         let manager = args.member.manager.connect().await?;
         let worker = args.member.connect_worker(&args.worker_context).await?;
-        let plan = Plan::make(&args, &manager, &worker).await?;
+        let plan = JoinPlan::make(&args, &manager, &worker).await?;
         if args.member.dry_run {
             return plan.print(&args);
         }
@@ -83,7 +83,7 @@ pub fn run(args: Args) -> Result<()> {
     })
 }
 
-async fn carry_out(args: &Args, plan: &Plan, manager: &Admin, worker: &Admin) -> Result<()> {
+async fn carry_out(args: &Args, plan: &JoinPlan, manager: &Admin, worker: &Admin) -> Result<()> {
     let name = &args.member.name;
     for (resource, object) in &plan.obsolete {
         worker.delete(*resource, object).await?;
@@ -129,7 +129,7 @@ async fn apply(cluster: &Admin, place: &str, object: &Wanted) -> Result<()> {
 }
 
 /// The UID of the Secret that the token depends on, the token, and how to renew it.
-async fn obtain_token(plan: &Plan, worker: &Admin) -> Result<(String, String, Option<Grant>)> {
+async fn obtain_token(plan: &JoinPlan, worker: &Admin) -> Result<(String, String, Option<Grant>)> {
     let (account, began) = (&plan.account.key, Instant::now());
     loop {
         let anchor = worker.client.get(Resource::SECRET, account).await?.context("the Secret was deleted")?;

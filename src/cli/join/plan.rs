@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::Args;
-use super::account::{self, Account};
+use super::account::{self, ServiceAccount};
 use super::choices::Choices;
 use super::endpoint::Endpoint;
 use super::marks::{self, Wanted};
@@ -14,9 +14,9 @@ use crate::api::{Key, Operation, Resource};
 use crate::cli::admin::{Admin, key_of};
 use crate::cli::terminal::say;
 
-pub struct Plan {
+pub struct JoinPlan {
     pub choices: Choices,
-    pub account: Account,
+    pub account: ServiceAccount,
     /// What an earlier `join` made on the worker and this one does not want.
     pub obsolete: Vec<(Resource, Value)>,
     /// The name of the MultiKueueConfig.
@@ -27,7 +27,7 @@ pub struct Plan {
     worker_id: String,
 }
 
-impl Plan {
+impl JoinPlan {
     pub async fn make(args: &Args, manager: &Admin, worker: &Admin) -> Result<Self> {
         let manager_id = manager.cluster_id().await.context("cannot identify the manager")?;
         let worker_id = worker.cluster_id().await.context("cannot identify the worker")?;
@@ -42,7 +42,7 @@ impl Plan {
             format!("the annotation {} of {} is malformed", marks::CHOICES, args.member.name)
         })?;
         let mut obsolete = account::existing(worker, &args.member.name, &manager_id).await?;
-        let account = Account::new(&args.member.name, manager_id, &choices);
+        let account = ServiceAccount::new(&args.member.name, manager_id, &choices);
         let wanted = account.objects();
         // A Secret's type cannot be changed.
         obsolete.retain(|(resource, object)| {

@@ -43,7 +43,7 @@ enum Known {
 }
 
 /// `Ok(None)` while a request is under way.
-type Pending<T, Why> = Result<Option<T>, Why>;
+type Answered<T, Why> = Result<Option<T>, Why>;
 
 impl Dependencies {
     pub fn observe(&mut self, target: &Target, outcome: &Outcome) {
@@ -132,7 +132,7 @@ impl Delivery<'_> {
 
     /// Those that are still to be delivered. One that was missing is looked for again, ever more
     /// seldom, since it may be created just after its job.
-    fn originals(&mut self) -> Pending<Vec<(Target, Value)>, CheckMessage<'static>> {
+    fn originals(&mut self) -> Answered<Vec<(Target, Value)>, CheckMessage<'static>> {
         let (view, now, dependencies) = (self.view, self.view.context.now, &mut *self.dependencies);
         let references = if view.may_propagate() { view.references() } else { return Ok(Some(Vec::new())) };
         if references.len() > LIMIT {
@@ -165,7 +165,7 @@ impl Delivery<'_> {
     }
 
     /// This hub's copy of `original` on the worker, or null. Fails if it cannot have one there.
-    fn held(&mut self, original: &Target, worker: &Arc<str>) -> Pending<Value, WorkerReason> {
+    fn held(&mut self, original: &Target, worker: &Arc<str>) -> Answered<Value, WorkerReason> {
         let target = on(worker, original);
         let (kind, key) = (target.resource.kind, &target.key);
         let is_own = |held: &Value| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Scrape;
+use super::GaugeSources;
 use super::queues::{held, share_value};
 use crate::api::{ClusterQueue, Cohort, Quantity, ResourceGroup};
 use crate::metrics::{Metric, Series, kueue};
@@ -16,7 +16,7 @@ struct Subtree<'a> {
     reserved: BTreeMap<(&'a str, &'a str), f64>,
 }
 
-impl Scrape<'_> {
+impl GaugeSources<'_> {
     pub(super) fn measure_cohorts(&self, series: &mut Series) {
         let (store, scheduler) = (self.store, self.accounts.scheduler());
         if !self.config.gates.cohort_metrics {

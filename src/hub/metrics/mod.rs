@@ -32,7 +32,7 @@ pub struct Meter {
 }
 
 /// What the gauges are read from.
-pub struct Scrape<'a> {
+pub struct GaugeSources<'a> {
     pub store: &'a Store,
     pub config: &'a Config,
     pub accounts: &'a Accounts,
@@ -43,23 +43,23 @@ pub struct Scrape<'a> {
 
 impl Meter {
     /// `is_current` if the store is synced and the local cluster can be reached.
-    pub fn measure(&mut self, scrape: &Scrape, is_current: bool, is_leading: bool) -> Report {
+    pub fn measure(&mut self, sources: &GaugeSources, is_current: bool, is_leading: bool) -> Report {
         if is_current {
-            self.sweep_series(scrape.store, scrape.config, scrape.accounts.scheduler());
+            self.sweep_series(sources.store, sources.config, sources.accounts.scheduler());
         }
         let mut series = self.series.clone();
         series.add(&own::BUILD, &[env!("CARGO_PKG_VERSION")], 1.0);
         series.add(&own::SYNCED, &[], is_current.into());
         // Half a list would show as empty queues. Beside stock Kueue, the queues are stock's to show.
-        if is_current && scrape.config.is_queueing {
-            scrape.measure_queues(&mut series);
-            scrape.measure_cohorts(&mut series);
+        if is_current && sources.config.is_queueing {
+            sources.measure_queues(&mut series);
+            sources.measure_cohorts(&mut series);
         }
         // A standby is not connected to the workers.
         if is_current && is_leading {
-            scrape.measure_workers(&mut series);
+            sources.measure_workers(&mut series);
         }
-        let role = match (is_leading, &scrape.config.leader_election) {
+        let role = match (is_leading, &sources.config.leader_election) {
             (true, Some(_)) => Role::Leader,
             (true, None) => Role::Standalone,
             (false, _) => Role::Follower,

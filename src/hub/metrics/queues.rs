@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::{Scrape, meters_local_queue};
+use super::{GaugeSources, meters_local_queue};
 use crate::api::{
     ClusterQueue, ConditionStatus, Key, LocalQueue, Quantity, QueueingStrategy, ResourceQuota, Workload, keys,
 };
@@ -21,7 +21,7 @@ struct WorkloadCounts<'a> {
     wanted: BTreeMap<&'a str, f64>,
 }
 
-impl Scrape<'_> {
+impl GaugeSources<'_> {
     pub(super) fn measure_queues(&self, series: &mut Series) {
         let store = self.store;
         let mut sums = HashMap::<&str, WorkloadCounts>::default();

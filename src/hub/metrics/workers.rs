@@ -1,10 +1,10 @@
 //! The gauges of the workers.
 
-use super::Scrape;
+use super::GaugeSources;
 use crate::api::{Placement, Site, Workload, earlier_run, given_up};
 use crate::metrics::{Series, own};
 
-impl Scrape<'_> {
+impl GaugeSources<'_> {
     pub(super) fn measure_workers(&self, series: &mut Series) {
         for (name, remote) in self.fleet {
             series.add(&own::WORKER_UP, &[name], remote.health.is_up().into());

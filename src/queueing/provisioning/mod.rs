@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 pub use check::{RESOURCES, check_status};
 
 use self::desired::DesiredRequest;
-use self::objects::Objects;
+use self::objects::ObjectWriter;
 use crate::api::{
     AdmissionCheck, AdmissionCheckState, CheckState, Event, Plan, Resource, Target, Workload, WorkloadStatus,
     keys,
@@ -39,7 +39,7 @@ pub fn provision(
         && !stored.is_evicted()
         && !stored.is_finished()
         && !workload.metadata.is_deleting();
-    let mut objects = Objects { context, workload, existing, plan, kept: Vec::new() };
+    let mut objects = ObjectWriter { context, workload, existing, plan, kept: Vec::new() };
     let mut events = Vec::new();
     for state in status.admission_checks.iter_mut().filter(|_| needs_nodes) {
         let check = context.store.named::<AdmissionCheck>(&state.name);
@@ -56,7 +56,7 @@ pub fn provision(
     events
 }
 
-fn pursue(check: &AdmissionCheck, state: &mut AdmissionCheckState, objects: &mut Objects) {
+fn pursue(check: &AdmissionCheck, state: &mut AdmissionCheckState, objects: &mut ObjectWriter) {
     let (context, workload, now) = (objects.context, objects.workload, objects.context.now);
     if matches!(state.state, CheckState::Retry | CheckState::Rejected) {
         // The answer is stored, so the request has served its purpose.

@@ -15,7 +15,7 @@ use crate::store::Context;
 /// No index leads from somebody else's object to the Workload that wants its name.
 const NAME_CLASH_RECHECK: Duration = Duration::from_secs(2);
 
-pub struct Objects<'a> {
+pub struct ObjectWriter<'a> {
     pub context: Context<'a>,
     pub workload: &'a Workload,
     pub existing: &'a OwnedObjects<'a>,
@@ -24,7 +24,7 @@ pub struct Objects<'a> {
     pub kept: Vec<Target>,
 }
 
-impl<'a> Objects<'a> {
+impl<'a> ObjectWriter<'a> {
     /// The request that stands for the order, if it has been made.
     pub fn find(&mut self, desired: &DesiredRequest) -> Option<&'a ProvisioningRequest> {
         let target = self.target(Resource::PROVISIONING_REQUEST, &desired.name);

@@ -14,14 +14,14 @@ use crate::quota::{FlavorResource, FlavorResources};
 pub struct QueuePolicy {
     pub mode: QueueMode,
     pub strict: bool,
-    pub groups: Vec<Group>,
+    pub groups: Vec<PolicyGroup>,
     pub fungibility: FlavorFungibility,
     pub preemption: ClusterQueuePreemption,
 }
 
 /// Resources that a pod set must take from one flavor.
 #[derive(Debug, PartialEq)]
-pub struct Group {
+pub struct PolicyGroup {
     pub resources: Vec<Arc<str>>,
     pub flavors: Vec<GroupFlavor>,
 }
@@ -52,7 +52,7 @@ impl QueuePolicy {
                     .map(|resource| flavor_resources.get(&flavor.name, resource))
                     .collect(),
             };
-            Group { flavors: group.flavors.iter().map(to_flavor).collect(), resources }
+            PolicyGroup { flavors: group.flavors.iter().map(to_flavor).collect(), resources }
         };
         QueuePolicy {
             mode,

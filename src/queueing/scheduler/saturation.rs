@@ -2,7 +2,7 @@
 //! of them can get in.
 
 use super::Scheduler;
-use super::policy::Group;
+use super::policy::PolicyGroup;
 use super::preemption::has_candidates;
 use crate::quota::{Amount, NodeId};
 
@@ -26,7 +26,7 @@ impl Scheduler {
         }
 
         let view = self.tree.view();
-        let is_exhausted = |group: &Group| {
+        let is_exhausted = |group: &PolicyGroup| {
             group.resources.iter().enumerate().any(|(index, resource)| {
                 let floor = Amount::from(pending_queue.minimums.get(resource));
                 floor > 0

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, Semaphore};
 
 use super::PATH;
-use super::verdicts::{Verdict, Verdicts};
+use super::access_cache::{AccessCache, AccessDecision};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Operation, Resource};
 use crate::cluster::{Client, Error, now};
@@ -21,26 +21,31 @@ const REVIEWS: usize = 4;
 
 pub struct Gate {
     client: Client,
-    verdicts: Mutex<Verdicts>,
+    access_cache: Mutex<AccessCache>,
     slots: Semaphore,
     is_failing: AtomicBool,
 }
 
 impl Gate {
     pub fn new(client: Client) -> Self {
-        Self { client, verdicts: Mutex::default(), slots: Semaphore::new(REVIEWS), is_failing: false.into() }
+        Self {
+            client,
+            access_cache: Mutex::default(),
+            slots: Semaphore::new(REVIEWS),
+            is_failing: false.into(),
+        }
     }
 
     /// `None` if the API server would not say. That is logged once, however often it is tried.
-    pub async fn judge(&self, token: &str) -> Option<Verdict> {
-        if let Some(verdict) = self.verdicts.lock().await.get(token, now()) {
-            return Some(verdict);
+    pub async fn judge(&self, token: &str) -> Option<AccessDecision> {
+        if let Some(decision) = self.access_cache.lock().await.get(token, now()) {
+            return Some(decision);
         }
         let _slot = self.slots.acquire().await;
         let reviewed = self.review(token).await;
         let was_failing = self.is_failing.swap(reviewed.is_err(), Relaxed);
         match &reviewed {
-            Ok(verdict) => self.verdicts.lock().await.insert(token, *verdict, now()),
+            Ok(decision) => self.access_cache.lock().await.insert(token, *decision, now()),
             Err(_) if was_failing => {}
             Err(error) => tracing::warn!(%error, "metrics are not served: cannot review a scraper's token"),
         }
@@ -61,10 +66,10 @@ impl Gate {
         }
     }
 
-    async fn review(&self, token: &str) -> Result<Verdict, Error> {
+    async fn review(&self, token: &str) -> Result<AccessDecision, Error> {
         let identity = self.ask(TOKEN_REVIEW, json!({"token": token})).await?;
         if identity.at("/status/authenticated") != true {
-            return Ok(Verdict::Unknown);
+            return Ok(AccessDecision::Unknown);
         }
         let user = identity.at("/status/user");
         let question = json!({
@@ -75,7 +80,7 @@ impl Gate {
             "nonResourceAttributes": {"verb": "get", "path": PATH},
         });
         let is_allowed = self.ask(ACCESS_REVIEW, question).await?.at("/status/allowed") == true;
-        Ok(if is_allowed { Verdict::Allowed } else { Verdict::Forbidden })
+        Ok(if is_allowed { AccessDecision::Allowed } else { AccessDecision::Forbidden })
     }
 
     async fn ask(&self, resource: Resource, spec: Value) -> Result<Value, Error> {

@@ -1,7 +1,7 @@
 //! The metrics server: HTTPS, for those whom the API server lets `get` the path `/metrics`.
 
 mod access;
-mod verdicts;
+mod access_cache;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use self::access::Gate;
-use self::verdicts::Verdict;
+use self::access_cache::AccessDecision;
 use super::http::{self, PATIENCE, Reply};
 use super::{Shared, tls};
 use crate::cluster::Client;
@@ -125,16 +125,20 @@ async fn answer(shared: Arc<Shared>, gate: Arc<Gate>, request: Request<Incoming>
 }
 
 async fn reply_to(shared: &Shared, gate: &Gate, token: Option<&str>) -> Option<Reply> {
-    let verdict = match token {
+    let decision = match token {
         Some(token) => gate.judge(token).await,
-        None => Some(Verdict::Unknown),
+        None => Some(AccessDecision::Unknown),
     };
-    Some(match verdict {
-        Some(Verdict::Allowed) => {
+    Some(match decision {
+        Some(AccessDecision::Allowed) => {
             http::reply(StatusCode::OK, CONTENT_TYPE, shared.scrapes.ask().await?.into_text().ok()?)
         }
-        Some(Verdict::Unknown) => http::text(StatusCode::UNAUTHORIZED, "a valid bearer token is required"),
-        Some(Verdict::Forbidden) => http::text(StatusCode::FORBIDDEN, "this user may not get /metrics"),
+        Some(AccessDecision::Unknown) => {
+            http::text(StatusCode::UNAUTHORIZED, "a valid bearer token is required")
+        }
+        Some(AccessDecision::Forbidden) => {
+            http::text(StatusCode::FORBIDDEN, "this user may not get /metrics")
+        }
         None => {
             http::text(StatusCode::INTERNAL_SERVER_ERROR, "cannot review the token; mkhub's log says why")
         }

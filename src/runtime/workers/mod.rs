@@ -12,21 +12,21 @@ use tokio_util::task::AbortOnDropHandle;
 use self::origin::{Fault, Origin, secret_of};
 use self::renewal::{Attempts, Renewal};
 use super::Shared;
-use super::leader::Mandate;
+use super::leader::Leadership;
 use crate::api::{Event, MultiKueueCluster, Resource, Time};
 use crate::cluster::token::Grant;
 use crate::cluster::{self, Credentials, Feed, Login, News, Source, Writer};
 use crate::store::{Link, Store, Watch};
 
-pub(super) struct Workers {
+pub(super) struct WorkerConnections {
     shared: Arc<Shared>,
     channel: mpsc::Sender<(Source, News)>,
     watches: Vec<Watch>,
-    slots: BTreeMap<Arc<str>, Slot>,
+    slots: BTreeMap<Arc<str>, Connection>,
     epoch: u64,
 }
 
-struct Slot {
+struct Connection {
     uid: String,
     origin: Result<Origin, Fault>,
     grant: Option<Grant>,
@@ -49,7 +49,7 @@ struct Session {
     _task: AbortOnDropHandle<()>,
 }
 
-impl Workers {
+impl WorkerConnections {
     pub fn new(shared: Arc<Shared>, channel: mpsc::Sender<(Source, News)>, watches: Vec<Watch>) -> Self {
         Self { shared, channel, watches, slots: BTreeMap::new(), epoch: 0 }
     }
@@ -66,9 +66,9 @@ impl Workers {
             let grant =
                 secret_of(cluster, store, &self.shared.config).and_then(|secret| Grant::of(&secret.metadata));
             let mut slot = match earlier.remove(&name).filter(|slot| slot.uid == cluster.metadata.uid) {
-                Some(kept) if kept.origin == origin => Slot { grant, ..kept },
+                Some(kept) if kept.origin == origin => Connection { grant, ..kept },
                 former => {
-                    let mut slot = Slot::new(cluster, origin, grant);
+                    let mut slot = Connection::new(cluster, origin, grant);
                     if former.is_some_and(|former| slot.inherit(former)) {
                         // The link never drops, but the hub should try again what was refused before.
                         changed.extend([Link::Connecting, Link::Up].map(|link| (name.clone(), link)));
@@ -100,7 +100,7 @@ impl Workers {
     }
 
     /// Starts the renewals that are due, and returns an Event for each that has failed.
-    pub fn renew_tokens(&mut self, store: &Store, mandate: &Mandate, now: Time) -> Vec<Event> {
+    pub fn renew_tokens(&mut self, store: &Store, leadership: &Leadership, now: Time) -> Vec<Event> {
         let mut events = Vec::new();
         for (name, slot) in &mut self.slots {
             let Some(cluster) = store.named::<MultiKueueCluster>(name) else { continue };
@@ -117,7 +117,7 @@ impl Workers {
             {
                 slot.renewal.start(Renewal {
                     manager: self.shared.client.clone(),
-                    mandate: mandate.clone(),
+                    leadership: leadership.clone(),
                     secret: secret.metadata.clone(),
                     kubeconfig: text.clone(),
                     terms: grant.terms.clone(),
@@ -137,7 +137,7 @@ impl Workers {
     }
 
     pub fn note_link(&mut self, name: &str, link: &Link) {
-        let Some(Slot { state: State::Open(session), .. }) = self.slots.get_mut(name) else { return };
+        let Some(Connection { state: State::Open(session), .. }) = self.slots.get_mut(name) else { return };
         match (link, &session.link) {
             (Link::Up, _) => tracing::info!(worker = name, "connected"),
             (Link::Failed { message, .. }, Link::Up | Link::Connecting) => {
@@ -202,7 +202,7 @@ impl Workers {
     }
 }
 
-impl Slot {
+impl Connection {
     fn new(cluster: &MultiKueueCluster, origin: Result<Origin, Fault>, grant: Option<Grant>) -> Self {
         let config = origin.as_ref().map_err(Fault::clone).and_then(Origin::vet);
         let uid = cluster.metadata.uid.clone();

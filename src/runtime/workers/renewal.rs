@@ -16,7 +16,7 @@ use crate::api::{Meta, Request, Resource, Time, backoff};
 use crate::cluster::token::{self, Terms};
 use crate::cluster::{Client, kubeconfig};
 use crate::config::yaml;
-use crate::runtime::leader::Mandate;
+use crate::runtime::leader::Leadership;
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_mins(1);
@@ -33,7 +33,7 @@ pub struct Attempts {
 
 pub struct Renewal {
     pub manager: Client,
-    pub mandate: Mandate,
+    pub leadership: Leadership,
     pub secret: Meta,
     pub kubeconfig: Vec<u8>,
     pub terms: Terms,
@@ -77,7 +77,7 @@ impl Renewal {
         let mut patch = json!({"data": {"kubeconfig": BASE64_STANDARD.encode(text)}});
         patch.put(&annotation_path(token::ANNOTATION), to_json(&grant).to_string());
         let Request { target, operation, .. } = Request::patch(Resource::SECRET, &self.secret, patch);
-        ensure!(self.mandate.holds(), "this replica no longer leads");
+        ensure!(self.leadership.holds(), "this replica no longer leads");
         tracing::info!(secret = %target.key, expires_at = %grant.expires_at, "storing a new token");
         self.manager
             .perform(target.resource, &target.key, &operation)

@@ -1,9 +1,9 @@
 //! What one flavor can do for one pod set.
 
 use super::mode::{FitMode, FlavorScore};
-use super::{Assigner, Request};
+use super::{Assigner, ResourceRequest};
 use crate::api::{FlavorMismatch, ObstacleCause};
-use crate::queueing::scheduler::policy::{Group, GroupFlavor};
+use crate::queueing::scheduler::policy::{GroupFlavor, PolicyGroup};
 use crate::queueing::scheduler::preemption::find_victims;
 use crate::quota::{Amount, Charge, FlavorResource, PodSetDemand, TreeView};
 
@@ -20,7 +20,7 @@ impl Assigner<'_> {
     pub(super) fn mismatch(
         &self,
         pod_set: &PodSetDemand,
-        group: &Group,
+        group: &PolicyGroup,
         flavor: &GroupFlavor,
     ) -> Option<FlavorMismatch> {
         let Some(spec) = self.scheduler.flavors.get(&*flavor.name) else {
@@ -55,7 +55,7 @@ impl Assigner<'_> {
     pub(super) fn offer<'g>(
         &self,
         flavor: &'g GroupFlavor,
-        requests: &[Request],
+        requests: &[ResourceRequest],
         taken: &Charge,
         causes: &mut Vec<ObstacleCause>,
     ) -> FlavorOption<'g> {

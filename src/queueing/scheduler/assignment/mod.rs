@@ -8,7 +8,7 @@ use std::sync::Arc;
 use self::flavor::FlavorOption;
 use self::mode::FitMode;
 use super::Scheduler;
-use super::policy::Group;
+use super::policy::PolicyGroup;
 use super::round::Head;
 use crate::api::{Admission, DelayedTopologyRequestState, PodSetAssignment, Quantity};
 use crate::api::{Obstacle, ObstacleCause};
@@ -38,7 +38,7 @@ struct PodSetFlavors {
 }
 
 /// What a pod set asks of one of a group's resources.
-struct Request<'a> {
+struct ResourceRequest<'a> {
     resource: &'a Arc<str>,
     index_in_group: usize,
     amount: i64,
@@ -119,8 +119,8 @@ impl Assigner<'_> {
     fn best_offer<'g>(
         &self,
         pod_set: &PodSetDemand,
-        group: &'g Group,
-        requests: &[Request],
+        group: &'g PolicyGroup,
+        requests: &[ResourceRequest],
         start: usize,
         into: &mut Assignment,
     ) -> Option<FlavorOption<'g>> {
@@ -157,14 +157,14 @@ impl Assigner<'_> {
     }
 }
 
-fn requests_in<'a>(group: &'a Group, pod_set: &PodSetDemand, count: i32) -> Vec<Request<'a>> {
+fn requests_in<'a>(group: &'a PolicyGroup, pod_set: &PodSetDemand, count: i32) -> Vec<ResourceRequest<'a>> {
     let to_request = |(index_in_group, resource): (usize, &'a Arc<str>)| {
         let amount = if **resource == *PODS {
             count.into()
         } else {
             pod_set.amounts(count).find(|(name, _)| *name == resource)?.1
         };
-        Some(Request { resource, index_in_group, amount })
+        Some(ResourceRequest { resource, index_in_group, amount })
     };
     group.resources.iter().enumerate().filter_map(to_request).collect()
 }

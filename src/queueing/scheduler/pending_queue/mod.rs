@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use self::minimums::MinimumRequests;
-use self::notices::Explanation;
+use self::notices::ClassExplanation;
 use super::nomination::Nomination;
 use super::planner::RequeueCause;
 use super::reservation::WorkloadId;
@@ -41,8 +41,8 @@ struct EquivalenceClass {
     demand: Demand,
     members: BTreeMap<PendingId, LastReason>,
     /// The members to be given the explanation when the class is next parked.
-    untold: BTreeSet<PendingId>,
-    explanation: Option<Explanation>,
+    to_notify: BTreeSet<PendingId>,
+    explanation: Option<ClassExplanation>,
 }
 
 impl EquivalenceClass {
@@ -115,7 +115,7 @@ impl PendingQueue {
         let class = self.classes.entry(class_id).or_insert_with(|| EquivalenceClass {
             demand,
             members: BTreeMap::new(),
-            untold: BTreeSet::new(),
+            to_notify: BTreeSet::new(),
             explanation: None,
         });
         let pending_id = PendingId { rank, class: class_id };
@@ -139,7 +139,7 @@ impl PendingQueue {
         self.blocker.take_if(|blocker| blocker == pending_id);
         let class = self.classes.get_mut(&pending_id.class)?;
         let told = class.members.remove(pending_id).flatten();
-        class.untold.remove(pending_id);
+        class.to_notify.remove(pending_id);
         if self.untried.remove(pending_id)
             || self.retries.remove(pending_id)
             || self.parked.remove(pending_id)

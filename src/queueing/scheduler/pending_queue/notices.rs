@@ -8,7 +8,7 @@ use crate::api::{Obstacle, PendingReason, Shortage};
 use crate::queueing::scheduler::Verdict;
 
 /// Why a class does not fit.
-pub struct Explanation {
+pub struct ClassExplanation {
     obstacles: Vec<Obstacle>,
     reason: Arc<PendingReason>,
     epoch: u64,
@@ -28,7 +28,7 @@ impl PendingQueue {
         let Some(class) = self.classes.get_mut(&head.class) else {
             return PendingReason::NoFit(Shortage::new(&obstacles)).into();
         };
-        let is_current = |old: &Explanation| old.epoch == self.epoch && old.is_gated == is_gated;
+        let is_current = |old: &ClassExplanation| old.epoch == self.epoch && old.is_gated == is_gated;
         if let Some(old) = &class.explanation
             && is_current(old)
             && obstacles.iter().all(|obstacle| old.obstacles.contains(obstacle))
@@ -38,10 +38,10 @@ impl PendingQueue {
         let with_shortage = if is_gated { PendingReason::PreemptionGated } else { PendingReason::NoFit };
         let reason = Arc::new(with_shortage(Shortage::new(&obstacles)));
         if class.explanation.as_ref().is_some_and(|old| !is_current(old) && old.reason != reason) {
-            class.untold.extend(class.members.keys().cloned());
+            class.to_notify.extend(class.members.keys().cloned());
         }
         class.explanation =
-            Some(Explanation { obstacles, reason: reason.clone(), epoch: self.epoch, is_gated });
+            Some(ClassExplanation { obstacles, reason: reason.clone(), epoch: self.epoch, is_gated });
         reason
     }
 
@@ -56,8 +56,8 @@ impl PendingQueue {
             return self.tell_blocker(head, reason, verdicts);
         }
         self.tell(head, reason, verdicts);
-        let untold = self.classes.get_mut(&head.class).map(|class| std::mem::take(&mut class.untold));
-        for pending_id in untold.into_iter().flatten() {
+        let to_notify = self.classes.get_mut(&head.class).map(|class| std::mem::take(&mut class.to_notify));
+        for pending_id in to_notify.into_iter().flatten() {
             self.tell(&pending_id, reason, verdicts);
         }
     }
@@ -103,14 +103,14 @@ impl PendingQueue {
     ) {
         self.tell(pending_id, reason, verdicts);
         if let Some(class) = self.classes.get_mut(&pending_id.class) {
-            class.untold.insert(pending_id.clone());
+            class.to_notify.insert(pending_id.clone());
         }
     }
 
     fn tell(&mut self, pending_id: &PendingId, reason: &Arc<PendingReason>, verdicts: &mut Vec<Verdict>) {
         self.unexplained.remove(pending_id);
         let Some(class) = self.classes.get_mut(&pending_id.class) else { return };
-        class.untold.remove(pending_id);
+        class.to_notify.remove(pending_id);
         if let Some(told) = class.members.get_mut(pending_id).filter(|told| told.as_ref() != Some(reason)) {
             *told = Some(reason.clone());
             verdicts.push(Verdict::Wait { key: pending_id.rank.who.key.clone(), reason: reason.clone() });

@@ -9,12 +9,12 @@ const OBJECT_LIMIT: usize = 250_000;
 const BYTE_LIMIT: usize = 1 << 30;
 
 #[derive(Default)]
-pub struct Holdings {
+pub struct SizeLimit {
     sizes: HashMap<Key, usize>,
     bytes: usize,
 }
 
-impl Holdings {
+impl SizeLimit {
     /// `size` is `None` for an object that was deleted.
     pub fn update(&mut self, key: Key, size: Option<usize>) -> Result<(), Error> {
         let earlier = match size {
@@ -38,11 +38,11 @@ mod tests {
 
     #[test]
     fn only_what_is_held_at_once_counts() {
-        let mut holdings = Holdings::default();
+        let mut size_limit = SizeLimit::default();
         for size in [Some(BYTE_LIMIT), Some(BYTE_LIMIT), None] {
-            holdings.update(Key::global("a"), size).unwrap();
+            size_limit.update(Key::global("a"), size).unwrap();
         }
-        holdings.update(Key::global("b"), Some(BYTE_LIMIT)).unwrap();
-        assert!(holdings.update(Key::global("c"), Some(1)).is_err());
+        size_limit.update(Key::global("b"), Some(BYTE_LIMIT)).unwrap();
+        assert!(size_limit.update(Key::global("c"), Some(1)).is_err());
     }
 }
