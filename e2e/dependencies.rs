@@ -13,7 +13,7 @@ tests![
 const PROPAGATE: &str = "mkhub.dev/propagate";
 
 /// As docs/dependencies.md says.
-async fn grant(t: &Case<'_>) -> Result<()> {
+pub async fn grant(t: &Case<'_>) -> Result<()> {
     t.sandbox.require_local("knows the name of the hub's account")?;
     for cluster in t.sandbox.clusters() {
         let (account, verbs) = match cluster.name == t.manager.name {
@@ -31,7 +31,7 @@ async fn grant(t: &Case<'_>) -> Result<()> {
     t.let_hubs_act().await
 }
 
-fn labelled(fields: Value) -> Value {
+pub fn labelled(fields: Value) -> Value {
     merged(fields, &json!({"metadata": {"labels": {PROPAGATE: "true"}}}))
 }
 
