@@ -10,6 +10,8 @@ mod federation;
 mod hub;
 mod jobs;
 #[cfg(test)]
+mod layers;
+#[cfg(test)]
 mod manifests;
 mod metrics;
 mod overview;
