@@ -158,7 +158,8 @@ impl Api {
         self.call(Method::PATCH, path, "application/apply-patch+yaml", Some(object)).await
     }
 
-    async fn call(
+    /// Any request, for a kind or a verb that the methods above do not know.
+    pub async fn call(
         &self,
         method: Method,
         path: String,

@@ -37,10 +37,18 @@ pub struct Cluster {
     host: Host,
 }
 
+/// What a cluster has besides Kubernetes' defaults and mkhub's CRDs.
+#[derive(Clone, Copy, Default)]
+pub struct Extras<'a> {
+    pub crds: &'a [Value],
+    pub api_server_flags: &'a [&'a str],
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Setup<'a> {
     pub mkhub: &'a Path,
     pub is_measured: bool,
+    pub extras: Extras<'a>,
 }
 
 enum Host {
@@ -69,7 +77,7 @@ impl Cluster {
         programs: &Programs,
         certificates: &Certificates,
         etcd: &Etcd,
-        Setup { mkhub, is_measured }: Setup<'_>,
+        Setup { mkhub, is_measured, extras }: Setup<'_>,
     ) -> Result<Self> {
         let (port, token, hub_token) = (free_port()?, random_token()?, random_token()?);
         let own_token = random_token()?;
@@ -92,6 +100,7 @@ impl Cluster {
             "--disable-admission-plugins=ServiceAccount",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
         ]);
+        command.args(extras.api_server_flags);
         if !programs.etcd_reports_watch_progress {
             command.arg("--feature-gates=WatchList=false");
         }
@@ -158,7 +167,7 @@ impl Cluster {
         }
     }
 
-    pub(super) async fn install(&self, crds: &[Value]) -> Result<()> {
+    pub(super) async fn install(&self, crds: &[Value], extra_crds: &[Value]) -> Result<()> {
         let plane = self.plane()?;
         let ready = format!("the API server of {} is ready", self.name);
         let setup = async {
@@ -166,7 +175,11 @@ impl Cluster {
             self.api.create(&objects::namespace(SYSTEM_NAMESPACE)).await?;
             let basics = plane.role.permissions()?;
             try_join_all(crds.iter().chain(&basics).map(|object| self.api.create(object))).await?;
-            for crd in crds {
+            // One at a time: an operator's CRD can be a megabyte, and all at once could miss their deadline.
+            for crd in extra_crds {
+                self.api.create(crd).await?;
+            }
+            for crd in crds.iter().chain(extra_crds) {
                 let name = text(crd, "/metadata/name");
                 self.api.await_true("CustomResourceDefinition", "", name, "Established").await?;
             }

@@ -27,7 +27,7 @@ use serde_json::Value;
 
 pub use api::{Api, Change};
 pub use audit::{AuditLog, AuditedRequest};
-pub use cluster::Cluster;
+pub use cluster::{Cluster, Extras};
 pub use controls::{Hubs, Link};
 pub use kind::NeedsLocalSandbox;
 pub use nodes::{Nodes, PodStart, RUN_SECONDS_ANNOTATION};
@@ -46,6 +46,11 @@ use workspace::Workspace;
 /// An API server that is starved of CPU while it starts gives up.
 const STARTED_TOGETHER: usize = 4;
 
+/// The name in `integrations.frameworks` of every job kind that mkhub has.
+pub fn frameworks() -> Vec<&'static str> {
+    crate::jobs::KINDS.iter().map(|kind| kind.framework()).collect()
+}
+
 /// A manager and its workers. Dropping it ends every process and removes every file.
 pub struct Sandbox {
     pub nodes: Nodes,
@@ -59,12 +64,23 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts the control planes, with the CRDs that the binary `mkhub` prints but no hub yet.
     pub async fn start(programs: &Programs, mkhub: &Path, worker_count: usize) -> Result<Self> {
-        Self::start_locally(programs, Setup { mkhub, is_measured: false }, worker_count).await
+        Self::start_with(programs, mkhub, worker_count, Extras::default()).await
+    }
+
+    /// Like [`Self::start`], with `extras` on every cluster.
+    pub async fn start_with(
+        programs: &Programs,
+        mkhub: &Path,
+        worker_count: usize,
+        extras: Extras<'_>,
+    ) -> Result<Self> {
+        Self::start_locally(programs, Setup { mkhub, is_measured: false, extras }, worker_count).await
     }
 
     /// Like [`Self::start`], with audit logs and without Kubernetes' own controllers.
     pub async fn start_measured(programs: &Programs, mkhub: &Path, worker_count: usize) -> Result<Self> {
-        Self::start_locally(programs, Setup { mkhub, is_measured: true }, worker_count).await
+        let setup = Setup { mkhub, is_measured: true, extras: Extras::default() };
+        Self::start_locally(programs, setup, worker_count).await
     }
 
     async fn start_locally(programs: &Programs, setup: Setup<'_>, worker_count: usize) -> Result<Self> {
@@ -83,7 +99,9 @@ impl Sandbox {
         for numbers in Vec::from_iter(0..=worker_count).chunks(STARTED_TOGETHER) {
             let batch = numbers.iter().map(launch).collect::<Result<Vec<_>>>()?;
             etcd.process
-                .while_alive(try_join_all(batch.iter().map(|cluster| cluster.install(&crds))))
+                .while_alive(try_join_all(
+                    batch.iter().map(|cluster| cluster.install(&crds, setup.extras.crds)),
+                ))
                 .await?;
             clusters.extend(batch);
         }
