@@ -18,7 +18,7 @@ pub struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    pub(super) async fn new(sandbox: &'a Sandbox, namespace: String) -> Result<Self> {
+    pub async fn new(sandbox: &'a Sandbox, namespace: String) -> Result<Self> {
         sandbox.manager.api.apply(&objects::namespace(&namespace)).await?;
         Ok(Self {
             sandbox,
@@ -84,7 +84,7 @@ impl<'a> Case<'a> {
         .await
     }
 
-    pub(super) async fn save_evidence(&self, directory: &Path) -> Result<()> {
+    pub async fn save_evidence(&self, directory: &Path) -> Result<()> {
         self.sandbox.save_logs(directory)?;
         for cluster in self.sandbox.clusters() {
             let mut dump = json!({});

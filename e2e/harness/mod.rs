@@ -8,8 +8,8 @@ mod runner;
 
 pub use case::Case;
 pub use pair::Pair;
-pub use queues::{QUEUE, Queue};
-pub use runner::{MKHUB, Runner, Test, is_on_kind};
+pub use queues::{QUEUE, Queue, shared_by_queues};
+pub use runner::{MKHUB, Runner, Test, catch_panic, evidence_folder, is_on_kind};
 
 /// What most test modules need.
 pub mod prelude {

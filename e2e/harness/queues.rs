@@ -7,7 +7,7 @@ pub const QUEUE: &str = "queue";
 
 /// A LocalQueue with a ClusterQueue of its own.
 pub struct Queue {
-    name: &'static str,
+    name: String,
     cpus: u32,
     checks: Vec<String>,
     spec: Value,
@@ -15,7 +15,7 @@ pub struct Queue {
 
 impl Queue {
     pub fn of(cpus: u32) -> Self {
-        Self { name: QUEUE, cpus, checks: Vec::new(), spec: json!({}) }
+        Self { name: QUEUE.to_owned(), cpus, checks: Vec::new(), spec: json!({}) }
     }
 
     /// A manager's queue, whose jobs go to the workers.
@@ -23,8 +23,8 @@ impl Queue {
         Self::of(cpus).check(objects::FEDERATION)
     }
 
-    pub fn named(self, name: &'static str) -> Self {
-        Self { name, ..self }
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.to_owned(), ..self }
     }
 
     pub fn check(mut self, name: &str) -> Self {
@@ -38,32 +38,39 @@ impl Queue {
     }
 }
 
+/// The cluster-wide objects that come with every queue.
+pub fn shared_by_queues() -> [Value; 3] {
+    [
+        objects::flavor(),
+        objects::object("WorkloadPriorityClass", "", "low", json!({"value": 1})),
+        objects::object("WorkloadPriorityClass", "", "high", json!({"value": 100})),
+    ]
+}
+
 impl Case<'_> {
     /// The usual set-up: `manager` as given, and plain queues with so many CPUs on the workers.
     pub async fn queues(&self, manager: Queue, a: u32, b: u32) -> Result<()> {
-        let (a, b) = (Queue::of(a).named(manager.name), Queue::of(b).named(manager.name));
+        let (a, b) = (Queue::of(a).named(&manager.name), Queue::of(b).named(&manager.name));
         tokio::try_join!(self.queue(self.manager, manager), self.queue(self.a, a), self.queue(self.b, b))
             .map(drop)
     }
 
     /// Creates or changes a queue, and waits until it is active.
     pub async fn queue(&self, cluster: &Cluster, queue: Queue) -> Result<()> {
-        let name = queue.name;
+        let name = queue.name.clone();
         self.apply_queue(cluster, queue).await?;
-        cluster.api.await_true("LocalQueue", &self.namespace, name, "Active").await.map(drop)
+        cluster.api.await_true("LocalQueue", &self.namespace, &name, "Active").await.map(drop)
     }
 
     pub async fn apply_queue(&self, cluster: &Cluster, queue: Queue) -> Result<()> {
-        let (name, checks) = (self.own(queue.name), Vec::from_iter(queue.checks.iter().map(String::as_str)));
+        let (name, checks) = (self.own(&queue.name), Vec::from_iter(queue.checks.iter().map(String::as_str)));
         let cluster_queue = objects::cluster_queue(&name, &[("cpu", queue.cpus.to_string())], &checks);
-        for object in [
+        let own = [
             objects::namespace(&self.namespace),
-            objects::flavor(),
-            objects::object("WorkloadPriorityClass", "", "low", json!({"value": 1})),
-            objects::object("WorkloadPriorityClass", "", "high", json!({"value": 100})),
             merged(cluster_queue, &json!({"spec": queue.spec})),
-            objects::local_queue(&self.namespace, queue.name, &name),
-        ] {
+            objects::local_queue(&self.namespace, &queue.name, &name),
+        ];
+        for object in shared_by_queues().into_iter().chain(own) {
             cluster.api.apply(&object).await?;
         }
         Ok(())

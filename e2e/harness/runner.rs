@@ -1,7 +1,7 @@
 //! Starts the federation on first use, and puts it back in order after each test.
 
 use std::panic::AssertUnwindSafe;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
@@ -69,15 +69,14 @@ impl Shared {
         self.cases += 1;
         let case = Case::new(sandbox, format!("case-{}", self.cases)).await?;
 
-        let outcome = AssertUnwindSafe((test.body)(&case)).catch_unwind().await;
-        let outcome = outcome.unwrap_or_else(|panic| Err(anyhow!(panic_message(&*panic))));
+        let outcome = catch_panic((test.body)(&case)).await;
         let outcome = match outcome.map_err(anyhow::Error::downcast::<NeedsLocalSandbox>) {
             Ok(()) => Ok(Completion::Completed),
             Err(Ok(lack)) => Ok(Completion::ignored_with(lack)),
             Err(Err(error)) => Err(error),
         };
         let outcome = sandbox.clusters().try_for_each(|cluster| cluster.ensure_running()).and(outcome);
-        let evidence = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name.replace("::", "-"));
+        let evidence = evidence_folder(name);
         let _ = std::fs::remove_dir_all(&evidence);
         if outcome.is_err() {
             case.save_evidence(&evidence).await.unwrap_or_else(|error| eprintln!("no evidence: {error:#}"));
@@ -103,11 +102,22 @@ async fn start() -> Result<Sandbox> {
         false => Sandbox::start(&Programs::locate().await?, Path::new(MKHUB), 2).await?,
     };
     if let Err(error) = sandbox.start_hubs(&json!({})).and_then(|()| sandbox.connect()).await {
-        let evidence = Path::new(env!("CARGO_TARGET_TMPDIR")).join("set-up");
+        let evidence = evidence_folder("set-up");
         sandbox.save_logs(&evidence).unwrap_or_else(|error| eprintln!("no evidence: {error:#}"));
         return Err(anyhow!("{error:#}\nlogs: {}", evidence.display()));
     }
     Ok(sandbox)
+}
+
+/// Where a failed test's logs and objects are kept.
+pub fn evidence_folder(test: &str) -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(test.replace("::", "-"))
+}
+
+/// Turns a failed assertion into an error, so that the federation outlives it.
+pub async fn catch_panic(test: impl Future<Output = Result<()>>) -> Result<()> {
+    let outcome = AssertUnwindSafe(test).catch_unwind().await;
+    outcome.unwrap_or_else(|panic| Err(anyhow!(panic_message(&*panic))))
 }
 
 fn panic_message(panic: &(dyn std::any::Any + Send)) -> String {
