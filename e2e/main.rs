@@ -2,6 +2,7 @@
 //! `MKHUB_SANDBOX=kind`, its image and manifests on kind clusters.
 //!
 //! To add one, write an `async fn(&Case) -> Result<()>` and list it in its module's `TESTS`.
+//! To test a new job kind, add an entry to `kinds/samples.rs`.
 
 mod admission_checks;
 mod bench;
@@ -18,6 +19,7 @@ mod faults;
 mod harness;
 mod install;
 mod joining;
+mod kinds;
 mod limits;
 mod metrics;
 mod mishaps;
@@ -78,9 +80,10 @@ fn main() -> ExitCode {
         metrics::TESTS,
         install::TESTS,
     ];
-    // The demo and the benchmark bring their own clusters, so they go first, before the shared ones start.
+    // These bring their own clusters, so they go first, before the shared ones start.
     let mut trials = demo::trials(&runner);
     trials.extend(bench::trials());
+    trials.extend(kinds::trials(&runner, &arguments));
     if is_on_kind() && !arguments.list {
         trials = trials.into_iter().map(|trial| trial.with_ignored_flag(true)).collect();
         if let Err(error) = runner.set_up() {

@@ -1,0 +1,51 @@
+//! Pods that outlive their job, for the kinds whose operators make and remove the pods.
+
+use super::parts::pod_template;
+use super::rig::prelude::*;
+use super::samples;
+
+const ON_WORKER_LABEL: &str = "kueue.x-k8s.io/multikueue-worker-workload-pod";
+
+pub fn tests() -> Vec<Test> {
+    // First, because the hub gives the operator half a minute to remove the pod, and the rest can run meanwhile.
+    let mut tests = vec![Test::of(
+        samples::of("PyTorchJob"),
+        stage!(KeepingCopies, a_copy_whose_pods_run_on_does_not_stay),
+    )];
+    let kinds = samples::all().into_iter().filter(|kind| matches!(kind.operator, Operator::Batch { .. }));
+    tests.extend(kinds.map(|kind| Test::of(kind, stage!(KeepingCopies, its_pods_hold_up_the_next_run))));
+    tests
+}
+
+async fn its_pods_hold_up_the_next_run(t: &Space<'_>) -> Result<()> {
+    t.run("train").await?;
+    leave_a_pod(t).await?;
+    t.set_quota(t.b, PLENTY).await?;
+    t.drain(t.a).await?;
+    t.await_workload_saying("whose pods have yet to end").await?;
+    t.jobs(t.b).ensure_none().await?;
+    t.pods(t.a).delete("left").await?;
+    t.await_running(t.b).await
+}
+
+async fn a_copy_whose_pods_run_on_does_not_stay(t: &Space<'_>) -> Result<()> {
+    t.run("train").await?;
+    leave_a_pod(t).await?;
+    t.write_outcome(t.a, Outcome::Succeeded).await?;
+    t.await_finished(Outcome::Succeeded).await?;
+    eventually("the copy goes", async || t.jobs(t.a).ensure_none().await).await
+}
+
+/// Makes a pod with the marks that the operator is told to give. It has no owner, so no deletion waits for it.
+async fn leave_a_pod(t: &Space<'_>) -> Result<()> {
+    let workloads = t.workloads(t.a).list().await?;
+    let workload = name(workloads.first().context("the worker has no Workload")?);
+    let spec = t.jobs(t.a).get("train").await?["spec"].to_string();
+    ensure!(
+        spec.contains(ON_WORKER_LABEL) && spec.contains(workload),
+        "its pods would have no marks: {spec}"
+    );
+    let metadata = json!({"name": "left", "labels": {ON_WORKER_LABEL: "true"},
+        "annotations": {"kueue.x-k8s.io/workload": workload}});
+    t.pods(t.a).create(json!({"metadata": metadata, "spec": pod_template("main")["spec"]})).await.map(drop)
+}
