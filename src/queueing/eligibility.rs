@@ -11,7 +11,7 @@ use crate::quota;
 use crate::quota::{Demand, DemandError, Environment};
 use crate::store::{Context, Owner, Store};
 
-/// Why a Workload without quota is not in line for it.
+/// Why a Workload without quota is kept out of the scheduler's pending queues.
 #[derive(Clone, Debug, PartialEq)]
 pub enum InadmissibleReason {
     /// It is deactivated, backing off or finished, which its own conditions say already.
@@ -41,7 +41,8 @@ pub fn reservation(context: Context, workload: &Workload) -> Option<Reserved> {
     })
 }
 
-pub fn place_in_line<'a>(
+/// The Workload as the scheduler is to queue it, or why it may not be queued.
+pub fn as_pending<'a>(
     context: Context,
     workload: &Workload,
     owner: Owner,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::eligibility::{InadmissibleReason, place_in_line, reservation};
+use super::eligibility::{InadmissibleReason, as_pending, reservation};
 use super::lifecycle::UnstoredVerdict;
 use super::queues::ClusterQueueState;
 use super::scheduler::{Pending, Reserved};
@@ -11,19 +11,19 @@ use crate::config::Config;
 use crate::jobs::Job;
 use crate::store::{Context, Owner};
 
-/// An API server gives up on a write sooner than this.
+/// By this long after it was sent, a write has been stored or the API server has given up on it.
 const LATEST_LANDING: Duration = Duration::from_secs(30);
-/// Reservations made between two looks at how many requests are under way.
+/// The most reservations in one scheduler call, so that the caller can look at its backlog in between.
 const RESERVATION_BATCH: usize = 1024;
 
 #[derive(Default)]
 pub struct QueueingState {
-    /// For while the Workload has no stored quota.
+    /// A reservation or a reason to wait, used while the Workload has no stored quota.
     verdict: Option<UnstoredVerdict>,
-    /// For once it has stored quota.
+    /// A preemption, used once the Workload has stored quota.
     preemption: Option<UnstoredVerdict>,
     inadmissible: Option<InadmissibleReason>,
-    /// The version that a reservation was made for. While it is the stored one, the write may land.
+    /// The `resourceVersion` that a reservation was made for. Until it changes, the write may land.
     reserved_on: String,
     /// A reservation that was given up may land until then, so its quota is nobody else's yet.
     in_doubt_until: Time,
@@ -69,8 +69,8 @@ impl QueueingState {
         }
     }
 
-    /// Follows a change to the stored Workload, or to anything that its place in line depends on.
-    /// `has_successor` if a larger slice holds quota that covers this one's pods too.
+    /// Follows a change to the stored Workload, or to anything that decides whether it may be queued.
+    /// `has_successor` if a larger slice of its elastic job holds quota that covers this one's pods too.
     pub fn update<'a>(
         &mut self,
         context: Context,
@@ -83,7 +83,8 @@ impl QueueingState {
         if has_successor {
             return SchedulerUpdate::Remove;
         }
-        // Stored quota stays charged for as long as the job could use it, whether the end can be stored or not.
+        // Stored quota stays charged while the job could use it. Once the job is over, a Workload that cannot
+        // be written to is no longer charged.
         let is_over = matches!(owner, Owner::Gone) || owner.job().is_some_and(Job::is_finished);
         if let Some(reserved) =
             reservation(context, workload).filter(|_| !is_over || writes.unwritable_until.is_none())
@@ -92,14 +93,14 @@ impl QueueingState {
         }
         // A Workload whose writes fail must not sit on quota that others could use.
         self.due_at = writes.unwritable_until;
-        let bar = match writes.unwritable_until {
-            // Storing this reason is the trial: once that succeeds, the Workload is back in line.
+        let write_obstacle = match writes.unwritable_until {
+            // Writing this reason tests whether writes work again. If so, the Workload is requeued.
             Some(_) => Some(PendingReason::Unwritable.into()),
             None => writes.was_refused.then_some(InadmissibleReason::NotWaiting),
         };
         let may_land = self.reserved_on == workload.metadata.resource_version;
         if matches!(self.verdict, Some(UnstoredVerdict::Reserve(_))) {
-            if may_land && bar.is_none() {
+            if may_land && write_obstacle.is_none() {
                 return SchedulerUpdate::Keep;
             }
             self.verdict = None;
@@ -108,12 +109,12 @@ impl QueueingState {
             }
         }
         if may_land && context.now < self.in_doubt_until {
-            (self.inadmissible, self.due_at) = (bar, Some(self.in_doubt_until));
+            (self.inadmissible, self.due_at) = (write_obstacle, Some(self.in_doubt_until));
             return SchedulerUpdate::Keep;
         }
         self.preemption = None;
-        match place_in_line(context, workload, owner, queue_state)
-            .and_then(|pending| bar.map_or(Ok(pending), Err))
+        match as_pending(context, workload, owner, queue_state)
+            .and_then(|pending| write_obstacle.map_or(Ok(pending), Err))
         {
             Ok(pending) => {
                 self.inadmissible = None;
@@ -155,7 +156,7 @@ impl QueueingState {
         matches!(self.verdict, Some(UnstoredVerdict::Wait(_)))
     }
 
-    /// Whether it is in line and lacks only quota. Beside stock Kueue, only the stored Workload tells.
+    /// Whether it is queued and lacks only quota. If stock Kueue queues it, only its status can tell.
     pub fn waits_for_quota(&self, config: &Config, workload: &Workload) -> bool {
         match config.is_queueing {
             true => self.is_told_to_wait(),

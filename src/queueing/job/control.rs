@@ -60,7 +60,7 @@ pub fn stop_pod(pod: &Job, why: &str, now: Time) -> Option<Request> {
     })
 }
 
-/// The next of the writes that stop a job. The annotation carries a stop across a restart.
+/// The next of the writes that stop a job. The `STOPPING` annotation lets a restarted mkhub finish them.
 pub fn stop(job: &Job, json: &Value, workload: Option<&Workload>, why: &str, now: Time) -> Option<Request> {
     if job.pod.is_some() {
         return stop_pod(job, why, now);

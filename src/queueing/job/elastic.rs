@@ -1,5 +1,5 @@
-//! Jobs that change size while they run. Fewer pods are an edit of the Workload. More pods need a
-//! new slice that replaces it, and wait behind a gate until that is admitted.
+//! Jobs that change size while they run. Each Workload of such a job is called a slice. Fewer pods are an
+//! edit of the slice. More pods need a new slice, and wait behind a scheduling gate until that is admitted.
 
 use super::single::ParsedJob;
 use super::workload::{self, discard};
@@ -27,7 +27,7 @@ impl ParsedJob<'_> {
             .filter(|other| Some(&other.metadata.uid) != next.map(|next| &next.metadata.uid));
         plan.requests.extend(unwanted.filter_map(|other| discard(job, other)));
         let Some(sources) = sources else { return };
-        // The job's own templates hold what admission added.
+        // The running job's templates include what admission added, so only its counts are taken.
         let resized = current.spec.pod_sets.iter().zip(sources);
         let pod_sets =
             resized.map(|(pod_set, source)| PodSet { count: source.count, ..pod_set.clone() }).collect();
@@ -61,7 +61,7 @@ pub fn is_growing(job: &Job, workload: &Workload) -> bool {
 }
 
 /// Takes the gate off as many pods as have been admitted.
-pub fn let_pods_in(context: Context, workload: &Workload, pods: &[&Job], plan: &mut Plan) {
+pub fn ungate_admitted_pods(context: Context, workload: &Workload, pods: &[&Job], plan: &mut Plan) {
     let earlier = || context.store.get::<Workload>(&workload.replaces()?);
     let Some(admitted) = Some(workload).filter(|workload| workload.status.is_admitted()).or_else(earlier)
     else {

@@ -40,10 +40,10 @@ pub fn reconcile(context: Context, group: &Job, plan: &mut Plan) {
             None => create(context, group, plan),
         };
     };
-    if !is_prebuilt && !keep_up(context, group, workload, plan) {
+    if !is_prebuilt && !sync_workload(context, group, workload, plan) {
         return;
     }
-    // A set owns the Workloads of its Pods.
+    // If the Pods belong to a StatefulSet or LeaderWorkerSet, that owns the Workload instead.
     let is_its_own = jobs::set::parent_of(&group.metadata).is_none();
     let members = || {
         group
@@ -112,17 +112,17 @@ fn create(context: Context, group: &Job, plan: &mut Plan) {
 }
 
 /// Keeps a Workload that mkhub made in step with the Pods. Returns whether it is still theirs.
-fn keep_up(context: Context, group: &Job, workload: &Workload, plan: &mut Plan) -> bool {
+fn sync_workload(context: Context, group: &Job, workload: &Workload, plan: &mut Plan) -> bool {
     let roles = by_role(group.parts().filter(|pod| pod.fills_a_place()));
     let pod_set = |role: &str| workload.spec.pod_sets.iter().find(|pod_set| pod_set.name == role);
     let is_left_over = workload.status.finish_reason() == Some(FinishReason::OwnerNotFound);
-    let stranger = roles.iter().find(|(role, _)| pod_set(role).is_none()).and_then(|(_, pods)| pods.first());
-    if is_left_over || (stranger.is_some() && !workload.status.has_quota()) {
+    let unmatched = roles.iter().find(|(role, _)| pod_set(role).is_none()).and_then(|(_, pods)| pods.first());
+    if is_left_over || (unmatched.is_some() && !workload.status.has_quota()) {
         plan.requests.extend(discard(group, workload));
         return false;
     }
     plan.events
-        .extend(stranger.map(|pod| {
+        .extend(unmatched.map(|pod| {
             cannot_compose(pod, "The Pod matches none of those that its group was admitted with")
         }));
     for (pods, pod_set) in roles.iter().filter_map(|(role, pods)| Some((pods, pod_set(role)?))) {
@@ -148,7 +148,7 @@ fn start(context: Context, roles: &BTreeMap<&str, Vec<&Job>>, workload: &Workloa
     {
         let (waiting, started): (Vec<&Job>, Vec<_>) =
             pods.iter().partition(|pod| pod.is_suspended && !pod.is_finished());
-        // A set's Pod that has succeeded is replaced, so it takes no place.
+        // In a serving group a finished Pod is replaced, so it does not count against the pod set.
         let taken = started
             .iter()
             .filter(|pod| !pod.is_finished() || !pod.metadata.is_marked(keys::GROUP_SERVING))

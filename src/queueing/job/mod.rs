@@ -21,9 +21,10 @@ const LONGEST_ANCESTRY: usize = 10;
 /// How long the watch of an owner's kind may be behind that of its child's.
 const WATCH_LAG: Duration = Duration::from_secs(60);
 
+/// The stored objects that belong to one job.
 pub struct Dependents<'a> {
     pub workloads: Vec<&'a Workload>,
-    /// The Pods of a set, or of an elastic job.
+    /// The Pods of a StatefulSet, a LeaderWorkerSet or an elastic job.
     pub pods: Vec<&'a Job>,
 }
 

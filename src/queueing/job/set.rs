@@ -1,5 +1,5 @@
-//! A StatefulSet or LeaderWorkerSet: a Workload for each of its groups, and the marks by which its
-//! Pods join those groups.
+//! A StatefulSet or LeaderWorkerSet: a Workload for each of its groups, and the labels and annotations by
+//! which its Pods join those groups.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ pub fn reconcile(context: Context, job: &Job, dependents: &Dependents, plan: &mu
         .into_iter()
         .map(|group| (set::workload_name(job, group, is_short), group))
         .collect();
-    // A copy's Workloads are made and removed by the manager.
+    // On a worker, the Workloads of a copied job are made and removed by the manager.
     let is_copy = job.metadata.label(keys::ORIGIN).is_some();
     let surplus =
         dependents.workloads.iter().filter(|owned| !is_copy && !groups.contains_key(&owned.metadata.name));
@@ -33,7 +33,7 @@ pub fn reconcile(context: Context, job: &Job, dependents: &Dependents, plan: &mu
             Some(workload) if workload.metadata.is_deleting() => {}
             Some(workload) => {
                 let update =
-                    || (!is_copy).then(|| keep_up(context, job, &json, &sources, workload)).flatten();
+                    || (!is_copy).then(|| sync_workload(context, job, &json, &sources, workload)).flatten();
                 plan.requests.extend(workload::share(workload, [job].into_iter()).or_else(update));
             }
             None if is_copy => {}
@@ -72,8 +72,8 @@ fn identity(job: &Job, name: String, group: Option<i32>) -> Meta {
     }
 }
 
-/// Only the size can differ, through the scale subresource or by way of zero.
-fn keep_up(
+/// Only a set's size can change: through the scale subresource, or by scaling to zero and back.
+fn sync_workload(
     context: Context,
     job: &Job,
     json: &Value,

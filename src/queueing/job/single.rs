@@ -14,7 +14,7 @@ pub(super) struct ParsedJob<'a> {
     pub context: Context<'a>,
     pub job: &'a Job,
     pub json: Value,
-    /// Otherwise why its pod templates cannot be found.
+    /// The job's pod templates, or why they cannot be found.
     pub sources: Result<Vec<PodSetSource>, String>,
 }
 
@@ -37,10 +37,10 @@ pub fn reconcile<'a>(context: Context<'a>, job: &'a Job, dependents: &Dependents
         Some(why) => plan.requests.extend(parsed.stop(Some(workload), why)),
         None if job.is_stopping() => plan.requests.extend(parsed.stop(Some(workload), "")),
         None if job.pod.is_some() && context.is_dispatched(workload) => {}
-        // Its copy was decided while it was suspended, and all that is left is to end.
+        // Its copy on a worker reached an outcome while this job was suspended, so it must not start.
         None if job.is_suspended && job.progress.decided_outcome.is_some() => {}
         None if job.is_suspended => parsed.start(workload, plan),
-        None => elastic::let_pods_in(context, workload, &dependents.pods, plan),
+        None => elastic::ungate_admitted_pods(context, workload, &dependents.pods, plan),
     }
 }
 
@@ -71,10 +71,10 @@ impl<'a> ParsedJob<'a> {
     }
 
     fn compare(&self, workload: &Workload) -> WorkloadMatch {
-        // Editing a runtime changes none of the pods that were made from it.
-        let is_past_its_blueprint = !self.job.is_suspended && self.job.kind.runtime(&self.json).is_some();
+        // Editing a runtime, such as a TrainingRuntime, changes none of the pods already made from it.
+        let has_started_from_runtime = !self.job.is_suspended && self.job.kind.runtime(&self.json).is_some();
         match &self.sources {
-            _ if is_past_its_blueprint => WorkloadMatch::Same,
+            _ if has_started_from_runtime => WorkloadMatch::Same,
             Ok(sources) => self.job.compare(sources, workload, self.context.config.gates.partial_admission),
             Err(_) => WorkloadMatch::Different,
         }

@@ -34,7 +34,7 @@ pub fn identity(config: &Config, job: &Job) -> Meta {
     }
 }
 
-/// `metadata` has the Workload's name and owners, and the marks that are particular to its kind.
+/// `metadata` has the Workload's name and owners, and the labels and annotations particular to the kind.
 pub fn create(
     context: Context,
     job: &Job,

@@ -57,7 +57,7 @@ impl<'a> StatusDraft<'a> {
             (None, Some(UnstoredVerdict::Wait(reason))) => reason,
             _ => return None,
         };
-        // It would replace every other reason each time that a job starts.
+        // `OthersStarting` would otherwise replace every other reason each time that a job starts.
         if *pending == PendingReason::OthersStarting
             && self.status.conditions.get(keys::QUOTA_RESERVED).is_some()
         {
@@ -110,7 +110,7 @@ impl<'a> StatusDraft<'a> {
     }
 
     pub(super) fn admit(&mut self) {
-        if self.has_lost_its_hub() {
+        if self.lacks_multikueue_check() {
             return self.evict(
                 EvictionReason::AdmissionCheck,
                 "",
@@ -132,8 +132,8 @@ impl<'a> StatusDraft<'a> {
         }
     }
 
-    /// Admitted like this, a federated job would hold quota and run nowhere.
-    fn has_lost_its_hub(&self) -> bool {
+    /// Whether a job meant for a worker lacks a MultiKueue check. Admitted so, it would run nowhere.
+    fn lacks_multikueue_check(&self) -> bool {
         let (context, status) = (self.facts.context, &self.status);
         context.config.gates.multi_kueue
             && status.has_quota()

@@ -10,12 +10,12 @@ use crate::api::{
 use crate::store::Owner;
 
 impl StatusDraft<'_> {
-    /// The mark keeps the cause until `spec.active` is false, which takes a write of its own.
+    /// Sets `DeactivationTarget`, which keeps the cause until a separate write makes `spec.active` false.
     pub(super) fn mark_for_deactivation(&mut self) {
         if !self.facts.workload.spec.active || self.status.conditions.is_true(keys::DEACTIVATION_TARGET) {
             return;
         }
-        // A worker's timeouts are counted on the manager too.
+        // Requeues after a worker's PodsReady timeouts count towards the manager's limit too.
         let count = self.status.requeue_count();
         if count > self.facts.workload.status.requeue_count() && self.mark_if_over_limit(count) {
             return;
@@ -94,7 +94,7 @@ impl StatusDraft<'_> {
         self.reset_checks();
     }
 
-    /// Phase two.
+    /// Phase two: gives the quota back once the job has stopped.
     pub(super) fn release(&mut self) {
         let stored = &self.facts.workload.status;
         let has_stopped = match self.facts.owner {

@@ -4,8 +4,8 @@ use super::StatusDraft;
 use crate::api::{PendingReason, PreemptionGatePosition, keys};
 
 impl StatusDraft<'_> {
-    /// A gated Workload that waits always has the condition, which tells a hub that gates are heeded here.
-    /// `written` is why it waits, unless an earlier decision has stored that.
+    /// A gated Workload that waits always has the `BLOCKED_ON_GATES` condition, which tells a manager that
+    /// this cluster honours gates. `written` is the reason for waiting that was just set, if any.
     pub(super) fn track_gates(&mut self, written: Option<&PendingReason>) {
         let workload = self.facts.workload;
         if self.status.is_evicted() && !workload.status.is_evicted() {

@@ -7,7 +7,7 @@ use crate::api::{Event, EvictionReason, Meta, Plan, Request, Resource, keys};
 use crate::jobs::Job;
 use crate::store::Owner;
 
-/// `may_run_elsewhere` holds the finalizer, since the Workload is the only record of where.
+/// The finalizer stays while the job `may_run_elsewhere`, since only the Workload records on which worker.
 pub fn housekeep(facts: &WorkloadFacts, may_run_elsewhere: bool, plan: &mut Plan) {
     let (meta, status) = (&facts.workload.metadata, &facts.workload.status);
     let is_idle = match facts.owner {

@@ -27,6 +27,7 @@ pub enum UnstoredVerdict {
     Wait(Arc<PendingReason>),
 }
 
+/// Everything that a decision about one Workload's status reads.
 pub struct WorkloadFacts<'a> {
     pub context: Context<'a>,
     pub workload: &'a Workload,
@@ -35,9 +36,9 @@ pub struct WorkloadFacts<'a> {
     pub is_job_settled: bool,
     /// The job may have ended on a worker without the manager knowing.
     pub is_end_in_doubt: bool,
-    /// Its pods may have become ready there.
+    /// The job's pods may have become ready on a worker without the manager knowing.
     pub is_readiness_in_doubt: bool,
-    /// A larger slice of the same job holds quota, and so takes over.
+    /// A larger slice of the same elastic job, which holds quota and so takes over.
     pub successor: Option<&'a Workload>,
     pub verdict: Option<&'a UnstoredVerdict>,
     pub inadmissible: Option<&'a InadmissibleReason>,
@@ -64,7 +65,8 @@ struct StatusDraft<'a> {
 pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Plan) {
     let mut draft = StatusDraft { facts, status, plan };
     let meta = &facts.workload.metadata;
-    // One that is about to go needs no end. One that a hub holds on to must show it, and free its quota.
+    // A Workload that is about to vanish needs no `Finished` condition. One that is kept for a worker's
+    // result does, to free its quota.
     let is_leaving = meta.is_deleting() && !meta.has_finalizer(keys::KEEP_RESULT);
     if draft.status.is_finished() || is_leaving || draft.finish() || meta.is_deleting() {
         return;

@@ -18,6 +18,7 @@ const CONTAINER_LISTS: [&str; 2] = ["/spec/initContainers", "/spec/containers"];
 const PLACEMENT: [&str; 5] =
     ["/spec/resources", "/spec/nodeSelector", "/spec/tolerations", "/spec/affinity", "/spec/resourceClaims"];
 
+/// The ProvisioningRequest that should exist for one attempt of one check.
 pub struct DesiredRequest<'a> {
     pub workload: &'a Workload,
     pub settings: &'a ProvisioningRequestConfigSpec,

@@ -12,7 +12,7 @@ use crate::api::{
 };
 use crate::store::Context;
 
-/// No index leads from somebody else's object to the Workload that wants its name.
+/// Nothing wakes a Workload when another owner's object frees a name that it needs, so it polls.
 const NAME_CLASH_RECHECK: Duration = Duration::from_secs(2);
 
 pub struct ObjectWriter<'a> {
@@ -25,7 +25,7 @@ pub struct ObjectWriter<'a> {
 }
 
 impl<'a> ObjectWriter<'a> {
-    /// The request that stands for the order, if it has been made.
+    /// The stored request that matches `desired`, if it has been made.
     pub fn find(&mut self, desired: &DesiredRequest) -> Option<&'a ProvisioningRequest> {
         let target = self.target(Resource::PROVISIONING_REQUEST, &desired.name);
         let request = self.context.store.get::<ProvisioningRequest>(&target.key)?;
@@ -35,7 +35,7 @@ impl<'a> ObjectWriter<'a> {
         })
     }
 
-    /// Takes the next step towards the order's objects. Fails with what stands in the way.
+    /// Takes the next step towards creating the objects of `desired`. Fails with what stands in the way.
     ///
     /// The autoscaler fails a request whose template is missing, so templates come first. The Workload
     /// owns them until there is a request to do so.
@@ -126,8 +126,8 @@ impl<'a> ObjectWriter<'a> {
         }
     }
 
-    /// Names repeat after a preemption, and an answer for the earlier reservation must not admit this
-    /// one. What stock Kueue made has no stamp.
+    /// Whether the object was made for this reservation. Names repeat after a preemption, and an earlier
+    /// answer must not admit this one. Stock Kueue's objects have no attempt annotation.
     fn is_current(&self, meta: &Meta) -> bool {
         let attempt = self.workload.status.attempt().to_string();
         is_controlled_by(meta, &self.workload.metadata)

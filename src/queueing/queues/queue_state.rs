@@ -7,6 +7,7 @@ use crate::store::Context;
 pub struct ClusterQueueState {
     /// The reason and message of a false `Active` condition.
     pub fault: Option<(&'static str, String)>,
+    /// It has a MultiKueue admission check, so its jobs run on workers.
     pub is_federated: bool,
     /// Every check exists, so `is_federated` will not change by one appearing.
     pub knows_its_checks: bool,

@@ -53,7 +53,7 @@ impl QueueContribution {
 impl QueueTotals {
     pub const NONE: &Self = &Self { pending: 0, reserving: 0, admitted: 0, amounts: BTreeMap::new() };
 
-    /// Adds the entry `times` times; -1 takes it out again.
+    /// Adds the contribution `times` times; -1 takes it out again.
     pub fn add(&mut self, contribution: &QueueContribution, times: i32) {
         match contribution {
             QueueContribution::Nothing => {}

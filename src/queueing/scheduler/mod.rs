@@ -1,9 +1,9 @@
 //! Decides which pending Workloads get quota, on which flavors, and at whose expense.
 //!
 //! The scheduler is told of every change and keeps its own indexes. [`Scheduler::schedule`] then
-//! runs rounds in the cohort trees that the changes concern. A round takes one head from each
-//! queue's [`pending_queue`], [`nomination`] finds flavors and victims for each, and [`round`] serves them
-//! in [`order`].
+//! runs rounds in the cohort trees that the changes concern. A round takes the head, the Workload whose turn
+//! it is, from each [`pending_queue`]. [`nomination`] finds flavors and victims for each head, and [`round`]
+//! serves them in [`order`].
 
 mod assignment;
 mod cohorts;
@@ -109,10 +109,10 @@ pub struct Scheduler {
     history: PreemptionHistory,
 }
 
-/// Kept for as long as the ClusterQueue exists or a Workload names it.
+/// One ClusterQueue's Workloads. Kept for as long as the ClusterQueue exists or a Workload names it.
 #[derive(Default)]
 struct Queue {
-    /// Absent while the ClusterQueue is.
+    /// `None` while the ClusterQueue does not exist.
     policy: Option<QueuePolicy>,
     pending_queue: PendingQueue,
     reservations: BTreeMap<VictimOrder, Arc<Reservation>>,

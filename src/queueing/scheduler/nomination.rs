@@ -1,4 +1,4 @@
-//! Finds a head's best way in, as if it were the only head of its round.
+//! Finds flavors and preemption victims for a queue's head, as if no other queue competed with it.
 
 use super::Scheduler;
 use super::assignment::{Assigner, Assignment};
@@ -19,7 +19,7 @@ impl Nomination {
     }
 }
 
-/// Where there is no way in, the assignment's obstacles say why.
+/// If the head cannot be admitted, the assignment's obstacles say why.
 pub fn nominate(scheduler: &Scheduler, head: &Head) -> Nomination {
     let found = search(scheduler, head);
     if found.is_viable() && !found.victims.iter().any(Victim::is_staying) {

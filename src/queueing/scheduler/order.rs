@@ -33,7 +33,7 @@ impl<'a> HeadOrder<'a> {
         }
     }
 
-    /// Must follow each `pop`, with the quota that the entry took or held back.
+    /// Must follow each `pop`, with the quota that the head took or held back.
     pub fn served(&mut self, queue: NodeId, claimed: &Charge) {
         if let HeadOrder::Fair(order) = self {
             order.view.charge(queue, claimed);
@@ -53,8 +53,9 @@ pub struct FairOrder<'a> {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct FairRank<'a> {
+    /// False for a head that has preempted, which therefore goes first.
     patient: bool,
-    /// On what the head asks for. Borrowing something else counts only in the share.
+    /// Whether it would borrow a resource that the head asks for. Other borrowing counts only in the share.
     borrows: bool,
     share: Share,
     rank: &'a Rank,

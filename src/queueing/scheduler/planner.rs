@@ -1,10 +1,10 @@
-//! Which trees need a round, and which of their queues take part.
+//! Which cohort trees need a scheduling round, and which of their queues take part.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::quota::NodeId;
 
-/// A reason to try a tree's parked Workloads again. The greater includes the lesser.
+/// A reason to retry a tree's Workloads that did not fit. `Reconfigured` implies `Freed`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RequeueCause {
     Freed,
@@ -16,11 +16,12 @@ pub enum RequeueCause {
 struct TreeQueues {
     /// Those with a head to serve in each round.
     contending: BTreeSet<NodeId>,
+    /// Those with nothing worth trying until the tree changes.
     resting: BTreeSet<NodeId>,
     due: bool,
 }
 
-/// Rosters are filed by root. Moving a node changes its old tree, whose queues are then all filed
+/// Queues are filed by their tree's root. Moving a node changes its old tree, whose queues are then all filed
 /// afresh, so no round sees a queue under the wrong root.
 #[derive(Default)]
 pub struct RoundPlanner {
@@ -43,7 +44,7 @@ impl RoundPlanner {
         self.changed_everywhere = true;
     }
 
-    /// Takes the queues of every changed tree off its roster, for the caller to file again.
+    /// Removes and returns the queues of every changed tree, for the caller to file again.
     pub fn take_changed(&mut self) -> Vec<(NodeId, RequeueCause)> {
         if std::mem::take(&mut self.changed_everywhere) {
             self.changes.extend(self.trees.keys().map(|&root| (root, RequeueCause::Reconfigured)));

@@ -44,7 +44,7 @@ pub enum HeadOutcome {
     Preempt(Nomination),
     /// Cannot get in until quota is freed or the configuration changes.
     Park(Vec<Obstacle>),
-    /// The same, unless its gates are opened: it has victims.
+    /// As `Park`, but it has victims, and only its closed preemption gates keep it from evicting them.
     Gate(Vec<Obstacle>),
     /// As `Park`, for a StrictFIFO head that has to stay in the rounds: it holds quota back, or
     /// another queue's next admission may give it a victim.

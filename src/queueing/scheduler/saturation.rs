@@ -1,23 +1,24 @@
-//! Spares a long line of unequal demands, or a crowd of lines, from being tried one by one when none
-//! of them can get in.
+//! Spares the scheduler from trying many unequal Workloads, or many queues, one by one when none of them can
+//! be admitted.
 
 use super::Scheduler;
 use super::policy::PolicyGroup;
 use super::preemption::has_candidates;
 use crate::quota::{Amount, NodeId};
 
-/// A head that fails may hold quota back for its round, which other queues can notice. A short line
-/// with few rivals is therefore always tried in full.
-const LONG_LINE: usize = 16;
-const CROWD: usize = 16;
+/// A head that fails may hold quota back for its round, which other queues can notice. A short queue with few
+/// competing queues is therefore always tried in full.
+const LONG_QUEUE: usize = 16;
+const MANY_QUEUES: usize = 16;
 
 impl Scheduler {
-    /// Parks the woken classes again if some resource is too scarce for the smallest of them, and
-    /// the first of them has nobody to preempt. The later ones then have nobody either.
+    /// Sets the Workloads that await a retry aside again if some resource is too scarce for the smallest of
+    /// them, and the first has nobody to preempt. The later ones then have nobody either.
     pub(super) fn park_if_saturated(&mut self, root: NodeId, id: NodeId, contenders: usize) {
         let Some(pending_queue) = self.queues.get(&id).map(|queue| &queue.pending_queue) else { return };
-        let first =
-            pending_queue.first_retry().filter(|_| pending_queue.retries() > LONG_LINE || contenders > CROWD);
+        let first = pending_queue
+            .first_retry()
+            .filter(|_| pending_queue.retries() > LONG_QUEUE || contenders > MANY_QUEUES);
         let Some(head) = first.and_then(|pending_id| self.as_head(root, id, pending_id)) else { return };
 
         if head.policy.strict {
@@ -28,12 +29,12 @@ impl Scheduler {
         let view = self.tree.view();
         let is_exhausted = |group: &PolicyGroup| {
             group.resources.iter().enumerate().any(|(index, resource)| {
-                let floor = Amount::from(pending_queue.minimums.get(resource));
-                floor > 0
+                let minimum = Amount::from(pending_queue.minimums.get(resource));
+                minimum > 0
                     && group
                         .flavors
                         .iter()
-                        .all(|flavor| view.free(id, flavor.flavor_resources[index]) < floor)
+                        .all(|flavor| view.free(id, flavor.flavor_resources[index]) < minimum)
             })
         };
         if head.policy.groups.iter().any(is_exhausted) && !has_candidates(self, &head) {

@@ -33,7 +33,8 @@ impl Scheduler {
         }
         let told = self.vacate(&key).filter(|_| same_entry);
         let queue = self.tree.hold(NodeKind::Queue, &cluster_queue);
-        let pending_id = self.change_line(queue, |pending_queue| pending_queue.insert(rank, demand, told));
+        let pending_id =
+            self.change_pending_queue(queue, |pending_queue| pending_queue.insert(rank, demand, told));
         self.locations.insert(key, WorkloadLocation::Waiting(queue, pending_id));
     }
 
@@ -87,7 +88,7 @@ impl Scheduler {
     fn vacate(&mut self, key: &Key) -> LastReason {
         let (queue, told) = match self.locations.remove(key)? {
             WorkloadLocation::Waiting(queue, pending_id) => {
-                (queue, self.change_line(queue, |pending_queue| pending_queue.remove(&pending_id)))
+                (queue, self.change_pending_queue(queue, |pending_queue| pending_queue.remove(&pending_id)))
             }
             WorkloadLocation::Holding(reservation) => {
                 let root = self.tree.root(reservation.queue);
@@ -104,8 +105,8 @@ impl Scheduler {
         told
     }
 
-    /// Calls a round only if the change gives the line another head.
-    fn change_line<T>(&mut self, queue: NodeId, change: impl FnOnce(&mut PendingQueue) -> T) -> T {
+    /// Asks for a scheduling round only if the change gives the queue another head.
+    fn change_pending_queue<T>(&mut self, queue: NodeId, change: impl FnOnce(&mut PendingQueue) -> T) -> T {
         let pending_queue = self.pending_queue(queue);
         let old_head = pending_queue.head().cloned();
         let result = change(pending_queue);
@@ -127,7 +128,7 @@ impl Scheduler {
         self.locations.insert(reservation.order.who.key.clone(), WorkloadLocation::Holding(reservation));
     }
 
-    /// Leaves the Workload's place to the caller, who replaces or has removed it.
+    /// Leaves the Workload's entry in `locations` to the caller, who replaces or has removed it.
     pub(super) fn drop_reservation(&mut self, reservation: &Reservation) {
         self.tree.release(reservation.queue, &reservation.charge);
         if let Some(queue) = self.queues.get_mut(&reservation.queue) {

@@ -23,7 +23,7 @@ pub fn default_job(config: &Config, job: &Job, json: &mut Value, queue: Option<&
                 .for_each(|pod| template::set_gate(pod, keys::ELASTIC_JOB, true));
         }
     }
-    // mkhub's own queueing leaves Kueue's gate on a federated Pod, so that needs no second one.
+    // mkhub's own queueing leaves Kueue's scheduling gate on a federated Pod, so it needs no second gate.
     if is_federated && !(config.is_queueing && kind.shape().is_gated()) {
         kind.set_federated(json, true);
     }
@@ -31,7 +31,7 @@ pub fn default_job(config: &Config, job: &Job, json: &mut Value, queue: Option<&
 
 /// `json` is the job after [`default_job`].
 pub fn validate_new_job(config: &Config, job: &Job, json: &Value) -> Result<(), String> {
-    validate_marks(job)?;
+    validate_metadata(job)?;
     if job.metadata.is_marked(keys::ELASTIC_JOB) {
         let refusal = |why: &str| format!("annotation {}: {why}", keys::ELASTIC_JOB);
         require(config.gates.elastic_jobs, || refusal("the gate ElasticJobsViaWorkloadSlices is off"))?;
@@ -58,7 +58,7 @@ pub fn validate_job_edit(config: &Config, old: &Job, new: &Job) -> Result<(), St
         None => old.is_federated && !old.is_suspended && !new.is_suspended,
     };
     let mut paths = kind.injected_paths(&before).into_iter().filter(|_| runs_on_a_worker);
-    // A path that is gone belongs to a pod set that is, and the job is then queued afresh.
+    // If a pod set was added or removed, the job is queued afresh, so the edit does take effect.
     let is_resized = kind.injected_paths(&before).len() != kind.injected_paths(&after).len();
     match paths.find(|path| !is_resized && !is_equivalent(before.at(path), after.at(path))) {
         Some(path) => Err(format!(
@@ -74,9 +74,9 @@ pub fn validate_job_update(old: &Job, new: &Job, has_default_queue: bool) -> Res
     if (&before.labels, &before.annotations) == (&after.labels, &after.annotations) {
         return Ok(());
     }
-    // A job that was stored with a bad mark must stay editable, or it could not be stopped.
-    if validate_marks(old).is_ok() {
-        validate_marks(new)?;
+    // A job stored with a bad label or annotation must stay editable, or it could not be stopped.
+    if validate_metadata(old).is_ok() {
+        validate_metadata(new)?;
     }
     let is_unchanged = |key| before.identifier(key) == after.identifier(key);
     require(is_unchanged(keys::ELASTIC_JOB), || {
@@ -112,7 +112,7 @@ pub fn validate_job_update(old: &Job, new: &Job, has_default_queue: bool) -> Res
     }
 }
 
-fn validate_marks(job: &Job) -> Result<(), String> {
+fn validate_metadata(job: &Job) -> Result<(), String> {
     for (key, name) in
         [(keys::QUEUE_NAME, job.queue_name()), (keys::PREBUILT_WORKLOAD, job.prebuilt_workload())]
     {
@@ -178,7 +178,7 @@ mod tests {
 
     #[test]
     fn an_execution_limit_must_be_positive() {
-        let limited = |text| validate_marks(&job(true, json!({keys::MAX_EXEC_TIME: text}))).is_ok();
+        let limited = |text| validate_metadata(&job(true, json!({keys::MAX_EXEC_TIME: text}))).is_ok();
         assert_eq!(["10", "0", "ten", "99999999999"].map(limited), [true, false, false, false]);
     }
 }

@@ -16,7 +16,7 @@ pub fn leads_to_workers(queue: &ClusterQueue, checks: &[AdmissionCheck]) -> Opti
     (is_federated || found.iter().all(Option::is_some)).then_some(is_federated)
 }
 
-/// The refusal of a job on a manager whose queue is not all there. Any guess could be wrong for good.
+/// Why a manager refuses a job whose queue is incomplete: a wrong guess could never be corrected.
 pub fn why_undecided(missing: &str) -> String {
     format!(
         "{missing} doesn't exist. This cluster sends jobs to workers, and whether it sends this one is \

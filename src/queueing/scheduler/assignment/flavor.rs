@@ -9,10 +9,11 @@ use crate::quota::{Amount, Charge, FlavorResource, PodSetDemand, TreeView};
 
 pub struct FlavorOption<'a> {
     pub flavor: &'a GroupFlavor,
-    /// The mark of the worst resource, which stands for the flavor.
+    /// The score of the worst resource, which stands for the flavor.
     pub worst: FlavorScore,
-    /// The greatest of any resource.
+    /// The greatest of any resource: how far up the cohort tree the quota comes from, or 0 for none.
     pub borrowing_height: usize,
+    /// The resources that do not fit as things are.
     pub contested: Vec<FlavorResource>,
 }
 
@@ -52,7 +53,7 @@ impl Assigner<'_> {
     }
 
     /// `taken` is what earlier pod sets were given. Whatever does not fit at once adds to `causes`.
-    pub(super) fn offer<'g>(
+    pub(super) fn try_flavor<'g>(
         &self,
         flavor: &'g GroupFlavor,
         requests: &[ResourceRequest],
@@ -60,7 +61,7 @@ impl Assigner<'_> {
         causes: &mut Vec<ObstacleCause>,
     ) -> FlavorOption<'g> {
         let (queue, fungibility) = (self.head.queue, &self.head.policy.fungibility);
-        let mut offer =
+        let mut option =
             FlavorOption { flavor, worst: FlavorScore::BEST, borrowing_height: 0, contested: Vec::new() };
         for request in requests {
             let flavor_resource = flavor.flavor_resources[request.index_in_group];
@@ -71,7 +72,7 @@ impl Assigner<'_> {
             } else {
                 let (flavor, resource) = (flavor.name.clone(), request.resource.clone());
                 let ceiling = self.view.ceiling(queue, flavor_resource);
-                offer.contested.push(flavor_resource);
+                option.contested.push(flavor_resource);
                 if total > ceiling {
                     causes.push(ObstacleCause::AboveCeiling {
                         flavor,
@@ -84,20 +85,20 @@ impl Assigner<'_> {
                 } else {
                     causes.push(ObstacleCause::InUse { flavor, resource, request: amount });
                     let worth_a_search =
-                        offer.worst.mode != FitMode::NoFit && self.may_preempt_for(flavor_resource, total);
+                        option.worst.mode != FitMode::NoFit && self.may_preempt_for(flavor_resource, total);
                     if worth_a_search {
-                        self.mark_with_preemption(flavor_resource, total)
+                        self.score_with_preemption(flavor_resource, total)
                     } else {
                         FlavorScore::WORST
                     }
                 }
             };
-            offer.borrowing_height = offer.borrowing_height.max(score.borrowing_height);
-            if score.rank(fungibility) > offer.worst.rank(fungibility) {
-                offer.worst = score;
+            option.borrowing_height = option.borrowing_height.max(score.borrowing_height);
+            if score.rank(fungibility) > option.worst.rank(fungibility) {
+                option.worst = score;
             }
         }
-        offer
+        option
     }
 
     fn may_preempt_for(&self, flavor_resource: FlavorResource, amount: Amount) -> bool {
@@ -109,7 +110,7 @@ impl Assigner<'_> {
                 || (self.scheduler.fair_sharing.is_some() && policy.reclaims()))
     }
 
-    fn mark_with_preemption(&self, flavor_resource: FlavorResource, amount: Amount) -> FlavorScore {
+    fn score_with_preemption(&self, flavor_resource: FlavorResource, amount: Amount) -> FlavorScore {
         let victims = find_victims(
             self.scheduler,
             self.head,

@@ -19,8 +19,9 @@ pub struct Assignment {
     /// Whether every pod set has its flavors, be it at the price of preemption.
     pub complete: bool,
     pub charge: Charge,
-    /// The slots in which the charge does not fit as things are.
+    /// The flavors' resources in which the charge does not fit as things are.
     pub contested: Vec<FlavorResource>,
+    /// How far up the cohort tree the quota comes from. Zero means no borrowing.
     pub borrowing_height: usize,
     pub obstacles: Vec<Obstacle>,
     /// For each pod set and group, the first flavor that the search did not get to, or else zero.
@@ -92,14 +93,15 @@ impl Assigner<'_> {
                 continue;
             }
             let start = start_at.get(into.resume_at.len()).copied().unwrap_or(0);
-            let Some(offer) = self.best_offer(pod_set, group, &requests, start, into) else { return false };
+            let Some(option) = self.best_option(pod_set, group, &requests, start, into) else { return false };
             for request in &requests {
-                into.charge.add(offer.flavor.flavor_resources[request.index_in_group], request.amount.into());
-                chosen.resources.push((request.resource.clone(), offer.flavor.name.clone(), request.amount));
+                into.charge
+                    .add(option.flavor.flavor_resources[request.index_in_group], request.amount.into());
+                chosen.resources.push((request.resource.clone(), option.flavor.name.clone(), request.amount));
             }
-            chosen.delays_topology |= self.has_topology(offer.flavor);
-            into.borrowing_height = into.borrowing_height.max(offer.borrowing_height);
-            into.contested.extend(offer.contested);
+            chosen.delays_topology |= self.has_topology(option.flavor);
+            into.borrowing_height = into.borrowing_height.max(option.borrowing_height);
+            into.contested.extend(option.contested);
         }
         into.pod_sets.push(chosen);
         true
@@ -116,7 +118,7 @@ impl Assigner<'_> {
         Some(ObstacleCause::Uncovered { resource: resource.clone() })
     }
 
-    fn best_offer<'g>(
+    fn best_option<'g>(
         &self,
         pod_set: &PodSetDemand,
         group: &'g PolicyGroup,
@@ -131,14 +133,15 @@ impl Assigner<'_> {
                 causes.push(ObstacleCause::Unsuitable { flavor: flavor.name.clone(), mismatch });
                 continue;
             }
-            let offer = self.offer(flavor, requests, &into.charge, &mut causes);
-            if offer.worst.ends_search(fungibility) {
-                (best, resume_at) = (Some(offer), (index + 1) % group.flavors.len());
+            let option = self.try_flavor(flavor, requests, &into.charge, &mut causes);
+            if option.worst.ends_search(fungibility) {
+                (best, resume_at) = (Some(option), (index + 1) % group.flavors.len());
                 break;
             }
-            let improves = |best: &FlavorOption| offer.worst.rank(fungibility) < best.worst.rank(fungibility);
-            if offer.worst.mode != FitMode::NoFit && best.as_ref().is_none_or(improves) {
-                best = Some(offer);
+            let improves =
+                |best: &FlavorOption| option.worst.rank(fungibility) < best.worst.rank(fungibility);
+            if option.worst.mode != FitMode::NoFit && best.as_ref().is_none_or(improves) {
+                best = Some(option);
             }
         }
         if group.flavors.is_empty() {

@@ -3,7 +3,7 @@
 use crate::api::FlavorFungibilityPolicy::MayStopSearch;
 use crate::api::{FlavorFungibility, FlavorFungibilityPreference};
 
-/// From best to worst.
+/// Whether a request fits, and if not, whether preemption would help. From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FitMode {
     Fits,

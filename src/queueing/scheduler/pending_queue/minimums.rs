@@ -1,4 +1,4 @@
-//! The least that any Workload in a line needs of each resource.
+//! The least that any of a queue's pending Workloads needs of each resource.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,8 +1,8 @@
 //! One queue's pending Workloads.
 //!
-//! Workloads of equal demand and priority form a class. If the first of a class cannot be admitted,
-//! neither can the rest, so classes are parked and woken whole, and a freed slot costs one attempt
-//! per class rather than one per Workload.
+//! Workloads of equal demand and priority form a class. If the first of a class cannot be admitted, neither
+//! can the rest, so classes are parked (set aside, like Kueue's inadmissible Workloads) and woken whole.
+//! Freed quota then costs one attempt per class rather than one per Workload.
 
 mod minimums;
 mod notices;
@@ -19,7 +19,7 @@ use super::reservation::WorkloadId;
 use crate::api::{PendingReason, Time};
 use crate::quota::Demand;
 
-/// The least goes first.
+/// A Workload's position in its queue. The least goes first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     pub priority: Reverse<i32>,
@@ -27,7 +27,7 @@ pub struct Rank {
     pub who: Arc<WorkloadId>,
 }
 
-/// Finds one Workload in its line.
+/// Finds one Workload in its [`PendingQueue`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PendingId {
     pub rank: Rank,
@@ -67,11 +67,11 @@ pub struct PendingQueue {
     pub minimums: MinimumRequests,
     /// The first member of each class is in one of these three.
     untried: BTreeSet<PendingId>,
-    /// Parked until quota was freed.
+    /// Classes that were parked, and have been woken because quota was freed.
     retries: BTreeSet<PendingId>,
     parked: BTreeSet<PendingId>,
     preemptor: Option<Preemptor>,
-    /// The head that was last told why it holds up the line.
+    /// The head that was last told why it holds up the queue.
     blocker: Option<PendingId>,
     /// Workloads that need a message even if no round gets to them.
     unexplained: BTreeSet<PendingId>,
@@ -154,7 +154,7 @@ impl PendingQueue {
         told
     }
 
-    /// Sets the head's class aside until [`PendingQueue::wake`]. Under StrictFIFO the line waits with it.
+    /// Sets the head's class aside until [`PendingQueue::wake`]. Under StrictFIFO the whole queue waits.
     pub fn park(&mut self, head: &PendingId) {
         self.preemptor = None;
         if self.strict {

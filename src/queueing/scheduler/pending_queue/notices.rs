@@ -7,7 +7,7 @@ use super::{PendingId, PendingQueue};
 use crate::api::{Obstacle, PendingReason, Shortage};
 use crate::queueing::scheduler::Verdict;
 
-/// Why a class does not fit.
+/// Why a class, the Workloads of equal demand and priority, does not fit.
 pub struct ClassExplanation {
     obstacles: Vec<Obstacle>,
     reason: Arc<PendingReason>,
@@ -16,9 +16,9 @@ pub struct ClassExplanation {
 }
 
 impl PendingQueue {
-    /// Why the head's class does not fit. That is kept for as long as it names every obstacle, or it
-    /// would change with each Workload that starts or ends. The rest of the class is told again
-    /// only after a change of configuration, or of whether only its gates hold it up.
+    /// Why the head's class does not fit. An explanation is kept while it names every obstacle, or it would
+    /// change with each Workload that starts or ends. The rest of the class is told again only after a change
+    /// of configuration, or of whether only preemption gates hold it up.
     pub fn explain(
         &mut self,
         head: &PendingId,
@@ -62,7 +62,7 @@ impl PendingQueue {
         }
     }
 
-    /// Tells a head that keeps its place, and so holds up the line.
+    /// Tells a head that keeps its place, and so holds up the queue.
     pub fn tell_blocker(
         &mut self,
         head: &PendingId,

@@ -8,13 +8,13 @@ use crate::api::PreemptionReason;
 use crate::queueing::scheduler::reservation::Reservation;
 use crate::quota::{NodeId, TreeView};
 
-/// The head's standing against a queue's Workloads. Victims are taken in this order.
+/// How a queue's Workloads relate to the head, the Workload that preempts. Victims are taken in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum VictimClass {
     /// The head stays within the quota of its own side of the common ancestor.
     Entitled,
-    /// It does not, so it has no better claim than they have, priority aside.
-    Rival,
+    /// The head's side would borrow too, so only priority gives it a better claim.
+    BothBorrow,
     SameQueue,
 }
 
@@ -47,7 +47,7 @@ fn sources(search: &Search, view: &TreeView) -> Vec<CandidateQueue> {
         let entitled = lowest_covering.is_some_and(|covering| covering < level);
         CandidateQueue {
             queue,
-            class: if entitled { VictimClass::Entitled } else { VictimClass::Rival },
+            class: if entitled { VictimClass::Entitled } else { VictimClass::BothBorrow },
             common_ancestor: path[level].0,
         }
     };
@@ -65,7 +65,7 @@ fn passes(search: &Search, view: &TreeView, sources: &[CandidateQueue]) -> &'sta
         node_quota.used >= node_quota.total()
     });
     let preempts_to_borrow = search.head.policy.preempts_to_borrow();
-    if !(has(VictimClass::Entitled) || has(VictimClass::Rival)) || (!preempts_to_borrow && at_nominal) {
+    if !(has(VictimClass::Entitled) || has(VictimClass::BothBorrow)) || (!preempts_to_borrow && at_nominal) {
         &[true]
     } else if !preempts_to_borrow && !has(VictimClass::Entitled) {
         &[false, true]
@@ -77,7 +77,7 @@ fn passes(search: &Search, view: &TreeView, sources: &[CandidateQueue]) -> &'sta
 fn run_pass(search: &Search, sources: &[CandidateQueue], may_borrow: bool) -> Option<Vec<Victim>> {
     // Each queue's candidates are already in order, so a heap of their fronts merges them.
     let usable = |source: &CandidateQueue| {
-        let only_yielding = may_borrow && source.class == VictimClass::Rival;
+        let only_yielding = may_borrow && source.class == VictimClass::BothBorrow;
         let candidates = search.candidates(source.queue);
         candidates
             .filter(move |reservation| !only_yielding || yields_to_borrower(search, reservation))
@@ -131,9 +131,9 @@ fn yields_to_borrower(search: &Search, reservation: &Reservation) -> bool {
 fn reason(search: &Search, source: &CandidateQueue, reservation: &Reservation) -> PreemptionReason {
     match source.class {
         VictimClass::SameQueue => PreemptionReason::InClusterQueue,
-        VictimClass::Rival if yields_to_borrower(search, reservation) => {
+        VictimClass::BothBorrow if yields_to_borrower(search, reservation) => {
             PreemptionReason::InCohortReclaimWhileBorrowing
         }
-        VictimClass::Entitled | VictimClass::Rival => PreemptionReason::InCohortReclamation,
+        VictimClass::Entitled | VictimClass::BothBorrow => PreemptionReason::InCohortReclamation,
     }
 }

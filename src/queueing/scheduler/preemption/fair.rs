@@ -15,7 +15,7 @@ use crate::quota::{NodeId, NodeKind, Share, Tree, TreeView};
 /// The best remaining candidate of each queue.
 type NextVictims<'a> = BTreeMap<NodeId, &'a Arc<Reservation>>;
 
-/// Among siblings the least gives up a Workload next.
+/// Of sibling nodes, the one with the least rank gives up a Workload next.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct VictimRank<'a> {
     share: Reverse<Share>,
@@ -28,8 +28,8 @@ struct VictimRank<'a> {
 struct TreeWalk<'a> {
     search: &'a Search<'a>,
     tree: &'a Tree,
-    plan: VictimSelection<'a>,
-    /// The plan's tree with the head admitted, which is where shares are compared.
+    selection: VictimSelection<'a>,
+    /// The tree without the victims so far and with the preemptor admitted, where shares are compared.
     view: TreeView<'a>,
     /// From the head's queue to the root.
     own_path: Vec<NodeId>,
@@ -41,20 +41,20 @@ pub fn find<'a>(search: &'a Search<'a>, strategies: &[PreemptionStrategy]) -> Op
     let (tree, own_queue) = (&search.scheduler.tree, search.head.queue);
     let mut view = tree.view();
     view.charge(own_queue, search.charge);
-    let mut descent = TreeWalk {
+    let mut walk = TreeWalk {
         search,
         tree,
-        plan: VictimSelection::new(search, true),
+        selection: VictimSelection::new(search, true),
         view,
         own_path: tree.path(own_queue).collect(),
         next_victims: NextVictims::new(),
         tournament: Tournament::new(),
     };
-    let passed_over = descent.first_pass(*strategies.first()?);
+    let passed_over = walk.first_pass(*strategies.first()?);
     if let Some(&strategy) = strategies.get(1) {
-        descent.second_pass(strategy, passed_over);
+        walk.second_pass(strategy, passed_over);
     }
-    descent.plan.suffices().then(|| descent.plan.spare_the_needless())
+    walk.selection.suffices().then(|| walk.selection.spare_the_needless())
 }
 
 impl<'a> TreeWalk<'a> {
@@ -109,7 +109,7 @@ impl<'a> TreeWalk<'a> {
     }
 
     fn next_target(&self) -> Option<(NodeId, &'a Arc<Reservation>)> {
-        let queue = self.tournament.winner(self.search.head.root).filter(|_| !self.plan.suffices())?;
+        let queue = self.tournament.winner(self.search.head.root).filter(|_| !self.selection.suffices())?;
         Some((queue, self.next_victims.get(&queue)?))
     }
 
@@ -146,7 +146,7 @@ impl<'a> TreeWalk<'a> {
 
     fn evict(&mut self, reservation: &Arc<Reservation>, reason: PreemptionReason) {
         self.view.release(reservation.queue, &reservation.charge);
-        self.plan.evict(reservation, reason);
+        self.selection.evict(reservation, reason);
     }
 
     fn set_front(&mut self, changed: NodeId, front: Option<&'a Arc<Reservation>>) {

@@ -1,4 +1,4 @@
-//! Finds the Workloads to evict so that a head fits. Only the head's own queue sets the policy.
+//! Finds the Workloads to evict so that a queue's head fits. Only the head's own queue sets the policy.
 
 mod classic;
 mod fair;
@@ -66,6 +66,7 @@ struct Search<'a> {
     scheduler: &'a Scheduler,
     head: &'a Head<'a>,
     charge: &'a Charge,
+    /// The flavors' resources in which `charge` does not fit as things are.
     contested: &'a [FlavorResource],
 }
 

@@ -78,7 +78,7 @@ fn a_strict_head_holds_back_its_quota_unless_it_can_reclaim_from_anyone() {
 }
 
 #[test]
-fn repeated_setters_and_freed_slots_do_not_repeat_messages() {
+fn repeated_setters_and_freed_quota_do_not_repeat_messages() {
     let mut cluster = Cluster::new();
     cluster.queue("q", 1, json!({}));
     (0..50).for_each(|index| cluster.submit(&format!("w{index:02}"), "q", 1, 0));
@@ -154,7 +154,7 @@ fn a_cycle_stops_only_the_queues_beneath_it() {
 }
 
 #[test]
-fn a_long_line_of_unequal_demands_still_fills_every_gap() {
+fn a_long_queue_of_unequal_demands_still_fills_every_gap() {
     let mut cluster = Cluster::new();
     cluster.queue("q", 100, json!({"preemption": {"withinClusterQueue": "LowerPriority"}}));
     for (name, cpus, priority) in [("large", 60, 9), ("small", 10, 9), ("medium", 30, 9)] {
