@@ -28,9 +28,9 @@ pub trait Environment {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Demand {
     pod_sets: Arc<[PodSetDemand]>,
-    /// A closed gate forbids it to preempt.
+    /// A closed preemption gate forbids the Workload to preempt.
     pub is_gated: bool,
-    /// Flavors of a manager's queue that would leave it no worker.
+    /// On a manager: the flavors whose cluster selector would leave the Workload no worker.
     pub flavors_out_of_reach: Vec<String>,
 }
 
@@ -43,7 +43,7 @@ pub struct PodSetDemand {
     pub min_count: i32,
     pub constraints: NodeConstraints,
     pub asks_for_topology: bool,
-    /// The flavors that these pods must share with those that run already.
+    /// For an elastic job that grows: the flavors of its running pods, which these must share.
     pub kept_flavors: Vec<String>,
     requests: Vec<PodRequest>,
 }
@@ -162,7 +162,7 @@ impl Demand {
         &self.pod_sets
     }
 
-    /// What a slice needs besides the quota of the slice that it replaces.
+    /// What a larger Workload of an elastic job needs besides the quota of `earlier`, which it replaces.
     pub fn beyond(&self, earlier: &Workload) -> Self {
         let growth = |pod_set: &PodSetDemand| {
             let held = earlier.spec.pod_sets.iter().find(|held| *held.name == *pod_set.name);
@@ -178,7 +178,7 @@ impl Demand {
         Self { pod_sets: self.pod_sets.iter().map(growth).collect(), ..self.clone() }
     }
 
-    /// Makes an admission for [`Self::beyond`] cover the whole.
+    /// Extends an admission that was made for [`Self::beyond`] to cover the whole demand.
     pub fn complete(&self, admission: &mut Admission) {
         for (pod_set, given) in self.pod_sets.iter().zip(&mut admission.pod_set_assignments) {
             given.count = Some(pod_set.count);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-/// One resource of one flavor. Slots of the same resource sort next to each other.
+/// One resource of one flavor. Pairs with the same resource sort next to each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FlavorResource {
     resource: u32,
@@ -15,7 +15,7 @@ impl FlavorResource {
     }
 }
 
-/// Hands out [`FlavorResource`]s. The same pair of names always gets the same slot.
+/// Hands out [`FlavorResource`]s. The same pair of names always gets the same one.
 #[derive(Debug, Default)]
 pub struct FlavorResources {
     numbers: HashMap<String, u32>,
@@ -45,7 +45,7 @@ impl FlavorResources {
 /// releasing a reservation always undoes charging it.
 pub type Amount = i128;
 
-/// What one Workload takes, by slot. No amount is negative.
+/// What one Workload takes, by flavor and resource. No amount is negative.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Charge(Vec<(FlavorResource, Amount)>);
 
@@ -62,7 +62,7 @@ impl Charge {
         self.0.iter().find(|entry| entry.0 == flavor_resource).map_or(0, |entry| entry.1)
     }
 
-    /// Includes slots that were added with a zero amount.
+    /// Includes entries that were added with a zero amount.
     pub fn iter(&self) -> impl Iterator<Item = (FlavorResource, Amount)> + '_ {
         self.0.iter().copied()
     }
@@ -71,7 +71,7 @@ impl Charge {
         self.iter().all(|(_, amount)| amount == 0)
     }
 
-    /// Whether this takes at least as much as `other` in every slot.
+    /// Whether this takes at least as much as `other` of every flavor and resource.
     pub fn covers(&self, other: &Charge) -> bool {
         other.iter().all(|(flavor_resource, amount)| self.get(flavor_resource) >= amount)
     }

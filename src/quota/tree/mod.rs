@@ -81,7 +81,7 @@ struct Node {
     children: BTreeSet<NodeId>,
     /// How many children there are of each height.
     child_heights: BTreeMap<usize, usize>,
-    /// The owner's hold, plus one for each node that names this one as its parent.
+    /// One if [`Tree::hold`] was called for it, plus one for each node that names it as its parent.
     references: usize,
     held: bool,
     node_quotas: BTreeMap<FlavorResource, NodeQuota>,
@@ -159,8 +159,8 @@ impl Tree {
         self.node(id).kind
     }
 
-    /// Changes one account and passes the difference up. It always reaches the root, which
-    /// therefore has an account for every slot in its tree.
+    /// Changes one node's quota or usage and passes the difference up. It always reaches the root, which
+    /// therefore has an entry for every flavor and resource in its tree.
     fn update(&mut self, id: NodeId, flavor_resource: FlavorResource, change: impl FnOnce(&mut NodeQuota)) {
         let (mut lent, mut used) = self.update_one(id, flavor_resource, change);
         let mut current = id;

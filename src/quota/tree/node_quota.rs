@@ -1,8 +1,8 @@
-//! One node's quota and usage in one slot.
+//! One ClusterQueue's or Cohort's quota and usage of one resource in one flavor.
 
 use crate::quota::Amount;
 
-/// What a ClusterQueue or Cohort declares for one slot. An absent limit is unlimited.
+/// What the spec declares. An absent limit is unlimited.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Quota {
     nominal: i64,
