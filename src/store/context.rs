@@ -15,7 +15,7 @@ pub struct Context<'a> {
     pub now: Time,
 }
 
-/// What a Workload stands for.
+/// The job that a Workload stands for, as far as the store can tell.
 #[derive(Clone, Copy)]
 pub enum Owner<'a> {
     Job(&'a Job),
@@ -73,7 +73,7 @@ impl<'a> Context<'a> {
             && !self.config.is_external(owner)
     }
 
-    /// What runs for a Workload of `job`: the job, or those Pods of a set that there are.
+    /// What runs for a Workload: the job itself, or one group of Pods of a StatefulSet or the like.
     pub fn running_part(&self, job: &'a Job, workload: &Workload) -> Option<&'a Job> {
         match job.shape().runs_as_pod_groups() {
             true => self.store.job(Resource::GROUPED_PODS, &workload.metadata.key()),
@@ -91,7 +91,7 @@ impl<'a> Context<'a> {
         Ok(job.pod_set_sources(json, &runtime.spec.to_value()))
     }
 
-    /// The slice that this Workload is to take over from, while that is still to happen.
+    /// The Workload of an elastic job that this one is to take over from, while that is still to happen.
     pub fn predecessor(&self, workload: &Workload) -> Option<&'a Workload> {
         let earlier = self.store.get::<Workload>(&workload.replaces()?)?;
         Some(earlier)
@@ -109,7 +109,7 @@ impl<'a> Context<'a> {
                 .any(|check| self.controller_of(&check.name) == Some(keys::MULTIKUEUE))
     }
 
-    /// A set and the Pods of a group own their Workloads without controlling them.
+    /// The reference to the Workload's job. A StatefulSet or a group's Pods own it without controlling it.
     fn reference<'w>(&self, meta: &'w Meta) -> Option<(&'static dyn JobKind, &'w OwnerReference)> {
         let known = |reference: &'w OwnerReference| Some((jobs::kind_of(self.kinds, reference)?, reference));
         if let Some(controller) = meta.controller() {

@@ -73,7 +73,7 @@ impl Store {
         typed(self.find(resource, key)?)
     }
 
-    /// For a group to hold on to its members.
+    /// Like [`Self::job`], but shared, so that a Pod group can hold on to its members.
     pub fn shared_job(&self, resource: Resource, key: &Key) -> Option<Arc<Job>> {
         (self.find(resource, key)?.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
     }

@@ -76,11 +76,11 @@ pub fn decode_text(
     }
 }
 
-/// Reads whichever fields, marks and owners of `metadata` make sense.
+/// Reads whichever fields, labels, annotations and owners of `metadata` make sense.
 fn salvage(metadata: &Value, error: String) -> Result<Decoded, String> {
     let text = |path| metadata.text(path).unwrap_or_default().to_owned();
     let time = |path| text(path).parse().ok();
-    let marks = |path| {
+    let strings = |path| {
         let all = metadata.at(path).as_object().into_iter().flatten();
         all.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
     };
@@ -92,8 +92,8 @@ fn salvage(metadata: &Value, error: String) -> Result<Decoded, String> {
         generation: metadata.at("/generation").as_i64().unwrap_or_default(),
         creation_timestamp: time("/creationTimestamp"),
         deletion_timestamp: time("/deletionTimestamp"),
-        labels: marks("/labels"),
-        annotations: marks("/annotations"),
+        labels: strings("/labels"),
+        annotations: strings("/annotations"),
         owner_references: metadata
             .items("/ownerReferences")
             .iter()

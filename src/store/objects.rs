@@ -1,4 +1,4 @@
-//! Objects by namespace and name. Finding one takes no allocation and no longer in a large fleet.
+//! Objects by namespace and name. A lookup does not allocate, and stays fast in a large fleet.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -13,7 +13,7 @@ type ByName = HashMap<Arc<str>, Arc<dyn Object>>;
 
 #[derive(Default)]
 pub struct Objects {
-    /// Apart, because they are read the most, and glibc is slow to compare two empty strings.
+    /// Cluster-scoped objects, apart because they are read most and glibc is slow to compare empty strings.
     global: ByName,
     namespaced: BTreeMap<Arc<str>, ByName>,
 }

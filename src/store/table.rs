@@ -1,4 +1,5 @@
-//! The objects of one kind. Replies overtake the watch, so neither may undo the other's news.
+//! The objects of one kind. They come from the watch and from replies to mkhub's own requests, in any order,
+//! so an older version must never replace a newer one.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub enum Change {
     Deleted(Arc<dyn Object>),
 }
 
+/// One object's change, as the table took it in.
 pub struct Delta {
     pub key: Key,
     /// For a deletion, the object's last known state.
@@ -70,7 +72,7 @@ impl Table {
 
     pub fn observe(&mut self, change: Change) -> Vec<Delta> {
         match change {
-            // Should that list show what is already known to be gone, a restore has brought it back.
+            // If the coming list shows an object known to be deleted, a restore has brought it back.
             Change::Listing => {
                 self.buried.clear();
                 Vec::new()
@@ -81,7 +83,7 @@ impl Table {
             }
             Change::Unserved(why) => {
                 (self.why_unserved, self.is_listed) = (Some(why), true);
-                if self.may_be_replaced { self.replace(Vec::new(), 0) } else { self.blur() }
+                if self.may_be_replaced { self.replace(Vec::new(), 0) } else { self.keep_only_metadata() }
             }
             Change::Interrupted | Change::Resumed => {
                 self.is_listed = matches!(change, Change::Resumed);
@@ -126,10 +128,10 @@ impl Table {
     }
 
     /// Keeps only each object's metadata, so that it is neither acted on nor taken for deleted.
-    fn blur(&mut self) -> Vec<Delta> {
+    fn keep_only_metadata(&mut self) -> Vec<Delta> {
         let readable = self.objects.entries(None).filter(|(_, held)| !is_bare(held));
-        let blurred = Vec::from_iter(readable.map(|(key, held)| (key, Arc::new(held.meta().clone()))));
-        blurred.into_iter().map(|(key, meta)| self.derive(&key, Some(meta))).collect()
+        let stripped = Vec::from_iter(readable.map(|(key, held)| (key, Arc::new(held.meta().clone()))));
+        stripped.into_iter().map(|(key, meta)| self.derive(&key, Some(meta))).collect()
     }
 
     fn insert(&mut self, object: Arc<dyn Object>) -> Option<Delta> {

@@ -1,4 +1,4 @@
-//! What is asked of a connection, and what it says about itself.
+//! What a connection to a cluster is asked to watch, and what it reports about its own health.
 
 use crate::api::{Resource, Time};
 use crate::jobs::JobKind;
