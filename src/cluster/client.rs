@@ -259,8 +259,8 @@ impl Client {
         ))
     }
 
-    /// Waits out the server's last `Retry-After`.
-    pub(super) async fn await_welcome(&self) {
+    /// Returns at once unless the server has asked for a pause.
+    pub(super) async fn wait_out_retry_after(&self) {
         let until = *self.quiet_until.borrow();
         if until > Instant::now() {
             sleep_until(until).await;

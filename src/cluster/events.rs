@@ -42,7 +42,7 @@ struct WatchEvent<'a> {
     object: &'a RawValue,
 }
 
-/// How far the feed has been told of a kind.
+/// How far one kind's changes have been passed on, and so where its watch resumes.
 #[derive(Default)]
 pub struct WatchPosition {
     version: String,
@@ -51,6 +51,7 @@ pub struct WatchPosition {
     size_limit: SizeLimit,
 }
 
+/// Lists and watches one kind, and sends what it reads to `feed`.
 pub struct Reader<'a> {
     pub client: &'a Client,
     pub watch: &'a Watch,
@@ -114,8 +115,9 @@ impl Reader<'_> {
         self.feed.send(News::Change(self.watch.resource, change)).await;
     }
 
-    /// Returns the server's version. A cluster that is restored from a backup hands out old versions
-    /// again, and accepts a watch from any. Once it has passed ours, only the witness gives it away.
+    /// Returns the server's version, or fails if the cluster was restored from a backup. Such a cluster hands
+    /// out old versions again, and accepts a watch from any. Once its version has passed ours, only the
+    /// history of the `last_changed` object gives it away.
     async fn check_history(&self, position: &WatchPosition) -> Result<u64, Error> {
         let (key, seen) = position.last_changed.as_ref().map(|(key, version)| (key, *version)).unzip();
         let (present, held) = self.look_up(key, &[("limit", "1")]).await?;
@@ -157,7 +159,7 @@ impl Reader<'_> {
             let (meta, is_deleted) = (object.meta(), event.r#type == "DELETED");
             self.count(position, meta, (!is_deleted).then_some(event.object.get().len()))?;
             self.send(if is_deleted { Change::Deleted } else { Change::Updated }(object.clone())).await;
-            // Only now, since a connection can end while the feed is full.
+            // The position moves only after sending, since a connection can end while the feed is full.
             position.version.clone_from(&meta.resource_version);
             match is_deleted {
                 true => drop(position.last_changed.take_if(|(key, _)| *key == meta.key())),
@@ -172,7 +174,7 @@ impl Reader<'_> {
         timeout(PAGE_TIMEOUT, read(body, PAGE_LIMIT)).await.map_err(|_| Error::timed_out(PAGE_TIMEOUT))?
     }
 
-    /// A server that asks for patience is there, so it gets a few tries before it counts as failed.
+    /// A server that answers 429 is alive, so it gets a few tries before it counts as failed.
     async fn get(&self, only: Option<&Key>, start: String) -> Result<Body, Error> {
         let Watch { resource, namespace, name, label_selector, .. } = self.watch;
         let namespace = only.map(|key| &*key.namespace).or(namespace.as_deref()).unwrap_or_default();
@@ -186,7 +188,7 @@ impl Reader<'_> {
         let tries = async {
             for _ in 1..THROTTLED_TRIES {
                 match call().await {
-                    Err(error) if error.code() == Some(429) => self.client.await_welcome().await,
+                    Err(error) if error.code() == Some(429) => self.client.wait_out_retry_after().await,
                     other => return other,
                 }
             }

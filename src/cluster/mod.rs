@@ -33,6 +33,7 @@ pub use writer::Writer;
 use crate::api::{Resource, Time};
 use crate::store::{Change, Link};
 
+/// What a connection tells the event loop.
 pub enum News {
     Change(Resource, Change),
     Link(Link),
@@ -47,6 +48,7 @@ pub enum Source {
     Worker { name: Arc<str>, epoch: u64 },
 }
 
+/// The channel to the event loop, with the source that each message is labelled with.
 #[derive(Clone)]
 pub struct Feed {
     pub source: Source,
@@ -54,7 +56,7 @@ pub struct Feed {
 }
 
 impl Feed {
-    /// The receiver goes only together with the tasks that feed it.
+    /// A failed send is ignored: the receiver is dropped only together with the tasks that feed it.
     async fn send(&self, news: News) {
         self.channel.send((self.source.clone(), news)).await.ok();
     }

@@ -17,7 +17,7 @@ const PROBE_INTERVAL: Duration = Duration::from_secs(5);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
-/// A connection that lasted this long was no flap.
+/// After a connection that lasted this long, the backoff starts over.
 const STEADY: Duration = Duration::from_secs(30);
 
 /// Connects to a worker again and again. Each connection has a client of its own, and resumes the

@@ -173,7 +173,7 @@ async fn only_a_clear_answer_is_taken_as_final() {
 }
 
 #[tokio::test]
-async fn nothing_is_sent_without_a_mandate() {
+async fn nothing_is_sent_without_leadership() {
     let writer = Writer::new(Client::new(scripted([status(404)]).await).unwrap(), CancellationToken::new());
     let read = Request::new(Resource::WORKLOAD, Key::global("x"), Operation::Read);
     assert!(matches!(writer.clone().send(&read, || false).await, Outcome::Failed(_)));

@@ -12,7 +12,7 @@ use crate::api::{Key, Meta, Operation, Resource, Time};
 /// On a kubeconfig Secret: the [`Grant`] of the token in it, as JSON.
 pub const ANNOTATION: &str = "mkhub.dev/token";
 pub const SERVICE_ACCOUNT: Resource = Resource::new("v1", "ServiceAccount", "serviceaccounts");
-/// No API server grants less, so a worker that claims to cannot make the hub renew in a loop.
+/// No API server grants less. As a floor, it keeps a worker that claims less from causing a renewal loop.
 pub const SHORTEST_LIFETIME: Duration = Duration::from_mins(10);
 /// `mkhub join` and each replica have clocks of their own.
 const TOLERATED_SKEW: Duration = Duration::from_mins(1);

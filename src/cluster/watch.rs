@@ -14,19 +14,19 @@ use crate::store::{Change, Watch};
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_UNSERVED_RETRY: Duration = Duration::from_secs(20);
-/// An optional kind counts as unserved once it has failed for this long,
+/// An optional kind counts as unserved once it has failed for this long.
 const TOLERANCE: Duration = Duration::from_secs(5);
-/// or has left one request unanswered for this long.
+/// An optional kind's request fails after going unanswered for this long.
 const OPTIONAL_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Outlives a connection, so that the next one goes on where it broke.
 pub struct Watcher {
     watch: Watch,
-    /// Without one, the kind must be listed.
+    /// Where to resume. Without a position, the kind must be listed.
     position: Option<WatchPosition>,
     next_list: Instant,
     is_unserved: bool,
-    /// Since the watch was last open.
+    /// Failures since the watch was last open.
     failures: u32,
 }
 
@@ -118,7 +118,7 @@ impl Watcher {
             } else {
                 self.pause(FIRST_RETRY, LONGEST_RETRY).await;
             }
-            client.await_welcome().await;
+            client.wait_out_retry_after().await;
         }
     }
 
@@ -133,7 +133,7 @@ impl Watcher {
             self.next_list = Instant::now() + REOPEN_GAP;
             reader.send(Change::Listing).await;
             let (listed, position) = reader.list().await?;
-            // First, or a kind that can be listed but not watched would come and go.
+            // Before the list is sent, or a kind that can be listed but not watched would come and go.
             let events = reader.open(&position).await?;
             reader.send(listed).await;
             self.position = Some(position);
@@ -151,7 +151,7 @@ impl Watcher {
             self.failures = 0;
             tracing::info!(kind = resource.kind, %error, "skipping a kind until it is served");
         }
-        // An outage says nothing new about the kind.
+        // A network outage does not replace the reason why the kind is unserved.
         if !self.is_unserved || error.code().is_some() {
             feed.send(News::Change(resource, Change::Unserved(error.to_string()))).await;
         }

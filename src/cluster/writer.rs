@@ -40,7 +40,7 @@ impl Writer {
         };
         let attempt = async move {
             let _slot = slots.acquire().await;
-            client.await_welcome().await;
+            client.wait_out_retry_after().await;
             if !may_write() {
                 return Outcome::Failed("this replica no longer leads".into());
             }
