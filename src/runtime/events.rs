@@ -1,4 +1,4 @@
-//! Publishes Kubernetes Events, behind the requests that jobs wait for.
+//! Publishes Kubernetes Events, with a delay so that they do not compete with the requests that start jobs.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};

@@ -61,7 +61,7 @@ pub async fn serve<Opening, Stream, Answering>(
         let Ok(slot) = slots.clone().try_acquire_owned() else { continue };
         socket.set_nodelay(true).ok();
         let (opening, answer) = (open(socket), answer.clone());
-        // Boxed for the same reason as a request's task.
+        // Boxed, because a task is over-aligned, and glibc cannot reuse a large freed one for the next.
         tokio::spawn(Box::pin(async move {
             if let Ok(Some(stream)) = timeout(PATIENCE, opening).await {
                 converse(stream, answer).await;

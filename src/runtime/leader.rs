@@ -27,6 +27,7 @@ enum Grant {
     Forever,
 }
 
+/// Holds no candidate if leader election is off.
 pub struct Election(Option<Candidate>);
 
 #[derive(Clone)]
@@ -62,13 +63,13 @@ impl Election {
     pub fn campaign(
         &self,
         leadership: Leadership,
-        is_standing: bool,
+        is_candidate: bool,
     ) -> (impl Future<Output = ()> + Send + use<>, mpsc::Receiver<bool>) {
         let (won, receiver) = mpsc::channel(1);
         let candidate = self.0.clone();
         let campaign = async move {
             match candidate {
-                _ if !is_standing => {}
+                _ if !is_candidate => {}
                 Some(candidate) => return candidate.serve(&leadership, &won).await,
                 None => {
                     leadership.0.send_replace(Grant::Forever);

@@ -34,6 +34,7 @@ pub struct Options {
     pub cluster: kube::Config,
     /// Where the API server reaches the webhooks, if not through a Service.
     pub webhook_url: Option<::http::Uri>,
+    /// The replica never leads, so it changes no job. It reports the copies that it cannot match.
     pub is_paused: bool,
 }
 

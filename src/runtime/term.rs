@@ -24,6 +24,7 @@ const TICK: Duration = Duration::from_secs(2);
 /// How long requests under way may delay a handover.
 const DRAIN: Duration = Duration::from_millis(750);
 
+/// One run of the event loop. Losing the Lease or a restore of the cluster ends it, and a new one starts.
 pub(super) struct Term {
     shared: Arc<Shared>,
     hub: Hub,

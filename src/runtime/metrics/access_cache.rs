@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use crate::api::Time;
 
 const CAPACITY: usize = 256;
-/// Also how long a right outlives its withdrawal.
+/// A scraper whose permission is withdrawn can therefore go on for this long.
 const ALLOWED_FOR: Duration = Duration::from_secs(60);
 const DENIED_FOR: Duration = Duration::from_secs(10);
 
@@ -50,7 +50,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn verdicts_expire_and_no_flood_outgrows_the_cache_or_evicts_a_scraper() {
+    fn decisions_expire_and_no_flood_outgrows_the_cache_or_evicts_a_scraper() {
         let (mut access_cache, now) = (AccessCache::default(), Time::default());
         access_cache.insert("scraper", AccessDecision::Allowed, now);
         access_cache.insert("stranger", AccessDecision::Forbidden, now);

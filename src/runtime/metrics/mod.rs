@@ -31,7 +31,7 @@ const BACKLOG: usize = 4;
 
 pub(super) type Scrape = oneshot::Sender<Report>;
 
-/// The way to the current term's event loop, which alone may look at the hub.
+/// Passes scrapes to the running event loop, which alone may look at the hub.
 #[derive(Default)]
 pub(super) struct Scrapes(watch::Sender<Option<mpsc::Sender<Scrape>>>);
 
@@ -49,7 +49,7 @@ impl Scrapes {
     }
 }
 
-/// Nobody asked for the default address, so the queues are not held up for it.
+/// Failing to bind the default address is only a warning, since nobody asked for metrics there.
 pub(super) async fn listen(settings: &Metrics) -> anyhow::Result<Option<TcpListener>> {
     let Some(address) = settings.address else { return Ok(None) };
     match http::bind(address, "metrics.bindAddress").await {

@@ -12,7 +12,7 @@ impl Registration<'_> {
     pub(super) fn defaulting_hooks(&self) -> Vec<Value> {
         let config = &self.shared.config;
         let is_queued = has("object", "labels", keys::QUEUE_NAME);
-        // External kinds are among them. Their own controller suspends them, but `managedBy` is left to set.
+        // This includes external kinds. Their own controller suspends them, but mkhub sets `managedBy`.
         let created = self.resources(|shape| !shape.is_pod());
         let elastic = format!(
             "object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == '{}')",
@@ -118,7 +118,7 @@ impl Registration<'_> {
     }
 }
 
-/// Finalizers must be removable while mkhub is down.
+/// Leaves out edits of finalizers, which must be removable while mkhub is down.
 const IS_EDITED: &str = "(object.metadata.?labels != oldObject.metadata.?labels \
      || object.metadata.?annotations != oldObject.metadata.?annotations || object.?spec != oldObject.?spec)";
 

@@ -125,7 +125,7 @@ async fn is_part_of_another(shared: &Shared, namespace: &str, job: &Meta) -> Res
         let Some(parent) =
             Meta::deserialize(parent.at("/metadata")).ok().filter(|parent| parent.uid == owner.uid)
         else {
-            // Its owner is gone, and it will follow.
+            // The owner is gone, so the garbage collector will delete this job too.
             return Ok(kind.is_some());
         };
         if kind.is_some()

@@ -22,7 +22,7 @@ pub(super) struct WorkerConnections {
     shared: Arc<Shared>,
     channel: mpsc::Sender<(Source, News)>,
     watches: Vec<Watch>,
-    slots: BTreeMap<Arc<str>, Connection>,
+    connections: BTreeMap<Arc<str>, Connection>,
     epoch: u64,
 }
 
@@ -51,7 +51,7 @@ struct Session {
 
 impl WorkerConnections {
     pub fn new(shared: Arc<Shared>, channel: mpsc::Sender<(Source, News)>, watches: Vec<Watch>) -> Self {
-        Self { shared, channel, watches, slots: BTreeMap::new(), epoch: 0 }
+        Self { shared, channel, watches, connections: BTreeMap::new(), epoch: 0 }
     }
 
     /// Opens and closes connections to match `store`, and returns the links that this changed.
@@ -59,42 +59,43 @@ impl WorkerConnections {
         let mut clusters: Vec<&MultiKueueCluster> = store.all().collect();
         // Of two names for one server, the older keeps it.
         clusters.sort_by_key(|cluster| cluster.metadata.creation_timestamp);
-        let (mut earlier, mut changed) = (std::mem::take(&mut self.slots), Vec::new());
+        let (mut earlier, mut changed) = (std::mem::take(&mut self.connections), Vec::new());
         for cluster in clusters {
             let name = Arc::<str>::from(cluster.metadata.name.as_str());
             let origin = Origin::of(cluster, store, &self.shared.config);
             let grant =
                 secret_of(cluster, store, &self.shared.config).and_then(|secret| Grant::of(&secret.metadata));
-            let mut slot = match earlier.remove(&name).filter(|slot| slot.uid == cluster.metadata.uid) {
-                Some(kept) if kept.origin == origin => Connection { grant, ..kept },
-                former => {
-                    let mut slot = Connection::new(cluster, origin, grant);
-                    if former.is_some_and(|former| slot.inherit(former)) {
-                        // The link never drops, but the hub should try again what was refused before.
-                        changed.extend([Link::Connecting, Link::Up].map(|link| (name.clone(), link)));
+            let mut connection =
+                match earlier.remove(&name).filter(|connection| connection.uid == cluster.metadata.uid) {
+                    Some(kept) if kept.origin == origin => Connection { grant, ..kept },
+                    former => {
+                        let mut connection = Connection::new(cluster, origin, grant);
+                        if former.is_some_and(|former| connection.inherit(former)) {
+                            // The link never drops, but the hub should try again what was refused before.
+                            changed.extend([Link::Connecting, Link::Up].map(|link| (name.clone(), link)));
+                        }
+                        connection
                     }
-                    slot
-                }
-            };
-            let usable = slot
+                };
+            let usable = connection
                 .config
                 .as_ref()
                 .map_err(Fault::clone)
                 .and_then(|config| self.refuse_duplicate(config).map(|()| config));
-            match (usable, &slot.state) {
+            match (usable, &connection.state) {
                 (Ok(_), State::Open(_)) => {}
                 (Err(fault), State::Refused(shown)) if fault == *shown => {}
                 (Ok(config), _) => {
-                    slot.state = State::Open(self.open(&name, &slot.origin, config.clone()));
+                    connection.state = State::Open(self.open(&name, &connection.origin, config.clone()));
                     changed.push((name.clone(), Link::Connecting));
                 }
                 (Err((reason, message)), _) => {
                     tracing::warn!(worker = &*name, reason, error = message, "cannot use a worker");
-                    slot.state = State::Refused((reason, message.clone()));
+                    connection.state = State::Refused((reason, message.clone()));
                     changed.push((name.clone(), Link::Unusable { reason, message }));
                 }
             }
-            self.slots.insert(name, slot);
+            self.connections.insert(name, connection);
         }
         changed
     }
@@ -102,20 +103,20 @@ impl WorkerConnections {
     /// Starts the renewals that are due, and returns an Event for each that has failed.
     pub fn renew_tokens(&mut self, store: &Store, leadership: &Leadership, now: Time) -> Vec<Event> {
         let mut events = Vec::new();
-        for (name, slot) in &mut self.slots {
+        for (name, connection) in &mut self.connections {
             let Some(cluster) = store.named::<MultiKueueCluster>(name) else { continue };
-            if let Some(why) = slot.renewal.collect(now) {
+            if let Some(why) = connection.renewal.collect(now) {
                 tracing::warn!(worker = &**name, error = why, "cannot renew a token");
                 events.push(Event::warning(Resource::WORKER, &cluster.metadata, "TokenRenewalFailed", why));
             }
             if let (Some(grant), Ok(Origin::Kubeconfig(text)), State::Open(session)) =
-                (&slot.grant, &slot.origin, &slot.state)
+                (&connection.grant, &connection.origin, &connection.state)
                 && grant.is_due(now)
                 && (session.link == Link::Up || now < grant.expires_at)
-                && slot.renewal.may_start(now)
+                && connection.renewal.may_start(now)
                 && let Some(secret) = secret_of(cluster, store, &self.shared.config)
             {
-                slot.renewal.start(Renewal {
+                connection.renewal.start(Renewal {
                     manager: self.shared.client.clone(),
                     leadership: leadership.clone(),
                     secret: secret.metadata.clone(),
@@ -137,7 +138,9 @@ impl WorkerConnections {
     }
 
     pub fn note_link(&mut self, name: &str, link: &Link) {
-        let Some(Connection { state: State::Open(session), .. }) = self.slots.get_mut(name) else { return };
+        let Some(Connection { state: State::Open(session), .. }) = self.connections.get_mut(name) else {
+            return;
+        };
         match (link, &session.link) {
             (Link::Up, _) => tracing::info!(worker = name, "connected"),
             (Link::Failed { message, .. }, Link::Up | Link::Connecting) => {
@@ -149,7 +152,7 @@ impl WorkerConnections {
     }
 
     pub fn unreached(&self) -> Vec<Arc<str>> {
-        self.slots
+        self.connections
             .keys()
             .filter(|name| self.session(name).is_none_or(|session| session.link != Link::Up))
             .cloned()
@@ -157,7 +160,7 @@ impl WorkerConnections {
     }
 
     fn session(&self, name: &str) -> Option<&Session> {
-        match &self.slots.get(name)?.state {
+        match &self.connections.get(name)?.state {
             State::Open(session) => Some(session),
             _ => None,
         }
@@ -187,13 +190,14 @@ impl WorkerConnections {
         }
     }
 
-    /// Recognises only the same address. Under another, the stamps on copies keep jobs safe.
+    /// Recognises only the same address. For one server under two addresses, the annotations that tie each
+    /// copy to its Workload and attempt keep jobs safe.
     fn refuse_duplicate(&self, config: &kube::Config) -> Result<(), Fault> {
         let is_same = |other: &kube::Config| has_same_address(config, other);
         if is_same(&self.shared.cluster) {
             return Err(("DuplicateCluster", "its kubeconfig names the manager's own API server".into()));
         }
-        match self.slots.iter().find(|(_, slot)| slot.config.as_ref().is_ok_and(is_same)) {
+        match self.connections.iter().find(|(_, connection)| connection.config.as_ref().is_ok_and(is_same)) {
             Some((name, _)) => {
                 Err(("DuplicateCluster", format!("its kubeconfig names the same API server as {name:?}")))
             }

@@ -12,7 +12,7 @@ use crate::store::Store;
 /// The reason and message of a false `Active` condition.
 pub type Fault = (&'static str, String);
 
-/// Has no `Debug`, so that credentials cannot reach a log.
+/// Where a worker's credentials come from. Has no `Debug`, so that they cannot reach a log.
 #[derive(PartialEq)]
 pub enum Origin {
     Kubeconfig(Vec<u8>),
