@@ -10,7 +10,7 @@ pub use series::Series;
 pub use text::{CONTENT_TYPE, Report, Role};
 pub use transition::{CountedQueues, Transition};
 
-/// Prometheus's default buckets, for what takes moments.
+/// Prometheus's default buckets, for short durations.
 const MOMENTS: Kind = Kind::Histogram(&[0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0]);
 
 pub struct Metric {

@@ -3,7 +3,7 @@
 use super::Kind::{self, Counter, Gauge, Histogram};
 use super::{MOMENTS, metrics};
 
-/// From a worker with room, to a long wait for one.
+/// These buckets span from a dispatch to a worker with room, to an hour's wait for one.
 const DISPATCHES: Kind =
     Histogram(&[0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 900.0, 3600.0]);
 

@@ -54,7 +54,7 @@ impl Transition<'_> {
         }
     }
 
-    /// The Workload's own tally names the reason and cause, which its condition runs together.
+    /// Reads `schedulingStats`, which keeps apart the reason and cause that the `Evicted` condition joins.
     fn count_evictions(&self, queues: &CountedQueues, series: &mut Series) {
         let (old, new, class) = (&self.old.status, &self.new.status, self.priority_class());
         for entry in new.scheduling_stats.iter().flat_map(|stats| &stats.evictions) {
