@@ -11,6 +11,7 @@ use crate::api::{Key, Meta, Operation, Request, Resource, Site, keys};
 
 type Fault = fn(&mut World, Occasion) -> Verdict;
 
+/// What is drawn for one fault: a worker's server index and name, and a duration in milliseconds.
 #[derive(Clone, Copy)]
 struct Occasion {
     worker: usize,
@@ -18,6 +19,7 @@ struct Occasion {
     lasting: u64,
 }
 
+/// Each seed draws a few of these. A fault that is listed twice is twice as likely.
 const FAULTS: [Fault; 42] = [
     |world, it| world.cut_worker(it, 0),
     |world, it| world.cut_worker(it, 0),
@@ -25,9 +27,9 @@ const FAULTS: [Fault; 42] = [
     World::lose_the_only_worker,
     World::flap,
     World::isolate_manager,
-    |world, _| world.light_fuse(MANAGER),
-    |world, _| world.light_fuse(MANAGER),
-    |world, it| world.light_fuse(it.worker),
+    |world, _| world.kill_between_requests(MANAGER),
+    |world, _| world.kill_between_requests(MANAGER),
+    |world, it| world.kill_between_requests(it.worker),
     World::kill_manager,
     World::expire_a_watch,
     World::take_secret,
@@ -83,6 +85,7 @@ impl World {
         }
     }
 
+    /// Schedules `step`, which ends the fault, for when its duration is over.
     fn undo(&mut self, it: Occasion, step: impl Fn(&mut Self) -> Verdict + Clone + 'static) -> Verdict {
         self.after(it.lasting..it.lasting + 1, step.clone());
         // A restore can bring the fault back.
@@ -90,6 +93,7 @@ impl World {
         Ok(())
     }
 
+    /// Starts a second fault while the first lasts.
     fn soon(&mut self, it: Occasion, fault: Fault) -> Verdict {
         self.after(0..it.lasting, move |world| fault(world, Occasion { lasting: it.lasting / 2, ..it }));
         Ok(())
@@ -101,7 +105,7 @@ impl World {
         Ok(())
     }
 
-    /// With nowhere else to go, a job is still there to be taken back.
+    /// The other worker refuses copies, so the job cannot move, and can be taken back when this one returns.
     fn lose_the_only_worker(&mut self, it: Occasion) -> Verdict {
         let other = WORKERS[usize::from(it.worker == WORKERS[0])];
         self.refuse(Occasion { worker: other, lasting: 30_000, ..it }, vec![Resource::WORKLOAD])?;
@@ -127,11 +131,11 @@ impl World {
         Ok(())
     }
 
-    /// Kills the hub between two of its next writes.
-    fn light_fuse(&mut self, node: usize) -> Verdict {
-        self.nodes[node].fuse = Some(self.random.u32(0..12));
+    /// Kills the hub between two of its next requests.
+    fn kill_between_requests(&mut self, node: usize) -> Verdict {
+        self.nodes[node].requests_until_killed = Some(self.random.u32(0..12));
         self.at(STORM_END, move |world| {
-            world.nodes[node].fuse = None;
+            world.nodes[node].requests_until_killed = None;
             Ok(())
         });
         Ok(())
@@ -188,7 +192,7 @@ impl World {
         let manager = self.add_cluster(true)?;
         self.nodes[manager].secrets = vec![(it.name.into(), it.worker)];
         self.register(manager, &[it.name])?;
-        // With no other worker, it would have to wait until the first manager's kept copy goes.
+        // With no other worker, a job of the same name must wait for the first manager's kept copy to go.
         let is_name_freed = self.referee.config.multi_kueue.keep_finished_copies.as_millis() < CALM.into();
         let name = if is_name_freed && self.random.bool() { "one".into() } else { format!("of-{manager}") };
         self.submit(manager, &name, 1)

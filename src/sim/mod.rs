@@ -3,6 +3,19 @@
 //! the faults and demands that every job finishes and every copy goes.
 //!
 //! `MKHUB_SEEDS=FIRST..END` chooses the seeds. A failure prints its seed and every step.
+//!
+//! To add a fault, write a method in `faults.rs` and list it in `FAULTS`. That changes which faults each seed
+//! draws, including the seeds pinned below. The parts of the model:
+//!
+//! - `world.rs`: the clock, scheduled steps, and `perform`, through which every request goes.
+//! - `server.rs`: one API server and the switches that break it. `rules.rs` has the updates that it refuses.
+//! - `network.rs`: each hub's process, connections and watches. `requests.rs` delays and loses its requests.
+//! - `controllers.rs`: the Job controller, the garbage collector and pods.
+//! - `restore.rs`: backups of the manager. `people.rs`: the operator. `objects.rs`: the objects created.
+//! - `referee/`: the checks. Tell it of any fault that excuses a hub. `trace.rs` formats the printed steps.
+//!
+//! The other files draw no random faults. `calm.rs` builds the fleets for the scripted tests in
+//! `failover.rs`, `keeping.rs`, `placement.rs` and `steering.rs`, and `large_fleet.rs` those for `scale.rs`.
 
 pub mod calm;
 mod controllers;
@@ -80,7 +93,7 @@ fn the_guarantees_hold_under_random_faults() {
     }
 }
 
-/// Each of these lies beyond the default range, and has shown a fault that few seeds reach.
+/// Each of these seeds lies beyond the default range, and has shown a bug that few seeds reach.
 #[test]
 fn the_guarantees_hold_in_rare_courses() {
     for seed in

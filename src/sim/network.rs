@@ -1,4 +1,4 @@
-//! A model of the shell around each hub: its connections and their lagging watches.
+//! A model of the I/O around each hub: its connections and their lagging watches.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -13,6 +13,7 @@ use crate::federation::is_quota_kind;
 use crate::hub::{Hub, Routes};
 use crate::store::{Change, Link, Watch};
 
+/// The mkhub process of one cluster, with the same index as its server. `hub` is `None` while it is dead.
 #[derive(Default)]
 pub struct Node {
     pub hub: Option<Hub>,
@@ -21,10 +22,11 @@ pub struct Node {
     /// The server that each worker's name leads to.
     pub secrets: Vec<(String, usize)>,
     connections: BTreeMap<Site, Connection>,
-    /// Sites that cannot be reached, and by how many faults.
+    /// The servers that cannot be reached, and how many faults currently cut off each.
     outages: BTreeMap<usize, u32>,
     /// The hub dies once it has sent this many more requests.
-    pub fuse: Option<u32>,
+    pub requests_until_killed: Option<u32>,
+    /// While faults last, some of its requests and watch events are slow or lost.
     pub is_unreliable: bool,
     epochs: u64,
 }
@@ -96,7 +98,7 @@ impl World {
         self.trace(|| format!("hub {node} is killed"));
         self.referee.count("kill");
         let state = &mut self.nodes[node];
-        (state.hub, state.fuse, state.life) = (None, None, state.life + 1);
+        (state.hub, state.requests_until_killed, state.life) = (None, None, state.life + 1);
         state.connections.clear();
         self.after(downtime, move |world| {
             world.start_hub(node);

@@ -1,4 +1,4 @@
-//! The operator who looks at the fleet long after the storm, and does what only a person can.
+//! The operator who looks at the fleet long after the faults have ended, and does what only a person can.
 
 use serde_json::json;
 
@@ -7,7 +7,7 @@ use super::world::{MANAGER, Verdict, World};
 use crate::api::Placement;
 use crate::api::{Key, Resource, Workload, keys};
 
-/// By the first, every fault has ended and every backoff has run out.
+/// When the operator looks. By the first time, every fault has ended and every backoff has run out.
 const ROUNDS: [u64; 3] = [300_000, 700_000, 1_100_000];
 
 impl World {
@@ -44,7 +44,7 @@ impl World {
         let awaited = Placement::of(&workload.status).filter(|placement| placement.awaited().is_some());
         let Some(Placement { cluster, .. }) = awaited else { return Ok(()) };
         let server = self.nodes[manager].server_of(&cluster);
-        // Only its ClusterQueues tell one worker from another.
+        // The hub tells one worker from another only by its ClusterQueues, so without them it must wait.
         let is_recorded =
             workload.status.conditions.get(keys::WORKER_IDENTITY).is_some_and(|it| it.reason == "Recorded");
         let is_nameless = self.servers[server].hidden.contains(&Resource::CLUSTER_QUEUE)

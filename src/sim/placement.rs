@@ -142,7 +142,7 @@ fn a_silent_worker_has_five_seconds_and_is_then_chosen_last() {
 }
 
 #[test]
-fn a_line_that_moves_is_waited_in_until_it_stops_or_a_minute_is_up() {
+fn a_job_waits_in_a_moving_queue_until_it_stops_or_a_minute_is_up() {
     for (admitted, left_waiting) in [(10, 4_000), (32, 0)] {
         let mut world = fleet(&[40, 40]);
         world.cut(1, 1, 0, FOR_EVER);

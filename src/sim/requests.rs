@@ -20,7 +20,7 @@ impl World {
         let Some(hub) = &mut self.nodes[node].hub else { return };
         for request in hub.poll(now).requests {
             self.send(node, request);
-            match &mut self.nodes[node].fuse {
+            match &mut self.nodes[node].requests_until_killed {
                 Some(0) => return self.kill_hub(node),
                 Some(left) => *left -= 1,
                 None => {}

@@ -19,12 +19,13 @@ pub const WORKERS: [usize; 2] = [1, 2];
 /// Registered names and their servers. The last two are mistakes that some seeds make.
 pub const NAMES: [(&str, usize); 4] = [("a", 1), ("b", 2), ("a-again", 1), ("self", MANAGER)];
 const LOST_AFTER: Duration = Duration::from_secs(10);
-/// All times are in milliseconds. Faults begin before this.
+/// Faults begin before this time, during the "storm". All times are in milliseconds.
 pub const STORM_END: u64 = 30_000;
 /// Long enough for the longest backoff, several times over.
 const DEADLINE: u64 = 3_000_000;
 const MOST_STEPS: u64 = 50_000;
 
+/// An error describes a broken guarantee, and fails the seed.
 pub type Verdict = Result<(), String>;
 type Step = Box<dyn FnOnce(&mut World) -> Verdict>;
 
@@ -38,6 +39,7 @@ pub enum Actor {
     Person,
 }
 
+/// One simulation. A cluster has the same index in `servers` and `nodes`.
 pub struct World {
     pub random: fastrand::Rng,
     pub servers: Vec<Server>,
@@ -231,7 +233,7 @@ impl World {
         requests.try_for_each(|request| self.by_hand(manager, request))
     }
 
-    /// Starts a cluster that only some seeds pay for, and returns its server.
+    /// Adds a cluster mid-run, so that other seeds do not pay for it, and returns its server.
     pub fn add_cluster(&mut self, is_manager: bool) -> Result<usize, String> {
         let server = self.servers.len();
         self.servers.push(Server::default());

@@ -8,6 +8,7 @@ use crate::sim::rules::is_finished;
 use crate::sim::server::{Server, Stored};
 use crate::sim::world::Verdict;
 
+/// The name of the job that fits the manager's quota and no worker's, and so never finishes.
 pub const HOPELESS: &str = "hopeless";
 
 impl Referee {

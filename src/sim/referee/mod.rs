@@ -24,6 +24,7 @@ pub struct Referee {
     pub quota: Vec<i64>,
     /// What every start of a hub has in common.
     pub config: Config,
+    /// How often each notable thing has happened, for tests to assert on.
     pub seen: BTreeMap<&'static str, u64>,
     /// By the UID of the manager's job.
     jobs: BTreeMap<String, History>,
@@ -35,8 +36,8 @@ pub struct Referee {
     offers: Vec<(Stamp, usize)>,
     /// By manager and name.
     workers: BTreeMap<(usize, String), Worker>,
-    /// Servers on which a reservation may land that was decided without knowing of all others.
-    haunted: Vec<usize>,
+    /// Servers where a killed hub's reservation landed late, or that were restored. They may exceed quota.
+    may_exceed_quota: Vec<usize>,
 }
 
 /// A write, and the world just after it.
@@ -107,7 +108,7 @@ impl Referee {
             return Ok(());
         }
         if matches!(actor, Actor::Ghost(_)) {
-            self.haunted.push(server);
+            self.may_exceed_quota.push(server);
         }
         let workloads = servers[server].all(Resource::WORKLOAD).map(|stored| stored.typed::<Workload>());
         let statuses = workloads.filter(|it| !has_ended(&servers[server], it)).map(|it| &it.status);
@@ -117,7 +118,7 @@ impl Referee {
             .flat_map(|admission| &admission.pod_set_assignments)
             .map(|given| given.resource_usage["cpu"].units())
             .sum();
-        match used <= self.quota[server] || self.haunted.contains(&server) {
+        match used <= self.quota[server] || self.may_exceed_quota.contains(&server) {
             true => Ok(()),
             false => Err(format!("quota: [{server}] has reserved {used} of {}", self.quota[server])),
         }

@@ -11,7 +11,8 @@ use crate::sim::rules::{decision, is_finished};
 use crate::sim::server::Server;
 use crate::sim::world::{Actor, MANAGER, Verdict};
 
-/// Read here from what is stored, so that a fault in the hub's own reading shows.
+/// The Workload UID, attempt and worker that identify a run. Parsed here, not by the hub's code, so that a
+/// bug in that shows.
 #[derive(Clone, Default, PartialEq)]
 pub struct Stamp {
     workload: String,
@@ -25,7 +26,7 @@ pub struct History {
     /// The job's own `mkhub.dev/failover`.
     failover: Option<String>,
     is_deleted: bool,
-    /// One for each stored winner, oldest first.
+    /// One for each time that the manager stored a worker as the winner, oldest first.
     runs: Vec<Run>,
 }
 
@@ -66,7 +67,7 @@ impl Stamp {
         Some(Self { workload, attempt, cluster: read(keys::STAMP_CLUSTER)? })
     }
 
-    /// With the record's reason.
+    /// Reads the Workload's `Placed` condition, the manager's record of a run. Also returns its reason.
     fn of_record(workload: &Workload) -> Option<(Self, &str)> {
         let record = workload.status.conditions.get(keys::PLACED)?;
         let words: Vec<_> = record.message.split(' ').collect();
@@ -144,7 +145,7 @@ impl Referee {
 
     pub fn record_restore(&mut self, restored: &Server, now: Time) {
         self.count("restore");
-        self.haunted.push(MANAGER);
+        self.may_exceed_quota.push(MANAGER);
         restored.all(Resource::WORKER).for_each(|it| self.follow_registration(MANAGER, it, false, now));
         for (uid, history) in self.jobs.iter_mut().filter(|(_, history)| history.manager == MANAGER) {
             history.is_deleted &= restored.all(JOB).all(|job| job.meta().uid != *uid);
