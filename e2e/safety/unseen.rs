@@ -83,6 +83,7 @@ async fn pods_that_outlive_their_copy_hold_up_the_next_run(t: &Case<'_>) -> Resu
 
 /// The job has its quota back before its pods have ended, so it goes from one run straight to the next.
 async fn a_job_that_was_slow_to_stop_gets_its_secret_on_the_next_worker(t: &Case<'_>) -> Result<()> {
+    t.queues(Queue::federated(8), 8, 0).await?;
     grant(t).await?;
     t.manager.api.create(&objects::object("Secret", &t.namespace, "key", labelled(json!({})))).await?;
     let pod = merged(slow_to_end(), &json!({"imagePullSecrets": [{"name": "key"}]}));
