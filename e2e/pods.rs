@@ -6,6 +6,7 @@ use crate::harness::prelude::*;
 
 tests![
     a_group_starts_together_and_replaces_a_failed_pod,
+    a_role_with_capitals_is_its_pod_set_all_the_same,
     a_preempted_pod_is_told_why_and_deleted,
     a_finished_member_does_not_run_again_after_a_move,
     a_deployment_scales_and_rolls_pod_by_pod,
@@ -106,6 +107,23 @@ async fn a_group_starts_together_and_replaces_a_failed_pod(t: &Case<'_>) -> Resu
             pods.len() == 2 && pods.iter().all(|pod| items(pod, "/metadata/finalizers").is_empty()),
             "{pods:?}"
         );
+        Ok(())
+    })
+    .await
+}
+
+async fn a_role_with_capitals_is_its_pod_set_all_the_same(t: &Case<'_>) -> Result<()> {
+    enable_pods(t).await?;
+    t.queue(t.manager, Queue::of(2)).await?;
+    for name in ["first", "second"] {
+        let role = json!({"metadata": {"annotations": {"kueue.x-k8s.io/role-hash": "Worker"}}});
+        t.manager.api.create(&merged(member(t, name), &role)).await?;
+    }
+    let pods = await_running(t, t.manager, 2, objects::JOB_IMAGE).await?;
+    t.sandbox.nodes.finish(t.manager, &pods[0], "Succeeded").await?;
+    eventually("the finished Pod's quota is given back", async || {
+        let status = t.manager.api.get("Workload", &t.namespace, "pair").await?["status"].take();
+        ensure!(status["reclaimablePods"] == json!([{"name": "worker", "count": 1}]), "{status}");
         Ok(())
     })
     .await

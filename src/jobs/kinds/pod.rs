@@ -84,9 +84,9 @@ impl Job {
         Some(Key::new(&self.metadata.namespace, name))
     }
 
-    /// The pod set that a member of a group counts against.
-    pub fn role(&self) -> &str {
-        self.metadata.annotation(keys::ROLE).unwrap_or_default()
+    /// The name of the pod set that a member of a group counts against. Those names are in lower case.
+    pub fn role(&self) -> String {
+        self.metadata.annotation(keys::ROLE).unwrap_or_default().to_lowercase()
     }
 }
 

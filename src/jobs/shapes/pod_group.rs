@@ -111,7 +111,7 @@ impl Job {
 fn progress(group: &Job) -> Progress {
     let (members, size) = (&group.members, group.group_size().unwrap_or(usize::MAX));
     let ends = !group.metadata.is_marked(keys::GROUP_SERVING);
-    let mut idle = BTreeMap::<&str, i32>::new();
+    let mut idle = BTreeMap::<String, i32>::new();
     for member in members.iter().filter(|member| ends && member.has_succeeded()) {
         *idle.entry(member.role()).or_default() += 1;
     }
@@ -127,10 +127,7 @@ fn progress(group: &Job) -> Progress {
         has_active_pods: count(|member| member.progress.has_active_pods) > 0,
         has_all_pods_ready: count(|member| member.progress.has_all_pods_ready || member.has_succeeded())
             >= size,
-        reclaimable: idle
-            .into_iter()
-            .map(|(name, count)| ReclaimablePod { name: name.into(), count })
-            .collect(),
+        reclaimable: idle.into_iter().map(|(name, count)| ReclaimablePod { name, count }).collect(),
         ..Progress::default()
     }
 }

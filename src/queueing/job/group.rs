@@ -63,7 +63,7 @@ pub fn reconcile(context: Context, group: &Job, plan: &mut Plan) {
     }
 }
 
-fn by_role<'a>(pods: impl Iterator<Item = &'a Job>) -> BTreeMap<&'a str, Vec<&'a Job>> {
+fn by_role<'a>(pods: impl Iterator<Item = &'a Job>) -> BTreeMap<String, Vec<&'a Job>> {
     let mut roles = BTreeMap::<_, Vec<_>>::new();
     pods.for_each(|pod| roles.entry(pod.role()).or_default().push(pod));
     roles
@@ -85,11 +85,11 @@ fn create(context: Context, group: &Job, plan: &mut Plan) {
             format!("Pod {} has another queue or total count than the rest of its group", odd.metadata.name);
         return plan.events.push(cannot_compose(group, why));
     }
-    let pod_set = |(role, pods): (&str, Vec<&Job>)| {
+    let pod_set = |(role, pods): (String, Vec<&Job>)| {
         let first = pods.first()?;
         let count = i32::try_from(if is_fast { size } else { pods.len() }).ok()?;
         Some(PodSet {
-            name: role.to_lowercase(),
+            name: role,
             count,
             ..first.pod_set_sources(&first.to_value(), &Value::Null).first()?.into()
         })
@@ -142,7 +142,7 @@ fn sync_workload(context: Context, group: &Job, workload: &Workload, plan: &mut 
     true
 }
 
-fn start(context: Context, roles: &BTreeMap<&str, Vec<&Job>>, workload: &Workload, plan: &mut Plan) {
+fn start(context: Context, roles: &BTreeMap<String, Vec<&Job>>, workload: &Workload, plan: &mut Plan) {
     for (pod_set, pods) in
         workload.spec.pod_sets.iter().filter_map(|pod_set| Some((pod_set, roles.get(&*pod_set.name)?)))
     {
