@@ -43,10 +43,10 @@ pub struct Grant {
 
 impl Terms {
     pub async fn mint(&self, worker: &Client) -> Result<(String, Grant), Error> {
-        let anchor =
+        let bound_secret =
             json!({"apiVersion": "v1", "kind": "Secret", "name": self.account, "uid": self.secret_uid});
         let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest",
-            "spec": {"expirationSeconds": self.seconds, "boundObjectRef": anchor}});
+            "spec": {"expirationSeconds": self.seconds, "boundObjectRef": bound_secret}});
         let (asked_at, account) = (now(), Key::new(&self.namespace, &self.account));
         self.accept(&worker.create_subresource(SERVICE_ACCOUNT, &account, "token", &request).await?, asked_at)
     }

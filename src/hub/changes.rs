@@ -79,7 +79,7 @@ impl Hub {
         let context = self.local.context(now);
         self.in_flight.saw_change(&target);
         if self.is_metering() {
-            self.meter.count_change(context, self.accounts.scheduler(), &target, delta);
+            self.meter.count_change(context, self.workloads.scheduler(), &target, delta);
         }
         if resource == Resource::WORKLOAD {
             self.dispatches.absorb_workload(site, delta, &mut self.work);

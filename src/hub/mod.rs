@@ -4,7 +4,6 @@
 //! [`Hub`] only routes: `changes`, `settings` and `replies` pass input to the components below, each of
 //! which owns its state, and `reconcile` runs a task's decision on what they hold.
 
-mod accounts;
 mod changes;
 mod dispatches;
 #[cfg(test)]
@@ -24,11 +23,11 @@ mod settings;
 mod watches;
 mod work_queue;
 mod workers;
+mod workloads;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::accounts::Accounts;
 use self::dispatches::Dispatches;
 use self::in_flight::InFlight;
 use self::local::LocalCluster;
@@ -39,6 +38,7 @@ use self::queues::Queues;
 use self::reader::Reader;
 use self::work_queue::{Task, WorkQueue};
 use self::workers::Workers;
+use self::workloads::TrackedWorkloads;
 use crate::api::{Event, Request, Resource, Time};
 use crate::config::Config;
 use crate::jobs::JobKind;
@@ -57,7 +57,7 @@ pub struct Hub {
     owners: OwnerIndex,
 
     // For the queueing controllers.
-    accounts: Accounts,
+    workloads: TrackedWorkloads,
     queues: Queues,
     provisions: Provisions,
 
@@ -88,7 +88,7 @@ impl Hub {
 
     pub fn with_kinds(config: Arc<Config>, kinds: Vec<&'static dyn JobKind>, routes: Routes) -> Self {
         Self {
-            accounts: Accounts::new(&config),
+            workloads: TrackedWorkloads::new(&config),
             local: LocalCluster::new(config, kinds),
             owners: OwnerIndex::default(),
             queues: Queues::new(routes),
@@ -146,10 +146,10 @@ impl Hub {
             self.owners.regroup(self.local.store_mut(), &mut self.work);
             self.queues.refresh(
                 self.local.context(now),
-                |name, queue| self.accounts.set_cluster_queue(name, queue),
+                |name, queue| self.workloads.set_cluster_queue(name, queue),
                 &mut self.work,
             );
-            self.update_accounts(now);
+            self.update_workloads(now);
             if self.is_leading {
                 self.sweep(now);
                 self.decide(now);
@@ -170,7 +170,7 @@ impl Hub {
         let sources = GaugeSources {
             store: self.local.store(),
             config: self.local.config(),
-            accounts: &self.accounts,
+            workloads: &self.workloads,
             queues: &self.queues,
             fleet: self.workers.fleet(),
             dispatches: &self.dispatches,
@@ -187,16 +187,16 @@ impl Hub {
         self.is_leading && self.local.config().metrics.address.is_some()
     }
 
-    fn update_accounts(&mut self, now: Time) {
+    fn update_workloads(&mut self, now: Time) {
         let context = self.local.context(now);
         for key in self.work.take_outdated() {
             self.work.now(Task::workload(&key));
-            if self.accounts.close_if_gone(context, &key, &mut self.queues, &mut self.work) {
+            if self.workloads.forget_if_gone(context, &key, &mut self.queues, &mut self.work) {
                 self.workers.set_claims(&key, Vec::new(), now);
                 self.provisions.forget(&key);
                 self.dispatches.start_over(&key);
             }
-            self.accounts.update(
+            self.workloads.update(
                 context,
                 &key,
                 (&self.owners, &self.in_flight),
@@ -236,7 +236,7 @@ impl Hub {
 
     /// Returns whether the scheduler gave any verdict.
     fn schedule(&mut self, now: Time) -> bool {
-        let verdicts = self.accounts.schedule(self.local.context(now));
+        let verdicts = self.workloads.schedule(self.local.context(now));
         if self.is_metering() {
             self.meter.count_verdicts(self.local.store(), &verdicts);
         }
@@ -246,7 +246,7 @@ impl Hub {
         }
         let has_verdicts = !verdicts.is_empty();
         for verdict in verdicts {
-            self.accounts.take_verdict(self.local.store(), verdict, &mut self.work);
+            self.workloads.take_verdict(self.local.store(), verdict, &mut self.work);
         }
         has_verdicts
     }

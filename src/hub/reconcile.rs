@@ -58,7 +58,7 @@ impl Hub {
     }
 
     fn reconcile_cluster_queue(&mut self, key: &Key, now: Time) -> Option<Request> {
-        let (context, scheduler) = (self.local.context(now), self.accounts.scheduler());
+        let (context, scheduler) = (self.local.context(now), self.workloads.scheduler());
         let automation = self.workers.automate_quota(context, key, self.queues.children_of(key));
         let queue = context.store.get::<ClusterQueue>(key)?;
         let (finalizer, mut status) = if context.config.is_queueing {
@@ -83,7 +83,7 @@ impl Hub {
         let (store, parent) = (self.local.store(), self.queues.parent_of(key));
         let queue = store.get::<LocalQueue>(key)?;
         let state =
-            parent.and_then(|parent| self.queues.shown_state(self.accounts.scheduler(), &parent.name));
+            parent.and_then(|parent| self.queues.shown_state(self.workloads.scheduler(), &parent.name));
         let parent = parent.and_then(|parent| store.get(parent)).zip(state.as_ref());
         let status = queueing::local_queue_status(queue, parent, self.queues.totals(key), now);
         Request::set_status(Resource::LOCAL_QUEUE, &queue.metadata, &queue.status, &status)
@@ -99,7 +99,7 @@ impl Hub {
         let cohort = store.get::<Cohort>(key)?;
         let mut status = cohort.status.clone();
         status.fair_sharing = self
-            .accounts
+            .workloads
             .scheduler()
             .cohort_share(&key.name)
             .map(|weighted_share| FairSharingStatus { weighted_share });

@@ -44,16 +44,16 @@ impl Hub {
         plan: &mut Plan,
     ) -> Option<(Option<WorkerInterest>, LeftoverCopies)> {
         let context = self.local.context(now);
-        let (workload, account) = context.store.get::<Workload>(key).zip(self.accounts.get(key))?;
-        let owner = context.owner(workload, account.is_owner_certain);
+        let (workload, tracked) = context.store.get::<Workload>(key).zip(self.workloads.get(key))?;
+        let owner = context.owner(workload, tracked.is_owner_certain);
         if matches!(owner, Owner::Unseen)
-            && !account.is_owner_certain
+            && !tracked.is_owner_certain
             && let Some((resource, key)) = context.owner_to_read(workload)
         {
             plan.send(Request::new(resource, key, Operation::Read));
         }
         let own_pause = self.in_flight.pause(&Task::workload(key).target(), now).map(|setback| setback.until);
-        own_pause.into_iter().chain(account.queueing.due_at()).for_each(|time| plan.wake_at(time));
+        own_pause.into_iter().chain(tracked.queueing.due_at()).for_each(|time| plan.wake_at(time));
 
         let is_queueing = context.config.is_queueing;
         let view = context.config.gates.multi_kueue.then(|| self.view(context, workload, owner, copies));
@@ -69,8 +69,8 @@ impl Hub {
             is_end_in_doubt,
             is_readiness_in_doubt,
             successor: self.owners.successor(context.store, key),
-            verdict: account.queueing.verdict(workload),
-            inadmissible: account.queueing.inadmissible(self.accounts.is_admission_blocked(context.config)),
+            verdict: tracked.queueing.verdict(workload),
+            inadmissible: tracked.queueing.inadmissible(self.workloads.is_admission_blocked(context.config)),
         };
         if is_queueing {
             events.extend(self.provisions.advance(context, workload, key, &mut status, plan));
@@ -139,8 +139,8 @@ impl Hub {
             return false;
         };
         let waiting = self.queues.workloads_of(&queue.metadata.key()).filter_map(|key| {
-            let (other, account) = context.store.get(key).zip(self.accounts.get(key))?;
-            account.queueing.waits_for_quota(context.config, other).then_some(other)
+            let (other, tracked) = context.store.get(key).zip(self.workloads.get(key))?;
+            tracked.queueing.waits_for_quota(context.config, other).then_some(other)
         });
         federation::is_in_the_way(holder, queue, waiting)
     }

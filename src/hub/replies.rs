@@ -233,7 +233,7 @@ impl Hub {
         if let Some(task) =
             pending.tasks.first().filter(|_| target.site == Site::Local && pending.intent == Intent::Read)
         {
-            self.accounts.confirm_owner(&task.key, &mut self.work);
+            self.workloads.confirm_owner(&task.key, &mut self.work);
         }
     }
 

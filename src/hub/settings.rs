@@ -25,13 +25,13 @@ impl Hub {
                 self.queues.absorb(task, delta, now, &mut self.work)
             }
             Resource::COHORT if is_edited => {
-                self.accounts.set_cohort(name, delta.new.as_ref().and_then(typed));
+                self.workloads.set_cohort(name, delta.new.as_ref().and_then(typed));
                 for kind in [Resource::COHORT, Resource::CLUSTER_QUEUE, Resource::LOCAL_QUEUE] {
                     self.queues.touch_all(kind);
                 }
             }
             Resource::FLAVOR => {
-                self.accounts.set_flavor(name, delta.new.as_ref().and_then(typed));
+                self.workloads.set_flavor(name, delta.new.as_ref().and_then(typed));
                 self.queues.outdate_all();
                 self.work.now(task);
             }

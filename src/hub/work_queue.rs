@@ -30,7 +30,7 @@ pub struct WorkQueue {
     in_sweep: HashSet<Task>,
     /// When a task of the sweep last sent a request.
     swept_at: Time,
-    /// Workloads whose account must be brought up to date before they are decided about.
+    /// Workloads whose change the scheduler must hear of before they are decided about.
     outdated: BTreeSet<Key>,
     timers: BTreeSet<(Time, Task)>,
     timer_of: HashMap<Task, Time>,

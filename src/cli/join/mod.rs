@@ -92,8 +92,8 @@ async fn carry_out(args: &Args, plan: &JoinPlan, manager: &Admin, worker: &Admin
     for object in plan.account.objects() {
         apply(worker, name, &object).await?;
     }
-    let (anchor_uid, token, grant) = obtain_token(plan, worker).await?;
-    let [secret, cluster] = plan.registration(args).objects(&anchor_uid, &token, grant.as_ref());
+    let (bound_secret_uid, token, grant) = obtain_token(plan, worker).await?;
+    let [secret, cluster] = plan.registration(args).objects(&bound_secret_uid, &token, grant.as_ref());
     for object in [&secret, &cluster] {
         apply(manager, "manager", object).await?;
     }
@@ -132,8 +132,9 @@ async fn apply(cluster: &Admin, place: &str, object: &Wanted) -> Result<()> {
 async fn obtain_token(plan: &JoinPlan, worker: &Admin) -> Result<(String, String, Option<Grant>)> {
     let (account, began) = (&plan.account.key, Instant::now());
     loop {
-        let anchor = worker.client.get(Resource::SECRET, account).await?.context("the Secret was deleted")?;
-        let uid = anchor.text("/metadata/uid").unwrap_or_default().to_owned();
+        let bound_secret =
+            worker.client.get(Resource::SECRET, account).await?.context("the Secret was deleted")?;
+        let uid = bound_secret.text("/metadata/uid").unwrap_or_default().to_owned();
         if let Some(seconds) = plan.choices.token_seconds {
             let terms = Terms {
                 namespace: account.namespace.to_string(),
@@ -144,7 +145,7 @@ async fn obtain_token(plan: &JoinPlan, worker: &Admin) -> Result<(String, String
             let (token, grant) = terms.mint(&worker.client).await.context("the worker grants no token")?;
             return Ok((uid, token, Some(grant)));
         }
-        if let Some(encoded) = anchor.text("/data/token") {
+        if let Some(encoded) = bound_secret.text("/data/token") {
             let token = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
             return Ok((uid, token.context("the worker's token is malformed")?, None));
         }

@@ -58,9 +58,9 @@ impl JoinPlan {
         let plan = Self { choices, account, obsolete, list, new_check, list_edit, endpoint, worker_id };
 
         plan.registration(args).refuse_clashes(manager).await?;
-        let anchor = worker.client.get(Resource::SECRET, &plan.account.key).await?.unwrap_or_default();
+        let bound_secret = worker.client.get(Resource::SECRET, &plan.account.key).await?.unwrap_or_default();
         let on_manager =
-            plan.registration(args).objects(anchor.text("/metadata/uid").unwrap_or_default(), "", None);
+            plan.registration(args).objects(bound_secret.text("/metadata/uid").unwrap_or_default(), "", None);
         ensure_writable(manager, &on_manager).await.context("on the manager")?;
         ensure_writable(worker, &wanted).await.context("on the worker")?;
         Ok(plan)

@@ -26,11 +26,13 @@ pub struct Registration<'a> {
 }
 
 impl Registration<'_> {
-    /// A new address or anchor gives the Secret a new name, and so the MultiKueueCluster a new
-    /// generation. That is how `join` tells the hub's verdict on them from an older one.
-    pub fn objects(&self, anchor_uid: &str, token: &str, grant: Option<&Grant>) -> [Wanted; 2] {
+    /// `bound_secret_uid` is that of the worker's Secret to which the token is bound. A new one, or a new
+    /// address, gives the manager's Secret a new name, and so the MultiKueueCluster a new generation. That
+    /// is how `join` tells the hub's verdict on them from an older one.
+    pub fn objects(&self, bound_secret_uid: &str, token: &str, grant: Option<&Grant>) -> [Wanted; 2] {
         let prefix = format!("{}-kubeconfig", self.name);
-        let location = names::with_hash(&prefix, usize::MAX, &format!("{}{anchor_uid}", self.endpoint.0));
+        let location =
+            names::with_hash(&prefix, usize::MAX, &format!("{}{bound_secret_uid}", self.endpoint.0));
         let data = json!({"data": {"kubeconfig": self.endpoint.kubeconfig(token)}});
         let source = json!({"kubeConfig": {"locationType": "Secret", "location": location}});
         [

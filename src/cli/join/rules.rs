@@ -37,12 +37,12 @@ pub fn dispatching() -> Vec<Rule> {
     let workloads = Rule { resource: Resource::WORKLOAD, verbs: &["create", "delete", "patch"] };
     // Patched for edits of running jobs.
     let jobs = job_kinds().map(|resource| Rule { resource, verbs: &["create", "delete", "patch"] });
-    let companions =
+    let pod_groups =
         scheduling_objects::RESOURCES.map(|resource| Rule { resource, verbs: &["create", "delete"] });
     [workloads, Rule { resource: WORKLOAD_STATUS, verbs: &["patch"] }]
         .into_iter()
         .chain(jobs)
-        .chain(companions)
+        .chain(pod_groups)
         .collect()
 }
 

@@ -18,7 +18,7 @@ struct Subtree<'a> {
 
 impl GaugeSources<'_> {
     pub(super) fn measure_cohorts(&self, series: &mut Series) {
-        let (store, scheduler) = (self.store, self.accounts.scheduler());
+        let (store, scheduler) = (self.store, self.workloads.scheduler());
         if !self.config.gates.cohort_metrics {
             return;
         }
@@ -53,7 +53,7 @@ impl GaugeSources<'_> {
 
     /// A cohort without a parent is its own root; a ClusterQueue without one has none.
     fn show_place(&self, metric: &'static Metric, kind: NodeKind, name: &str, series: &mut Series) {
-        let mut above = self.accounts.scheduler().cohorts_above(kind, name);
+        let mut above = self.workloads.scheduler().cohorts_above(kind, name);
         let parent = above.next();
         let root = above.last().or(parent).or((kind == NodeKind::Cohort).then_some(name));
         series.add(metric, &[name, parent.unwrap_or_default(), root.unwrap_or_default()], 1.0);

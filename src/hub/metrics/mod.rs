@@ -8,9 +8,9 @@ mod workers;
 
 use foldhash::HashMap;
 
-use super::accounts::Accounts;
 use super::dispatches::Dispatches;
 use super::queues::Queues;
+use super::workloads::TrackedWorkloads;
 use crate::api::{Key, LocalQueue, Resource, Time};
 use crate::config::Config;
 use crate::federation::Fleet;
@@ -35,7 +35,7 @@ pub struct Meter {
 pub struct GaugeSources<'a> {
     pub store: &'a Store,
     pub config: &'a Config,
-    pub accounts: &'a Accounts,
+    pub workloads: &'a TrackedWorkloads,
     pub queues: &'a Queues,
     pub fleet: &'a Fleet,
     pub dispatches: &'a Dispatches,
@@ -45,7 +45,7 @@ impl Meter {
     /// `is_current` if the store is synced and the local cluster can be reached.
     pub fn measure(&mut self, sources: &GaugeSources, is_current: bool, is_leading: bool) -> Report {
         if is_current {
-            self.sweep_series(sources.store, sources.config, sources.accounts.scheduler());
+            self.sweep_series(sources.store, sources.config, sources.workloads.scheduler());
         }
         let mut series = self.series.clone();
         series.add(&own::BUILD, &[env!("CARGO_PKG_VERSION")], 1.0);

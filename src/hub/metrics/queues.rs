@@ -45,7 +45,7 @@ impl GaugeSources<'_> {
             for (metric, rest, count) in counts.counts(totals) {
                 series.add_for_cluster_queue(metric, name, rest, count.into());
             }
-            let status = match self.queues.shown_state(self.accounts.scheduler(), name) {
+            let status = match self.queues.shown_state(self.workloads.scheduler(), name) {
                 _ if queue.metadata.is_deleting() => "terminating",
                 Some(queue_state) if queue_state.fault.is_none() => "active",
                 _ => "pending",
@@ -65,15 +65,15 @@ impl GaugeSources<'_> {
             parent.is_some_and(|queue| queue.spec.queueing_strategy == QueueingStrategy::StrictFifo);
         let mut counts = WorkloadCounts::default();
         for key in self.queues.members_of(local_queue) {
-            let Some((workload, account)) = self.store.get::<Workload>(key).zip(self.accounts.get(key))
+            let Some((workload, tracked)) = self.store.get::<Workload>(key).zip(self.workloads.get(key))
             else {
                 continue;
             };
             if workload.status.is_finished() {
                 counts.finished += 1;
             } else if workload.spec.active && !workload.status.has_quota() {
-                let is_parked = !is_strict && account.queueing.is_told_to_wait();
-                match is_parked || account.queueing.inadmissible(false).is_some() {
+                let is_parked = !is_strict && tracked.queueing.is_told_to_wait();
+                match is_parked || tracked.queueing.inadmissible(false).is_some() {
                     true => counts.inadmissible += 1,
                     false => counts.active += 1,
                 }
@@ -109,7 +109,7 @@ impl GaugeSources<'_> {
         for (resource, amount) in &counts.wanted {
             series.add(&kueue::PENDING_AMOUNT, &[name, resource], *amount);
         }
-        if let Some(share) = self.accounts.scheduler().queue_share(name) {
+        if let Some(share) = self.workloads.scheduler().queue_share(name) {
             series.add(&kueue::QUEUE_SHARE, &[name, cohort], share_value(share));
         }
     }

@@ -1,5 +1,5 @@
-//! An account for each Workload of the local cluster. Keeps the scheduler and the queues' totals in step
-//! with what is stored, and holds the scheduler's verdicts until they are.
+//! What the hub tracks of each Workload of the local cluster. Keeps the scheduler and the queues' totals in
+//! step with what is stored, and holds the scheduler's verdicts until they are stored too.
 
 use std::collections::BTreeSet;
 
@@ -19,16 +19,16 @@ use crate::queueing::{
 };
 use crate::store::{Context, Owner, Store};
 
-pub struct Accounts {
+pub struct TrackedWorkloads {
     scheduler: Scheduler,
     /// Boxed, as up to half of a map's slots are empty.
-    by_workload: HashMap<Key, Box<Account>>,
+    by_workload: HashMap<Key, Box<TrackedWorkload>>,
     /// Workloads that hold quota and whose pods are not ready.
     starting: BTreeSet<Key>,
 }
 
 #[derive(Default)]
-pub struct Account {
+pub struct TrackedWorkload {
     uid: String,
     local_queue: Key,
     contribution: QueueContribution,
@@ -37,12 +37,12 @@ pub struct Account {
     pub is_owner_certain: bool,
 }
 
-impl Accounts {
+impl TrackedWorkloads {
     pub fn new(config: &Config) -> Self {
         Self { scheduler: Scheduler::new(config), by_workload: HashMap::default(), starting: BTreeSet::new() }
     }
 
-    pub fn get(&self, workload: &Key) -> Option<&Account> {
+    pub fn get(&self, workload: &Key) -> Option<&TrackedWorkload> {
         self.by_workload.get(workload).map(Box::as_ref)
     }
 
@@ -80,14 +80,14 @@ impl Accounts {
 
     /// After a read of a Workload's job, the store's word on that job is final.
     pub fn confirm_owner(&mut self, workload: &Key, work: &mut WorkQueue) {
-        if let Some(account) = self.by_workload.get_mut(workload) {
-            account.is_owner_certain = true;
+        if let Some(tracked) = self.by_workload.get_mut(workload) {
+            tracked.is_owner_certain = true;
             work.outdate([workload.clone()]);
         }
     }
 
-    /// Closes the account if its Workload has gone, or another has the name. Returns whether it did.
-    pub fn close_if_gone(
+    /// Forgets the Workload if it has gone, or another has the name. Returns whether it did.
+    pub fn forget_if_gone(
         &mut self,
         context: Context,
         key: &Key,
@@ -95,15 +95,15 @@ impl Accounts {
         work: &mut WorkQueue,
     ) -> bool {
         let uid = context.store.find(Resource::WORKLOAD, key).map(|object| &object.meta().uid);
-        let Some(account) = self.get(key).filter(|account| Some(&account.uid) != uid) else { return false };
-        queues.book(work, key, Some((&account.local_queue, &account.contribution)), None, context.now);
+        let Some(tracked) = self.get(key).filter(|tracked| Some(&tracked.uid) != uid) else { return false };
+        queues.book(work, key, Some((&tracked.local_queue, &tracked.contribution)), None, context.now);
         self.by_workload.remove(key);
         self.scheduler.remove(key);
         self.starting.remove(key);
         true
     }
 
-    /// Opens the Workload's account or brings it up to date, and tells the scheduler.
+    /// Takes in the Workload as it is stored now, and tells the scheduler.
     pub fn update(
         &mut self,
         context: Context,
@@ -113,19 +113,19 @@ impl Accounts {
         work: &mut WorkQueue,
     ) {
         let Some(workload) = context.store.get::<Workload>(key) else { return };
-        let account = self.by_workload.entry(key.clone()).or_default();
+        let tracked = self.by_workload.entry(key.clone()).or_default();
         let (local_queue, contribution) = (workload.local_queue(), QueueContribution::of(workload));
         let (old, new) = (
-            Some((&account.local_queue, &account.contribution)).filter(|_| !account.uid.is_empty()),
+            Some((&tracked.local_queue, &tracked.contribution)).filter(|_| !tracked.uid.is_empty()),
             Some((&local_queue, &contribution)),
         );
         if old != new {
             queues.book(work, key, old, new, context.now);
-            (account.uid, account.local_queue, account.contribution) =
+            (tracked.uid, tracked.local_queue, tracked.contribution) =
                 (workload.metadata.uid.clone(), local_queue, contribution);
         }
-        let owner = context.owner(workload, account.is_owner_certain);
-        account.is_owner_certain |= matches!(owner, Owner::Job(_));
+        let owner = context.owner(workload, tracked.is_owner_certain);
+        tracked.is_owner_certain |= matches!(owner, Owner::Job(_));
         if !context.config.is_queueing {
             return;
         }
@@ -133,7 +133,7 @@ impl Accounts {
             (owner.for_queueing(workload), owners.successor(context.store, key).is_some());
         let writes = in_flight.failed_writes(&Task::workload(key).target(), context.now);
         let is_starting =
-            match account
+            match tracked
                 .queueing
                 .update(context, (workload, owner), has_successor, &writes, |name| queues.state(name))
             {
@@ -178,11 +178,11 @@ impl Accounts {
                 (victim, UnstoredVerdict::Preempt { reason, message })
             }
         };
-        let Some((account, workload)) = self.by_workload.get_mut(&key).zip(store.get(&key)) else { return };
+        let Some((tracked, workload)) = self.by_workload.get_mut(&key).zip(store.get(&key)) else { return };
         if matches!(verdict, UnstoredVerdict::Reserve(_)) {
             self.starting.insert(key.clone());
         }
-        account.queueing.take_verdict(verdict, workload);
+        tracked.queueing.take_verdict(verdict, workload);
         work.now(Task::workload(&key));
     }
 
