@@ -19,8 +19,9 @@ struct Occasion {
     lasting: u64,
 }
 
-/// Each seed draws a few of these. A fault that is listed twice is twice as likely.
-const FAULTS: [Fault; 42] = [
+/// Each seed draws a few of these. A fault that is listed twice is twice as likely. Add new ones at the end,
+/// because the seeds of `the_guarantees_hold_in_rare_courses` depend on the order.
+const FAULTS: &[Fault] = &[
     |world, it| world.cut_worker(it, 0),
     |world, it| world.cut_worker(it, 0),
     |world, it| world.cut_worker(it, 15_000),
@@ -74,9 +75,10 @@ impl World {
         for node in 0..self.nodes.len() {
             self.nodes[node].is_unreliable = self.one_in(if node == MANAGER { 2 } else { 4 });
         }
+        let faults = &FAULTS[..self.first_faults.unwrap_or(FAULTS.len())];
         for _ in 0..self.random.u32(1..7) {
             let (fault, which) =
-                (FAULTS[self.random.usize(..FAULTS.len())], self.random.usize(..WORKERS.len()));
+                (faults[self.random.usize(..faults.len())], self.random.usize(..WORKERS.len()));
             let lasting =
                 if self.one_in(3) { self.random.u64(100..5_000) } else { self.random.u64(10_000..40_000) };
             let occasion = Occasion { worker: WORKERS[which], name: NAMES[which].0, lasting };

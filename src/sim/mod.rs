@@ -4,8 +4,7 @@
 //!
 //! `MKHUB_SEEDS=FIRST..END` chooses the seeds. A failure prints its seed and every step.
 //!
-//! To add a fault, write a method in `faults.rs` and list it in `FAULTS`. That changes which faults each seed
-//! draws, including the seeds pinned below. The parts of the model:
+//! To add a fault, write a method in `faults.rs` and append it to `FAULTS`. The parts of the model:
 //!
 //! - `world.rs`: the clock, scheduled steps, and `perform`, through which every request goes.
 //! - `server.rs`: one API server and the switches that break it. `rules.rs` has the updates that it refuses.
@@ -93,13 +92,23 @@ fn the_guarantees_hold_under_random_faults() {
     }
 }
 
-/// Each of these seeds lies beyond the default range, and has shown a bug that few seeds reach.
+/// Each of these seeds lies beyond the default range, and has shown a bug that few seeds reach. They are
+/// grouped by the length that `FAULTS` had then, so that a new fault does not change their course.
 #[test]
 fn the_guarantees_hold_in_rare_courses() {
-    for seed in
-        [1433, 17725, 19394, 22149, 26136, 37553, 44699, 71730, 98803, 142243, 155199, 163164, 170447, 170672]
-    {
-        assert_eq!(World::new(seed, false).run().err(), None, "seed {seed}");
+    const SEEDS: &[(usize, &[u64])] = &[(
+        42,
+        &[
+            1433, 17725, 19394, 22149, 26136, 37553, 44699, 71730, 98803, 142243, 155199, 163164, 170447,
+            170672,
+        ],
+    )];
+    for (faults, seeds) in SEEDS {
+        for seed in *seeds {
+            let mut world = World::new(*seed, false);
+            world.first_faults = Some(*faults);
+            assert_eq!(world.run().err(), None, "seed {seed}");
+        }
     }
 }
 

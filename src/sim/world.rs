@@ -48,6 +48,8 @@ pub struct World {
     pub referee: Referee,
     /// Whether each start of a hub draws its dispatcher.
     pub draws_dispatchers: bool,
+    /// Draws from only this many of `FAULTS`, to repeat a seed from before the rest were added.
+    pub first_faults: Option<usize>,
     pub has_backup: bool,
     elapsed: u64,
     steps: BTreeMap<(u64, u64), Step>,
@@ -81,6 +83,7 @@ impl World {
             pods: Vec::new(),
             referee: Referee::new(quota),
             draws_dispatchers: false,
+            first_faults: None,
             has_backup: false,
             elapsed: 0,
             steps: BTreeMap::new(),
