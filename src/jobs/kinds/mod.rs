@@ -1,13 +1,7 @@
 //! The job kinds, and the registry that lists them.
 //!
-//! To add a kind:
-//!
-//! 1. Implement [`JobKind`] in a new file of this folder. The trait's documentation says how.
-//! 2. Add its `mod` line and its entry in [`KINDS`] below.
-//! 3. Add a sample to `samples` in `tests.rs`, which runs the tests that every kind must pass.
-//! 4. Add a row to the table in `docs/kinds.md`.
-//! 5. Run `MKHUB_UPDATE_MANIFESTS=1 cargo test --lib manifests_are_current`, which rewrites the RBAC
-//!    rules and the lists of frameworks in `manifests/`.
+//! A kind is a file of this folder that implements [`JobKind`], with a `mod` line and an entry in [`KINDS`]
+//! below. `CONTRIBUTING.md` has the steps for its tests, its row in the docs and the generated manifests.
 
 pub use self::external::External;
 pub(super) use self::pod::role;
