@@ -31,6 +31,7 @@ pub enum DeactivationCause<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(clippy::enum_variant_names, reason = "these are Kueue's names")]
 pub enum PreemptionReason {
     InClusterQueue,
     InCohortReclamation,

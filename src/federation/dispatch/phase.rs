@@ -75,24 +75,48 @@ impl Phase {
     /// Moves on to `next`, which has fresh data. Returns whether that begins a new phase; if not, the
     /// data gathered so far stays.
     pub fn advance_to(&mut self, mut next: Self) -> bool {
-        match (&mut *self, &mut next) {
+        let is_new = match (&mut *self, &mut next) {
             (Self::Running(old, _), Self::Running(new, _))
             | (Self::Stopping(old, _), Self::Stopping(new, _))
             | (Self::Found(old), Self::Found(new))
             | (Self::Unchecked(old), Self::Unchecked(new)) => {
-                if (&old.cluster, old.attempt) == (&new.cluster, new.attempt) {
-                    old.state = new.state;
-                    return false;
-                }
+                old.state = new.state;
+                (&old.cluster, old.attempt) != (&new.cluster, new.attempt)
             }
             // What was read to make sure that the winner could take the job is delivered to it now.
             (Self::Offering(offering), Self::Running(_, running)) => {
-                running.dependencies = std::mem::take(&mut offering.dependencies)
+                running.dependencies = std::mem::take(&mut offering.dependencies);
+                true
             }
-            (old, new) if std::mem::discriminant(old) == std::mem::discriminant(new) => return false,
-            _ => {}
+            (old, new) => std::mem::discriminant(old) != std::mem::discriminant(new),
+        };
+        if is_new {
+            *self = next;
         }
-        *self = next;
-        true
+        is_new
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::PlacementState;
+
+    #[test]
+    fn a_phase_lasts_until_the_run_or_the_variant_changes() {
+        let run = |cluster: &str, attempt, state| Placement { cluster: cluster.into(), attempt, state };
+        let running = |placement| Phase::Running(placement, Running::default());
+        let mut phase = running(run("a", 0, PlacementState::Assigned));
+        for (next, is_new) in [
+            (run("a", 0, PlacementState::Lost), false),
+            (run("a", 1, PlacementState::Assigned), true),
+            (run("b", 1, PlacementState::Assigned), true),
+        ] {
+            assert_eq!(phase.advance_to(running(next.clone())), is_new, "{next:?}");
+            assert!(matches!(&phase, Phase::Running(placement, _) if *placement == next));
+        }
+        assert!(phase.advance_to(Phase::Waiting(Waiting { has_warned_of_bypass: true })));
+        assert!(!phase.advance_to(Phase::Waiting(Waiting::default())));
+        assert!(matches!(phase, Phase::Waiting(Waiting { has_warned_of_bypass: true })));
     }
 }
