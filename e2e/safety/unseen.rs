@@ -9,7 +9,7 @@ tests![
     a_changed_origin_starts_no_second_run,
     a_deleted_multikueue_cluster_starts_no_second_run,
     pods_that_outlive_their_copy_hold_up_the_next_run,
-    a_job_that_was_slow_to_stop_gets_its_secret_on_the_next_worker,
+    a_job_requeued_during_an_outage_gets_its_secret_on_the_next_worker,
     an_evicted_pod_ends_before_it_starts_elsewhere,
     an_unreadable_workload_leaves_its_job_running,
 ];
@@ -81,19 +81,23 @@ async fn pods_that_outlive_their_copy_hold_up_the_next_run(t: &Case<'_>) -> Resu
     t.await_no_copies().await
 }
 
-/// The job has its quota back before its pods have ended, so it goes from one run straight to the next.
-async fn a_job_that_was_slow_to_stop_gets_its_secret_on_the_next_worker(t: &Case<'_>) -> Result<()> {
+/// It has quota again by the time its first run is seen to stop, so it never waits in between.
+async fn a_job_requeued_during_an_outage_gets_its_secret_on_the_next_worker(t: &Case<'_>) -> Result<()> {
     t.queues(Queue::federated(8), 8, 0).await?;
     grant(t).await?;
     t.manager.api.create(&objects::object("Secret", &t.namespace, "key", labelled(json!({})))).await?;
-    let pod = merged(slow_to_end(), &json!({"imagePullSecrets": [{"name": "key"}]}));
+    let pod = json!({"imagePullSecrets": [{"name": "key"}]});
     run_on_a(t, &[("train", json!({"spec": {"template": {"spec": pod}}}))]).await?;
-    let pods = t.await_pods("train", t.a, 1).await?;
+    t.a.link.cut();
+    t.await_condition("train", PLACED, false, "Unreachable").await?;
+    for is_active in [false, true] {
+        let edit = json!({"spec": {"active": is_active}});
+        t.manager.api.patch("Workload", &t.workload("train").await?, &edit).await?;
+        let follows = |it: &Value| (condition(it, "QuotaReserved")["status"] == "True") == is_active;
+        t.await_workload("train", "has quota only while it is active", follows).await?;
+    }
     t.queue(t.a, Queue::of(0)).await?;
-    t.a.api.delete("Job", &t.namespace, "train").await?;
-    await_check_message(t, "train", "whose pods have yet to end").await?;
-    t.await_condition("train", "QuotaReserved", true, "QuotaReserved").await?;
-    end_grace_period(t, t.a, &pods[0]).await?;
+    t.a.link.heal();
     t.await_running("train", t.b).await?;
     t.b.api.get("Secret", &t.namespace, "key").await.context("the job runs without its Secret")?;
     t.complete("train", t.b).await
