@@ -38,6 +38,21 @@ fn a_finished_copy_stays_for_a_day_without_quota_however_often_the_hub_restarts(
 }
 
 #[test]
+fn a_workload_copy_stays_until_its_worker_has_finished_it_or_half_a_minute_is_up() {
+    for (downtime, removed_by) in [(10_000, 10_000), (FOR_EVER, 30_000)] {
+        let mut world = fleet(&[1]);
+        world.send_in(MANAGER, "train", job(1, None, SOON + 1_000));
+        world.pass(SOON);
+        world.kill_hub_for(1, downtime..downtime + 1);
+        world.pass(removed_by - 1_000);
+        assert!(world.workload("train").status.is_finished());
+        assert_eq!(held(&world), [1, 1]);
+        world.pass(SOON);
+        assert_eq!(held(&world), [1, 0]);
+    }
+}
+
+#[test]
 fn a_finished_copy_goes_with_its_job_and_gives_way_to_a_namesake() {
     for is_resubmitted in [false, true] {
         let mut world = with_a_finished_job();

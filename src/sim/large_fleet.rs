@@ -1,5 +1,5 @@
 //! The manager's hub alone, against a fleet too large for a hub on each worker and a referee.
-//! A worker admits and starts at once, and the manager's API server takes one request at a time.
+//! A worker admits, starts and finishes at once, and the manager's API server takes one request at a time.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 use super::objects::{self, JOB, NAMESPACE};
 use super::server::{Commit, CompactServer};
 use super::world::MANAGER;
-use crate::api::patch::{JsonPath, label_path};
-use crate::api::{Key, Operation, Outcome, Request, Resource, Site, Time, Workload, keys};
+use crate::api::patch::{JsonPath, label_path, to_json};
+use crate::api::{FinishReason, Key, Operation, Outcome, Request, Resource, Site, Time, Workload, keys};
 use crate::config::Config;
 use crate::hub::{Hub, Routes};
+use crate::jobs::Job;
 use crate::store::{Change, Link};
 
 /// The most that one MultiKueueConfig holds.
@@ -83,7 +84,14 @@ impl LargeFleet {
         let conditions = ["SuccessCriteriaMet", "Complete"].map(|it| json!({"type": it, "status": "True"}));
         let status = json!({"active": null, "ready": 0, "succeeded": 1, "completionTime": self.now,
             "conditions": conditions});
+        let copy = self.servers[server].get(JOB, &job).unwrap();
+        let workload = objects::key(copy.typed::<Job>().prebuilt_workload().unwrap());
         self.perform(server, Request::new(JOB, job, Operation::PatchStatus(json!({"status": status}))));
+        self.poll();
+        let copy = self.servers[server].get(Resource::WORKLOAD, &workload).unwrap();
+        let mut status = copy.typed::<Workload>().status.clone();
+        status.conditions.set(keys::FINISHED, true, FinishReason::Succeeded.as_str(), "", 0, self.now);
+        self.perform(server, Request::patch_status(Resource::WORKLOAD, copy.meta(), to_json(&status)));
         self.poll();
     }
 
@@ -181,7 +189,7 @@ impl LargeFleet {
             vec![Request::patch_status(resource, copy.meta(), objects::admitted(&queue.name, self.now))]
         } else {
             self.starts.push_back((key.clone(), server, self.now));
-            let job = copy.typed::<crate::jobs::Job>();
+            let job = copy.typed::<Job>();
             let adoption = json!({"metadata": {"ownerReferences": [job.reference(true)]}});
             let status = json!({"status": {"active": 1, "ready": 1, "startTime": self.now}});
             let workload = objects::key(job.prebuilt_workload().unwrap());

@@ -2,6 +2,7 @@
 //! until the copy is on its way out.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::phase::{Done, RunEnd};
 use super::step::Dispatch;
@@ -18,6 +19,9 @@ use crate::federation::workers::maintenance::is_out_of_service;
 use crate::jobs;
 use crate::jobs::Job;
 use crate::store::{Context, Owner};
+
+/// How long a worker may take to mark the Workload copy of a finished job as Finished.
+const FINISHING_PERIOD: Duration = Duration::from_secs(30);
 
 /// The write that adds or removes mkhub's own finalizer, if one is due.
 pub fn hold_record(context: Context, workload: &Workload, owner: Owner, is_needed: bool) -> Option<Request> {
@@ -101,6 +105,17 @@ impl Dispatch<'_> {
             {
                 kept.insert(&copy.meta().uid);
             }
+        }
+        // Stock Kueue deletes even finished Pods if their Workload is deleted before it has finished.
+        let is_unfinished = |copy: &&RemoteCopy| {
+            copy.workload().is_some()
+                && !copy.has_ended(&view.copies)
+                && copy.meta().owner_references.iter().any(|owner| kept.contains(&owner.uid))
+        };
+        let unfinished = Vec::from_iter(view.copies.iter().filter(is_unfinished));
+        let since = view.workload.metadata.deletion_timestamp.map_or(end, |deleted| deleted.min(end));
+        if !unfinished.is_empty() && !self.plan.has_elapsed(since, FINISHING_PERIOD, now) {
+            kept.extend(unfinished.iter().map(|copy| &copy.meta().uid));
         }
         // The last pods of a decided job end by themselves, and then their logs are wanted.
         let is_ending = |copy: &&RemoteCopy| {
