@@ -15,7 +15,6 @@ pub fn tests() -> Vec<Test> {
 pub fn widget() -> Kind {
     Kind {
         spec: json!({"suspend": true, "colour": "red", "parts": [pod_template("main")]}),
-        crd: Crd::MinimalOnly,
         ..Kind::new(FRAMEWORK, Resource::new("example.com/v1", "Widget", "widgets"))
     }
 }

@@ -4,14 +4,13 @@
 //!
 //! ```ignore
 //! Kind {
-//!     spec: json!({"replicas": 2, "template": pod_template("main")}),
+//!     spec: json!({"leader": {"template": pod_template("main")}}),
 //!     operator: Operator::Batch {
-//!         running: json!({"phase": "Running"}),
-//!         succeeded: json!({"phase": "Succeeded"}),
-//!         failed: json!({"phase": "Failed"}),
+//!         running: json!({"phase": "Running", "activePods": 1, "readyPods": 1}),
+//!         succeeded: json!({"phase": "Succeeded", "activePods": 0, "readyPods": 0}),
+//!         failed: json!({"phase": "Failed", "activePods": 0, "readyPods": 0}),
 //!     },
-//!     crd: Crd::MinimalOnly,
-//!     ..Kind::new("example.com/renderjob", Resource::new("example.com/v1", "RenderJob", "renderjobs"))
+//!     ..Kind::new("example.com/examplejob", Resource::new("example.com/v1", "ExampleJob", "examplejobs"))
 //! },
 //! ```
 
@@ -42,43 +41,52 @@ pub fn all() -> Vec<Kind> {
                 "suspend": {"type": "boolean"},
                 "managedBy": {"type": "string"},
             }}),
-            ..Kind::new(
+            ..Kind::with_real_crd(
                 "jobset.x-k8s.io/jobset",
                 Resource::new("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets"),
             )
         },
         kubeflow(
-            Kind::new("kubeflow.org/pytorchjob", Resource::new(KUBEFLOW, "PyTorchJob", "pytorchjobs")),
+            Kind::with_real_crd(
+                "kubeflow.org/pytorchjob",
+                Resource::new(KUBEFLOW, "PyTorchJob", "pytorchjobs"),
+            ),
             "pytorchReplicaSpecs",
             "pytorch",
             &["Master", "Worker"],
         ),
         kubeflow(
-            Kind::new("kubeflow.org/tfjob", Resource::new(KUBEFLOW, "TFJob", "tfjobs")),
+            Kind::with_real_crd("kubeflow.org/tfjob", Resource::new(KUBEFLOW, "TFJob", "tfjobs")),
             "tfReplicaSpecs",
             "tensorflow",
             &["Chief", "PS", "Worker"],
         ),
         kubeflow(
-            Kind::new("kubeflow.org/xgboostjob", Resource::new(KUBEFLOW, "XGBoostJob", "xgboostjobs")),
+            Kind::with_real_crd(
+                "kubeflow.org/xgboostjob",
+                Resource::new(KUBEFLOW, "XGBoostJob", "xgboostjobs"),
+            ),
             "xgbReplicaSpecs",
             "xgboost",
             &["Master", "Worker"],
         ),
         kubeflow(
-            Kind::new("kubeflow.org/paddlejob", Resource::new(KUBEFLOW, "PaddleJob", "paddlejobs")),
+            Kind::with_real_crd("kubeflow.org/paddlejob", Resource::new(KUBEFLOW, "PaddleJob", "paddlejobs")),
             "paddleReplicaSpecs",
             "paddle",
             &["Master", "Worker"],
         ),
         kubeflow(
-            Kind::new("kubeflow.org/jaxjob", Resource::new(KUBEFLOW, "JAXJob", "jaxjobs")),
+            Kind::with_real_crd("kubeflow.org/jaxjob", Resource::new(KUBEFLOW, "JAXJob", "jaxjobs")),
             "jaxReplicaSpecs",
             "jax",
             &["Worker"],
         ),
         kubeflow(
-            Kind::new("kubeflow.org/mpijob", Resource::new("kubeflow.org/v2beta1", "MPIJob", "mpijobs")),
+            Kind::with_real_crd(
+                "kubeflow.org/mpijob",
+                Resource::new("kubeflow.org/v2beta1", "MPIJob", "mpijobs"),
+            ),
             "mpiReplicaSpecs",
             "main",
             &["Launcher", "Worker"],
@@ -98,7 +106,10 @@ pub fn all() -> Vec<Kind> {
                     "template": {"spec": job_set_spec(pod_template("node"))},
                 }}),
             )],
-            ..Kind::new("trainer.kubeflow.org/trainjob", Resource::new(TRAINER, "TrainJob", "trainjobs"))
+            ..Kind::with_real_crd(
+                "trainer.kubeflow.org/trainjob",
+                Resource::new(TRAINER, "TrainJob", "trainjobs"),
+            )
         },
         Kind {
             spec: json!({"shutdownAfterJobFinishes": true, "entrypoint": "true", "rayClusterSpec": ray_cluster_spec()}),
@@ -109,7 +120,7 @@ pub fn all() -> Vec<Kind> {
                 failed: json!({"jobDeploymentStatus": "Failed", "jobStatus": "FAILED", "reason": "AppFailed"}),
             },
             spec_schema: fixed_managed_by(None),
-            ..Kind::new("ray.io/rayjob", Resource::new(RAY, "RayJob", "rayjobs"))
+            ..Kind::with_real_crd("ray.io/rayjob", Resource::new(RAY, "RayJob", "rayjobs"))
         },
         Kind {
             spec: ray_cluster_spec(),
@@ -117,7 +128,7 @@ pub fn all() -> Vec<Kind> {
                 running: json!({"state": "ready", "conditions": conditions(&["RayClusterProvisioned"], &[])}),
             },
             spec_schema: fixed_managed_by(None),
-            ..Kind::new("ray.io/raycluster", Resource::new(RAY, "RayCluster", "rayclusters"))
+            ..Kind::with_real_crd("ray.io/raycluster", Resource::new(RAY, "RayCluster", "rayclusters"))
         },
         Kind {
             spec: json!({"serveConfigV2": "applications: []", "rayClusterConfig": ray_cluster_spec()}),
@@ -126,7 +137,7 @@ pub fn all() -> Vec<Kind> {
             },
             suspend_path: "/spec/rayClusterConfig/suspend",
             spec_schema: fixed_managed_by(None),
-            ..Kind::new("ray.io/rayservice", Resource::new(RAY, "RayService", "rayservices"))
+            ..Kind::with_real_crd("ray.io/rayservice", Resource::new(RAY, "RayService", "rayservices"))
         },
         Kind {
             spec: json!({"components": [{"template": {"apiVersion": "batch/v1", "kind": "Job",
@@ -139,7 +150,7 @@ pub fn all() -> Vec<Kind> {
                 failed: json!({"phase": "Failed",
                     "conditions": conditions(&["Unhealthy"], &["QuotaReserved", "ResourcesDeployed"])}),
             },
-            ..Kind::new(
+            ..Kind::with_real_crd(
                 "workload.codeflare.dev/appwrapper",
                 Resource::new("workload.codeflare.dev/v1beta2", "AppWrapper", "appwrappers"),
             )
@@ -167,7 +178,7 @@ pub fn all() -> Vec<Kind> {
                 "workerTemplate": serving_template("main"),
             }}),
             operator: Operator::LeaderWorkerSet,
-            ..Kind::new(
+            ..Kind::with_real_crd(
                 "leaderworkerset.x-k8s.io/leaderworkerset",
                 Resource::new("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets"),
             )

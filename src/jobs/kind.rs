@@ -1,4 +1,4 @@
-//! The trait that each job kind implements. `kinds/mod.rs` has the steps for adding one.
+//! The trait that each job kind implements. `CONTRIBUTING.md` has the steps for adding one.
 
 use serde_json::Value;
 
@@ -27,7 +27,10 @@ use crate::api::{Key, PodSet, Resource, Time, keys};
 /// # What to implement
 ///
 /// The defaults suit a kind that has `spec.suspend`, `spec.managedBy`, pod templates in its spec and a
-/// `status` subresource. Such a kind needs the first seven methods. `kinds/jobset.rs` is an example.
+/// `status` subresource. Such a kind implements `framework`, `resource`, `pod_set_sources`, `progress`,
+/// `native_controller`, `stopped_status` and, if it ends by itself, `finished_status`, as `kinds/example.rs`
+/// does. The last three have defaults only for the sake of Pods and the kinds that own them.
+///
 /// A kind whose Pods are queued in groups, like StatefulSet, implements [`SetKind`] instead.
 ///
 /// A `job` argument is the object's whole JSON, so that fields unknown to this build survive. Read and
@@ -44,6 +47,7 @@ pub trait JobKind: Sync {
 
     /// One entry for each group of identical pods. Names, order and counts must be those of stock
     /// Kueue, if it has the kind, since a worker that runs it compares them with the Workload's.
+    /// Otherwise take the names of the job's roles, in any fixed order, and the operator's default counts.
     ///
     /// `runtime` is the spec of the object that [`Self::runtime`] names, or else `Null`.
     fn pod_set_sources(&self, job: &Value, runtime: &Value) -> Vec<PodSetSource>;
@@ -57,8 +61,9 @@ pub trait JobKind: Sync {
         ""
     }
 
-    /// The status of the manager's job once no copy runs for it. No operator writes that status, so
-    /// this must: [`Self::progress`] has to find no active pods in it, or the quota never comes back.
+    /// The status of the manager's job once no copy runs for it: what its operator would write after
+    /// suspending it, since none runs there. [`Self::progress`] has to find no active pods in it, or the
+    /// quota never comes back. The job has not finished, and may never have started.
     fn stopped_status(&self, job: &Value, _now: Time) -> Value {
         job.at("/status").clone()
     }

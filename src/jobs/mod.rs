@@ -104,16 +104,16 @@ pub struct JobResult {
     pub message: String,
 }
 
-/// What the pods of a job are doing.
+/// What the pods of a job are doing. Most kinds set only `result` and the two `has_` fields.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Progress {
     /// Set once the job has ended for good. A failure that its operator may retry is no result.
     pub result: Option<JobResult>,
     /// Whether it will succeed, if that is decided while its last pods end.
     pub decided_outcome: Option<bool>,
-    /// An evicted job keeps its quota for as long as this holds.
+    /// Whether any pod is pending or running. An evicted job keeps its quota for as long as this holds.
     pub has_active_pods: bool,
-    /// What `waitForPodsReady` waits for.
+    /// With the setting `waitForPodsReady`, a job is evicted if this takes too long to hold.
     pub has_all_pods_ready: bool,
     /// For each pod set, how many pods are done and will not be replaced. Their quota goes back early.
     pub reclaimable: Vec<ReclaimablePod>,

@@ -24,10 +24,7 @@ pub fn of(kind: &Kind) -> Result<Vec<Value>> {
 fn real(folder: &Path, resource: Resource) -> Result<Value> {
     let file = folder.join(format!("{}_{}.yaml", resource.group(), resource.plural));
     let yaml = std::fs::read_to_string(&file).with_context(|| {
-        format!(
-            "cannot read {}; a sample that has no real CRD must say `crd: Crd::MinimalOnly`",
-            file.display()
-        )
+        format!("cannot read {}; a sample that has no real CRD starts from `Kind::new`", file.display())
     })?;
     serde_saphyr::from_str(&yaml).with_context(|| format!("cannot parse {}", file.display()))
 }

@@ -58,7 +58,7 @@ pub enum Outcome {
 }
 
 impl Kind {
-    /// A kind that an operator defines.
+    /// A kind that an operator defines. Its CRD is generated.
     pub fn new(framework: &'static str, resource: Resource) -> Self {
         Self {
             framework,
@@ -66,12 +66,17 @@ impl Kind {
             spec: json!({}),
             operator: Operator::Kubelet,
             suspend_path: "/spec/suspend",
-            crd: Crd::RealOrMinimal,
+            crd: Crd::MinimalOnly,
             spec_schema: json!({}),
             other_crds: Vec::new(),
             on_every_cluster: Vec::new(),
             pod_group_size: None,
         }
+    }
+
+    /// The same, for a kind whose real CRD is in the folder that `MKHUB_OPERATOR_CRDS` names.
+    pub fn with_real_crd(framework: &'static str, resource: Resource) -> Self {
+        Self { crd: Crd::RealOrMinimal, ..Self::new(framework, resource) }
     }
 
     /// One of Kubernetes' own.

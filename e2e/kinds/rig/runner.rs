@@ -12,6 +12,7 @@ use multikueue_hub::sandbox::Sandbox;
 use super::Fleet;
 use super::prelude::*;
 use crate::harness::{Runner, catch_panic, evidence_folder};
+use crate::kinds::coverage::check_manifests;
 
 /// Per fleet. Each test polls the API servers, so more would slow all of them down.
 const TESTS_AT_ONCE: usize = 8;
@@ -35,6 +36,7 @@ pub fn trials(runner: &Arc<Runner>, arguments: &Arguments, mut tests: Vec<Test>)
 }
 
 async fn run_all(tests: &[Test]) -> Result<Results> {
+    check_manifests()?;
     let mut runs = Vec::new();
     // One after the other, since an API server that is starved of CPU while it starts gives up.
     for fleet in Fleet::ALL {

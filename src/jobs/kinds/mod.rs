@@ -12,6 +12,8 @@ use super::JobKind;
 mod appwrapper;
 pub(super) mod batch;
 mod deployment;
+#[cfg(test)]
+mod example;
 mod external;
 mod jobset;
 mod kubeflow;
@@ -24,6 +26,7 @@ mod tests;
 mod trainjob;
 
 /// Every kind that mkhub can queue and dispatch, in the order in which messages and manifests list them.
+/// Nothing else depends on the order, so a new kind can go last.
 /// [`External`] is not among them, as those kinds come from the configuration.
 pub static KINDS: &[&dyn JobKind] = &[
     &batch::BatchJob,

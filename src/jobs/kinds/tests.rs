@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::example::ExampleJob;
 use super::{KINDS, Pod};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, PodSet, Time, keys};
 use crate::jobs::{Injection, Job, JobKind, JobResult};
 
 fn kind(name: &str) -> &'static dyn JobKind {
-    KINDS.iter().copied().find(|kind| kind.resource().kind == name).unwrap()
+    let mut kinds = KINDS.iter().copied().chain([&ExampleJob as &dyn JobKind]);
+    kinds.find(|kind| kind.resource().kind == name).unwrap_or_else(|| panic!("add {name} to `KINDS`"))
 }
 
 fn template() -> Value {
@@ -31,36 +33,97 @@ fn runtime() -> Value {
     json!({"mlPolicy": {"numNodes": 2}, "template": {"spec": {"replicatedJobs": steps}}})
 }
 
-/// For each kind that is suspended as a whole: its name, a job's `spec`, and the names and counts of that
-/// job's pod sets. A sample is all it takes to put a kind through the tests that loop over them.
-fn samples() -> Vec<(&'static str, Value, &'static str)> {
+/// A job of one kind. It is all that it takes to put the kind through the tests that loop over them.
+struct Sample {
+    kind: &'static str,
+    spec: Value,
+    /// The names and counts that its pod sets must have.
+    pod_sets: &'static str,
+    /// The status that its operator writes once all its pods are ready.
+    running: Value,
+}
+
+/// One for each kind that is suspended as a whole.
+fn samples() -> Vec<Sample> {
     let role = |replicas: i32| json!({"replicas": replicas, "template": template()});
+    let holding =
+        |types: &[&str]| Vec::from_iter(types.iter().map(|it| json!({"type": it, "status": "True"})));
+    let jobs = |name: &str, count: i32| json!({"name": name, "active": count, "ready": count});
+    let kubeflow = |kind, field: &str, roles: &Value, pod_sets| Sample {
+        kind,
+        spec: json!({field: roles}),
+        pod_sets,
+        running: json!({"replicaStatuses": {"Worker": {"active": 2}}, "conditions": holding(&["Running"])}),
+    };
     let pair = json!({"Worker": role(3), "Master": role(1)});
     let replicated = json!({"name": "a", "replicas": 3, "template": {"spec": {"parallelism": 4, "completions": 2, "template": template()}}});
     let wrapped = json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": role(5)});
     let declared = json!({"podSets": [{"path": "template.list[1].template", "replicas": 2}], "template": {"list": [0, role(9)]}});
     vec![
-        ("Job", json!({"parallelism": 2, "template": template()}), "main=2"),
-        ("JobSet", json!({"replicatedJobs": [replicated]}), "a=6"),
-        ("PyTorchJob", json!({"pytorchReplicaSpecs": pair}), "master=1 worker=3"),
-        ("XGBoostJob", json!({"xgbReplicaSpecs": pair}), "master=1 worker=3"),
-        ("PaddleJob", json!({"paddleReplicaSpecs": pair}), "master=1 worker=3"),
-        ("JAXJob", json!({"jaxReplicaSpecs": {"Worker": role(2)}}), "worker=2"),
-        (
+        Sample {
+            kind: "ExampleJob",
+            spec: json!({"leader": {"template": template()}, "workers": {"count": 3, "template": template()}}),
+            pod_sets: "leader=1 workers=3",
+            running: json!({"phase": "Running", "activePods": 4, "readyPods": 4}),
+        },
+        Sample {
+            kind: "Job",
+            spec: json!({"parallelism": 2, "template": template()}),
+            pod_sets: "main=2",
+            running: json!({"active": 2, "ready": 2}),
+        },
+        Sample {
+            kind: "JobSet",
+            spec: json!({"replicatedJobs": [replicated]}),
+            pod_sets: "a=6",
+            running: json!({"replicatedJobsStatus": [jobs("a", 3)]}),
+        },
+        kubeflow("PyTorchJob", "pytorchReplicaSpecs", &pair, "master=1 worker=3"),
+        kubeflow("XGBoostJob", "xgbReplicaSpecs", &pair, "master=1 worker=3"),
+        kubeflow("PaddleJob", "paddleReplicaSpecs", &pair, "master=1 worker=3"),
+        kubeflow("JAXJob", "jaxReplicaSpecs", &json!({"Worker": role(2)}), "worker=2"),
+        kubeflow(
             "TFJob",
-            json!({"tfReplicaSpecs": {"Evaluator": role(1), "PS": role(2), "Chief": role(1)}}),
+            "tfReplicaSpecs",
+            &json!({"Evaluator": role(1), "PS": role(2), "Chief": role(1)}),
             "chief=1 ps=2 evaluator=1",
         ),
-        (
+        kubeflow(
             "MPIJob",
-            json!({"mpiReplicaSpecs": {"Launcher": role(1), "Worker": role(4)}}),
+            "mpiReplicaSpecs",
+            &json!({"Launcher": role(1), "Worker": role(4)}),
             "launcher=1 worker=4",
         ),
-        ("TrainJob", json!({"runtimeRef": {"name": "torch"}, "trainer": {"numNodes": 8}}), "data=1 node=8"),
-        ("RayJob", json!({"rayClusterSpec": ray_cluster()}), "head=1 small=6 submitter=1"),
-        ("RayCluster", ray_cluster(), "head=1 small=6"),
-        ("RayService", json!({"rayClusterConfig": ray_cluster()}), "head=1 small=6"),
-        ("AppWrapper", json!({"components": [{"template": wrapped}, declared]}), "train-0=5 train-1=2"),
+        Sample {
+            kind: "TrainJob",
+            spec: json!({"runtimeRef": {"name": "torch"}, "trainer": {"numNodes": 8}}),
+            pod_sets: "data=1 node=8",
+            running: json!({"jobsStatus": [jobs("data", 1), jobs("node", 1)]}),
+        },
+        Sample {
+            kind: "RayJob",
+            spec: json!({"rayClusterSpec": ray_cluster()}),
+            pod_sets: "head=1 small=6 submitter=1",
+            running: json!({"jobDeploymentStatus": "Running", "rayClusterStatus": {"state": "ready"}}),
+        },
+        Sample {
+            kind: "RayCluster",
+            spec: ray_cluster(),
+            pod_sets: "head=1 small=6",
+            running: json!({"state": "ready"}),
+        },
+        Sample {
+            kind: "RayService",
+            spec: json!({"rayClusterConfig": ray_cluster()}),
+            pod_sets: "head=1 small=6",
+            running: json!({"conditions": holding(&["Ready"])}),
+        },
+        Sample {
+            kind: "AppWrapper",
+            spec: json!({"components": [{"template": wrapped}, declared]}),
+            pod_sets: "train-0=5 train-1=2",
+            running: json!({"phase": "Running", "conditions": holding(&["QuotaReserved", "PodsReady"])}),
+        },
     ]
 }
 
@@ -75,17 +138,24 @@ fn job(spec: Value) -> Value {
 fn every_kind_that_is_suspended_as_a_whole_has_a_sample() {
     for kind in KINDS.iter().filter(|kind| kind.shape().is_suspended_by_mkhub()) {
         let name = kind.resource().kind;
-        assert!(samples().iter().any(|sample| sample.0 == name), "add a {name} to `samples` in {}", file!());
+        assert!(
+            samples().iter().any(|sample| sample.kind == name),
+            "add a {name} to `samples` in {}",
+            file!()
+        );
     }
 }
 
 #[test]
 fn every_kind_has_a_row_in_the_docs() {
     let page = include_str!("../../../docs/kinds.md");
-    let has_row =
-        |name: &str| page.lines().any(|line| line.starts_with('|') && line.contains(&format!("`{name}`")));
-    let missing = Vec::from_iter(KINDS.iter().map(|kind| kind.framework()).filter(|name| !has_row(name)));
-    assert!(missing.is_empty(), "docs/kinds.md needs a table row for each of `{}`", missing.join("`, `"));
+    for kind in KINDS {
+        let resource = kind.resource();
+        let start = format!("| {}", resource.kind);
+        let names = format!(" | `{}` | `{}` |", resource.api_version, kind.framework());
+        let has_row = page.lines().any(|line| line.starts_with(&start) && line.contains(&names));
+        assert!(has_row, "the table in docs/kinds.md needs a row that begins: {start}{names}");
+    }
 }
 
 #[test]
@@ -101,7 +171,7 @@ fn no_two_kinds_share_a_name() {
 
 #[test]
 fn pod_sets_have_kueues_order_names_and_counts() {
-    for (name, spec, expected) in samples() {
+    for Sample { kind: name, spec, pod_sets: expected, .. } in samples() {
         let sources = kind(name).pod_set_sources(&job(spec), &runtime());
         assert_eq!(
             Vec::from_iter(sources.iter().map(|source| format!("{}={}", source.name, source.count)))
@@ -114,7 +184,7 @@ fn pod_sets_have_kueues_order_names_and_counts() {
 
 #[test]
 fn a_copy_is_the_same_before_and_after_the_manager_has_started_the_job() {
-    for (name, spec, _) in samples() {
+    for Sample { kind: name, spec, .. } in samples() {
         let (kind, mut waiting) = (kind(name), job(spec));
         kind.hold(&mut waiting);
         let sources = kind.pod_set_sources(&waiting, &runtime());
@@ -141,8 +211,42 @@ fn a_copy_is_the_same_before_and_after_the_manager_has_started_the_job() {
 }
 
 #[test]
+fn pods_are_active_and_ready_while_a_job_runs_and_neither_once_it_has_stopped() {
+    for Sample { kind: name, spec, running, .. } in samples() {
+        let (kind, mut json) = (kind(name), job(spec));
+        let pods = |json: &Value| {
+            let progress = kind.progress(json);
+            assert_eq!(progress.result, None, "{name}: {json}");
+            (progress.has_active_pods, progress.has_all_pods_ready)
+        };
+        assert_eq!(pods(&json), (false, false), "{name}: `progress` of a job without a status");
+        json["status"] = running;
+        assert_eq!(pods(&json), (true, true), "{name}: `progress` of the sample's `running` status");
+        json["status"] = kind.stopped_status(&json, Time::default());
+        assert_eq!(pods(&json), (false, false), "{name}: `progress` of what `stopped_status` writes");
+    }
+}
+
+#[test]
+fn a_job_is_federated_unless_a_third_controller_manages_it() {
+    for Sample { kind: name, spec, .. } in samples() {
+        let kind = kind(name);
+        assert!(!kind.native_controller().is_empty(), "{name}: `native_controller` must name its operator");
+        for (controller, expected) in
+            [(None, true), (Some(kind.native_controller()), true), (Some("a.io/b"), false)]
+        {
+            let mut json = job(spec.clone());
+            json.put(kind.managed_by_path(), controller);
+            kind.set_federated(&mut json, true);
+            assert_eq!(kind.is_federated(&json), expected, "{name} that is managed by {controller:?}");
+        }
+    }
+}
+
+#[test]
 fn a_status_that_the_hub_makes_up_reads_as_meant() {
-    for (name, spec, _) in samples().into_iter().filter(|(name, ..)| !NEVER_ENDING.contains(name)) {
+    for Sample { kind: name, spec, .. } in samples().into_iter().filter(|it| !NEVER_ENDING.contains(&it.kind))
+    {
         for succeeded in [true, false] {
             let (kind, mut json) = (kind(name), job(spec.clone()));
             json["status"] = kind.finished_status(
