@@ -39,10 +39,12 @@ pub enum Cause {
     Unconsidered,
 }
 
+const CLOSED: &[&str] = &["is cordoned", "is being drained", "is out of service"];
+
 /// The first that matches decides, so a cause comes before what merely follows from it.
 const PHRASES: [(Cause, &[&str]); 28] = [
     (Cause::Deactivated, &["deactivated the Workload", "is deactivated"]),
-    (Cause::WorkerClosed, &["is cordoned", "is being drained", "is out of service"]),
+    (Cause::WorkerClosed, CLOSED),
     (Cause::ClusterSelector, &["cluster-selector"]),
     (Cause::OwnGateClosed, &["own gate forbids"]),
     (Cause::Preempting, &["would preempt", "is preempting", AWAITS_VICTIMS]),
@@ -73,6 +75,9 @@ const PHRASES: [(Cause, &[&str]); 28] = [
 
 impl Cause {
     pub fn of(message: &str) -> Option<Self> {
+        // What follows one of these is a person's note, which could say anything.
+        let closing = CLOSED.iter().filter_map(|phrase| Some(message.find(phrase)? + phrase.len())).min();
+        let message = closing.and_then(|end| message.get(..end)).unwrap_or(message);
         let is_in_it = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
         PHRASES.iter().find(|(_, phrases)| is_in_it(phrases)).map(|(cause, _)| *cause)
     }
@@ -101,7 +106,7 @@ mod tests {
             (
                 Cause::WorkerClosed,
                 &[
-                    &Worker::Cordoned { why: text() },
+                    &Worker::Cordoned { why: "the old pool is deactivated".into() },
                     &Worker::Draining { why: text() },
                     &Worker::OutOfService { why: text() },
                 ],

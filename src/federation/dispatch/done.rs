@@ -164,7 +164,7 @@ impl Dispatch<'_> {
         let host = match self.check_visibility(placement) {
             Visibility::Up(host) => host,
             Visibility::Lost => return true,
-            Visibility::Silent => {
+            Visibility::Unseen => {
                 self.is_out_of_reach = true;
                 return false;
             }

@@ -7,14 +7,18 @@
 //!    └──────────┴──── back) Stopping ─────────┘  a newer winner is stored)
 //! ```
 //!
-//! `phase` lists the phases, `next` tells which one a Workload is in, and `decide` runs it. Each has a
-//! file of its name. The phase follows from what is stored alone, so nothing happens on a worker before
-//! the manager holds the reason for it, and a hub may be killed between any two writes.
+//! `phase` lists these and the rarer phases, `next` tells which one a Workload is in, and `decide` runs it.
+//! The five above each have a file of their name. A job whose worker cannot be seen stays in its phase until
+//! `failover` gives the worker up.
+//!
+//! The phase follows from what is stored alone, so nothing happens on a worker before the manager holds the
+//! reason for it, and a hub may be killed between any two writes.
 
 mod decide;
 mod done;
 mod earlier_run;
 mod edits;
+mod failover;
 mod found;
 mod given_up;
 mod lost_runs;

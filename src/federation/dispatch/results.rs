@@ -125,7 +125,7 @@ impl<'a> Dispatch<'a> {
         let visibility =
             view.placement.as_ref().filter(|it| it.is_live()).map(|it| self.check_visibility(it));
         let copy = match visibility {
-            Some(Visibility::Silent) => return,
+            Some(Visibility::Unseen) => return,
             Some(Visibility::Up(host)) => view.copy::<Job>(&host, CopyRole::Placed),
             Some(Visibility::Lost) | None => None,
         };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::phase::Running;
+use super::state::JobSent;
 use super::step::Dispatch;
 use super::visibility::Visibility;
 use crate::api::{CheckState, Placement, Request, RetryReason, Site, Target, WorkerReason, Workload, keys};
@@ -30,7 +31,7 @@ impl Dispatch<'_> {
         match self.check_visibility(placement) {
             Visibility::Up(host) if is_growing => self.grow(placement, &host),
             Visibility::Up(host) => self.follow(placement, &host, running),
-            Visibility::Silent => {}
+            Visibility::Unseen => {}
             Visibility::Lost => self.fail_check(&RetryReason::WorkerLost),
         }
     }
@@ -163,7 +164,7 @@ impl Dispatch<'_> {
             view.stamp(&placement.cluster, placement.attempt),
             view.context,
         );
-        self.state.job.sent = Some((placement.attempt, true));
+        self.state.job.sent = Some((placement.attempt, JobSent::Possibly));
         stamp_fingerprints(&mut body);
         let creation = Request::create(target.resource, target.key.clone(), body);
         if let Err(why) = self.state.replies.create(creation.on_worker(host), self.plan) {

@@ -43,13 +43,20 @@ pub(super) struct UnfinishedJob {
     /// By the original's UID: the job copies that have been seen, and so must not be created again.
     pub seen_copies: BTreeMap<String, SeenCopy>,
     /// The attempt whose winner this hub chose, and whether the job may have been sent there.
-    pub sent: Option<(i64, bool)>,
+    pub sent: Option<(i64, JobSent)>,
     /// The attempt whose copies this hub has begun to delete.
     pub stopped_attempt: Option<i64>,
     /// Since when the hub has tried to record a lost run on the job.
     pub recording_since: Option<Time>,
     /// The pods of runs that the manager had no record of.
     pub earlier_pods: PodSearches,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum JobSent {
+    Never,
+    /// A request that got no answer may have created the copy too.
+    Possibly,
 }
 
 pub(super) struct SeenCopy {

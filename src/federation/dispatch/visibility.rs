@@ -1,12 +1,12 @@
-//! Whether the hub can see a job's run, and for how long it waits if it cannot.
+//! Whether the hub can see a job's run, and the record of why and since when it cannot. `failover` says how
+//! long the job then waits.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::step::Dispatch;
 use crate::api::{
-    CheckMessage, CheckState, ClusterQueue, Event, Failover, Meta, Placement, PlacementState, Resource,
-    UnseenReason, Workload, given_up,
+    CheckMessage, CheckState, Event, Placement, PlacementState, Resource, UnseenReason, Workload, given_up,
 };
 use crate::federation::copies::host::{VerifiedHost, identify};
 use crate::federation::copies::remote_copy::CopyRole;
@@ -20,7 +20,7 @@ const REREAD_PERIOD: Duration = Duration::from_secs(15);
 pub(super) enum Visibility {
     Up(Arc<str>),
     /// The job may be running there.
-    Silent,
+    Unseen,
     /// Someone has chosen that it may start elsewhere all the same.
     Lost,
 }
@@ -32,7 +32,7 @@ impl Dispatch<'_> {
         let (visibility, state) = match self.look(placement) {
             _ if view.is_host_out_of_service() => (Visibility::Lost, PlacementState::Lost),
             Ok(Some(host)) => (Visibility::Up(host), PlacementState::Assigned),
-            Ok(None) => (Visibility::Silent, placement.state),
+            Ok(None) => (Visibility::Unseen, placement.state),
             Err(unseen) => {
                 let health = view.host.and_then(|host| view.fleet.get(host)).map(|remote| &remote.health);
                 // Time spent waiting for a reason that never runs out must not count towards one that does.
@@ -42,16 +42,9 @@ impl Dispatch<'_> {
                     placement.awaited().filter(|(_, earlier)| is_timed(*earlier) || !is_timed(unseen));
                 let since = since.map(|(since, _)| since);
                 let since = since.or(health.and_then(|health| health.away_since())).unwrap_or(now);
-                let timeout = view.context.config.multi_kueue.worker_lost_timeout;
-                let is_overdue = match unseen {
-                    UnseenReason::Unreachable => health.is_some_and(|health| health.is_lost()),
-                    UnseenReason::KindUnserved => self.plan.has_elapsed(since, timeout, now),
-                    // The worker may be in the best of health, and so may the job.
-                    _ => false,
-                };
-                match is_overdue && self.may_fail_over(placement) {
+                match self.fails_over(placement, unseen, since) {
                     true => (Visibility::Lost, PlacementState::Lost),
-                    false => (Visibility::Silent, PlacementState::Unseen(since, unseen)),
+                    false => (Visibility::Unseen, PlacementState::Unseen(since, unseen)),
                 }
             }
         };
@@ -106,26 +99,6 @@ impl Dispatch<'_> {
         // A hub that has just started has not read them yet.
         let was_unlabelled = placement.awaited().is_some_and(|(_, why)| why == UnseenReason::OtherOrigin);
         Ok((!was_unlabelled || self.are_all_read(&targets)).then(|| host.clone()))
-    }
-
-    /// A value that got past the webhook counts as `never`, which cannot run a job twice.
-    fn may_fail_over(&self, placement: &Placement) -> bool {
-        let (view, store) = (self.view, self.view.context.store);
-        // The reason to stop the copy must outlast any timeout.
-        let Some(job) = view.job().filter(|job| !job.metadata.is_deleting()) else { return false };
-        let queue = view.workload.status.cluster_queue().or_else(|| {
-            store.local_queue_of(view.workload).and_then(|local| local.spec.cluster_queue.as_deref())
-        });
-        let queue = queue.and_then(|name| store.named::<ClusterQueue>(name));
-        let choice = |meta: &Meta| meta.failover().unwrap_or(Some(Failover::Never));
-        match choice(&job.metadata).or_else(|| choice(&queue?.metadata)) {
-            Some(choice) => choice == Failover::Always,
-            None => {
-                view.context.config.multi_kueue.fails_over
-                    || job.is_of_deployment()
-                    || self.state.job.sent == Some((placement.attempt, false))
-            }
-        }
     }
 
     pub(super) fn show_visibility(&mut self, placement: &Placement) {

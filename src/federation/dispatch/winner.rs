@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::state::JobSent;
 use super::step::Dispatch;
 use crate::api::{
     CheckMessage, CheckState, DelayedTopologyRequestState, Event, Placement, PlacementState, Resource,
@@ -20,8 +21,8 @@ impl Dispatch<'_> {
         }
         let may_have_job = view.copy::<Job>(winner, CopyRole::Candidate).is_some()
             || view.job().is_some_and(Job::has_many_workloads)
-            || self.state.job.sent == Some((attempt, true));
-        self.state.job.sent = Some((attempt, may_have_job));
+            || self.state.job.sent == Some((attempt, JobSent::Possibly));
+        self.state.job.sent = Some((attempt, if may_have_job { JobSent::Possibly } else { JobSent::Never }));
         self.assign(&Placement { cluster: winner.to_string(), attempt, state: PlacementState::Assigned });
     }
 

@@ -2,8 +2,8 @@
 
 pub mod backoff;
 pub mod best_fit;
+pub mod check_message;
 pub mod eligibility;
-pub mod explain;
 pub mod nominate;
 pub mod offers;
 pub mod selectors;

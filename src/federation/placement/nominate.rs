@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::best_fit::additions;
-use super::explain::why_unadmitted;
+use super::check_message::why_unadmitted;
 use super::offers::OfferHistory;
 use crate::api::{CheckMessage, Plan, Time, Workload, WorkloadStatus, keys};
 use crate::config::Dispatcher;

@@ -85,7 +85,8 @@ fn wanted_group(
     let (mut sums, mut is_complete) = (Amounts::new(), true);
     for name in list.spec.clusters.iter().filter(|name| why_drained(store, name).is_none()) {
         // An absent worker's jobs hold the manager's quota until they fail over, so it counts until then.
-        let counts = |remote: &&WorkerCluster| !(remote.health.is_lost() && config.multi_kueue.fails_over);
+        let counts =
+            |remote: &&WorkerCluster| !(remote.health.is_timed_out() && config.multi_kueue.fails_over);
         let Some(remote) = fleet.get(name.as_str()).filter(counts) else {
             continue;
         };

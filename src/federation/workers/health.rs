@@ -30,7 +30,7 @@ pub struct Health {
     /// When these credentials came into use.
     tried_since: Time,
     is_away: bool,
-    is_lost: bool,
+    is_timed_out: bool,
     /// These credentials turned out to lead back to the manager.
     is_manager: bool,
     recent_reports: u32,
@@ -54,8 +54,9 @@ impl Health {
         self.link == Link::Connecting
     }
 
-    pub fn is_lost(&self) -> bool {
-        self.is_lost
+    /// Whether it has been out of reach for `workerLostTimeout`. Only jobs that may fail over then leave it.
+    pub fn is_timed_out(&self) -> bool {
+        self.is_timed_out
     }
 
     /// Whether it is being connected to for the first time.
@@ -86,7 +87,7 @@ impl Health {
 
     /// Changes whenever the worker's jobs must be looked at again.
     pub fn summary(&self) -> [bool; 5] {
-        [self.is_connected(), self.is_new(), self.is_steady(), self.is_away, self.is_lost]
+        [self.is_connected(), self.is_new(), self.is_steady(), self.is_away, self.is_timed_out]
     }
 
     pub fn recognise_manager(&mut self) {
@@ -98,10 +99,11 @@ impl Health {
         match link {
             Link::Up => {
                 self.up_since = self.up_since.filter(|_| self.is_connected()).or(Some(now));
-                (self.down_since, self.failing_since, self.is_away, self.is_lost) = (None, None, false, false)
+                (self.down_since, self.failing_since, self.is_away, self.is_timed_out) =
+                    (None, None, false, false)
             }
             Link::Connecting => {
-                (self.recent_reports, self.failing_since, self.is_lost, self.tried_since) =
+                (self.recent_reports, self.failing_since, self.is_timed_out, self.tried_since) =
                     (0, None, false, now)
             }
             Link::Failed { .. } | Link::Unusable { .. } => {
@@ -114,7 +116,7 @@ impl Health {
 
     /// Failures seen while the hub was itself cut off say nothing about the worker.
     pub fn distrust_failures(&mut self) {
-        (self.failing_since, self.is_lost) = (None, false);
+        (self.failing_since, self.is_timed_out) = (None, false);
     }
 
     /// Decides whether the worker is away or lost, and updates its conditions. `worker` is what it holds.
@@ -142,7 +144,7 @@ impl Health {
         };
         self.is_away =
             self.down_since.is_some_and(|since| plan.has_elapsed(since, BRIEF_OUTAGE.min(timeout), now));
-        self.is_lost =
+        self.is_timed_out =
             self.down_since.is_some_and(|since| plan.has_elapsed(since, timeout, now)) && has_tried;
         self.report(cluster, worker, stored, now, plan);
     }
@@ -262,12 +264,12 @@ mod tests {
             !step(&mut restarted, &mut cluster, false, at(5000)),
             "the same outage is not reported again"
         );
-        assert!(!restarted.is_lost());
+        assert!(!restarted.is_timed_out());
         step(&mut restarted, &mut cluster, false, at(5010));
-        assert!(restarted.is_lost());
+        assert!(restarted.is_timed_out());
         restarted.distrust_failures();
         step(&mut restarted, &mut cluster, false, at(5011));
-        assert!(!restarted.is_lost());
+        assert!(!restarted.is_timed_out());
     }
 
     #[test]
@@ -275,7 +277,7 @@ mod tests {
         let (mut health, mut cluster, mut writes) = (Health::default(), registered(), 0);
         for second in 0..3600 {
             writes += u32::from(step(&mut health, &mut cluster, second % 2 == 0, at(second)));
-            assert!(!health.is_lost());
+            assert!(!health.is_timed_out());
         }
         assert!((2..=70).contains(&writes), "{writes} writes");
     }

@@ -8,7 +8,7 @@ impl GaugeSources<'_> {
     pub(super) fn measure_workers(&self, series: &mut Series) {
         for (name, remote) in self.fleet {
             series.add(&own::WORKER_UP, &[name], remote.health.is_up().into());
-            series.add(&own::WORKER_LOST, &[name], remote.health.is_lost().into());
+            series.add(&own::WORKER_LOST, &[name], remote.health.is_timed_out().into());
             series.add(&own::WORKER_UNACCOUNTED, &[name], self.dispatches.unaccounted_on(name).count as f64);
             // A counter that starts at 1 shows no increase, so the first failover would raise no alert.
             for metric in [&own::WORKER_PLACED, &own::WORKER_COPIES, &own::WORKER_AWAITED, &own::FAILOVERS] {

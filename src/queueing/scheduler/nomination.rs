@@ -34,7 +34,7 @@ pub fn nominate(scheduler: &Scheduler, head: &Head) -> Nomination {
 fn still_awaited(scheduler: &Scheduler, head: &Head) -> Option<Nomination> {
     let awaited = head.awaited?;
     let still_leaving = |victim: &Victim| match scheduler.locations.get(victim.key())? {
-        WorkloadLocation::Holding(reservation) if !reservation.order.staying => {
+        WorkloadLocation::Holding(reservation) if !reservation.order.is_unevicted => {
             Some(Victim { reservation: reservation.clone(), ..*victim })
         }
         _ => None,

@@ -23,12 +23,13 @@ pub struct Reservation {
     pub preempted_by: Option<Arc<WorkloadId>>,
 }
 
-/// The least is preempted first.
+/// The order in which one queue's Workloads are preempted: the least goes first. The order of these fields
+/// is the policy, since `Ord` is derived.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct VictimOrder {
-    /// False once evicted. Waiting for such a Workload costs nobody anything.
-    pub staying: bool,
+    /// One that is leaving already goes first, since waiting for it costs nobody anything.
+    pub is_unevicted: bool,
     pub priority: i32,
     pub reserved_at: Reverse<Time>,
-    pub who: Arc<WorkloadId>,
+    pub workload: Arc<WorkloadId>,
 }

@@ -146,11 +146,11 @@ impl Scheduler {
         let admission = assignment.to_admission(self.tree.name(queue));
         let rank = &pending_id.rank;
         let order = VictimOrder {
-            staying: true,
+            is_unevicted: true,
             priority: rank.priority.0,
             // As it will read once it is stored, so that a restart does not change who is preempted.
             reserved_at: Reverse(now.whole_seconds()),
-            who: rank.who.clone(),
+            workload: rank.workload.clone(),
         };
         self.pending_queue(queue).remove(pending_id);
         self.add_reservation(Reservation {
@@ -160,7 +160,7 @@ impl Scheduler {
             charge: assignment.charge,
             preempted_by: None,
         });
-        Verdict::Reserve { key: rank.who.key.clone(), admission }
+        Verdict::Reserve { key: rank.workload.key.clone(), admission }
     }
 
     fn preempt(
@@ -170,13 +170,13 @@ impl Scheduler {
         nomination: Nomination,
         verdicts: &mut Vec<Verdict>,
     ) {
-        let preemptor = &pending_id.rank.who;
+        let preemptor = &pending_id.rank.workload;
         for victim in nomination.victims.iter().filter(|victim| victim.is_staying()) {
             let (key, reason) = (victim.key().clone(), victim.reason);
             verdicts.push(Verdict::Preempt { victim: key, preemptor: preemptor.key.clone(), reason });
             self.drop_reservation(&victim.reservation);
             let mut reservation = Reservation::clone(&victim.reservation);
-            reservation.order.staying = false;
+            reservation.order.is_unevicted = false;
             reservation.preempted_by = Some(preemptor.clone());
             self.add_reservation(reservation);
         }

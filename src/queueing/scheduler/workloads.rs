@@ -21,11 +21,11 @@ impl Scheduler {
         let rank = Rank {
             priority: Reverse(priority),
             timestamp,
-            who: Arc::new(WorkloadId { uid, key: key.clone() }),
+            workload: Arc::new(WorkloadId { uid, key: key.clone() }),
         };
         let mut same_entry = false;
         if let Some(WorkloadLocation::Waiting(queue, pending_id)) = self.locations.get(&key) {
-            same_entry = pending_id.rank.who == rank.who && self.tree.name(*queue) == cluster_queue;
+            same_entry = pending_id.rank.workload == rank.workload && self.tree.name(*queue) == cluster_queue;
             let old_demand = self.queues.get(queue).and_then(|queue| queue.pending_queue.demand(pending_id));
             if same_entry && pending_id.rank == rank && old_demand == Some(&demand) {
                 return;
@@ -40,15 +40,15 @@ impl Scheduler {
 
     pub fn set_reserved(&mut self, reserved: Reserved) {
         let Reserved { key, uid, cluster_queue, priority, timestamp, reserved_at, usage, evicted } = reserved;
-        let who = Arc::new(WorkloadId { uid, key });
-        let old = match self.locations.get(&who.key) {
+        let workload = Arc::new(WorkloadId { uid, key });
+        let old = match self.locations.get(&workload.key) {
             Some(WorkloadLocation::Holding(old))
-                if old.order.who == who && self.tree.name(old.queue) == cluster_queue =>
+                if old.order.workload == workload && self.tree.name(old.queue) == cluster_queue =>
             {
                 Some(old.clone())
             }
             _ => {
-                self.vacate(&who.key);
+                self.vacate(&workload.key);
                 None
             }
         };
@@ -57,7 +57,12 @@ impl Scheduler {
             .map(|(flavor, resource, amount)| (self.flavor_resources.get(flavor, resource), amount.into()));
         let reservation = Reservation {
             charge: charge.collect(),
-            order: VictimOrder { staying: !evicted, priority, reserved_at: Reverse(reserved_at), who },
+            order: VictimOrder {
+                is_unevicted: !evicted,
+                priority,
+                reserved_at: Reverse(reserved_at),
+                workload,
+            },
             queue: self.tree.hold(NodeKind::Queue, &cluster_queue),
             timestamp,
             preempted_by: old.as_ref().filter(|_| evicted).and_then(|old| old.preempted_by.clone()),
@@ -93,7 +98,7 @@ impl Scheduler {
             WorkloadLocation::Holding(reservation) => {
                 let root = self.tree.root(reservation.queue);
                 match &reservation.preempted_by {
-                    Some(preemptor) => self.history.record(root, preemptor, &reservation.order.who),
+                    Some(preemptor) => self.history.record(root, preemptor, &reservation.order.workload),
                     None => self.history.clear(root),
                 }
                 self.drop_reservation(&reservation);
@@ -125,7 +130,7 @@ impl Scheduler {
             .or_default()
             .reservations
             .insert(reservation.order.clone(), reservation.clone());
-        self.locations.insert(reservation.order.who.key.clone(), WorkloadLocation::Holding(reservation));
+        self.locations.insert(reservation.order.workload.key.clone(), WorkloadLocation::Holding(reservation));
     }
 
     /// Leaves the Workload's entry in `locations` to the caller, who replaces or has removed it.

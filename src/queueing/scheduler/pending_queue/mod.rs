@@ -24,7 +24,7 @@ use crate::quota::Demand;
 pub struct Rank {
     pub priority: Reverse<i32>,
     pub timestamp: Time,
-    pub who: Arc<WorkloadId>,
+    pub workload: Arc<WorkloadId>,
 }
 
 /// Finds one Workload in its [`PendingQueue`].

@@ -113,7 +113,8 @@ impl PendingQueue {
         class.to_notify.remove(pending_id);
         if let Some(told) = class.members.get_mut(pending_id).filter(|told| told.as_ref() != Some(reason)) {
             *told = Some(reason.clone());
-            verdicts.push(Verdict::Wait { key: pending_id.rank.who.key.clone(), reason: reason.clone() });
+            verdicts
+                .push(Verdict::Wait { key: pending_id.rank.workload.key.clone(), reason: reason.clone() });
         }
     }
 }

@@ -75,7 +75,7 @@ fn passes(search: &Search, view: &TreeView, sources: &[CandidateQueue]) -> &'sta
 }
 
 fn run_pass(search: &Search, sources: &[CandidateQueue], may_borrow: bool) -> Option<Vec<Victim>> {
-    // Each queue's candidates are already in order, so a heap of their fronts merges them.
+    // Each queue's candidates are already in `VictimOrder`, so a heap of their fronts merges them.
     let usable = |source: &CandidateQueue| {
         let only_yielding = may_borrow && source.class == VictimClass::BothBorrow;
         let candidates = search.candidates(source.queue);
@@ -85,7 +85,7 @@ fn run_pass(search: &Search, sources: &[CandidateQueue], may_borrow: bool) -> Op
     };
     let mut candidates: Vec<_> = sources.iter().map(usable).collect();
     let front = |reservation: &Reservation, index: usize| {
-        Reverse((reservation.order.staying, sources[index].class, reservation.order.clone(), index))
+        Reverse((reservation.order.is_unevicted, sources[index].class, reservation.order.clone(), index))
     };
     let mut next_victims: BinaryHeap<_> = candidates
         .iter_mut()

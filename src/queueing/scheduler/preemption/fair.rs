@@ -20,7 +20,7 @@ type NextVictims<'a> = BTreeMap<NodeId, &'a Arc<Reservation>>;
 struct VictimRank<'a> {
     share: Reverse<Share>,
     is_queue: bool,
-    staying: bool,
+    is_unevicted: bool,
     is_own_queue: bool,
     front: &'a VictimOrder,
 }
@@ -160,7 +160,7 @@ impl<'a> TreeWalk<'a> {
             (self.own_path.contains(&node) || self.view.borrows(node)).then(|| VictimRank {
                 share: Reverse(self.view.share(node)),
                 is_queue: self.tree.kind(node) == NodeKind::Queue,
-                staying: front.staying,
+                is_unevicted: front.is_unevicted,
                 is_own_queue: queue == self.search.head.queue,
                 front,
             })

@@ -1,4 +1,5 @@
 //! Finds the Workloads to evict so that a queue's head fits. Only the head's own queue sets the policy.
+//! `VictimOrder` in `../reservation.rs` says which of a queue's Workloads goes first.
 
 mod classic;
 mod fair;
@@ -22,11 +23,11 @@ pub struct Victim {
 impl Victim {
     /// Whether choosing it takes a new eviction.
     pub fn is_staying(&self) -> bool {
-        self.reservation.order.staying
+        self.reservation.order.is_unevicted
     }
 
     pub fn key(&self) -> &Key {
-        &self.reservation.order.who.key
+        &self.reservation.order.workload.key
     }
 }
 
@@ -72,7 +73,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// The queue's Workloads that the policy lets the head preempt and that hold something
-    /// contested, best victim first. It is lazy, since most searches need only the first few.
+    /// contested, in `VictimOrder`. It is lazy, since most searches need only the first few.
     fn candidates(&self, queue: NodeId) -> impl Iterator<Item = &Arc<Reservation>> {
         let highest = self.highest_victim_priority(queue);
         let queue = self.scheduler.queues.get(&queue).filter(|queue| queue.active_policy().is_some());
@@ -80,7 +81,7 @@ impl Search<'_> {
         let low_enough =
             move |reservation: &&Arc<Reservation>| i64::from(reservation.order.priority) <= highest;
         reservations
-            .take_while(move |reservation| !reservation.order.staying || low_enough(reservation))
+            .take_while(move |reservation| !reservation.order.is_unevicted || low_enough(reservation))
             .filter(low_enough)
             .filter(|reservation| self.is_candidate(reservation))
     }
@@ -107,7 +108,7 @@ impl Search<'_> {
         let is_peer = reservation.queue == self.head.queue && reservation.order.priority == rank.priority.0;
         (!is_peer || reservation.timestamp > rank.timestamp)
             && self.contested.iter().any(|&flavor_resource| reservation.charge.get(flavor_resource) > 0)
-            && self.scheduler.history.allows(self.head.root, &rank.who, &reservation.order.who)
+            && self.scheduler.history.allows(self.head.root, &rank.workload, &reservation.order.workload)
     }
 
     /// The other queues that borrow something contested, each with the position, on the path from
