@@ -6,7 +6,7 @@ use super::require;
 use crate::api::patch::{JsonPath, is_equivalent, label_path};
 use crate::api::{keys, names};
 use crate::config::Config;
-use crate::jobs::{Job, template};
+use crate::jobs::{Job, KINDS, template};
 
 /// The most that a Workload can hold.
 const MOST_POD_SETS: usize = 18;
@@ -35,7 +35,11 @@ pub fn validate_new_job(config: &Config, job: &Job, json: &Value) -> Result<(), 
     if job.metadata.is_marked(keys::ELASTIC_JOB) {
         let refusal = |why: &str| format!("annotation {}: {why}", keys::ELASTIC_JOB);
         require(config.gates.elastic_jobs, || refusal("the gate ElasticJobsViaWorkloadSlices is off"))?;
-        require(job.kind.can_be_elastic(), || refusal("mkhub scales only Jobs and RayClusters"))?;
+        require(job.kind.can_be_elastic(), || {
+            let elastic = KINDS.iter().filter(|kind| kind.can_be_elastic());
+            let names = Vec::from_iter(elastic.map(|kind| format!("{}s", kind.resource().kind)));
+            refusal(&format!("mkhub scales only {}", names.join(" and ")))
+        })?;
     }
     require(job.kind.pod_set_sources(json, &Value::Null).len() <= MOST_POD_SETS, || {
         format!("a job may have at most {MOST_POD_SETS} kinds of pod")
@@ -146,7 +150,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::jobs::KINDS;
 
     fn job(is_suspended: bool, labels: Value) -> Job {
         Job::decode(KINDS[0], &json!({"metadata": {"labels": labels}, "spec": {"suspend": is_suspended}}))
@@ -164,6 +167,16 @@ mod tests {
             default_job(&Config::default(), &job(false, json!({})), &mut json, None, true);
             assert_eq!(json, json!({"spec": {"suspend": true, "managedBy": expected}}));
         }
+    }
+
+    #[test]
+    fn a_kind_that_cannot_be_elastic_is_told_which_can() {
+        let (mut config, json) =
+            (Config::default(), json!({"metadata": {"annotations": {keys::ELASTIC_JOB: "true"}}}));
+        config.gates.elastic_jobs = true;
+        let rigid = KINDS.iter().find(|kind| !kind.can_be_elastic()).unwrap();
+        let why = validate_new_job(&config, &Job::decode(*rigid, &json).unwrap(), &json).unwrap_err();
+        assert!(why.contains("mkhub scales only Jobs and RayClusters"), "{why}");
     }
 
     #[test]
