@@ -32,9 +32,7 @@ impl OwnerIndex {
     }
 
     pub fn workloads_of<'a>(&self, store: &'a Store, job: &Job) -> Vec<&'a Workload> {
-        let is_owned = |workload: &&Workload| {
-            workload.metadata.owner_references.iter().any(|owner| owner.uid == job.metadata.uid)
-        };
+        let is_owned = |workload: &&Workload| workload.metadata.is_owned_by(&job.metadata.uid);
         self.workloads
             .get(&Task { resource: job.resource(), key: job.metadata.key() })
             .filter_map(|key| store.get(key))

@@ -7,7 +7,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::state::JobState;
-use crate::api::{EvictionReason, LocalQueue, Time, Workload, keys};
+use crate::api::{EvictionReason, Time, Workload, keys};
 use crate::store::Store;
 
 pub struct QueueOrder<'a> {
@@ -69,7 +69,7 @@ impl fmt::Display for Position {
 }
 
 pub fn cluster_queue<'a>(store: &'a Store, workload: &'a Workload) -> Option<&'a str> {
-    let by_local_queue = || store.get::<LocalQueue>(&workload.local_queue())?.spec.cluster_queue.as_deref();
+    let by_local_queue = || store.cluster_queue_of(workload);
     workload.status.cluster_queue().or_else(by_local_queue)
 }
 

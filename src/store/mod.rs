@@ -64,6 +64,11 @@ impl Store {
         typed(self.find_in(Resource::LOCAL_QUEUE, &workload.metadata.namespace, name)?)
     }
 
+    /// The name of the ClusterQueue that the Workload's LocalQueue leads to.
+    pub fn cluster_queue_of(&self, workload: &Workload) -> Option<&str> {
+        self.local_queue_of(workload)?.spec.cluster_queue.as_deref()
+    }
+
     /// Whether anything of the job's kind has its name, readable or not.
     pub fn has_namesake(&self, job: &Job) -> bool {
         self.find_in(job.resource(), &job.metadata.namespace, &job.metadata.name).is_some()

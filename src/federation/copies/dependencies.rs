@@ -196,7 +196,7 @@ impl Delivery<'_> {
     ) -> Option<Request> {
         let (resource, view) = (target.resource, self.view);
         let meta = Meta::deserialize(held.at("/metadata")).unwrap_or_default();
-        if meta.owner_references.iter().any(|owner| owner.uid == copy.metadata.uid) {
+        if meta.is_owned_by(&copy.metadata.uid) {
             return None;
         }
         let exists = |owner: &&OwnerReference| {

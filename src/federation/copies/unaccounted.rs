@@ -41,8 +41,7 @@ fn shows_a_run(worker: &Store, copies: &[&RemoteCopy]) -> bool {
     let has_started_workload =
         copies.iter().any(|copy| !copy.is_job() && copy.workload().is_none_or(is_started));
     let runs = |job: &Job| {
-        let is_its =
-            |group: &Workload| group.metadata.owner_references.iter().any(|it| it.uid == job.metadata.uid);
+        let is_its = |group: &Workload| group.metadata.is_owned_by(&job.metadata.uid);
         let owns_started =
             || worker.within(&job.metadata.namespace).any(|group| is_started(group) && is_its(group));
         has_started_workload || job.shape().is_running_copy(job, &owns_started)

@@ -122,6 +122,13 @@ impl<'a> WorkloadView<'a> {
         }
     }
 
+    /// Where all its copies would be on the worker: the job's, then the Workload's.
+    pub fn copy_targets(&self, worker: &Arc<str>) -> Vec<Target> {
+        let mut targets = self.job_targets(worker);
+        targets.push(self.workload_target(worker));
+        targets
+    }
+
     /// The kind of its job, if that is watched.
     pub fn kind(&self) -> Option<Resource> {
         let own = self.owner.job().and_then(|job| job.parts().next()).map(Job::resource);
@@ -231,7 +238,7 @@ impl<'a> WorkloadView<'a> {
     /// False only for a copy that names another job as its original.
     pub fn may_be_of_this_job(&self, copy: &Meta) -> bool {
         copy.annotation(keys::ORIGIN_UID).is_none_or(|uid| {
-            self.workload.metadata.owner_references.iter().any(|owner| owner.uid == uid)
+            self.workload.metadata.is_owned_by(uid)
                 || self.owner.job().into_iter().flat_map(Job::parts).any(|part| part.origin_uid() == uid)
         })
     }

@@ -192,7 +192,7 @@ impl<'a> Dispatch<'a> {
 
 /// A late request can make a deleted job copy anew, and that one never runs.
 fn owns(job: &Meta, workload: &Meta) -> bool {
-    workload.owner_references.iter().any(|owner| owner.uid == job.uid)
+    workload.is_owned_by(&job.uid)
 }
 
 /// The condition that holds the job's own success or failure.

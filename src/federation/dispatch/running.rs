@@ -48,8 +48,7 @@ impl Dispatch<'_> {
             return self.view.mirror_running(job, &mut self.state.job.rejected_status, self.plan);
         }
         let Some(copy) = view.copy::<Workload>(host, CopyRole::Placed) else {
-            let mut targets = view.job_targets(host);
-            targets.push(view.workload_target(host));
+            let targets = view.copy_targets(host);
             if self.are_all_read(&targets) {
                 self.fail_check(&RetryReason::CopyGone);
             }

@@ -44,8 +44,7 @@ impl Dispatch<'_> {
             (*stopping, self.state.replies) = Default::default();
             return self.explain_stop(&CheckMessage::RemovingCopy(&placement.cluster));
         }
-        let mut targets = view.job_targets(&host);
-        targets.push(view.workload_target(&host));
+        let targets = view.copy_targets(&host);
         if !self.are_all_read(&targets) {
             return;
         }

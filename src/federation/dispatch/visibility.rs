@@ -70,8 +70,7 @@ impl Dispatch<'_> {
         if view.why_unserved(host).is_some() {
             return Err(UnseenReason::KindUnserved);
         }
-        let mut targets = view.job_targets(host);
-        targets.push(view.workload_target(host));
+        let targets = view.copy_targets(host);
         let mut held = targets.iter().filter_map(|target| remote.store.find(target.resource, &target.key));
         if held.any(|copy| typed::<Job>(copy).is_none() && typed::<Workload>(copy).is_none()) {
             return Err(UnseenReason::Unreadable);

@@ -82,7 +82,7 @@ impl Meter {
             *self.attempt.get_or_insert(false) |= matches!(verdict, Verdict::Reserve { .. });
             if let Verdict::Preempt { preemptor, reason, .. } = verdict
                 && let Some(queue) =
-                    store.get(preemptor).and_then(|workload| cluster_queue_of(store, workload))
+                    store.get(preemptor).and_then(|workload| store.cluster_queue_of(workload))
             {
                 self.series.add(&kueue::PREEMPTIONS, &[queue, reason.as_str()], 1.0);
             }
@@ -132,7 +132,7 @@ impl Meter {
     fn count_queueing(&mut self, context: Context, scheduler: &Scheduler, transition: &Transition) {
         let (store, Transition { old, new, .. }) = (context.store, transition);
         let held = new.status.cluster_queue().or(old.status.cluster_queue());
-        let Some(cluster) = held.or_else(|| cluster_queue_of(store, new)) else { return };
+        let Some(cluster) = held.or_else(|| store.cluster_queue_of(new)) else { return };
         let local = Some(new.local_queue())
             .filter(|key| store.get(key).is_some_and(|queue| meters_local_queue(context.config, queue)));
         let series = &mut self.series;
@@ -161,9 +161,4 @@ impl Meter {
             self.series.add(&own::FAILOVERS, &[&placement.cluster], 1.0);
         }
     }
-}
-
-/// The ClusterQueue that the Workload's LocalQueue leads to.
-fn cluster_queue_of<'a>(store: &'a Store, workload: &Workload) -> Option<&'a str> {
-    store.local_queue_of(workload)?.spec.cluster_queue.as_deref()
 }

@@ -1,6 +1,6 @@
 //! How a job's objects relate to its Workloads and pods. Many kinds share one shape.
 //!
-//! Code outside this folder never asks which shape a job has. It asks the shape a question.
+//! Where shapes behave differently, add a method to [`Shape`] rather than testing for one of them.
 
 mod elastic;
 mod external;
