@@ -8,7 +8,6 @@ use super::advice::advise;
 use super::amounts::{Gauges, queue_gauges, requests};
 use super::health::{HealthSummary, worker_gauges};
 use super::job::ListedJob;
-use super::position::cluster_queue;
 use super::state::{JobState, cluster_of, why};
 use super::waiting::WorkerWait;
 use crate::api::{Cause, CheckState, Shortage, WorkerReason, Workload, by_worker};
@@ -116,7 +115,7 @@ fn reasons(workload: &Workload, store: &Store) -> Vec<Reason> {
 fn room(workload: &Workload, cluster: Option<&str>, store: &Store) -> Option<Gauges> {
     let mut gauges = match cluster {
         Some(name) => worker_gauges(store.named(name)?),
-        None => queue_gauges(store.named(cluster_queue(store, workload)?)?, None),
+        None => queue_gauges(store.named(store.cluster_queue_of(workload)?)?, None),
     };
     let requests = requests([workload].into_iter());
     gauges.retain(|resource, _| requests.contains_key(resource));

@@ -31,7 +31,7 @@ impl<'a> QueueOrder<'a> {
     pub fn new(store: &'a Store, is_whole: bool) -> Self {
         let mut by_queue = HashMap::<_, Vec<_>>::new();
         for workload in store.all().filter(|workload| is_queued(workload)) {
-            if let Some(queue) = cluster_queue(store, workload) {
+            if let Some(queue) = store.cluster_queue_of(workload) {
                 by_queue.entry(queue).or_default().push(workload);
             }
         }
@@ -54,7 +54,7 @@ impl<'a> QueueOrder<'a> {
     }
 
     fn locate(&self, workload: &'a Workload) -> Option<(&[&'a Workload], usize)> {
-        let line = self.by_queue.get(cluster_queue(self.store, workload)?)?;
+        let line = self.by_queue.get(self.store.cluster_queue_of(workload)?)?;
         Some((line, line.binary_search_by_key(&rank(workload), |other| rank(other)).ok()?))
     }
 }
@@ -66,11 +66,6 @@ impl fmt::Display for Position {
             false => write!(f, "{}/{}", self.place, self.length),
         }
     }
-}
-
-pub fn cluster_queue<'a>(store: &'a Store, workload: &'a Workload) -> Option<&'a str> {
-    let by_local_queue = || store.cluster_queue_of(workload);
-    workload.status.cluster_queue().or_else(by_local_queue)
 }
 
 pub fn is_queued(workload: &Workload) -> bool {

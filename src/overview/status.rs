@@ -7,7 +7,6 @@ use serde::Serialize;
 use super::amounts::{Gauges, queue_gauges};
 use super::health::{HealthSummary, worker_gauges};
 use super::job::ListedJob;
-use super::position::cluster_queue;
 use super::state::JobState;
 use super::unaccounted::UnaccountedCopies;
 use super::waiting::WaitingJobs;
@@ -70,7 +69,7 @@ impl FleetStatus {
             {
                 clusters.get_mut(&**name).into_iter().for_each(|worker| worker.offered += 1);
             }
-            if let Some(queue) = cluster_queue(store, job.lead).and_then(|name| queues.get_mut(name)) {
+            if let Some(queue) = store.cluster_queue_of(job.lead).and_then(|name| queues.get_mut(name)) {
                 *(if state.is_waiting() { &mut queue.waiting } else { &mut queue.running }) += 1;
             }
         }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::amounts::requests;
 use super::job::{JobName, ListedJob};
-use super::position::{Position, QueueOrder, cluster_queue};
+use super::position::{Position, QueueOrder};
 use super::state::{JobState, why};
 use super::waiting::{WaitingJobs, WorkerWait};
 use crate::api::{ResourceList, Time, Workload};
@@ -48,7 +48,7 @@ impl JobSummary {
             status: job.state(),
             clusters: job.clusters(),
             queue: job.lead.spec.queue_name.clone(),
-            cluster_queue: cluster_queue(order.store(), job.lead).map(str::to_owned),
+            cluster_queue: order.store().cluster_queue_of(job.lead).map(str::to_owned),
             position: waiting.iter().filter_map(|part| order.position(part)).min_by_key(|it| it.place),
             priority: job.lead.priority(),
             requests: requests(job.parts().filter(|part| !replaced.contains(&part.metadata.key()))),

@@ -64,9 +64,10 @@ impl Store {
         typed(self.find_in(Resource::LOCAL_QUEUE, &workload.metadata.namespace, name)?)
     }
 
-    /// The name of the ClusterQueue that the Workload's LocalQueue leads to.
-    pub fn cluster_queue_of(&self, workload: &Workload) -> Option<&str> {
-        self.local_queue_of(workload)?.spec.cluster_queue.as_deref()
+    /// The name of the ClusterQueue in which the Workload holds quota, or else for which it waits.
+    pub fn cluster_queue_of<'a>(&'a self, workload: &'a Workload) -> Option<&'a str> {
+        let by_local_queue = || self.local_queue_of(workload)?.spec.cluster_queue.as_deref();
+        workload.status.cluster_queue().or_else(by_local_queue)
     }
 
     /// Whether anything of the job's kind has its name, readable or not.

@@ -27,8 +27,7 @@ impl Dispatch<'_> {
         let (view, store) = (self.view, self.view.context.store);
         // The reason to stop the copy must outlast any timeout.
         let Some(job) = view.job().filter(|job| !job.metadata.is_deleting()) else { return false };
-        let queue = view.workload.status.cluster_queue().or_else(|| store.cluster_queue_of(view.workload));
-        let queue = queue.and_then(|name| store.named::<ClusterQueue>(name));
+        let queue = store.cluster_queue_of(view.workload).and_then(|name| store.named::<ClusterQueue>(name));
         // A bad value that got past the webhook counts as `never`, which cannot run a job twice.
         let choice = |meta: &Meta| meta.failover().unwrap_or(Some(Failover::Never));
         match choice(&job.metadata).or_else(|| choice(&queue?.metadata)) {
