@@ -8,6 +8,7 @@ tests![
     a_stock_hub_that_still_writes_stops_dispatch,
     a_job_admitted_without_the_check_says_so,
     a_slice_that_has_yet_to_get_its_check_stops_nothing,
+    a_slice_that_has_yet_to_be_finished_leaves_the_job_to_its_successor,
 ];
 
 const CONFIGURATIONS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
@@ -137,25 +138,31 @@ async fn a_job_admitted_without_the_check_says_so(t: &Case<'_>) -> Result<()> {
     .await
 }
 
+/// Runs an elastic job under the slice `train`, then gives `larger` its quota and worker. Returns the job's copy.
+async fn reserve_second_slice(t: &Case<'_>, checks: Value) -> Result<Value> {
+    let (api, elastic) = (&t.manager.api, json!({"kueue.x-k8s.io/elastic-job": "true"}));
+    let fields = json!({"metadata": {"annotations": elastic}, "spec": {"suspend": true}});
+    let job = t.submit_with("train", 1, fields).await?;
+    create_workload(t, &job, "train", elastic.clone()).await?;
+    apply_as_stock(t, &["QuotaReserved"], &[objects::FEDERATION]).await?;
+    let copy = eventually("it has a copy", async || t.job(t.a, "train").await).await?;
+
+    let old = api.get("Workload", &t.namespace, "train").await?["status"].take();
+    let replacing =
+        json!({"kueue.x-k8s.io/workload-slice-replacement-for": format!("{}/train", t.namespace)});
+    create_workload(t, &job, "larger", merged(elastic, &replacing)).await?;
+    let reserved = json!({"type": "QuotaReserved", "status": "True", "reason": "QuotaReserved",
+        "message": "", "lastTransitionTime": objects::now()});
+    let status = json!({"conditions": [reserved], "admission": old["admission"],
+        "clusterName": t.a.name, "admissionChecks": checks});
+    let larger = objects::object("Workload", &t.namespace, "larger", json!({"status": status}));
+    api.apply_status("kueue-admission", &larger).await?;
+    Ok(copy)
+}
+
 async fn a_slice_that_has_yet_to_get_its_check_stops_nothing(t: &Case<'_>) -> Result<()> {
     beside_stock(t, async || {
-        let (api, elastic) = (&t.manager.api, json!({"kueue.x-k8s.io/elastic-job": "true"}));
-        let fields = json!({"metadata": {"annotations": elastic}, "spec": {"suspend": true}});
-        let job = t.submit_with("train", 1, fields).await?;
-        create_workload(t, &job, "train", elastic.clone()).await?;
-        apply_as_stock(t, &["QuotaReserved"], &[objects::FEDERATION]).await?;
-        let copy = eventually("it has a copy", async || t.job(t.a, "train").await).await?;
-
-        let old = api.get("Workload", &t.namespace, "train").await?["status"].take();
-        let replacing =
-            json!({"kueue.x-k8s.io/workload-slice-replacement-for": format!("{}/train", t.namespace)});
-        create_workload(t, &job, "larger", merged(elastic, &replacing)).await?;
-        let reserved = json!({"type": "QuotaReserved", "status": "True", "reason": "QuotaReserved",
-            "message": "", "lastTransitionTime": objects::now()});
-        let status =
-            json!({"conditions": [reserved], "admission": old["admission"], "clusterName": t.a.name});
-        let larger = objects::object("Workload", &t.namespace, "larger", json!({"status": status}));
-        api.apply_status("kueue-admission", &larger).await?;
+        let (api, copy) = (&t.manager.api, reserve_second_slice(t, json!([])).await?);
         eventually("the hub has seen it", async || {
             let larger = api.get("Workload", &t.namespace, "larger").await?;
             ensure!(larger["metadata"]["finalizers"] == json!(["mkhub.dev/stop-copies"]), "it is {larger}");
@@ -166,6 +173,52 @@ async fn a_slice_that_has_yet_to_get_its_check_stops_nothing(t: &Case<'_>) -> Re
         assert_eq!((&now["uid"], &now["deletionTimestamp"]), (&copy["metadata"]["uid"], &Value::Null));
 
         api.delete("Job", &t.namespace, "train").await?;
+        eventually("the slices go", async || t.manager.ensure_none("Workload", &t.namespace).await).await?;
+        t.await_no_copies().await
+    })
+    .await
+}
+
+async fn a_slice_that_has_yet_to_be_finished_leaves_the_job_to_its_successor(t: &Case<'_>) -> Result<()> {
+    const SENT_PRIORITY: &str = "mkhub.dev/priority";
+    let await_slice = async |cluster: &Cluster, name: &str, what: &str, test: fn(&Value) -> bool| {
+        eventually(&format!("{name} on {} {what}", cluster.name), async || {
+            let slice = cluster.api.get("Workload", &t.namespace, name).await?;
+            ensure!(test(&slice), "it is {slice}");
+            Ok(slice)
+        })
+        .await
+    };
+    beside_stock(t, async || {
+        let check = json!({"name": objects::FEDERATION, "state": "Pending", "message": "",
+            "lastTransitionTime": objects::now()});
+        let copy = reserve_second_slice(t, json!([check])).await?;
+        let is_ready = |slice: &Value| slice["status"]["admissionChecks"][0]["state"] == "Ready";
+        await_slice(t.manager, "larger", "has taken over", is_ready).await?;
+        await_slice(t.a, "train", "is replaced", |slice| is_true(slice, "Finished")).await?;
+
+        // Once the hub has undone a later edit on the worker, it has had its turn at the old slice.
+        let larger = t.a.api.get("Workload", &t.namespace, "larger").await?;
+        t.a.api
+            .patch(
+                "Workload",
+                &json!({"metadata": {"name": "larger", "namespace": t.namespace}}),
+                &json!({"metadata": {"annotations": {SENT_PRIORITY: "7"}}}),
+            )
+            .await?;
+        let is_undone = |slice: &Value| slice["metadata"]["annotations"][SENT_PRIORITY] == "0";
+        assert_eq!(
+            await_slice(t.a, "larger", "is restored", is_undone).await?["metadata"]["uid"],
+            larger["metadata"]["uid"]
+        );
+
+        let old = t.manager.api.get("Workload", &t.namespace, "train").await?;
+        assert!(is_ready(&old), "the old slice asks for an eviction: {}", old["status"]);
+        let now = t.job(t.a, "train").await?["metadata"].take();
+        assert_eq!((&now["uid"], &now["deletionTimestamp"]), (&copy["metadata"]["uid"], &Value::Null));
+        assert_eq!(now["annotations"]["kueue.x-k8s.io/prebuilt-workload-name"], "larger");
+
+        t.manager.api.delete("Job", &t.namespace, "train").await?;
         eventually("the slices go", async || t.manager.ensure_none("Workload", &t.namespace).await).await?;
         t.await_no_copies().await
     })

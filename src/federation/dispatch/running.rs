@@ -21,6 +21,10 @@ const ADOPTION_PERIOD: Duration = Duration::from_secs(120);
 
 impl Dispatch<'_> {
     pub(super) fn run(&mut self, placement: &Placement, running: &mut Running) {
+        // Otherwise both slices would bind the job's copy, and the worker would stop it.
+        if self.view.has_successor() {
+            return;
+        }
         self.remove_all_but(&[CopyRole::Placed, CopyRole::Aliased]);
         let (workload, stored) = (self.view.workload, &self.view.workload.status);
         let is_growing = workload.metadata.annotation(keys::REPLACEMENT_FOR).is_some()

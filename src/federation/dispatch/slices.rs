@@ -7,10 +7,19 @@ use crate::api::{CheckMessage, FinishReason, Key, Placement, Resource, RetryReas
 use crate::federation::copies::build::{refresh, workload_copy};
 use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy, is_admitted, why_deactivated};
 use crate::federation::copies::removal::remove;
+use crate::federation::copies::siblings::runs_on;
 use crate::federation::copies::view::WorkloadView;
 use crate::jobs::Job;
 
 impl WorkloadView<'_> {
+    /// Whether a larger slice has taken over. This one is finished by a later write, which may be slow.
+    pub(super) fn has_successor(&self) -> bool {
+        let takes_over = |next: &&Workload| {
+            runs_on(next).is_some() && next.replaces() == Some(self.workload.metadata.key())
+        };
+        self.siblings.of_job.iter().any(takes_over)
+    }
+
     /// Whether the job's copy runs under a slice that the manager lacks, as after a restore.
     pub(super) fn has_outgrown_record(&self, copy: &Job) -> bool {
         let is_unknown = |name| {
