@@ -7,7 +7,7 @@ mod dispatch;
 mod placement;
 mod workers;
 
-pub use copies::keep::{LeftoverCopies, MOST_KEPT};
+pub use copies::keep::{KeptByWorker, LeftoverCopies};
 pub use copies::ownership::{CopyOwner, is_another_managers, is_shared_copy, workload_key_of};
 pub use copies::pods::PodList;
 pub use copies::siblings::{SiblingWorkloads, concerns_siblings};

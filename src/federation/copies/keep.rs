@@ -1,15 +1,16 @@
 //! Which finished copies stay on their worker, so that their logs can be read.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::pods::{PodSearches, Pods};
 use super::remote_copy::RemoteCopy;
-use crate::api::{Plan, Time, UnaccountedCopy};
+use crate::api::{Key, Plan, Time, UnaccountedCopy};
 use crate::store::Context;
 
 /// How many finished jobs keep their copies on one worker.
-pub const MOST_KEPT: usize = 1000;
+const MOST_KEPT: usize = 1000;
 /// How long an operator may take to delete the pods that outlive its job.
 const CLEAN_UP_PERIOD: Duration = Duration::from_secs(30);
 
@@ -25,8 +26,27 @@ pub struct LeftoverCopies {
 #[derive(Default)]
 pub struct KeptCopy {
     pub pods: PodSearches,
-    /// It is the oldest on a worker that has more than [`MOST_KEPT`].
+    /// [`KeptByWorker::insert`] has chosen it to make room for a newer one.
     pub is_surplus: bool,
+}
+
+/// For each worker, the Workloads whose finished copy stays there, in the order in which they ended.
+#[derive(Default)]
+pub struct KeptByWorker(BTreeMap<Arc<str>, BTreeSet<(Time, Key)>>);
+
+impl KeptByWorker {
+    /// Returns the Workload whose copy must go, if the worker now has more than [`MOST_KEPT`].
+    pub fn insert(&mut self, worker: &Arc<str>, end: Time, workload: &Key) -> Option<Key> {
+        let kept = self.0.entry(worker.clone()).or_default();
+        kept.insert((end, workload.clone()));
+        if kept.len() > MOST_KEPT { kept.pop_first().map(|(_, oldest)| oldest) } else { None }
+    }
+
+    pub fn remove(&mut self, worker: &str, end: Time, workload: &Key) {
+        if let Some(kept) = self.0.get_mut(worker) {
+            kept.remove(&(end, workload.clone()));
+        }
+    }
 }
 
 /// For the finished copy of a job that ended at `end`. One that stays is added to `leftovers`.

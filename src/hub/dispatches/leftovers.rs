@@ -1,26 +1,24 @@
 //! The copies that stay on the workers although no job is placed there: finished ones, whose number is
 //! bounded, and running ones that the manager cannot account for, which are listed.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
 use crate::api::{Key, Time, Unaccounted};
-use crate::federation::{LeftoverCopies, MOST_KEPT};
+use crate::federation::{KeptByWorker, LeftoverCopies};
 use crate::hub::work_queue::{Task, WorkQueue};
 use crate::hub::workers::COALESCING;
 
 #[derive(Default)]
 pub struct LeftoverIndex {
     of_workload: HashMap<Key, LeftoverCopies>,
-    /// For each worker, the Workloads whose finished copy stays there, oldest first.
-    kept: BTreeMap<Arc<str>, BTreeSet<(Time, Key)>>,
+    kept: KeptByWorker,
     with_unaccounted: BTreeSet<Key>,
 }
 
 impl LeftoverIndex {
-    /// Returns the Workloads whose finished copy is now the oldest on a worker that has too many.
+    /// Returns the Workloads whose finished copy must go, because its worker now has too many.
     pub fn set(&mut self, key: &Key, new: LeftoverCopies, now: Time, work: &mut WorkQueue) -> Vec<Key> {
         let old = self.of_workload.remove(key).unwrap_or_default();
         if old.unaccounted != new.unaccounted {
@@ -33,16 +31,10 @@ impl LeftoverIndex {
             };
         }
         for (worker, end) in &old.kept {
-            self.kept.get_mut(worker).map(|kept| kept.remove(&(*end, key.clone())));
+            self.kept.remove(worker, *end, key);
         }
-        let mut surplus = Vec::new();
-        for (worker, end) in &new.kept {
-            let kept = self.kept.entry(worker.clone()).or_default();
-            kept.insert((*end, key.clone()));
-            if kept.len() > MOST_KEPT {
-                surplus.extend(kept.pop_first().map(|(_, oldest)| oldest));
-            }
-        }
+        let surplus =
+            new.kept.iter().filter_map(|(worker, end)| self.kept.insert(worker, *end, key)).collect();
         if new != LeftoverCopies::default() {
             self.of_workload.insert(key.clone(), new);
         }
