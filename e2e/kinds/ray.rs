@@ -9,6 +9,7 @@ const REPLICAS: &str = "/spec/workerGroupSpecs/0/replicas";
 pub fn tests() -> Vec<Test> {
     vec![
         Test::of(samples::of("RayCluster"), stage!(Calm, an_elastic_cluster_scales_in_place)),
+        Test::of(samples::of("RayCluster"), stage!(Calm, two_groups_of_one_name_are_reported_and_do_not_run)),
         Test::of(samples::of("RayService"), stage!(Calm, edits_reach_the_copy_or_are_refused)),
         Test::of(
             samples::of("RayJob"),
@@ -36,6 +37,25 @@ async fn an_elastic_cluster_scales_in_place(t: &Space<'_>) -> Result<()> {
     }
     assert_eq!(uid(&t.jobs(t.a).get("ray").await?), uid(&before), "it was restarted");
     t.end(t.a).await
+}
+
+async fn two_groups_of_one_name_are_reported_and_do_not_run(t: &Space<'_>) -> Result<()> {
+    let group = &ray_cluster_spec()["workerGroupSpecs"][0];
+    t.submit("ray", json!({"spec": {"workerGroupSpecs": [group, group]}})).await?;
+    eventually("an Event on the job names the cause", async || {
+        let events = t.manager.api.list("Event", &t.case.namespace).await?;
+        let is_it = |event: &Value| {
+            event["involvedObject"]["kind"] == "RayCluster"
+                && event["reason"] == "RequestRefused"
+                && text(event, "/message").contains("Duplicate value")
+        };
+        ensure!(events.iter().any(is_it), "there are {events:?}");
+        Ok(())
+    })
+    .await?;
+    assert_eq!(t.jobs(t.manager).get("ray").await?["spec"]["suspend"], true);
+    t.workloads(t.manager).ensure_none().await?;
+    t.delete_jobs().await
 }
 
 /// The size of the worker group in each Workload that holds quota.

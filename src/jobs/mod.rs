@@ -60,7 +60,8 @@ pub fn kind_of(kinds: &[&'static dyn JobKind], owner: &OwnerReference) -> Option
 /// One group of identical pods in a job, from which a pod set of its Workload is made.
 #[derive(Default)]
 pub struct PodSetSource {
-    /// The name of the pod set, unique within the job.
+    /// The name of the pod set. If a job has it twice, the API server refuses the Workload, and the job gets
+    /// an Event that says so.
     pub name: String,
     /// The pod template, as the Workload holds it.
     pub template: Value,
