@@ -24,13 +24,14 @@ pub fn retain_conditions(status: &mut Value, keep: impl Fn(&str) -> bool) {
     status.retain("/conditions", |entry| entry.text("/type").is_some_and(&keep));
 }
 
+/// Makes a condition true. One that is true already keeps its reason, message and time.
 pub fn ensure_condition(status: &mut Value, type_: &str, reason: &str, message: &str, now: Time) {
     if holding(status, type_).is_none() {
         replace(status, type_, "True", reason, message, now);
     }
 }
 
-/// Turns a true condition false.
+/// Turns a true condition false, with a message that says that no worker runs the job.
 pub fn revoke_condition(status: &mut Value, type_: &str, reason: &str, now: Time) {
     if holding(status, type_).is_some() {
         replace(status, type_, "False", reason, "It runs on no worker cluster", now);

@@ -1,4 +1,7 @@
 //! Telling whose an object on a worker is.
+//!
+//! A watch selects copies by the hub's origin label, and [`is_another_managers`] filters what it brings. A
+//! reply to a request can hold anybody's object, so [`CopyOwner::of`] makes both tests for it.
 
 use std::sync::Arc;
 

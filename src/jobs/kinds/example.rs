@@ -9,7 +9,8 @@
 //! status: {phase: Running, message: …, activePods: 4, readyPods: 4}
 //! ```
 //!
-//! For a status that has conditions and no phase, use the helpers in `src/jobs/status.rs`.
+//! For a status that has conditions and no phase, use the helpers in `src/jobs/status.rs`. `jobset.rs` shows
+//! them in `progress`, `stopped_status` and `finished_status`.
 
 use serde_json::Value;
 
