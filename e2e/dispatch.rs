@@ -24,7 +24,8 @@ async fn success_is_reported_with_events(t: &Case<'_>) -> Result<()> {
     t.await_no_copies().await?;
     assert_eq!(t.runs("train"), ["worker1"]);
     t.await_events("Workload", &["QuotaReserved", "Admitted"]).await?;
-    t.await_events("Job", &["CreatedWorkload", "Started"]).await
+    t.await_events("Job", &["CreatedWorkload", "Started"]).await?;
+    Ok(())
 }
 
 async fn failure_is_reported_with_its_cause(t: &Case<'_>) -> Result<()> {

@@ -73,13 +73,14 @@ impl<'a> Case<'a> {
     }
 
     /// Waits until the manager has an Event with each of `reasons` about an object of that kind.
-    pub async fn await_events(&self, kind: &str, reasons: &[&str]) -> Result<()> {
+    /// Returns all the Events about that kind.
+    pub async fn await_events(&self, kind: &str, reasons: &[&str]) -> Result<Vec<Value>> {
         eventually(&format!("the {kind} has the Events {reasons:?}"), async || {
             let mut events = self.manager.api.list("Event", &self.namespace).await?;
             events.retain(|event| event["involvedObject"]["kind"] == kind);
             let seen: Vec<_> = events.iter().map(|event| text(event, "/reason")).collect();
             ensure!(reasons.iter().all(|reason| seen.contains(reason)), "it has {seen:?}");
-            Ok(())
+            Ok(events)
         })
         .await
     }

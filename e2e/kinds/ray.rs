@@ -42,17 +42,11 @@ async fn an_elastic_cluster_scales_in_place(t: &Space<'_>) -> Result<()> {
 async fn two_groups_of_one_name_are_reported_and_do_not_run(t: &Space<'_>) -> Result<()> {
     let group = &ray_cluster_spec()["workerGroupSpecs"][0];
     t.submit("ray", json!({"spec": {"workerGroupSpecs": [group, group]}})).await?;
-    eventually("an Event on the job names the cause", async || {
-        let events = t.manager.api.list("Event", &t.case.namespace).await?;
-        let is_it = |event: &Value| {
-            event["involvedObject"]["kind"] == "RayCluster"
-                && event["reason"] == "RequestRefused"
-                && text(event, "/message").contains("Duplicate value")
-        };
-        ensure!(events.iter().any(is_it), "there are {events:?}");
-        Ok(())
-    })
-    .await?;
+    let events = t.case.await_events("RayCluster", &["RequestRefused"]).await?;
+    let names_the_cause = |event: &Value| {
+        event["reason"] == "RequestRefused" && text(event, "/message").contains("Duplicate value")
+    };
+    assert!(events.iter().any(names_the_cause), "there are {events:?}");
     assert_eq!(t.jobs(t.manager).get("ray").await?["spec"]["suspend"], true);
     t.workloads(t.manager).ensure_none().await?;
     t.delete_jobs().await
