@@ -9,6 +9,7 @@ tests![
     a_job_admitted_without_the_check_says_so,
     a_slice_that_has_yet_to_get_its_check_stops_nothing,
     a_slice_that_has_yet_to_be_finished_leaves_the_job_to_its_successor,
+    a_slice_that_is_replaced_as_its_worker_admits_it_keeps_the_quota,
 ];
 
 const CONFIGURATIONS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
@@ -43,13 +44,20 @@ async fn reserve(t: &Case<'_>) -> Result<Value> {
 async fn submit_with_workload(t: &Case<'_>) -> Result<Value> {
     let job = t.submit_with("train", 1, json!({"spec": {"suspend": true}})).await?;
     assert_eq!(job["spec"]["managedBy"], "kueue.x-k8s.io/multikueue");
-    create_workload(t, &job, "train", Value::Null).await?;
+    create_workload(t, &job, "train", 1, Value::Null).await?;
     Ok(job)
 }
 
-async fn create_workload(t: &Case<'_>, job: &Value, name: &str, annotations: Value) -> Result<()> {
+async fn create_workload(
+    t: &Case<'_>,
+    job: &Value,
+    name: &str,
+    count: u32,
+    annotations: Value,
+) -> Result<()> {
     let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "train", "uid": job["metadata"]["uid"], "controller": true});
-    let pod_set = json!({"name": "main", "count": 1, "template": {"spec": job["spec"]["template"]["spec"]}});
+    let pod_set =
+        json!({"name": "main", "count": count, "template": {"spec": job["spec"]["template"]["spec"]}});
     let fields = json!({"metadata": {"ownerReferences": [owner], "annotations": annotations},
         "spec": {"queueName": QUEUE, "podSets": [pod_set]}});
     t.manager.api.create(&objects::object("Workload", &t.namespace, name, fields)).await.map(drop)
@@ -138,31 +146,66 @@ async fn a_job_admitted_without_the_check_says_so(t: &Case<'_>) -> Result<()> {
     .await
 }
 
-/// Runs an elastic job under the slice `train`, then gives `larger` its quota and worker. Returns the job's copy.
-async fn reserve_second_slice(t: &Case<'_>, checks: Value) -> Result<Value> {
-    let (api, elastic) = (&t.manager.api, json!({"kueue.x-k8s.io/elastic-job": "true"}));
+const ELASTIC: &str = "kueue.x-k8s.io/elastic-job";
+const REPLACES: &str = "kueue.x-k8s.io/workload-slice-replacement-for";
+const RUNS_UNDER: &str = "kueue.x-k8s.io/prebuilt-workload-name";
+
+/// Runs an elastic job under the slice `train`, then reserves `larger` for `count` pods. Returns the job's copy.
+async fn reserve_second_slice(t: &Case<'_>, count: u32, checks: Value) -> Result<Value> {
+    let elastic = json!({ELASTIC: "true"});
     let fields = json!({"metadata": {"annotations": elastic}, "spec": {"suspend": true}});
     let job = t.submit_with("train", 1, fields).await?;
-    create_workload(t, &job, "train", elastic.clone()).await?;
+    create_workload(t, &job, "train", 1, elastic).await?;
     apply_as_stock(t, &["QuotaReserved"], &[objects::FEDERATION]).await?;
     let copy = eventually("it has a copy", async || t.job(t.a, "train").await).await?;
+    reserve_slice(t, "larger", "train", count, checks).await?;
+    Ok(copy)
+}
 
-    let old = api.get("Workload", &t.namespace, "train").await?["status"].take();
-    let replacing =
-        json!({"kueue.x-k8s.io/workload-slice-replacement-for": format!("{}/train", t.namespace)});
-    create_workload(t, &job, "larger", merged(elastic, &replacing)).await?;
+/// Makes a slice, and gives it the quota and the worker of the one that it replaces.
+async fn reserve_slice(t: &Case<'_>, name: &str, replaced: &str, count: u32, checks: Value) -> Result<()> {
+    let api = &t.manager.api;
+    let old = api.get("Workload", &t.namespace, replaced).await?["status"].take();
+    let annotations = json!({ELASTIC: "true", REPLACES: format!("{}/{replaced}", t.namespace)});
+    create_workload(t, &t.job(t.manager, "train").await?, name, count, annotations).await?;
     let reserved = json!({"type": "QuotaReserved", "status": "True", "reason": "QuotaReserved",
         "message": "", "lastTransitionTime": objects::now()});
     let status = json!({"conditions": [reserved], "admission": old["admission"],
         "clusterName": t.a.name, "admissionChecks": checks});
-    let larger = objects::object("Workload", &t.namespace, "larger", json!({"status": status}));
-    api.apply_status("kueue-admission", &larger).await?;
-    Ok(copy)
+    let slice = objects::object("Workload", &t.namespace, name, json!({"status": status}));
+    api.apply_status("kueue-admission", &slice).await.map(drop)
+}
+
+async fn finish_as_replaced(t: &Case<'_>, name: &str) -> Result<()> {
+    let finished = json!({"type": "Finished", "status": "True", "reason": "WorkloadSliceReplaced",
+        "message": "", "lastTransitionTime": objects::now()});
+    let slice =
+        objects::object("Workload", &t.namespace, name, json!({"status": {"conditions": [finished]}}));
+    t.manager.api.apply_status("kueue-finish", &slice).await.map(drop)
+}
+
+fn pending_check() -> Value {
+    json!([{"name": objects::FEDERATION, "state": "Pending", "message": "", "lastTransitionTime": objects::now()}])
+}
+
+async fn await_slice(
+    t: &Case<'_>,
+    cluster: &Cluster,
+    name: &str,
+    what: &str,
+    test: impl Fn(&Value) -> bool,
+) -> Result<Value> {
+    eventually(&format!("{name} on {} {what}", cluster.name), async || {
+        let slice = cluster.api.get("Workload", &t.namespace, name).await?;
+        ensure!(test(&slice), "it is {slice}");
+        Ok(slice)
+    })
+    .await
 }
 
 async fn a_slice_that_has_yet_to_get_its_check_stops_nothing(t: &Case<'_>) -> Result<()> {
     beside_stock(t, async || {
-        let (api, copy) = (&t.manager.api, reserve_second_slice(t, json!([])).await?);
+        let (api, copy) = (&t.manager.api, reserve_second_slice(t, 1, json!([])).await?);
         eventually("the hub has seen it", async || {
             let larger = api.get("Workload", &t.namespace, "larger").await?;
             ensure!(larger["metadata"]["finalizers"] == json!(["mkhub.dev/stop-copies"]), "it is {larger}");
@@ -181,21 +224,11 @@ async fn a_slice_that_has_yet_to_get_its_check_stops_nothing(t: &Case<'_>) -> Re
 
 async fn a_slice_that_has_yet_to_be_finished_leaves_the_job_to_its_successor(t: &Case<'_>) -> Result<()> {
     const SENT_PRIORITY: &str = "mkhub.dev/priority";
-    let await_slice = async |cluster: &Cluster, name: &str, what: &str, test: fn(&Value) -> bool| {
-        eventually(&format!("{name} on {} {what}", cluster.name), async || {
-            let slice = cluster.api.get("Workload", &t.namespace, name).await?;
-            ensure!(test(&slice), "it is {slice}");
-            Ok(slice)
-        })
-        .await
-    };
     beside_stock(t, async || {
-        let check = json!({"name": objects::FEDERATION, "state": "Pending", "message": "",
-            "lastTransitionTime": objects::now()});
-        let copy = reserve_second_slice(t, json!([check])).await?;
+        let copy = reserve_second_slice(t, 1, pending_check()).await?;
         let is_ready = |slice: &Value| slice["status"]["admissionChecks"][0]["state"] == "Ready";
-        await_slice(t.manager, "larger", "has taken over", is_ready).await?;
-        await_slice(t.a, "train", "is replaced", |slice| is_true(slice, "Finished")).await?;
+        await_slice(t, t.manager, "larger", "has taken over", is_ready).await?;
+        await_slice(t, t.a, "train", "is replaced", |slice| is_true(slice, "Finished")).await?;
 
         // Once the hub has undone a later edit on the worker, it has had its turn at the old slice.
         let larger = t.a.api.get("Workload", &t.namespace, "larger").await?;
@@ -208,7 +241,7 @@ async fn a_slice_that_has_yet_to_be_finished_leaves_the_job_to_its_successor(t: 
             .await?;
         let is_undone = |slice: &Value| slice["metadata"]["annotations"][SENT_PRIORITY] == "0";
         assert_eq!(
-            await_slice(t.a, "larger", "is restored", is_undone).await?["metadata"]["uid"],
+            await_slice(t, t.a, "larger", "is restored", is_undone).await?["metadata"]["uid"],
             larger["metadata"]["uid"]
         );
 
@@ -216,8 +249,49 @@ async fn a_slice_that_has_yet_to_be_finished_leaves_the_job_to_its_successor(t: 
         assert!(is_ready(&old), "the old slice asks for an eviction: {}", old["status"]);
         let now = t.job(t.a, "train").await?["metadata"].take();
         assert_eq!((&now["uid"], &now["deletionTimestamp"]), (&copy["metadata"]["uid"], &Value::Null));
-        assert_eq!(now["annotations"]["kueue.x-k8s.io/prebuilt-workload-name"], "larger");
+        assert_eq!(now["annotations"][RUNS_UNDER], "larger");
 
+        t.manager.api.delete("Job", &t.namespace, "train").await?;
+        eventually("the slices go", async || t.manager.ensure_none("Workload", &t.namespace).await).await?;
+        t.await_no_copies().await
+    })
+    .await
+}
+
+async fn a_slice_that_is_replaced_as_its_worker_admits_it_keeps_the_quota(t: &Case<'_>) -> Result<()> {
+    let await_run_under = async |name: &str| {
+        eventually(&format!("the job's copy runs under {name}"), async || {
+            let copy = t.job(t.a, "train").await?;
+            ensure!(copy["metadata"]["annotations"][RUNS_UNDER] == name, "it is {copy}");
+            Ok(copy)
+        })
+        .await
+    };
+    let holds_quota = |slice: &Value| is_true(slice, "Admitted") && !is_true(slice, "Finished");
+    beside_stock(t, async || {
+        t.apply_queue(t.a, Queue::of(1)).await?;
+        let copy = reserve_second_slice(t, 2, pending_check()).await?;
+        finish_as_replaced(t, "train").await?;
+        await_slice(t, t.a, "larger", "waits", |slice| {
+            condition(slice, "QuotaReserved")["status"] == "False"
+        })
+        .await?;
+
+        t.a.link.cut();
+        t.apply_queue(t.a, Queue::of(2)).await?;
+        await_slice(t, t.a, "larger", "holds quota", holds_quota).await?;
+        reserve_slice(t, "largest", "larger", 3, pending_check()).await?;
+        finish_as_replaced(t, "larger").await?;
+        t.a.link.heal();
+
+        await_run_under("larger").await?;
+        let larger = format!("{}/larger", t.namespace);
+        let follows = |slice: &Value| slice["metadata"]["annotations"][REPLACES] == *larger;
+        await_slice(t, t.a, "largest", "is to replace larger", follows).await?;
+        assert!(holds_quota(&t.a.api.get("Workload", &t.namespace, "larger").await?));
+
+        t.apply_queue(t.a, Queue::of(3)).await?;
+        assert_eq!(await_run_under("largest").await?["metadata"]["uid"], copy["metadata"]["uid"]);
         t.manager.api.delete("Job", &t.namespace, "train").await?;
         eventually("the slices go", async || t.manager.ensure_none("Workload", &t.namespace).await).await?;
         t.await_no_copies().await

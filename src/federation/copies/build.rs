@@ -87,6 +87,16 @@ pub fn refresh(view: &WorkloadView, copy: &Workload) -> Option<Request> {
         .or_else(|| adopt(view.context.store, &copy.metadata))
 }
 
+/// Has a waiting slice's copy replace `current`, if the job has moved on to that since the copy was made.
+pub fn redirect_slice(copy: &Workload, current: &Workload) -> Option<Request> {
+    let replaced = current.metadata.key();
+    (!copy.status.has_quota() && copy.replaces().as_ref() != Some(&replaced)).then(|| {
+        let mut patch = json!({});
+        patch.put(&annotation_path(keys::REPLACEMENT_FOR), replaced.to_string());
+        Request::patch(Resource::WORKLOAD, &copy.metadata, patch)
+    })
+}
+
 /// Marks a copy that stock Kueue, or a hub of format 1, has made.
 fn adopt(manager: &Store, copy: &Meta) -> Option<Request> {
     let identity = manager.identity()?;

@@ -41,11 +41,12 @@ fn workload_removal(copy: &RemoteCopy, copies: &[RemoteCopy]) -> Option<Request>
         other.job().is_some_and(|job| job.is_finished() && job.pod.is_none())
             && Stamp::of(other.meta()).is_some_and(|stamp| Some(stamp) == Stamp::of(meta))
     };
-    // A job that the hub has not seen yet may be starting under it, or it may win before this lands.
+    // A job that the hub has not seen yet may be starting under it, or it may win, or replace the
+    // slice that the job runs under, before this lands.
     let may_be_starting = meta.owner_references.is_empty()
         && !copies.iter().filter(is_its_job).any(has_run)
         && (copy.role == CopyRole::Candidate
-            || copy.workload().is_some_and(|workload| workload.status.is_admitted()));
+            || copy.workload().is_some_and(|it| it.status.is_admitted() || it.replaces().is_some()));
     let delete = if may_be_starting { Request::delete_unchanged } else { Request::delete };
     (!is_in_use).then(|| delete(Resource::WORKLOAD, meta))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::step::Dispatch;
 use crate::api::{CheckMessage, FinishReason, Key, Placement, Resource, RetryReason, Workload, keys};
-use crate::federation::copies::build::{refresh, workload_copy};
+use crate::federation::copies::build::{bind, redirect_slice, refresh, workload_copy};
 use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy, is_admitted, why_deactivated};
 use crate::federation::copies::removal::remove;
 use crate::federation::copies::siblings::runs_on;
@@ -62,7 +62,8 @@ impl Dispatch<'_> {
             }
             return;
         };
-        self.plan.requests.extend(refresh(view, copy).map(|request| request.on_worker(host)));
+        let update = redirect_slice(copy, current).or_else(|| refresh(view, copy));
+        self.plan.requests.extend(update.map(|request| request.on_worker(host)));
         if copy.status.is_evicted() || copy.status.is_finished() || why_deactivated(copy).is_some() {
             self.answer_setback(host, copy);
         } else if is_admitted(copy) {
@@ -75,12 +76,32 @@ impl Dispatch<'_> {
     }
 
     /// A replaced slice's copy holds the worker's quota for as long as the job's copy names it.
+    ///
+    /// Stock Kueue replaces a slice without waiting for the worker to admit it. If the worker does so all the
+    /// same, it ends the slice before, so the job's copy must move to this one or its pods would run for free.
     pub(super) fn hand_over(&mut self) {
         let view = self.view;
-        let is_named = |copy: &RemoteCopy| {
-            let names_it = |job: &Job| job.prebuilt_workload() == Some(&view.workload.metadata.name);
-            view.copies.iter().any(|other| other.worker == copy.worker && other.job().is_some_and(names_it))
+        let job_under = |copy: &RemoteCopy, name: &str| {
+            let there = view.copies.iter().filter(|other| other.worker == copy.worker);
+            there.filter_map(RemoteCopy::job).find(|job| job.prebuilt_workload() == Some(name))
         };
-        remove(&view.copies, |copy| copy.job().is_none() && !is_named(copy), self.plan);
+        let job_left_behind = |copy: &RemoteCopy| {
+            let slice = copy.workload().filter(|it| it.status.has_quota() && !it.status.is_finished())?;
+            job_under(copy, &slice.replaces()?.name)
+        };
+        for copy in view.copies.iter().filter(|copy| copy.is_reachable) {
+            if let Some((slice, job)) =
+                copy.workload().filter(|it| is_admitted(it)).zip(job_left_behind(copy))
+            {
+                let held = job.to_value();
+                let mut new = held.clone();
+                bind(&mut new, slice, view.context.config);
+                self.plan.send(job.edit(&held, &new).on_worker(copy.worker));
+            }
+        }
+        let is_needed = |copy: &RemoteCopy| {
+            job_under(copy, &view.workload.metadata.name).or_else(|| job_left_behind(copy)).is_some()
+        };
+        remove(&view.copies, |copy| copy.job().is_none() && !is_needed(copy), self.plan);
     }
 }
