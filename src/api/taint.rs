@@ -43,6 +43,15 @@ pub struct Toleration {
 }
 
 impl Toleration {
+    /// Whether both say the same, with the defaults written out or not.
+    pub fn is_same(&self, other: &Self) -> bool {
+        fn meaning(it: &Toleration) -> ([&str; 4], Option<i64>) {
+            let operator = Some(text(&it.operator)).filter(|word| !word.is_empty()).unwrap_or("Equal");
+            ([text(&it.key), operator, text(&it.value), text(&it.effect)], it.toleration_seconds)
+        }
+        meaning(self) == meaning(other)
+    }
+
     pub fn tolerates(&self, taint: &Taint) -> bool {
         let covers =
             |wanted: &Option<String>, actual: &str| text(wanted).is_empty() || text(wanted) == actual;

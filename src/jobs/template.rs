@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::patch::{JsonPath, child, items_mut, to_json};
@@ -42,9 +43,10 @@ impl Injection {
                 template.put(&path, value.as_str());
             }
         }
-        for toleration in self.tolerations.iter().map(to_json) {
-            if !template.items(TOLERATIONS).contains(&toleration) {
-                template.push(TOLERATIONS, toleration);
+        for toleration in &self.tolerations {
+            let mut held = template.items(TOLERATIONS).iter().flat_map(Toleration::deserialize);
+            if !held.any(|held| held.is_same(toleration)) {
+                template.push(TOLERATIONS, to_json(toleration));
             }
         }
         self.gate.into_iter().for_each(|gate| set_gate(template, gate, true));
@@ -139,6 +141,14 @@ mod tests {
         );
         restore(&mut template, &original, &["job-name"]);
         assert_eq!(template, before);
+    }
+
+    #[test]
+    fn a_toleration_is_not_added_in_a_second_spelling() {
+        let spelled_out = json!([{"key": "gpu", "operator": "Equal", "value": ""}]);
+        let mut template = json!({"spec": {"tolerations": spelled_out}});
+        selecting("a").apply(&mut template).unwrap();
+        assert_eq!(template["spec"]["tolerations"], spelled_out);
     }
 
     #[test]

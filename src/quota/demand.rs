@@ -130,6 +130,8 @@ fn pod_as_created(pod_set: &PodSet, env: &dyn Environment, limits: &Limits) -> R
     {
         pod.overhead = class.overhead.pod_fixed.clone();
     }
+    // The API server copies a container's own limits before it looks at any LimitRange.
+    pod.use_limits_as_missing_requests();
     limits.apply_defaults(&mut pod);
     pod.use_limits_as_missing_requests();
     Ok(pod)

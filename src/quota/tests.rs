@@ -109,7 +109,9 @@ fn limit_ranges_give_defaults_and_set_bounds() {
         |containers| charged(&workload(1, json!({"containers": containers})), &namespace, &Config::default());
     let cpu = |amount| requesting(json!({"cpu": amount}));
 
-    assert_eq!(charge(json!([{"resources": {"limits": {"cpu": 2}}}])), "cpu=500m");
+    assert_eq!(charge(json!([{}])), "cpu=500m");
+    assert_eq!(charge(json!([{"resources": {"limits": {"cpu": 2}}}])), "cpu=2");
+    assert_eq!(charge(json!([{"resources": {"limits": {"cpu": "200m"}}}])), "cpu=200m");
     assert_eq!(
         charge(json!([cpu("1"), {"resources": {"limits": {"cpu": 5}}}])),
         "resources didn't satisfy LimitRange constraints: spec.podSets[0].template.spec.containers[1]: \
@@ -117,9 +119,8 @@ fn limit_ranges_give_defaults_and_set_bounds() {
     );
     assert!(charge(json!([cpu("50m")])).ends_with("below the limitRange min"));
     assert!(charge(json!([cpu("3"), cpu("3")])).contains("template.spec: Invalid value"));
-    assert!(
-        charge(json!([{"resources": {"limits": {"cpu": "200m"}}}])).ends_with("must not exceed its limits")
-    );
+    let inverted = json!({"resources": {"requests": {"cpu": 2}, "limits": {"cpu": 1}}});
+    assert!(charge(json!([inverted])).ends_with("must not exceed its limits"));
 }
 
 #[test]
