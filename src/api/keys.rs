@@ -99,6 +99,8 @@ pub const PLACED: &str = "mkhub.dev/Placed";
 pub const WORKER_IDENTITY: &str = "mkhub.dev/WorkerIdentity";
 pub const GIVEN_UP: &str = "mkhub.dev/GivenUp";
 pub const EARLIER_RUN: &str = "mkhub.dev/EarlierRun";
+/// On a Workload whose job has stopped or ended, for as long as pods of it keep it charged.
+pub const PODS_LEFT: &str = "mkhub.dev/PodsLeft";
 pub const UNACCOUNTED: &str = "mkhub.dev/Unaccounted";
 pub const ACTIVE: &str = "Active";
 pub const QUOTA_RESERVED: &str = "QuotaReserved";
@@ -120,3 +122,5 @@ pub const INADMISSIBLE: &str = "Inadmissible";
 pub const STARTING: &str = "WaitForStart";
 pub const RECOVERED: &str = "Recovered";
 pub const RECOVERING: &str = "WaitForRecovery";
+pub const TERMINATING: &str = "Terminating";
+pub const RUNNING: &str = "Running";

@@ -30,8 +30,8 @@ impl Resource {
     pub const ELASTIC_POD: Self = Self::new("v1", "elastic Pod", "pods");
     /// Not served by any API: the Pods that share a group name, taken as one job.
     pub const GROUPED_PODS: Self = Self::new("v1", "pod group", "pods");
-    /// The pods of copies, which are only ever counted.
-    pub const WORKER_PODS: Self = Self::new("v1", "worker Pod", "pods");
+    /// The pods of jobs that have stopped, which are only ever counted.
+    pub const LISTED_PODS: Self = Self::new("v1", "listed Pod", "pods");
     pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap", "configmaps");
     pub const EVENT: Self = Self::new("v1", "Event", "events");

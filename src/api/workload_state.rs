@@ -66,6 +66,11 @@ impl WorkloadStatus {
         self.admission.is_some() && self.conditions.is_true(QUOTA_RESERVED)
     }
 
+    /// Whether its queue is charged for it, which outlasts the job's end if pods do.
+    pub fn is_charged(&self) -> bool {
+        self.has_quota() && (!self.is_finished() || self.conditions.is_true(keys::PODS_LEFT))
+    }
+
     pub fn is_admitted(&self) -> bool {
         self.has_quota() && self.conditions.is_true(ADMITTED)
     }

@@ -9,7 +9,6 @@ mod workers;
 
 pub use copies::keep::{KeptByWorker, LeftoverCopies};
 pub use copies::ownership::{CopyOwner, is_another_managers, is_shared_copy, workload_key_of};
-pub use copies::pods::PodList;
 pub use copies::siblings::{SiblingWorkloads, concerns_siblings};
 pub use copies::view::WorkloadView;
 pub use copies::{dependencies, scheduling_objects};

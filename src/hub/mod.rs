@@ -28,6 +28,8 @@ mod workloads;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
+
 use self::dispatches::Dispatches;
 use self::in_flight::InFlight;
 use self::local::LocalCluster;
@@ -39,12 +41,12 @@ use self::reader::Reader;
 use self::work_queue::{Task, WorkQueue};
 use self::workers::Workers;
 use self::workloads::TrackedWorkloads;
-use crate::api::{Event, Request, Resource, Time};
+use crate::api::{Event, Key, Request, Resource, Time};
 use crate::config::Config;
 use crate::jobs::JobKind;
 use crate::metrics::Report;
 use crate::queueing::scheduler::Verdict;
-use crate::store::{Store, Watch};
+use crate::store::{PodSearch, Store, Watch};
 
 pub use self::queues::Routes;
 pub use self::reader::Reply;
@@ -60,6 +62,8 @@ pub struct Hub {
     workloads: TrackedWorkloads,
     queues: Queues,
     provisions: Provisions,
+    /// By Workload, for those whose job has stopped.
+    pod_searches: HashMap<Key, PodSearch>,
 
     // For the federation controllers.
     workers: Workers,
@@ -93,6 +97,7 @@ impl Hub {
             owners: OwnerIndex::default(),
             queues: Queues::new(routes),
             provisions: Provisions::default(),
+            pod_searches: HashMap::default(),
             workers: Workers::default(),
             dispatches: Dispatches::default(),
             work: WorkQueue::default(),
@@ -194,6 +199,7 @@ impl Hub {
             if self.workloads.forget_if_gone(context, &key, &mut self.queues, &mut self.work) {
                 self.workers.set_claims(&key, Vec::new(), now);
                 self.provisions.forget(&key);
+                self.pod_searches.remove(&key);
                 self.dispatches.start_over(&key);
             }
             self.workloads.update(

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::api::{Outcome, Resource};
-use crate::federation::{PodList, dependencies};
+use crate::federation::dependencies;
 use crate::jobs::JobKind;
 use crate::store;
-use crate::store::Object;
+use crate::store::{Object, PodList};
 
 /// For the replies about one kind.
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ impl Reader {
             if dependencies::RESOURCES.contains(&self.resource) {
                 return Reply::Dependency(json);
             }
-            if self.resource == Resource::WORKER_PODS {
+            if self.resource == Resource::LISTED_PODS {
                 return Reply::Pods(PodList::of(&json));
             }
             store::decode_as(self.resource, self.kind, &mut json)

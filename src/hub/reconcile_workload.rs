@@ -7,20 +7,22 @@ use super::work_queue::Task;
 use crate::api::{ClusterQueue, Key, Operation, Plan, Request, Resource, Site, Target, Time, Workload};
 use crate::federation::{DispatchOutcome, DispatchState, LeftoverCopies, WorkloadView};
 use crate::jobs::Job;
-use crate::queueing::WorkloadFacts;
-use crate::store::{Context, Owner};
+use crate::queueing::{LeftoverPods, WorkloadFacts};
+use crate::store::{Context, Owner, PodSearch};
 use crate::{federation, queueing};
 
 impl Hub {
     pub(super) fn reconcile_workload(&mut self, key: &Key, now: Time, plan: &mut Plan) {
         let (mut copies, mut state) = (self.dispatches.copies_of(key), self.dispatches.begin_decision(key));
+        let mut search = self.pod_searches.remove(key);
         let outcome = if self.local.store().find(Resource::WORKLOAD, key).is_some() {
-            self.advance_workload(key, &copies, &mut state, now, plan).unwrap_or_default()
+            self.advance_workload(key, &copies, (&mut state, &mut search), now, plan).unwrap_or_default()
         } else {
             copies.retain(|copy| !self.is_left_to_other_workloads(copy));
             let (context, fleet) = (self.local.context(now), self.workers.fleet());
             (None, federation::collect_orphans(context, fleet, &copies, &mut state, plan))
         };
+        self.pod_searches.extend(search.map(|search| (key.clone(), search)));
         self.dispatches.end_decision(key, state, outcome, now, &mut self.work);
     }
 
@@ -39,7 +41,7 @@ impl Hub {
         &mut self,
         key: &Key,
         copies: &[Target],
-        state: &mut DispatchState,
+        (state, search): (&mut DispatchState, &mut Option<PodSearch>),
         now: Time,
         plan: &mut Plan,
     ) -> Option<(Option<WorkerInterest>, LeftoverCopies)> {
@@ -58,16 +60,25 @@ impl Hub {
         let is_queueing = context.config.is_queueing;
         let view = context.config.gates.multi_kueue.then(|| self.view(context, workload, owner, copies));
         let mut status = workload.status.clone();
-        let DispatchOutcome { mut events, needs_record, is_end_in_doubt, is_readiness_in_doubt, leftovers } =
-            view.as_ref().map(|view| federation::dispatch(view, state, &mut status, plan)).unwrap_or_default();
+        let outcome: DispatchOutcome = view
+            .as_ref()
+            .map(|view| federation::dispatch(view, state, &mut status, plan))
+            .unwrap_or_default();
+        let (mut events, needs_record) = (outcome.events, outcome.needs_record);
 
+        let leftover_pods = match outcome.has_pods_left {
+            true => LeftoverPods::on_worker(owner),
+            false if is_queueing => queueing::leftover_pods(context, workload, owner, search, plan),
+            false => LeftoverPods::None,
+        };
         let facts = WorkloadFacts {
             context,
             workload,
             owner: owner.for_queueing(workload),
             is_job_settled: self.is_job_settled(context, workload, owner, plan),
-            is_end_in_doubt,
-            is_readiness_in_doubt,
+            is_end_in_doubt: outcome.is_end_in_doubt,
+            is_readiness_in_doubt: outcome.is_readiness_in_doubt,
+            leftover_pods,
             successor: self.owners.successor(context.store, key),
             verdict: tracked.queueing.verdict(workload),
             inadmissible: tracked.queueing.inadmissible(self.workloads.is_admission_blocked(context.config)),
@@ -107,7 +118,7 @@ impl Hub {
             .map_or(WorkerInterest::AnyWorker, WorkerInterest::Only);
         self.dispatches.set_stranded(key, is_stranded);
         self.workers.set_claims(key, claims, now);
-        Some(((is_dispatched || !copies.is_empty()).then_some(interest), leftovers))
+        Some(((is_dispatched || !copies.is_empty()).then_some(interest), outcome.leftovers))
     }
 
     fn view<'a>(

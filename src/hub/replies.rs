@@ -34,8 +34,8 @@ impl Hub {
         if dependencies::RESOURCES.contains(&target.resource) {
             return self.finish_dependency(target, pending, &outcome.map(Reply::into_dependency), now);
         }
-        if let (Site::Worker(worker), Resource::WORKER_PODS) = (&target.site, target.resource) {
-            return self.finish_pod_list(target, worker, pending, &outcome, now);
+        if target.resource == Resource::LISTED_PODS {
+            return self.finish_pod_list(target, pending, &outcome, now);
         }
         let is_copy_creation = target.site != Site::Local && pending.intent == Intent::Create;
         let cause = match outcome {
@@ -111,7 +111,6 @@ impl Hub {
     fn finish_pod_list(
         &mut self,
         target: &Target,
-        worker: &str,
         pending: PendingRequest,
         outcome: &Outcome<Reply>,
         now: Time,
@@ -125,8 +124,16 @@ impl Hub {
             self.in_flight.fail(target, pending.intent, SetbackCause::Doubt, now);
         }
         for task in pending.tasks {
-            if let Some((state, list)) = self.dispatches.state(&task.key).zip(answer) {
-                state.saw_pods(worker, pending.sent_at, list, now);
+            if let Some(list) = answer {
+                match &target.site {
+                    Site::Local => {
+                        self.pod_searches.get_mut(&task.key).map(|it| it.observe(pending.sent_at, list, now))
+                    }
+                    Site::Worker(name) => self
+                        .dispatches
+                        .state(&task.key)
+                        .map(|it| it.saw_pods(name, pending.sent_at, list, now)),
+                };
             }
             self.work.now(task);
         }

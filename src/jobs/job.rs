@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::shapes::ElasticJob;
 use super::{JobKind, JobResult, PodFacts, Progress, Shape};
 use crate::api::patch::{JsonPath, merge_diff};
-use crate::api::{Event, Meta, OwnerReference, RawJson, Request, Resource, Time, keys};
+use crate::api::{Event, Meta, OwnerReference, RawJson, Request, Resource, Time, Workload, keys};
 
 #[derive(Clone)]
 pub struct Job {
@@ -128,6 +128,11 @@ impl Job {
 
     pub fn prebuilt_workload(&self) -> Option<&str> {
         self.metadata.identifier(keys::PREBUILT_WORKLOAD)
+    }
+
+    /// Whether it names another Workload than this, as an elastic job's copy does once it has grown.
+    pub fn has_moved_on_from(&self, workload: &Workload) -> bool {
+        self.prebuilt_workload().is_some_and(|name| name != workload.metadata.name)
     }
 
     pub fn max_execution_seconds(&self) -> Option<i32> {

@@ -229,14 +229,20 @@ pub trait JobKind: Sync {
         copy.at("/status").clone()
     }
 
-    /// Whether a job finishes only once all its pods have ended. A finished copy is kept for its logs
-    /// only if nothing of it runs; unless this is true, the hub checks its pods on the worker first.
+    // Its end.
+
+    /// Whether a job finishes only once all its pods have ended. If not, mkhub looks for them before it
+    /// frees the job's quota, and before it keeps a finished copy for its logs.
     fn ends_with_its_pods(&self) -> bool {
         false
     }
 
-    /// Whether the job asks for something to be kept running after its end. Its quota is gone by then,
-    /// so its copy is not kept for its logs.
+    /// Edits a finished job so that its operator removes pods that would run on for ever. Those that the
+    /// job asks to keep, or that end by themselves, go only if their quota `is_preempted`.
+    fn end_leftover_pods(&self, _job: &mut Value, _is_preempted: bool) {}
+
+    /// Whether the job asks for something to be kept running after its end. If so, its copy is not kept
+    /// for its logs.
     fn lingers(&self, _job: &Value) -> bool {
         false
     }

@@ -28,7 +28,7 @@ impl From<PendingReason> for InadmissibleReason {
 
 pub fn reservation(context: Context, workload: &Workload) -> Option<Reserved> {
     let status = &workload.status;
-    let reserved = status.holding(keys::QUOTA_RESERVED).filter(|_| !status.is_finished())?;
+    let reserved = status.holding(keys::QUOTA_RESERVED).filter(|_| status.is_charged())?;
     Some(Reserved {
         key: workload.metadata.key(),
         uid: workload.metadata.uid.clone(),
@@ -37,7 +37,9 @@ pub fn reservation(context: Context, workload: &Workload) -> Option<Reserved> {
         timestamp: queue_time(context, workload),
         reserved_at: reserved.last_transition_time,
         usage: quota::usage(workload),
-        evicted: status.is_evicted() || workload.metadata.is_deleting(),
+        evicted: status.is_evicted()
+            || workload.metadata.is_deleting()
+            || status.conditions.reason(keys::PODS_LEFT) == Some(keys::TERMINATING),
     })
 }
 

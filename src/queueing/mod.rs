@@ -11,7 +11,9 @@ pub mod webhooks;
 
 pub use eligibility::{InadmissibleReason, demand};
 pub use job::{Dependents, reconcile_job};
-pub use lifecycle::{UnstoredVerdict, WorkloadFacts, advance, events, housekeep};
+pub use lifecycle::{
+    LeftoverPods, UnstoredVerdict, WorkloadFacts, advance, events, housekeep, leftover_pods,
+};
 pub use queues::{
     ClusterQueueState, QueueContribution, QueueTotals, cluster_queue_finalizer, cluster_queue_status,
     flavor_or_check_finalizer, local_queue_status,

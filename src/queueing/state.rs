@@ -136,7 +136,7 @@ impl QueueingState {
             Placement::of(status).is_some_and(|it| it.awaited().is_some()) || earlier_run::exists(status);
         SchedulerUpdate::Reserved {
             reserved,
-            is_starting: !is_waiting && !status.conditions.is_true(keys::PODS_READY),
+            is_starting: !is_waiting && !status.is_finished() && !status.conditions.is_true(keys::PODS_READY),
         }
     }
 

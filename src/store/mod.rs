@@ -3,6 +3,7 @@
 mod context;
 mod object;
 mod objects;
+mod pod_search;
 mod table;
 mod watch;
 
@@ -15,6 +16,7 @@ pub use context::{Context, Owner};
 #[cfg(test)]
 pub use object::decode;
 pub use object::{Kind, Object, decode_as, decode_text};
+pub use pod_search::{PodList, PodSearch, Pods};
 pub use table::{Change, Delta, Table, version_number};
 pub use watch::{Link, Watch};
 

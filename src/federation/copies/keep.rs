@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::pods::{PodSearches, Pods};
+use super::pods::PodSearches;
 use super::remote_copy::RemoteCopy;
 use crate::api::{Key, Plan, Time, UnaccountedCopy};
-use crate::store::Context;
+use crate::store::{Context, Pods};
 
 /// How many finished jobs keep their copies on one worker.
 const MOST_KEPT: usize = 1000;
@@ -67,13 +67,8 @@ pub fn may_stay(
     let is_idle = job.kind.ends_with_its_pods()
         || !copy.is_reachable
         || (!job.kind.lingers(&job.to_value())
-            && match kept.pods.ask(
-                (copy.worker, &job.metadata.namespace),
-                &[job.prebuilt_workload()],
-                now,
-                plan,
-            ) {
-                None | Some(Pods::Gone | Pods::Ending) => true,
+            && match kept.pods.of_copy(copy.worker, job, now, plan) {
+                None | Some(Pods::Gone | Pods::Ending(_)) => true,
                 Some(Pods::Alive) => !plan.has_elapsed(end, CLEAN_UP_PERIOD, now),
                 Some(Pods::Unknown) => false,
             });

@@ -86,6 +86,6 @@ pub fn remove_orphans(
         // A worker with two names shows each copy twice, and one view may be out of date.
         unwanted.extend((!is_wanted).then_some((copy.worker, &copy.meta().uid)));
     }
-    remove(&copies, |copy| unwanted.contains(&(copy.worker, &copy.meta().uid)), plan);
+    remove(&copies, |copy| unwanted.contains(&(copy.worker, &copy.meta().uid)), context.now, plan);
     leftovers
 }

@@ -58,6 +58,21 @@ impl<'a> RemoteCopy<'a> {
         self.is_job() && self.job().is_none_or(Job::may_have_pods)
     }
 
+    /// Whether it is a Workload that its worker charges for a job, among `copies`, that may have pods.
+    pub fn is_charged_for_pods(&self, copies: &[Self]) -> bool {
+        let is_its_job = |job: &&Job| self.meta().is_owned_by(&job.metadata.uid);
+        let mut jobs = copies.iter().filter_map(Self::job).filter(is_its_job).peekable();
+        let has_ended =
+            jobs.peek().is_some() && jobs.all(|job| job.is_finished() && job.kind.ends_with_its_pods());
+        !has_ended
+            && !self.meta().owner_references.is_empty()
+            && self.workload().is_some_and(|workload| workload.status.is_charged())
+    }
+
+    pub fn says_pods_are_left(&self) -> bool {
+        self.workload().is_some_and(|workload| workload.status.conditions.is_true(keys::PODS_LEFT))
+    }
+
     /// Only its Workload, which is among `copies`, can tell that an external job has ended.
     pub fn is_finished(&self, copies: &[Self]) -> bool {
         let is_finished = |copy: &Self| copy.workload().is_some_and(|it| it.status.is_finished());

@@ -1,16 +1,22 @@
 //! Removing copies.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::remote_copy::{CopyRole, RemoteCopy};
-use crate::api::{Operation, Plan, Request, Resource, Stamp, keys};
+use crate::api::{Operation, Plan, Request, Resource, Stamp, Time, keys};
 
-pub fn remove(copies: &[RemoteCopy], is_unwanted: impl Fn(&RemoteCopy) -> bool, plan: &mut Plan) {
+/// How long a worker may take to say whether a deleted Workload has pods left.
+const ANSWERING_PERIOD: Duration = Duration::from_secs(10);
+
+pub fn remove(copies: &[RemoteCopy], is_unwanted: impl Fn(&RemoteCopy) -> bool, now: Time, plan: &mut Plan) {
     let may_go = |copy: &&RemoteCopy| {
         copy.is_reachable && !matches!(copy.role, CopyRole::Shared | CopyRole::Unaccounted)
     };
     for copy in copies.iter().filter(may_go).filter(|copy| is_unwanted(copy)) {
-        let removal = if copy.is_job() { job_removal(copy) } else { workload_removal(copy, copies) };
+        let removal =
+            if copy.is_job() { job_removal(copy) } else { workload_removal(copy, copies, now, plan) };
         plan.requests.extend(removal.map(|request| request.on_worker(copy.worker)));
     }
 }
@@ -25,14 +31,19 @@ fn job_removal(copy: &RemoteCopy) -> Option<Request> {
     (!meta.is_deleting()).then(|| Request::new(copy.resource, meta.key(), deletion))
 }
 
-fn workload_removal(copy: &RemoteCopy, copies: &[RemoteCopy]) -> Option<Request> {
+fn workload_removal(copy: &RemoteCopy, copies: &[RemoteCopy], now: Time, plan: &mut Plan) -> Option<Request> {
     let meta = copy.meta();
     // The worker's quota stays held for as long as the job may have pods.
     let is_its_job = |other: &&RemoteCopy| other.worker == copy.worker && other.role != CopyRole::Shared;
     let is_in_use = copies.iter().filter(is_its_job).any(RemoteCopy::may_have_pods);
-    if meta.is_deleting() {
+    if let Some(deleted_at) = meta.deletion_timestamp {
+        let is_draining = meta.has_finalizer(keys::IN_USE)
+            && copy.is_charged_for_pods(copies)
+            && (copy.says_pods_are_left() || !plan.has_elapsed(deleted_at, ANSWERING_PERIOD, now));
         // A job that is deleted in the foreground waits for its Workload, so mkhub's own must go first.
-        let stays = |name: &&String| *name != keys::KEEP_RESULT && (is_in_use || *name != keys::IN_USE);
+        let stays = |name: &&String| {
+            *name != keys::KEEP_RESULT && (is_in_use || is_draining || *name != keys::IN_USE)
+        };
         let left = Vec::from_iter(meta.finalizers.iter().filter(stays));
         return (left.len() < meta.finalizers.len())
             .then(|| Request::patch(Resource::WORKLOAD, meta, json!({"metadata": {"finalizers": left}})));

@@ -28,6 +28,8 @@ pub struct DispatchOutcome {
     pub is_end_in_doubt: bool,
     /// Its pods may have become ready there.
     pub is_readiness_in_doubt: bool,
+    /// The job is stopped or over, and a worker that can be seen may still have pods of it.
+    pub has_pods_left: bool,
     pub leftovers: LeftoverCopies,
 }
 
@@ -49,7 +51,9 @@ pub fn dispatch(
         || is_loss_unrecorded
         || step.may_run_where_given_up()
         || view.may_have_earlier_pods(step.status);
+    let has_pods_left = step.is_awaiting_pods || view.is_charged_after_its_end();
     if needs_record
+        && !has_pods_left
         && view.workload.metadata.is_deleting()
         && view.is_over()
         && (step.is_out_of_reach || !may_run)
@@ -60,6 +64,7 @@ pub fn dispatch(
         needs_record,
         is_end_in_doubt: view.may_run_elsewhere() && !step.is_followed,
         is_readiness_in_doubt: view.may_run_elsewhere() && !step.is_unready,
+        has_pods_left,
         events: step.events,
         leftovers: step.leftovers,
     }
@@ -113,7 +118,7 @@ impl Dispatch<'_> {
             return false;
         }
         if is_unplaced && view.is_host_out_of_service() {
-            remove(&view.copies, |copy| copy.role == CopyRole::Placed, self.plan);
+            remove(&view.copies, |copy| copy.role == CopyRole::Placed, self.view.context.now, self.plan);
         }
         let (mut phase, mut may_run) = (std::mem::take(&mut self.state.phase), view.may_run_elsewhere());
         match &mut phase {

@@ -44,6 +44,17 @@ impl WorkloadView<'_> {
         has_finalizer(self.context, self.workload, self.owner)
     }
 
+    /// Whether the job is over or gone, and its worker still charges it for pods.
+    pub(super) fn is_charged_after_its_end(&self) -> bool {
+        let is_charged = |copy: &RemoteCopy| {
+            copy.role == CopyRole::Placed && copy.is_reachable && copy.is_charged_for_pods(&self.copies)
+        };
+        (self.is_over() || matches!(self.owner, Owner::Gone))
+            && self.workload.status.is_charged()
+            && !self.is_host_out_of_service()
+            && self.copies.iter().any(is_charged)
+    }
+
     /// Where the copies would be of a job whose kind is turned off.
     fn unwatched_targets(&self) -> Vec<Target> {
         let meta = &self.workload.metadata;
@@ -134,7 +145,7 @@ impl Dispatch<'_> {
         for shared in copies.iter_mut().filter(|copy| copy.role == CopyRole::Shared) {
             shared.role = CopyRole::Superseded;
         }
-        remove(&copies, |copy| !kept.contains(&copy.meta().uid), self.plan);
+        remove(&copies, |copy| !kept.contains(&copy.meta().uid), self.view.context.now, self.plan);
     }
 
     fn has_ended(&mut self, placement: &Placement) -> bool {

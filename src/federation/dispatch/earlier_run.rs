@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 
 use super::step::Dispatch;
 use crate::api::{WorkloadStatus, earlier_run};
-use crate::federation::copies::pods::Pods;
 use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy};
 use crate::federation::copies::view::WorkloadView;
 use crate::federation::workers::maintenance::is_out_of_service;
+use crate::store::Pods;
 
 impl WorkloadView<'_> {
     /// Whether the record leads to pods that no copy would lead the job's next Workload to.

@@ -10,8 +10,8 @@ use crate::api::{Intent, Meta, Outcome, Target, Time};
 use crate::federation::copies::keep::KeptCopy;
 use crate::federation::copies::orphans::Orphans;
 use crate::federation::copies::ownership::CopyOwner;
-use crate::federation::copies::pods::PodList;
 use crate::jobs::Job;
+use crate::store::PodList;
 
 impl DispatchState {
     pub fn saw_deletion(&mut self, workload: &Meta) {

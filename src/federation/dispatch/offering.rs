@@ -57,7 +57,7 @@ impl Dispatch<'_> {
             }
             role => role == CopyRole::Superseded,
         };
-        remove(&view.copies, is_unwanted, self.plan);
+        remove(&view.copies, is_unwanted, self.view.context.now, self.plan);
 
         // Stock Kueue creates the job before it stores the winner, so one may be running already.
         let rank = |(worker, copy): &(&Arc<str>, &Workload)| {

@@ -121,7 +121,7 @@ impl<'a> Dispatch<'a> {
             !matches!(copy.role, CopyRole::Placed | CopyRole::Aliased)
                 && copy.job().is_none_or(|copy| copy.progress.decided_outcome != Some(succeeded))
         };
-        remove(&view.copies, is_unwanted, self.plan);
+        remove(&view.copies, is_unwanted, self.view.context.now, self.plan);
         let visibility =
             view.placement.as_ref().filter(|it| it.is_live()).map(|it| self.check_visibility(it));
         let copy = match visibility {

@@ -102,6 +102,11 @@ impl Dispatch<'_> {
         let is_needed = |copy: &RemoteCopy| {
             job_under(copy, &view.workload.metadata.name).or_else(|| job_left_behind(copy)).is_some()
         };
-        remove(&view.copies, |copy| copy.job().is_none() && !is_needed(copy), self.plan);
+        remove(
+            &view.copies,
+            |copy| copy.job().is_none() && !is_needed(copy),
+            self.view.context.now,
+            self.plan,
+        );
     }
 }

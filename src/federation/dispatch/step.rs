@@ -28,6 +28,8 @@ pub struct Dispatch<'a> {
     pub is_followed: bool,
     /// A direct read has just shown that its pods are not ready.
     pub is_unready: bool,
+    /// The run is being stopped on a worker that can be seen.
+    pub is_awaiting_pods: bool,
     /// The job is over, and its copy cannot be told.
     pub is_out_of_reach: bool,
     /// Ends with this decision, unless [`Self::are_fresh`] asks for it again.
@@ -53,12 +55,13 @@ impl<'a> Dispatch<'a> {
             leftovers: LeftoverCopies { unaccounted: listing(&view.copies), kept: Vec::new() },
             is_followed: false,
             is_unready: false,
+            is_awaiting_pods: false,
             is_out_of_reach: false,
         }
     }
 
     pub fn remove_all_but(&mut self, kept: &[CopyRole]) {
-        remove(&self.view.copies, |copy| !kept.contains(&copy.role), self.plan);
+        remove(&self.view.copies, |copy| !kept.contains(&copy.role), self.view.context.now, self.plan);
     }
 
     /// Says what a Pending check waits for.

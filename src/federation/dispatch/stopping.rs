@@ -6,9 +6,9 @@ use super::phase::Stopping;
 use super::step::Dispatch;
 use super::visibility::Visibility;
 use crate::api::{CheckMessage, CheckState, Placement, PlacementState, RetryReason, WorkerIdentity};
-use crate::federation::copies::pods::Pods;
 use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy};
 use crate::jobs::Job;
+use crate::store::Pods;
 
 impl Dispatch<'_> {
     pub(super) fn stop(&mut self, placement: &Placement, stopping: &mut Stopping) {
@@ -25,6 +25,7 @@ impl Dispatch<'_> {
             self.remove_all_but(&[CopyRole::Placed, CopyRole::Aliased]);
             return self.view.show_stopped(self.plan);
         };
+        self.is_awaiting_pods = true;
         // Once the copies are gone, only the stored identity shows that this is where they were.
         if self.awaits_result(&host, CopyRole::Placed)
             || WorkerIdentity::queue_of(self.status) != WorkerIdentity::queue_of(&view.workload.status)
@@ -50,10 +51,11 @@ impl Dispatch<'_> {
         }
         match self.pods_left(&host, stopping) {
             None => {}
-            Some(Pods::Ending | Pods::Alive) => {
+            Some(Pods::Ending(_) | Pods::Alive) => {
                 self.explain_stop(&CheckMessage::PodsEnding(&placement.cluster))
             }
             Some(Pods::Gone | Pods::Unknown) => {
+                self.is_awaiting_pods = false;
                 placement.record(PlacementState::Stopped, self.status, view.context.now);
                 self.view.show_stopped(self.plan);
             }

@@ -27,7 +27,7 @@ impl Dispatch<'_> {
             matches!(copy.role, CopyRole::Placed | CopyRole::Aliased)
                 || (has_no_job && copy.is_job() && copy.is_finished(&view.copies))
         };
-        remove(&view.copies, |copy| !stays(copy), self.plan);
+        remove(&view.copies, |copy| !stays(copy), self.view.context.now, self.plan);
         view.show_stopped(self.plan);
         self.warn_if_bypassed(waiting);
     }

@@ -155,7 +155,8 @@ impl Bench {
                 }
                 Outcome::Gone
             }
-            Operation::Read | Operation::List { .. } => panic!("nothing here needs a read"),
+            Operation::List { .. } => Outcome::Stored(json!({"items": []})),
+            Operation::Read => panic!("nothing here needs a read"),
         }
     }
 

@@ -7,6 +7,9 @@ use crate::api::{Resource, Time};
 use crate::jobs::status::{holding, result_of, revoke_condition, with_result};
 use crate::jobs::{JobKind, JobResult, PodSetSource, Progress};
 
+const CLEAN_POD_POLICY: &str = "/spec/runPolicy/cleanPodPolicy";
+const TTL: &str = "/spec/runPolicy/ttlSecondsAfterFinished";
+
 pub struct Kubeflow {
     framework: &'static str,
     resource: Resource,
@@ -124,7 +127,18 @@ impl JobKind for Kubeflow {
     }
 
     fn clean_copy(&self, copy: &mut Value) {
-        copy.put("/spec/runPolicy/ttlSecondsAfterFinished", Value::Null);
+        copy.put(TTL, Value::Null);
+    }
+
+    /// By default the operators remove nothing, although MPI's workers and TensorFlow's parameter servers
+    /// never end by themselves.
+    fn end_leftover_pods(&self, job: &mut Value, is_preempted: bool) {
+        let roles = job.at(&child("/spec", self.field));
+        let has_servers = ["/Launcher", "/PS"].iter().any(|role| roles.at(role).is_object());
+        let policy = job.text(CLEAN_POD_POLICY);
+        if (is_preempted && policy.is_none_or(|it| it == "None")) || (has_servers && policy.is_none()) {
+            job.put(CLEAN_POD_POLICY, "Running");
+        }
     }
 
     fn stopped_status(&self, job: &Value, now: Time) -> Value {

@@ -61,6 +61,10 @@ impl JobKind for Group {
     fn progress(&self, member: &Value) -> Progress {
         Pod.progress(member)
     }
+
+    fn ends_with_its_pods(&self) -> bool {
+        true
+    }
 }
 
 impl Job {

@@ -1,6 +1,6 @@
 //! A job that controls its Workload, which mkhub either makes for it or finds prebuilt.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::workload::{self, discard, finish};
 use super::{Dependents, MISSING_WORKLOAD, control, elastic, named_workload, why_stopped};
@@ -156,8 +156,7 @@ impl<'a> ParsedJob<'a> {
             return None;
         };
         if workload.metadata.controller().is_none() {
-            let owners = [&workload.metadata.owner_references[..], &[job.reference(true)]].concat();
-            let mut patch = json!({"metadata": {"ownerReferences": owners}});
+            let mut patch = workload::adoption(workload, vec![job.reference(true)]);
             patch.put(&label_path(keys::JOB_UID), job.metadata.uid.as_str());
             plan.send(Request::patch(Resource::WORKLOAD, &workload.metadata, patch));
             return None;

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::priority::{Priority, priority};
-use crate::api::patch::merge_diff;
+use crate::api::patch::{JsonPath, merge_diff};
 use crate::api::{
-    Event, FinishReason, Key, Meta, Plan, PodSet, PriorityClassKind, Request, Resource, Workload,
-    WorkloadSpec, keys, names,
+    Event, FinishReason, Key, Meta, OwnerReference, Plan, PodSet, PriorityClassKind, Request, Resource,
+    Workload, WorkloadSpec, keys, names,
 };
 use crate::config::Config;
 use crate::jobs::{Job, PodSetSource};
@@ -144,6 +144,12 @@ pub fn finish(context: Context, workload: &Workload, reason: FinishReason, messa
         workload.metadata.generation,
         context.now,
     );
+    // The job has yet to be stopped, and its pods to be looked for.
+    if status.is_admitted() && !context.is_dispatched(workload) {
+        let (message, generation) =
+            ("Its quota is held until its job has stopped", workload.metadata.generation);
+        status.conditions.set(keys::PODS_LEFT, true, keys::TERMINATING, message, generation, context.now);
+    }
     let event = Event::warning(Resource::WORKLOAD, &workload.metadata, reason.as_str(), message);
     Request::set_workload_status(workload, &status).map(|request| request.with_events([event]))
 }
@@ -154,14 +160,19 @@ pub fn share<'a>(workload: &Workload, owners: impl Iterator<Item = &'a Job>) -> 
     let known: BTreeSet<_> = held.iter().map(|owner| &owner.uid).collect();
     let added: Vec<_> =
         owners.filter(|job| !known.contains(&job.metadata.uid)).map(|job| job.reference(false)).collect();
-    (!added.is_empty()).then(|| {
-        let owners = [held.clone(), added].concat();
-        Request::patch(
-            Resource::WORKLOAD,
-            &workload.metadata,
-            json!({"metadata": {"ownerReferences": owners}}),
-        )
-    })
+    (!added.is_empty())
+        .then(|| Request::patch(Resource::WORKLOAD, &workload.metadata, adoption(workload, added)))
+}
+
+/// The patch that gives a Workload more owners. The finalizer keeps it charged for their pods.
+pub fn adoption(workload: &Workload, owners: Vec<OwnerReference>) -> Value {
+    let meta = &workload.metadata;
+    let mut patch =
+        json!({"metadata": {"ownerReferences": ([meta.owner_references.clone(), owners].concat())}});
+    if !meta.has_finalizer(keys::IN_USE) && !meta.is_deleting() && !workload.status.is_finished() {
+        patch.put("/metadata/finalizers", [&meta.finalizers[..], &[keys::IN_USE.into()]].concat());
+    }
+    patch
 }
 
 fn set_priority(metadata: &mut Meta, spec: &mut WorkloadSpec, priority: Priority) {

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::WorkloadFacts;
+use super::leftover_pods::end_leftover_pods;
+use super::{LeftoverPods, WorkloadFacts};
 use crate::api::{Event, EvictionReason, Meta, Plan, Request, Resource, keys};
 use crate::jobs::Job;
 use crate::store::Owner;
@@ -11,13 +12,17 @@ use crate::store::Owner;
 pub fn housekeep(facts: &WorkloadFacts, may_run_elsewhere: bool, plan: &mut Plan) {
     let (meta, status) = (&facts.workload.metadata, &facts.workload.status);
     let is_idle = match facts.owner {
-        Owner::Job(job) => job.is_over() || facts.has_stopped(job),
+        Owner::Job(job) => job.is_over() || job.has_moved_on_from(facts.workload) || facts.has_stopped(job),
         Owner::Nobody | Owner::Gone => true,
         Owner::Foreign(owner) => facts.context.is_turned_off(owner),
         Owner::Unseen => false,
     };
+    // The hub takes the finalizer off a finished copy together with its own, which saves a request.
+    let is_left_to_hub = status.is_finished() && meta.has_finalizer(keys::KEEP_RESULT);
+    end_leftover_pods(facts, plan);
     if (status.is_finished() || (meta.is_deleting() && is_idle))
-        && !may_run_elsewhere
+        && facts.leftover_pods == LeftoverPods::None
+        && !(may_run_elsewhere || is_left_to_hub)
         && let Some(request) = Request::set_in_use(Resource::WORKLOAD, meta, false)
     {
         plan.send(request);

@@ -5,6 +5,7 @@ mod events;
 mod eviction;
 mod gates;
 mod housekeeping;
+mod leftover_pods;
 mod readiness;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use crate::store::{Context, Owner};
 
 pub use events::events;
 pub use housekeeping::housekeep;
+pub use leftover_pods::{LeftoverPods, leftover_pods};
 
 /// What the scheduler has decided about a Workload and is not stored yet.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +40,7 @@ pub struct WorkloadFacts<'a> {
     pub is_end_in_doubt: bool,
     /// The job's pods may have become ready on a worker without the manager knowing.
     pub is_readiness_in_doubt: bool,
+    pub leftover_pods: LeftoverPods,
     /// A larger slice of the same elastic job, which holds quota and so takes over.
     pub successor: Option<&'a Workload>,
     pub verdict: Option<&'a UnstoredVerdict>,
@@ -46,7 +49,9 @@ pub struct WorkloadFacts<'a> {
 
 impl<'a> WorkloadFacts<'a> {
     fn has_stopped(&self, job: &'a Job) -> bool {
-        self.is_job_settled && self.context.running_part(job, self.workload).is_none_or(Job::is_stopped)
+        self.is_job_settled
+            && self.leftover_pods == LeftoverPods::None
+            && self.context.running_part(job, self.workload).is_none_or(Job::is_stopped)
     }
 
     fn is_decided(&self) -> bool {
@@ -65,6 +70,7 @@ struct StatusDraft<'a> {
 pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Plan) {
     let mut draft = StatusDraft { facts, status, plan };
     let meta = &facts.workload.metadata;
+    draft.show_leftover_pods();
     // A Workload that is about to vanish needs no `Finished` condition. One that is kept for a worker's
     // result does, to free its quota.
     let is_leaving = meta.is_deleting() && !meta.has_finalizer(keys::KEEP_RESULT);
@@ -95,6 +101,7 @@ impl StatusDraft<'_> {
         }
     }
 
+    /// Returns whether it is finished, or about to be.
     fn finish(&mut self) -> bool {
         if let Some(successor) = self.facts.successor.map(|successor| &successor.metadata) {
             let (uid, job) = (&successor.uid, successor.label(keys::JOB_UID).unwrap_or_default());
@@ -104,6 +111,11 @@ impl StatusDraft<'_> {
             self.set(keys::FINISHED, true, FinishReason::SliceReplaced.as_str(), &message);
         }
         match self.facts.owner {
+            // Finishing frees the quota, unless the same write says that pods are left.
+            Owner::Job(job) if job.is_finished() && self.facts.leftover_pods == LeftoverPods::Unknown => {
+                return true;
+            }
+            Owner::Gone if self.facts.leftover_pods == LeftoverPods::Unknown => return true,
             Owner::Gone => {
                 self.set(keys::FINISHED, true, FinishReason::OwnerNotFound.as_str(), FinishReason::OWNER_GONE)
             }

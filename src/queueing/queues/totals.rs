@@ -31,7 +31,7 @@ impl QueueContribution {
     pub fn of(workload: &Workload) -> Self {
         let status = &workload.status;
         match status.cluster_queue().filter(|_| status.has_quota()) {
-            _ if status.is_finished() => Self::Nothing,
+            _ if status.is_finished() && !status.is_charged() => Self::Nothing,
             Some(name) => Self::Reserving {
                 cluster_queue: name.into(),
                 usage: quota::usage(workload),

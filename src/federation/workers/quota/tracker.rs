@@ -150,7 +150,7 @@ impl QuotaTracker {
 
     fn share_of(&mut self, copy: &Workload) -> Option<CopyUsage> {
         let status = &copy.status;
-        let queue = status.cluster_queue().filter(|_| status.has_quota() && !status.is_finished())?;
+        let queue = status.cluster_queue().filter(|_| status.is_charged())?;
         let usage = quota::usage(copy);
         let charge = usage
             .iter()

@@ -9,6 +9,7 @@ use crate::jobs::{JobKind, JobResult, PodSetSource, Progress};
 
 const CLUSTER: &str = "/spec/rayClusterSpec";
 const SUBMITTER: &str = "/spec/submitterPodTemplate";
+const TTL: &str = "/spec/ttlSecondsAfterFinished";
 const STATE: &str = "/jobDeploymentStatus";
 
 pub struct RayJob;
@@ -64,8 +65,15 @@ impl JobKind for RayJob {
     }
 
     fn lingers(&self, job: &Value) -> bool {
-        job.count("/spec/ttlSecondsAfterFinished").is_some_and(|seconds| seconds > 0)
+        job.count(TTL).is_some_and(|seconds| seconds > 0)
             || !is_equivalent(job.at("/spec/deletionStrategy"), &Value::Null)
+    }
+
+    fn end_leftover_pods(&self, job: &mut Value, is_preempted: bool) {
+        if is_preempted && self.lingers(job) {
+            job.put(TTL, 0);
+            job.put("/spec/deletionStrategy", Value::Null);
+        }
     }
 
     fn validate(&self, job: &Value) -> Result<(), String> {
