@@ -14,6 +14,12 @@ pub struct Share {
 }
 
 impl Share {
+    /// NaN for a borrower of weight zero, as in Kueue's metrics.
+    #[allow(dead_code)]
+    pub fn exact(self) -> f64 {
+        if self.infinite { f64::NAN } else { self.value }
+    }
+
     /// The number shown as `weightedShare`.
     pub fn rounded(self) -> i64 {
         if self.infinite { i64::MAX } else { self.value.ceil() as i64 }
