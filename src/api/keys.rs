@@ -8,6 +8,7 @@ pub const JOB_UID: &str = "kueue.x-k8s.io/job-uid";
 pub const STOPPING: &str = "kueue.x-k8s.io/stopping";
 pub const GATED_BY: &str = "kueue.x-k8s.io/admission-gated-by";
 pub const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
+pub const COMPLETIONS_EQUAL_PARALLELISM: &str = "kueue.x-k8s.io/job-completions-equal-parallelism";
 pub const ELASTIC_JOB: &str = "kueue.x-k8s.io/elastic-job";
 pub const IN_USE: &str = "kueue.x-k8s.io/resource-in-use";
 pub const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";

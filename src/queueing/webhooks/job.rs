@@ -95,7 +95,7 @@ pub fn validate_job_update(old: &Job, new: &Job, has_default_queue: bool) -> Res
         !new.shape().marks_pod_templates() || old.queue_name().is_none() || new.queue_name().is_some(),
         || format!("label {}: cannot be removed, since the pods would still wait", keys::QUEUE_NAME),
     )?;
-    let is_running = !old.is_suspended && !new.is_suspended;
+    let is_running = !new.is_suspended;
     for label in [keys::QUEUE_NAME, keys::MAX_EXEC_TIME] {
         require(!is_running || before.label(label) == after.label(label), || {
             format!("label {label}: field is immutable while the job runs")
@@ -187,6 +187,12 @@ mod tests {
         };
         assert_eq!(moved(true), Ok(()));
         assert!(moved(false).unwrap_err().contains("immutable while the job runs"));
+    }
+
+    #[test]
+    fn a_queue_cannot_be_changed_by_the_edit_that_resumes_the_job() {
+        let (waiting, resumed) = (json!({keys::QUEUE_NAME: "a"}), json!({keys::QUEUE_NAME: "b"}));
+        assert!(validate_job_update(&job(true, waiting), &job(false, resumed), false).is_err());
     }
 
     #[test]

@@ -1,12 +1,18 @@
 //! What the admission webhooks default and refuse. Errors are messages for the user.
 
+mod faults;
+mod gates;
 mod job;
+mod kinds;
+mod pod_sets;
 mod queues;
 pub mod route;
 mod workload;
 
+pub use gates::validate_gates;
 pub use job::{default_job, validate_job_edit, validate_job_update, validate_new_job};
-pub use queues::{validate_cluster_queue, validate_cohort, validate_flavor};
+pub use kinds::{validate_kind, validate_podless};
+pub use queues::{validate_cluster_queue, validate_cohort, validate_flavor, with_finalizer};
 pub use workload::validate_workload;
 
 fn require(holds: bool, message: impl FnOnce() -> String) -> Result<(), String> {

@@ -6,9 +6,7 @@ use crate::api::{Admission, CheckState, PodSet, Workload, keys};
 
 pub fn validate_workload(old: Option<&Workload>, new: &Workload) -> Result<(), String> {
     let (spec, status) = (&new.spec, &new.status);
-    require(!status.conditions.is_true(keys::QUOTA_RESERVED) || status.admission.is_some(), || {
-        "status.admission: required when QuotaReserved is true".into()
-    })?;
+    super::pod_sets::validate_contents(old, new)?;
     for idle in &status.reclaimable_pods {
         require(
             spec.pod_sets.iter().any(|pod_set| pod_set.name == idle.name && idle.count <= pod_set.count),
@@ -65,8 +63,8 @@ fn validate_update(old: &Workload, new: &Workload) -> Result<(), String> {
             format!("status.admissionChecks[{}].podSetUpdates: field is immutable while Ready", check.name)
         })?;
     }
-    let assigned =
-        after.cluster_name.as_ref().filter(|_| before.cluster_name.is_none() && new.replaces().is_none());
+    let is_successor = new.metadata.annotation(keys::REPLACEMENT_FOR).is_some();
+    let assigned = after.cluster_name.as_ref().filter(|_| before.cluster_name.is_none() && !is_successor);
     require(assigned.is_none_or(|name| before.nominated_cluster_names.contains(name)), || {
         "status.clusterName: when setting clusterName it must be one of the nominatedClusterNames".into()
     })

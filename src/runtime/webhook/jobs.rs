@@ -45,6 +45,9 @@ pub async fn default(shared: &Shared, request: &Value) -> Result<Option<Value>, 
     let is_podless = kind.shape().is_suspended_by_mkhub()
         && kind.runtime(original).is_none()
         && kind.pod_set_sources(original, &Value::Null).is_empty();
+    if asks && is_podless && is_queued_here {
+        webhooks::validate_podless(&job, original)?;
+    }
     if !asks
         || is_podless
         || (!waits_for_parent && is_part_of_another(shared, namespace, &job.metadata).await?)
@@ -72,6 +75,10 @@ pub async fn default(shared: &Shared, request: &Value) -> Result<Option<Value>, 
     if is_queued_here {
         webhooks::validate_new_job(config, &job, &defaulted)?;
     }
+    if is_queued_here && request.at("/oldObject").is_null() {
+        webhooks::validate_gates(config, None, &job.metadata)?;
+        webhooks::validate_kind(None, &job)?;
+    }
     Ok(Some(defaulted))
 }
 
@@ -96,6 +103,8 @@ pub fn validate(shared: &Shared, kind: &'static dyn JobKind, old: &Value, new: &
         let has_default_queue =
             shared.routes.contains_key(&Key::new(&new.metadata.namespace, keys::DEFAULT_QUEUE));
         webhooks::validate_job_update(&old, &new, has_default_queue)?;
+        webhooks::validate_gates(config, Some(&old.metadata), &new.metadata)?;
+        webhooks::validate_kind(Some(&old), &new)?;
     }
     let route =
         new.queue_name().and_then(|name| *shared.routes.get(&Key::new(&new.metadata.namespace, name))?);

@@ -4,7 +4,7 @@ use anyhow::{Context, bail};
 use http::Uri;
 use serde_json::{Value, json};
 
-use super::review::{PROBE, PROBE_ANSWER, VALIDATION};
+use super::review::{IN_USE, PROBE, PROBE_ANSWER, VALIDATION};
 use crate::api::patch::{JsonPath, to_json};
 use crate::api::{Key, Operation, Resource, names};
 use crate::cluster::FIELD_MANAGERS;
@@ -63,7 +63,7 @@ impl Registration<'_> {
             .perform(SELF_REVIEW, &Key::default(), &review)
             .await
             .context("cannot learn mkhub's own user name")?;
-        let all = [self.defaulting_hooks(), self.validating_hooks(review.at("/status/userInfo/username"))];
+        let all = [self.mutating_hooks(), self.validating_hooks(review.at("/status/userInfo/username"))];
         let mut marks = Vec::new();
         for (resource, mut hooks) in CONFIGURATIONS.into_iter().zip(all) {
             let mark = names::with_hash(resource.plural, usize::MAX, &to_json(&hooks).to_string());
@@ -93,6 +93,14 @@ impl Registration<'_> {
             Err(error) if error.to_string().contains(proof) => Ok(()),
             Err(error) => Err(error).context("a trial request did not reach the webhook"),
         }
+    }
+
+    fn mutating_hooks(&self) -> Vec<Value> {
+        let mut hooks = self.defaulting_hooks();
+        let kinds = [Resource::CLUSTER_QUEUE, Resource::FLAVOR];
+        let in_use = self.hook("in-use.mkhub.dev", IN_USE, &["CREATE"], &kinds);
+        hooks.extend(self.shared.config.is_queueing.then_some(in_use));
+        hooks
     }
 
     fn validating_hooks(&self, own_user: &Value) -> Vec<Value> {

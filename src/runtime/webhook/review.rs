@@ -21,6 +21,7 @@ use crate::runtime::http::{PATIENCE, Reply, reply, text};
 pub const DEFAULTING: &str = "/default";
 pub const VALIDATION: &str = "/validate";
 pub const ELASTIC_POD: &str = "/elastic-pod";
+pub const IN_USE: &str = "/in-use";
 pub const PROBE: &str = "/probe";
 pub const PROBE_ANSWER: &str = "mkhub is answering";
 /// An API server takes objects of up to 3 MiB, and sends the old with the new.
@@ -47,6 +48,7 @@ pub async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Reply {
     let verdict = match head.uri.path() {
         DEFAULTING => jobs::default(&shared, request).await.map(|new| difference(request, new)),
         ELASTIC_POD => Ok(difference(request, Some(jobs::label_elastic_pod(request)))),
+        IN_USE => Ok(difference(request, Some(webhooks::with_finalizer(request.at("/object").clone())))),
         VALIDATION => validate(&shared, request).map(|()| None),
         PROBE => Err(PROBE_ANSWER.to_owned()),
         _ => return text(StatusCode::NOT_FOUND, "not found"),
@@ -76,15 +78,24 @@ fn validate(shared: &Shared, request: &Value) -> Result<(), String> {
         return jobs::validate(shared, kind, old, new);
     }
     match request.text("/kind/kind").unwrap_or_default() {
-        "Workload" => webhooks::validate_workload(
-            decode::<Option<Workload>>(old).ok().flatten().as_ref(),
-            &decode(new)?,
-        ),
-        "ClusterQueue" => webhooks::validate_cluster_queue(&decode(new)?),
-        "Cohort" => webhooks::validate_cohort(&decode(new)?),
-        "ResourceFlavor" => webhooks::validate_flavor(&decode(new)?),
+        "Workload" => check(old, new, |old: Option<&Workload>, new| {
+            webhooks::validate_gates(&shared.config, old.map(|old| &old.metadata), &new.metadata)?;
+            webhooks::validate_workload(old, new)
+        }),
+        "ClusterQueue" => check(old, new, webhooks::validate_cluster_queue),
+        "Cohort" => check(old, new, webhooks::validate_cohort),
+        "ResourceFlavor" => check(old, new, webhooks::validate_flavor),
         _ => Ok(()),
     }
+}
+
+/// An old object that cannot be read counts as none.
+fn check<T: DeserializeOwned>(
+    old: &Value,
+    new: &Value,
+    rules: impl Fn(Option<&T>, &T) -> Result<(), String>,
+) -> Result<(), String> {
+    rules(decode::<Option<T>>(old).ok().flatten().as_ref(), &decode(new)?)
 }
 
 pub(super) fn decode<T: DeserializeOwned>(json: &Value) -> Result<T, String> {
