@@ -31,6 +31,7 @@ mod replicas;
 mod safety;
 mod seeing;
 mod soak;
+mod specs;
 mod webhooks;
 
 use std::process::ExitCode;
@@ -67,6 +68,7 @@ fn main() -> ExitCode {
         engine::devices::TESTS,
         engine::job_limits::TESTS,
         webhooks::TESTS,
+        specs::TESTS,
         faults::TESTS,
         mishaps::TESTS,
         limits::TESTS,

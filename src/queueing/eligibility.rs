@@ -136,6 +136,7 @@ fn is_not_waiting(workload: &Workload, owner: Owner) -> bool {
     let is_backing_off = status.conditions.is_false(keys::REQUEUED)
         && status.conditions.reason(keys::REQUEUED) != Some(keys::INADMISSIBLE);
     is_backing_off
+        || status.requeue_state.as_ref().is_some_and(|state| state.requeue_at.is_some())
         || !workload.spec.active
         || workload.metadata.is_deleting()
         || status.is_finished()

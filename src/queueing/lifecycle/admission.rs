@@ -105,6 +105,7 @@ impl<'a> StatusDraft<'a> {
                     last_transition_time,
                     ..Default::default()
                 });
+                self.status.admission_checks.sort_by(|one, other| one.name.cmp(&other.name));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The Events that a change of status deserves.
 
 use super::WorkloadFacts;
-use crate::api::{CheckMessage, CheckState, Event, Resource, WorkloadStatus, keys};
+use crate::api::{CheckMessage, CheckState, DeactivationCause, Event, Resource, WorkloadStatus, keys};
 use crate::jobs::Job;
 
 pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
@@ -36,7 +36,12 @@ pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
         new.conditions.get(keys::QUOTA_RESERVED).filter(|_| !old.has_quota() && !new.has_quota())
         && old.conditions.get(keys::QUOTA_RESERVED).is_none_or(|earlier| earlier.message != waiting.message)
     {
-        events.push(warning(&waiting.reason, &waiting.message));
+        events.push(
+            match meta.annotation(keys::GATED_BY).filter(|_| waiting.reason == keys::ADMISSION_GATED) {
+                Some(gates) => normal(&waiting.reason, &format!("Workload admission is gated by: {gates}")),
+                None => warning(&waiting.reason, &waiting.message),
+            },
+        );
     }
     if let Some(preemption) = turned_true(keys::PREEMPTED) {
         events.push(normal(keys::PREEMPTED, &preemption.message));
@@ -47,7 +52,12 @@ pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
     if let Some(mark) = turned_true(keys::DEACTIVATION_TARGET) {
         let is_rejected = new.checks_in(CheckState::Rejected).next().is_some();
         let reason = if is_rejected { "AdmissionCheckRejected" } else { &mark.reason };
-        events.push(warning(reason, &format!("Deactivated due to {}", mark.message)));
+        let is_timed_out = mark.reason == DeactivationCause::MaximumExecutionTime.name();
+        let message = match facts.workload.spec.maximum_execution_time_seconds.filter(|_| is_timed_out) {
+            Some(limit) => format!("The maximum execution time ({limit}s) exceeded"),
+            None => format!("Deactivated due to {}", mark.message),
+        };
+        events.push(warning(reason, &message));
     }
     if let (Some(_), Some(job)) = (turned_true(keys::FINISHED), facts.owner.job().filter(|job| is_news(job)))
     {

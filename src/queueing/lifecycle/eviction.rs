@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{StatusDraft, UnstoredVerdict};
 use crate::api::{
-    AdmissionCheckState, CheckMessage, CheckState, DeactivationCause, EvictionReason, QueueKind, StopPolicy,
-    Time, WorkloadSchedulingStatsEviction, keys,
+    AdmissionCheckState, CheckMessage, CheckState, DeactivationCause, EvictionReason, PendingReason,
+    QueueKind, StopPolicy, Time, WorkloadSchedulingStatsEviction, keys,
 };
 use crate::store::Owner;
 
@@ -57,11 +57,12 @@ impl StatusDraft<'_> {
         let stops =
             |policy| policy == StopPolicy::HoldAndDrain || (policy == StopPolicy::Hold && !is_admitted);
         let is_gone_or_stops = |policy: Option<StopPolicy>| policy.map_or(!is_admitted, stops);
+        let local_queue = self.local_queue().filter(|queue| is_admitted || !queue.metadata.is_deleting());
         let cluster_queue = self.cluster_queue().filter(|queue| is_admitted || !queue.metadata.is_deleting());
         if let Some(UnstoredVerdict::Preempt { reason, message }) = self.facts.verdict {
             self.set(keys::PREEMPTED, true, reason.as_str(), message);
             self.evict(EvictionReason::Preempted, "", message);
-        } else if is_gone_or_stops(self.local_queue().map(|queue| queue.spec.stop_policy)) {
+        } else if is_gone_or_stops(local_queue.map(|queue| queue.spec.stop_policy)) {
             self.evict(EvictionReason::LocalQueueStopped, "", &QueueKind::LocalQueue.stopped_message());
         } else if is_gone_or_stops(cluster_queue.map(|queue| queue.spec.stop_policy)) {
             self.evict(EvictionReason::ClusterQueueStopped, "", &QueueKind::ClusterQueue.stopped_message());
@@ -108,8 +109,9 @@ impl StatusDraft<'_> {
         else {
             return;
         };
+        let why = self.closed_queue().unwrap_or_else(|| PendingReason::Other(eviction.message.clone()));
         self.status.admission = None;
-        self.set(keys::QUOTA_RESERVED, false, keys::PENDING, &eviction.message);
+        self.set(keys::QUOTA_RESERVED, false, why.reason(), &why.to_string());
         let is_requeued = EvictionReason::of(&eviction) == Some(EvictionReason::Preempted);
         self.set(keys::REQUEUED, is_requeued, &eviction.reason, &eviction.message);
         if let Some(admitted) = self.status.holding(keys::ADMITTED) {
@@ -117,24 +119,53 @@ impl StatusDraft<'_> {
                 .unwrap_or(i32::MAX);
             let total = self.status.accumulated_past_execution_time_seconds.get_or_insert(0);
             *total = total.saturating_add(run);
-            self.set(keys::ADMITTED, false, "NoReservation", "The workload has no reservation");
+            let (reason, message) =
+                match self.status.admission_checks.iter().all(|it| it.state == CheckState::Ready) {
+                    true => ("NoReservation", "The workload has no reservation"),
+                    false => (
+                        "NoReservationUnsatisfiedChecks",
+                        "The workload has no reservation and not all checks ready",
+                    ),
+                };
+            self.set(keys::ADMITTED, false, reason, message);
+        }
+    }
+
+    /// The queue that has evicted the Workload, if it would still not take it back.
+    fn closed_queue(&self) -> Option<PendingReason> {
+        let (kind, name, queue) = match self.status.eviction_reason()? {
+            EvictionReason::LocalQueueStopped => {
+                let queue = self.local_queue().map(|it| (it.spec.stop_policy, &it.metadata));
+                (QueueKind::LocalQueue, self.facts.workload.spec.queue_name.as_deref()?, queue)
+            }
+            EvictionReason::ClusterQueueStopped => {
+                let queue = self.cluster_queue().map(|it| (it.spec.stop_policy, &it.metadata));
+                (QueueKind::ClusterQueue, self.status.cluster_queue()?, queue)
+            }
+            _ => return None,
+        };
+        match queue {
+            Some((StopPolicy::None, meta)) if !meta.is_deleting() => None,
+            Some(_) => Some(PendingReason::QueueInactive(kind, name.into())),
+            None => Some(PendingReason::QueueMissing(kind, name.into())),
         }
     }
 
     pub(super) fn requeue(&mut self) {
+        if self.status.has_quota() || !self.facts.workload.spec.active {
+            return;
+        }
+        if let Some(time) = self.status.requeue_state.as_ref().and_then(|state| state.requeue_at) {
+            if !self.plan.has_elapsed(time, Duration::ZERO, self.facts.context.now) {
+                return;
+            }
+            self.set_requeue_time(None);
+        }
         let status = &self.status;
-        if status.has_quota()
-            || !self.facts.workload.spec.active
-            || !status.conditions.is_false(keys::REQUEUED)
-        {
+        if !status.conditions.is_false(keys::REQUEUED) {
             return;
         }
         let is_open = |policy: Option<StopPolicy>| policy == Some(StopPolicy::None);
-        let requeue_at = status.requeue_state.as_ref().and_then(|state| state.requeue_at);
-        if requeue_at.is_some_and(|time| !self.plan.has_elapsed(time, Duration::ZERO, self.facts.context.now))
-        {
-            return;
-        }
         let (reason, message) = match status.why_not_requeued() {
             None if status.conditions.reason(keys::REQUEUED) == Some(keys::INADMISSIBLE) => return,
             Some(EvictionReason::ClusterQueueStopped)
@@ -162,7 +193,6 @@ impl StatusDraft<'_> {
             _ => ("BackoffFinished", "The workload backoff was finished"),
         };
         self.set(keys::REQUEUED, true, reason, message);
-        self.set_requeue_time(None);
     }
 
     pub(super) fn set_requeue_time(&mut self, time: Option<Time>) {

@@ -4,7 +4,11 @@ use serde_json::json;
 
 use super::leftover_pods::end_leftover_pods;
 use super::{LeftoverPods, WorkloadFacts};
-use crate::api::{Event, EvictionReason, Meta, Plan, Request, Resource, keys};
+use crate::api::patch::JsonPath;
+use crate::api::{
+    Event, EvictionReason, Meta, Plan, PriorityClassKind, Request, Resource, Workload, WorkloadPriorityClass,
+    keys,
+};
 use crate::jobs::Job;
 use crate::store::Owner;
 
@@ -32,9 +36,34 @@ pub fn housekeep(facts: &WorkloadFacts, may_run_elsewhere: bool, plan: &mut Plan
         && status.conditions.is_true(keys::DEACTIVATION_TARGET)
     {
         plan.send(Request::patch(Resource::WORKLOAD, meta, json!({"spec": {"active": false}})));
+    } else if let Some(request) = follow_class(facts) {
+        plan.send(request);
     } else {
         expire(facts, plan);
     }
+}
+
+/// Gives a Workload that was made by hand its class's new value. Any other gets its priority from its job,
+/// or from the manager.
+fn follow_class(facts: &WorkloadFacts) -> Option<Request> {
+    let Workload { metadata: meta, spec, status } = facts.workload;
+    let class =
+        spec.priority_class_ref.as_ref().filter(|it| it.kind == PriorityClassKind::WorkloadPriorityClass)?;
+    let value = facts.context.store.named::<WorkloadPriorityClass>(&class.name)?.value;
+    // Comparing with the value last seen leaves a priority edited on the Workload alone.
+    let seen = meta.annotation(keys::CLASS_VALUE).and_then(|text| text.parse::<i32>().ok());
+    let is_by_hand = match facts.owner {
+        Owner::Nobody => true,
+        Owner::Job(job) => job.prebuilt_workload().is_some() && seen.is_some(),
+        _ => false,
+    };
+    (is_by_hand && seen != Some(value) && meta.label(keys::ORIGIN).is_none() && !status.is_finished()).then(
+        || {
+            let mut patch = json!({"metadata": {"annotations": {keys::CLASS_VALUE: value.to_string()}}});
+            patch.put("/spec/priority", seen.map(|_| value));
+            Request::patch(Resource::WORKLOAD, meta, patch)
+        },
+    )
 }
 
 fn expire(facts: &WorkloadFacts, plan: &mut Plan) {

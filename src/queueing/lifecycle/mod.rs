@@ -7,6 +7,8 @@ mod gates;
 mod housekeeping;
 mod leftover_pods;
 mod readiness;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

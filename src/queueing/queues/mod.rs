@@ -3,6 +3,8 @@
 mod finalizers;
 mod queue_state;
 mod status;
+#[cfg(test)]
+mod tests;
 mod totals;
 
 pub use finalizers::{cluster_queue_finalizer, flavor_or_check_finalizer};

@@ -20,8 +20,10 @@ impl ClusterQueueState {
             let names = queue.flavors().map(|flavor| flavor.name.as_str());
             names.filter(|name| keep(store.named(name))).collect::<Vec<_>>()
         };
+        let mut rules = Vec::from_iter(queue.check_rules());
+        rules.sort_by_key(|rule| &rule.name);
         let checks = |keep: &dyn Fn(Option<&AdmissionCheck>) -> bool| {
-            let names = queue.check_rules().iter().map(|rule| rule.name.as_str());
+            let names = rules.iter().map(|rule| rule.name.as_str());
             names.filter(|name| keep(store.named(name))).collect::<Vec<_>>()
         };
         let run_by = |controller: &str| {
@@ -29,7 +31,7 @@ impl ClusterQueueState {
         };
         let (federating, missing_checks) = (run_by(keys::MULTIKUEUE), checks(&|check| check.is_none()));
         let is_federated = !federating.is_empty();
-        let per_flavor = queue.check_rules().iter().filter(|rule| !queue.applies_everywhere(rule));
+        let per_flavor = rules.iter().filter(|rule| !queue.applies_everywhere(rule));
         let per_flavor =
             per_flavor.map(|rule| rule.name.as_str()).filter(|name| federating.contains(name)).collect();
         let when = |applies: bool, names| if applies { names } else { Vec::new() };
@@ -39,27 +41,30 @@ impl ClusterQueueState {
             flavors(&|flavor| flavor.is_some_and(|flavor| flavor.spec.topology_name.is_some()));
 
         let listing = [
-            ("FlavorNotFound", "references missing ResourceFlavor(s)", flavors(&|flavor| flavor.is_none())),
-            ("AdmissionCheckNotFound", "references missing AdmissionCheck(s)", missing_checks.clone()),
-            ("AdmissionCheckInactive", "references inactive AdmissionCheck(s)", inactive),
+            ("FlavorNotFound", "references missing ResourceFlavor(s):", flavors(&|flavor| flavor.is_none())),
+            ("AdmissionCheckNotFound", "references missing AdmissionCheck(s):", missing_checks.clone()),
+            ("AdmissionCheckInactive", "references inactive AdmissionCheck(s):", inactive),
             (
                 "MultipleMultiKueueAdmissionChecks",
-                "Cannot use multiple MultiKueue AdmissionChecks on the same ClusterQueue, found",
+                "Cannot use multiple MultiKueue AdmissionChecks on the same ClusterQueue, found:",
                 when(federating.len() > 1, federating.clone()),
             ),
             (
                 "MultiKueueAdmissionCheckAppliedPerFlavor",
-                "Cannot specify MultiKueue AdmissionCheck per flavor, found",
+                "Cannot specify MultiKueue AdmissionCheck per flavor, found:",
                 per_flavor,
             ),
             (
                 "MultiKueueWithProvisioningRequest",
-                "Cannot use both MultiKueue and ProvisioningRequest AdmissionChecks together, found",
+                &format!(
+                    "Cannot use both MultiKueue and ProvisioningRequest AdmissionChecks together, found: {},",
+                    federating.join(",")
+                ),
                 when(is_federated, run_by(keys::PROVISIONING)),
             ),
             (
                 UNSUPPORTED,
-                "mkhub does not implement topology-aware scheduling, used by ResourceFlavor(s)",
+                "mkhub does not implement topology-aware scheduling, used by ResourceFlavor(s):",
                 when(!is_federated, with_topology),
             ),
         ];
@@ -70,33 +75,27 @@ impl ClusterQueueState {
             .is_some_and(|scope| scope.admission_mode == AdmissionMode::UsageBasedAdmissionFairSharing);
         let plain = |reason, text: &str, applies: bool| applies.then(|| (reason, text.to_owned()));
         let listed = listing.into_iter().filter(|(_, _, names)| !names.is_empty());
-        let faults: Vec<_> = [
-            plain("Terminating", "is terminating", queue.metadata.is_deleting()),
-            plain("Stopped", "is stopped", queue.spec.stop_policy != StopPolicy::None),
-        ]
-        .into_iter()
-        .flatten()
-        .chain(listed.map(|(reason, text, names)| (reason, format!("{text}: {}", names.join(",")))))
-        .chain(plain(
-            UNSUPPORTED,
-            "mkhub does not implement admission fair sharing (spec.admissionScope)",
-            uses_fair_admission,
-        ))
-        .chain(plain(
-            UNSUPPORTED,
-            "mkhub does not implement concurrent admission (spec.concurrentAdmissionPolicy)",
-            queue.spec.concurrent_admission_policy.is_some(),
-        ))
-        .collect();
+        let faults: Vec<_> = plain("Stopped", "is stopped", queue.spec.stop_policy != StopPolicy::None)
+            .into_iter()
+            .chain(listed.map(|(reason, text, names)| (reason, format!("{text} {}", names.join(",")))))
+            .chain(plain(
+                UNSUPPORTED,
+                "mkhub does not implement admission fair sharing (spec.admissionScope)",
+                uses_fair_admission,
+            ))
+            .chain(plain(
+                UNSUPPORTED,
+                "mkhub does not implement concurrent admission (spec.concurrentAdmissionPolicy)",
+                queue.spec.concurrent_admission_policy.is_some(),
+            ))
+            .collect();
 
         let texts: Vec<_> = faults.iter().map(|(_, text)| text.as_str()).collect();
-        Self {
-            fault: faults
-                .first()
-                .map(|(reason, _)| (*reason, format!("Can't admit new workloads: {}.", texts.join(", ")))),
-            is_federated,
-            knows_its_checks: missing_checks.is_empty(),
-        }
+        let terminating = "Can't admit new workloads; clusterQueue is terminating";
+        let fault = plain("Terminating", terminating, queue.metadata.is_deleting()).or_else(|| {
+            Some((faults.first()?.0, format!("Can't admit new workloads: {}.", texts.join(", "))))
+        });
+        Self { fault, is_federated, knows_its_checks: missing_checks.is_empty() }
     }
 
     /// Adds that the queue's cohorts form a loop.

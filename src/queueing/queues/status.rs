@@ -7,6 +7,9 @@ use crate::api::{
     StopPolicy, Time, keys,
 };
 
+/// The schema allows a queue more flavors than its status, and a longer status could never be stored.
+const MOST_FLAVORS: usize = 64;
+
 pub fn cluster_queue_status(
     queue: &ClusterQueue,
     queue_state: &ClusterQueueState,
@@ -69,11 +72,12 @@ pub fn local_queue_status(
             .map(without_borrowing)
             .collect()
     };
+    let held = if parent.is_some() { totals } else { QueueTotals::NONE };
     LocalQueueStatus {
         conditions,
         pending_workloads: totals.pending,
-        reserving_workloads: totals.reserving,
-        admitted_workloads: totals.admitted,
+        reserving_workloads: held.reserving,
+        admitted_workloads: held.admitted,
         flavors_reservation: flavors(false),
         flavors_usage: flavors(true),
         fair_sharing: None,
@@ -92,8 +96,9 @@ fn usage(
         let shown = |amount| Some(Quantity::from_amount(&quota.name, amount));
         ResourceUsage { name: quota.name.clone(), total: shown(total), borrowed: shown(borrowed) }
     };
-    queue.flavors().map(move |flavor| FlavorUsage {
-        name: flavor.name.clone(),
-        resources: flavor.resources.iter().map(|quota| used(flavor, quota)).collect(),
+    queue.flavors().take(MOST_FLAVORS).map(move |flavor| {
+        let mut resources = Vec::from_iter(flavor.resources.iter().map(|quota| used(flavor, quota)));
+        resources.sort_by(|one, other| one.name.cmp(&other.name));
+        FlavorUsage { name: flavor.name.clone(), resources }
     })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::Workload;
+use crate::api::{PendingReason, QueueKind, Workload, WorkloadStatus, keys};
 use crate::quota::{self, Usage};
 
 /// What one Workload adds to its queues' totals.
@@ -37,7 +37,7 @@ impl QueueContribution {
                 usage: quota::usage(workload),
                 is_admitted: status.is_admitted(),
             },
-            None if workload.spec.active => Self::Pending,
+            None if workload.spec.active && !is_out_of_line(status) => Self::Pending,
             None => Self::Nothing,
         }
     }
@@ -48,6 +48,15 @@ impl QueueContribution {
             _ => None,
         }
     }
+}
+
+/// As in Kueue, one that is gated, or whose LocalQueue is stopped, does not count as pending.
+fn is_out_of_line(status: &WorkloadStatus) -> bool {
+    status.conditions.reason(keys::QUOTA_RESERVED) != Some(keys::PENDING)
+        && matches!(
+            PendingReason::of(status),
+            Some(PendingReason::AdmissionGated(_) | PendingReason::QueueInactive(QueueKind::LocalQueue, _))
+        )
 }
 
 impl QueueTotals {
