@@ -1,11 +1,11 @@
 //! Finds flavors and preemption victims for a queue's head, as if no other queue competed with it.
 
 use super::Scheduler;
-use super::assignment::{Assigner, Assignment};
-use super::preemption::{Victim, find_victims};
+use super::assignment::{Assigner, Assignment, Choice, Combinations, Room};
+use super::preemption::{Victim, find_victims, has_candidates};
 use super::round::Head;
 use super::workloads::WorkloadLocation;
-use crate::api::FlavorFungibility;
+use crate::api::{Obstacle, ObstacleCause};
 use crate::quota::PodSetDemand;
 
 pub struct Nomination {
@@ -21,7 +21,7 @@ impl Nomination {
 
 /// If the head cannot be admitted, the assignment's obstacles say why.
 pub fn nominate(scheduler: &Scheduler, head: &Head) -> Nomination {
-    let found = search(scheduler, head);
+    let found = search(&Assigner { scheduler, head, view: &scheduler.tree.view(), may_preempt: true });
     if found.is_viable() && !found.victims.iter().any(Victim::is_staying) {
         return found;
     }
@@ -30,7 +30,7 @@ pub fn nominate(scheduler: &Scheduler, head: &Head) -> Nomination {
     still_awaited(scheduler, head).unwrap_or(found)
 }
 
-/// The head's earlier nomination, if its remaining victims are still enough.
+/// The head's earlier nomination, if its remaining victims are still enough, or it needs none any more.
 fn still_awaited(scheduler: &Scheduler, head: &Head) -> Option<Nomination> {
     let awaited = head.awaited?;
     let still_leaving = |victim: &Victim| match scheduler.locations.get(victim.key())? {
@@ -42,44 +42,17 @@ fn still_awaited(scheduler: &Scheduler, head: &Head) -> Option<Nomination> {
     let victims: Vec<Victim> = awaited.victims.iter().filter_map(still_leaving).collect();
     let mut view = scheduler.tree.view();
     victims.iter().for_each(|victim| view.release(victim.reservation.queue, &victim.reservation.charge));
-    let suffices = !victims.is_empty() && view.fits(head.queue, &awaited.assignment.charge);
-    suffices.then(|| Nomination { assignment: awaited.assignment.clone(), victims })
-}
-
-fn search(scheduler: &Scheduler, head: &Head) -> Nomination {
-    let assigner = Assigner { scheduler, head, view: &scheduler.tree.view(), may_preempt: true };
-    let first = attempt_down_to_min_counts(&assigner, &[]);
-    if first.is_viable() {
-        return first;
+    let mut assignment = awaited.assignment.clone();
+    if victims.is_empty() {
+        assignment.contested.clear();
     }
-    // A search that stopped early may have taken what a later pod set needs, or a flavor whose
-    // resources can be freed one by one but not together. It goes on from where it stopped.
-    let mut start_at = first.assignment.resume_at.clone();
-    let flavors = head.policy.groups.iter().map(|group| group.flavors.len()).sum();
-    for _ in 1..flavors {
-        if start_at.iter().all(|&index| index == 0) {
-            break;
-        }
-        let next = attempt_down_to_min_counts(&assigner, &start_at);
-        if next.is_viable() {
-            return next;
-        }
-        start_at = next.assignment.resume_at;
-    }
-    // The queue may have passed over a flavor that fits by borrowing, for a preemption that then failed.
-    if first.assignment.complete && head.policy.fungibility != FlavorFungibility::default() {
-        let peaceful = attempt_down_to_min_counts(&Assigner { may_preempt: false, ..assigner }, &[]);
-        if peaceful.is_viable() {
-            return peaceful;
-        }
-    }
-    first
+    view.fits(head.queue, &assignment.charge).then_some(Nomination { assignment, victims })
 }
 
 /// Tries the full counts, then bisects for the smallest cut that lets the Workload in. Each pod
 /// set gives up the same fraction of the pods that it can spare.
-fn attempt_down_to_min_counts(assigner: &Assigner, start_at: &[usize]) -> Nomination {
-    let mut best = attempt(assigner, |pod_set| pod_set.count, start_at);
+fn search(assigner: &Assigner) -> Nomination {
+    let mut best = attempt(assigner, |pod_set| pod_set.count);
     if best.is_viable() {
         return best;
     }
@@ -92,7 +65,7 @@ fn attempt_down_to_min_counts(assigner: &Assigner, start_at: &[usize]) -> Nomina
             i32::try_from(spare(pod_set) * cut / all_spare)
                 .map_or(pod_set.min_count, |cut| pod_set.count - cut)
         };
-        let reduced = attempt(assigner, count_of, start_at);
+        let reduced = attempt(assigner, count_of);
         if reduced.is_viable() {
             (best, high) = (reduced, cut - 1);
         } else {
@@ -102,12 +75,29 @@ fn attempt_down_to_min_counts(assigner: &Assigner, start_at: &[usize]) -> Nomina
     best
 }
 
-fn attempt(assigner: &Assigner, count_of: impl Fn(&PodSetDemand) -> i32, start_at: &[usize]) -> Nomination {
-    let assignment = assigner.assign(count_of, start_at);
-    let victims = if assignment.complete && !assignment.fits() {
-        find_victims(assigner.scheduler, assigner.head, &assignment.charge, &assignment.contested)
-    } else {
-        Vec::new()
+pub fn attempt(assigner: &Assigner, count_of: impl Fn(&PodSetDemand) -> i32) -> Nomination {
+    let Assigner { scheduler, head, may_preempt, .. } = *assigner;
+    let with = |choices: &[Choice]| {
+        let assignment = assigner.assign(&count_of, choices);
+        let victims = if assignment.complete && !assignment.fits() {
+            find_victims(scheduler, head, &assignment.charge, &assignment.contested)
+        } else {
+            Vec::new()
+        };
+        Nomination { assignment, victims }
     };
-    Nomination { assignment, victims }
+    let first = with(&[]);
+    if first.is_viable() {
+        return first;
+    }
+    let Some(combinations) = Combinations::new(assigner, &count_of) else { return first };
+    // A Workload that only its own choice of flavors took above a ceiling must not be told that it never fits.
+    let is_own_doing = |it: &Obstacle| matches!(it.cause, ObstacleCause::AboveCeiling { earlier: 1.., .. });
+    let is_misleading = !first.assignment.complete && first.assignment.obstacles.iter().any(is_own_doing);
+    let find_if = |is_wanted: bool, room| is_wanted.then(|| combinations.find(room))?;
+    let choices = combinations
+        .find(Room::Free)
+        .or_else(|| find_if(may_preempt && has_candidates(scheduler, head), Room::Preemptible))
+        .or_else(|| find_if(is_misleading, Room::Idle));
+    choices.map_or(first, |choices| with(&choices))
 }

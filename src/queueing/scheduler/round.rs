@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::Scheduler;
 use super::assignment::{Assigner, Assignment};
-use super::nomination::{Nomination, nominate};
+use super::nomination::{Nomination, attempt, nominate};
 use super::order::HeadOrder;
 use super::pending_queue::PendingId;
 use super::policy::QueuePolicy;
@@ -126,7 +126,7 @@ impl Round<'_> {
     /// Quota can be held back for any length of time, so a head that wanted it looks at its other flavors.
     fn serve_from_leftovers(&mut self, head: &Head) {
         let assigner = Assigner { scheduler: self.scheduler, head, view: &self.promised, may_preempt: false };
-        let assignment = assigner.assign(|pod_set| pod_set.count, &[]);
+        let assignment = attempt(&assigner, |pod_set| pod_set.count).assignment;
         self.reserve(head, assignment);
     }
 

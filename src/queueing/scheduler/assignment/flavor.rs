@@ -48,6 +48,16 @@ impl Assigner<'_> {
         (!pod_set.constraints.allows_labels(&spec.node_labels)).then_some(FlavorMismatch::Affinity)
     }
 
+    /// The positions of the flavors that nothing but quota could keep the pod set from.
+    pub(super) fn suitable(
+        &self,
+        pod_set: &PodSetDemand,
+        group: &PolicyGroup,
+    ) -> impl Iterator<Item = usize> {
+        (0..group.flavors.len())
+            .filter(|&index| self.mismatch(pod_set, group, &group.flavors[index]).is_none())
+    }
+
     pub(super) fn has_topology(&self, flavor: &GroupFlavor) -> bool {
         self.scheduler.flavors.get(&*flavor.name).is_some_and(|spec| spec.topology_name.is_some())
     }
@@ -64,8 +74,8 @@ impl Assigner<'_> {
         let mut option =
             FlavorOption { flavor, worst: FlavorScore::BEST, borrowing_height: 0, contested: Vec::new() };
         for request in requests {
-            let flavor_resource = flavor.flavor_resources[request.index_in_group];
-            let (earlier, amount) = (taken.get(flavor_resource), Amount::from(request.amount));
+            let (flavor_resource, amount) = request.of(flavor);
+            let earlier = taken.get(flavor_resource);
             let total = earlier + amount;
             let score = if total <= self.view.free(queue, flavor_resource) {
                 self.score(FitMode::Fits, self.view, flavor_resource, total)
@@ -101,7 +111,7 @@ impl Assigner<'_> {
         option
     }
 
-    fn may_preempt_for(&self, flavor_resource: FlavorResource, amount: Amount) -> bool {
+    pub(super) fn may_preempt_for(&self, flavor_resource: FlavorResource, amount: Amount) -> bool {
         let (queue, policy) = (self.head.queue, self.head.policy);
         self.may_preempt
             && (amount <= self.view.node_quota(queue, flavor_resource).total()

@@ -1,18 +1,20 @@
 //! Picks a flavor for each pod set in each resource group.
 
+mod combination;
 mod flavor;
 mod mode;
 
 use std::sync::Arc;
 
+pub use self::combination::{Choice, Combinations, Room};
 use self::flavor::FlavorOption;
 use self::mode::FitMode;
 use super::Scheduler;
-use super::policy::PolicyGroup;
+use super::policy::{GroupFlavor, PolicyGroup};
 use super::round::Head;
 use crate::api::{Admission, DelayedTopologyRequestState, PodSetAssignment, Quantity};
 use crate::api::{Obstacle, ObstacleCause};
-use crate::quota::{Charge, FlavorResource, PODS, PodSetDemand, TreeView};
+use crate::quota::{Amount, Charge, FlavorResource, PODS, PodSetDemand, TreeView};
 
 #[derive(Clone, Debug, Default)]
 pub struct Assignment {
@@ -24,8 +26,6 @@ pub struct Assignment {
     /// How far up the cohort tree the quota comes from. Zero means no borrowing.
     pub borrowing_height: usize,
     pub obstacles: Vec<Obstacle>,
-    /// For each pod set and group, the first flavor that the search did not get to, or else zero.
-    pub resume_at: Vec<usize>,
     pod_sets: Vec<PodSetFlavors>,
 }
 
@@ -45,6 +45,12 @@ struct ResourceRequest<'a> {
     amount: i64,
 }
 
+impl ResourceRequest<'_> {
+    fn of(&self, flavor: &GroupFlavor) -> (FlavorResource, Amount) {
+        (flavor.flavor_resources[self.index_in_group], self.amount.into())
+    }
+}
+
 pub struct Assigner<'a> {
     pub scheduler: &'a Scheduler,
     pub head: &'a Head<'a>,
@@ -54,19 +60,12 @@ pub struct Assigner<'a> {
 }
 
 impl Assigner<'_> {
-    /// `start_at` is empty, or the `resume_at` of an assignment that came to nothing.
-    pub fn assign(&self, count_of: impl Fn(&PodSetDemand) -> i32, start_at: &[usize]) -> Assignment {
+    /// Gives one pod set after the other its best flavors, except where `choices` name one.
+    pub fn assign(&self, count_of: impl Fn(&PodSetDemand) -> i32, choices: &[Choice]) -> Assignment {
         let mut assignment = Assignment::default();
         let mut pod_sets = self.head.demand.pod_sets().iter();
-        assignment.complete = pod_sets.all(|pod_set| {
-            let earlier = assignment.resume_at.len();
-            let assigned = self.assign_pod_set(pod_set, count_of(pod_set), start_at, &mut assignment);
-            if !assigned {
-                // It failed on a group whose flavors were all tried, so only earlier pod sets can help.
-                assignment.resume_at.truncate(earlier);
-            }
-            assigned
-        });
+        assignment.complete =
+            pod_sets.all(|pod_set| self.assign_pod_set(pod_set, count_of(pod_set), choices, &mut assignment));
         assignment
     }
 
@@ -74,7 +73,7 @@ impl Assigner<'_> {
         &self,
         pod_set: &PodSetDemand,
         count: i32,
-        start_at: &[usize],
+        choices: &[Choice],
         into: &mut Assignment,
     ) -> bool {
         if let Some(cause) = self.refusal(pod_set, count) {
@@ -87,16 +86,21 @@ impl Assigner<'_> {
             delays_topology: pod_set.asks_for_topology,
             resources: Vec::new(),
         };
-        for group in &self.head.policy.groups {
+        for (index, group) in self.head.policy.groups.iter().enumerate() {
             let requests = requests_in(group, pod_set, count);
             if requests.is_empty() {
                 continue;
             }
-            let start = start_at.get(into.resume_at.len()).copied().unwrap_or(0);
-            let Some(option) = self.best_option(pod_set, group, &requests, start, into) else { return false };
+            let only = if count == 0 && requests.iter().all(|request| request.amount == 0) {
+                self.flavor_to_grow_on(pod_set, group, &into.charge)
+            } else {
+                let choice = choices.iter().find(|it| (it.pod_set, it.group) == (into.pod_sets.len(), index));
+                choice.map(|choice| choice.flavor)
+            };
+            let Some(option) = self.best_option(pod_set, group, &requests, only, into) else { return false };
             for request in &requests {
-                into.charge
-                    .add(option.flavor.flavor_resources[request.index_in_group], request.amount.into());
+                let (flavor_resource, amount) = request.of(option.flavor);
+                into.charge.add(flavor_resource, amount);
                 chosen.resources.push((request.resource.clone(), option.flavor.name.clone(), request.amount));
             }
             chosen.delays_topology |= self.has_topology(option.flavor);
@@ -118,24 +122,40 @@ impl Assigner<'_> {
         Some(ObstacleCause::Uncovered { resource: resource.clone() })
     }
 
+    /// Any flavor has room for no pods, but an elastic job keeps its flavors when it grows. So an empty pod set
+    /// goes where one pod would fit now, or else on an idle queue.
+    fn flavor_to_grow_on(
+        &self,
+        pod_set: &PodSetDemand,
+        group: &PolicyGroup,
+        taken: &Charge,
+    ) -> Option<usize> {
+        let (queue, one_pod) = (self.head.queue, requests_in(group, pod_set, 1));
+        self.suitable(pod_set, group).min_by_key(|&index| {
+            let wanted = || one_pod.iter().map(|request| request.of(&group.flavors[index]));
+            [TreeView::ceiling, TreeView::free]
+                .map(|room| wanted().any(|(it, amount)| taken.get(it) + amount > room(self.view, queue, it)))
+        })
+    }
+
     fn best_option<'g>(
         &self,
         pod_set: &PodSetDemand,
         group: &'g PolicyGroup,
         requests: &[ResourceRequest],
-        start: usize,
+        only: Option<usize>,
         into: &mut Assignment,
     ) -> Option<FlavorOption<'g>> {
         let fungibility = &self.head.policy.fungibility;
-        let (mut best, mut causes, mut resume_at) = (None::<FlavorOption>, Vec::new(), 0);
-        for (index, flavor) in group.flavors.iter().enumerate().skip(start) {
+        let (mut best, mut causes) = (None::<FlavorOption>, Vec::new());
+        for flavor in only.map_or(&group.flavors[..], |index| &group.flavors[index..=index]) {
             if let Some(mismatch) = self.mismatch(pod_set, group, flavor) {
                 causes.push(ObstacleCause::Unsuitable { flavor: flavor.name.clone(), mismatch });
                 continue;
             }
             let option = self.try_flavor(flavor, requests, &into.charge, &mut causes);
             if option.worst.ends_search(fungibility) {
-                (best, resume_at) = (Some(option), (index + 1) % group.flavors.len());
+                best = Some(option);
                 break;
             }
             let improves =
@@ -155,7 +175,6 @@ impl Assigner<'_> {
             into.obstacles
                 .extend(causes.into_iter().map(|cause| Obstacle { pod_set: pod_set.name.clone(), cause }));
         }
-        into.resume_at.push(resume_at);
         best
     }
 }

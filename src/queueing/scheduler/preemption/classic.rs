@@ -31,6 +31,13 @@ pub fn find(search: &Search) -> Option<Vec<Victim>> {
     passes(search, &view, &sources).iter().find_map(|&may_borrow| run_pass(search, &sources, may_borrow))
 }
 
+/// For fair sharing, which may refuse to take from a borrower before it has counted the victims in the head's
+/// own queue. Without those the head may be within its nominal quota, and then shares do not matter.
+pub fn find_within_nominal(search: &Search) -> Option<Vec<Victim>> {
+    search.candidates(search.head.queue).next().filter(|_| search.head.policy.reclaims())?;
+    run_pass(search, &sources(search, &search.scheduler.tree.view()), false)
+}
+
 fn sources(search: &Search, view: &TreeView) -> Vec<CandidateQueue> {
     let own_queue = search.head.queue;
     let mut path: Vec<(NodeId, bool)> =
@@ -65,8 +72,11 @@ fn passes(search: &Search, view: &TreeView, sources: &[CandidateQueue]) -> &'sta
         node_quota.used >= node_quota.total()
     });
     let preempts_to_borrow = search.head.policy.preempts_to_borrow();
-    if !(has(VictimClass::Entitled) || has(VictimClass::BothBorrow)) || (!preempts_to_borrow && at_nominal) {
+    if !(has(VictimClass::Entitled) || has(VictimClass::BothBorrow)) {
         &[true]
+    } else if !preempts_to_borrow && at_nominal {
+        // Only victims in its own queue can bring the head back within its nominal quota.
+        if has(VictimClass::SameQueue) { &[true, false] } else { &[true] }
     } else if !preempts_to_borrow && !has(VictimClass::Entitled) {
         &[false, true]
     } else {
@@ -131,7 +141,9 @@ fn yields_to_borrower(search: &Search, reservation: &Reservation) -> bool {
 fn reason(search: &Search, source: &CandidateQueue, reservation: &Reservation) -> PreemptionReason {
     match source.class {
         VictimClass::SameQueue => PreemptionReason::InClusterQueue,
-        VictimClass::BothBorrow if yields_to_borrower(search, reservation) => {
+        VictimClass::BothBorrow
+            if search.scheduler.fair_sharing.is_none() && yields_to_borrower(search, reservation) =>
+        {
             PreemptionReason::InCohortReclaimWhileBorrowing
         }
         VictimClass::Entitled | VictimClass::BothBorrow => PreemptionReason::InCohortReclamation,

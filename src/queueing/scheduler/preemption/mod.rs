@@ -46,7 +46,9 @@ pub fn find_victims(
     }
     let search = Search { scheduler, head, charge, contested };
     let victims = match &scheduler.fair_sharing {
-        Some(fair_sharing) => fair::find(&search, &fair_sharing.strategies),
+        Some(fair_sharing) => {
+            fair::find(&search, &fair_sharing.strategies).or_else(|| classic::find_within_nominal(&search))
+        }
         None => classic::find(&search),
     };
     victims.unwrap_or_default()

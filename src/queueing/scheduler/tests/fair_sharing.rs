@@ -71,6 +71,19 @@ fn a_preemptor_within_its_nominal_quota_skips_the_comparison() {
 }
 
 #[test]
+fn a_preemptor_gets_its_nominal_quota_from_its_own_queue_and_borrowers_together() {
+    let mut cluster = Cluster::with(fair_config(&BOTH));
+    let preemption = json!({"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"});
+    cluster.queue("a", 4, json!({"cohortName": "all", "preemption": preemption}));
+    cluster.queue("b", 0, member_of("all", 1));
+    for (name, queue, cpus) in [("own", "a", 2), ("b1", "b", 1), ("b2", "b", 1)] {
+        cluster.start(name, queue, cpus, 0);
+    }
+    cluster.submit("w", "a", 4, 1);
+    assert_eq!(cluster.run().len(), 3);
+}
+
+#[test]
 fn victims_come_from_the_branch_with_the_highest_share() {
     let mut cluster = shared_pool(&BOTH, 1);
     cluster.cohort("team", json!({"parentName": "all"}));
@@ -88,4 +101,30 @@ fn there_are_no_shares_without_fair_sharing() {
     let mut cluster = Cluster::new();
     cluster.queue("q", 1, json!({"cohortName": "all"}));
     assert_eq!((cluster.scheduler.queue_share("q"), cluster.scheduler.cohort_share("all")), (None, None));
+}
+
+#[test]
+fn shares_even_out_at_each_level_of_the_tree() {
+    let mut cluster = Cluster::with(fair_config(&BOTH));
+    cluster.cohort("root", with_quota(&[("plain", 12)], json!({})));
+    cluster.cohort("labs", json!({"parentName": "root", "fairSharing": {"weight": 2}}));
+    let queues = [("a", "labs", 1), ("b", "labs", 1), ("c", "labs", 2), ("d", "root", 1)];
+    queues.iter().for_each(|&(name, cohort, weight)| cluster.queue(name, 0, member_of(cohort, weight)));
+    (0..12).for_each(|index| cluster.start(&format!("old{index}"), ["b", "d"][index % 2], 1, 0));
+    (0..24).for_each(|index| cluster.submit(&format!("new{index}"), queues[index % 4].0, 1, 1));
+    for _ in 0..30 {
+        for verdict in cluster.verdicts(usize::MAX) {
+            if let Verdict::Preempt { victim, .. } = verdict {
+                cluster.requeue(&victim.name);
+            }
+        }
+    }
+    let running = |queue| {
+        cluster
+            .jobs
+            .values()
+            .filter(|job| job.reserved.is_some() && job.pending.cluster_queue == queue)
+            .count()
+    };
+    assert_eq!(queues.map(|(name, ..)| running(name)), [2, 2, 4, 4]);
 }

@@ -170,3 +170,43 @@ fn topology_is_delayed_on_a_manager_and_refused_elsewhere() {
         assert_eq!(cluster.admission(name).pod_set_assignments[0].delayed_topology_request, delay);
     }
 }
+
+#[test]
+fn an_urgent_workload_preempts_on_each_flavor_that_its_pod_sets_need() {
+    let mut cluster = two_flavors(json!({"preemption": {"withinClusterQueue": "LowerPriority"}}));
+    cluster.start("on-f1", "q", 4, 0);
+    cluster.start("on-f2", "q", 2, 0);
+    let roles = json!([cpu_pods("leader", 1), cpu_pods("worker", 4)]);
+    cluster.submit_pods("patient", "q", 0, roles.clone());
+    assert!(cluster.run().is_empty());
+    assert!(!cluster.messages["patient"].contains("maximum capacity"));
+
+    cluster.submit_pods("urgent", "q", 1, roles);
+    assert_eq!(cluster.run(), ["-on-f2 InClusterQueue", "-on-f1 InClusterQueue"]);
+    ["on-f1", "on-f2"].into_iter().for_each(|name| cluster.requeue(name));
+    assert_eq!(cluster.run(), ["+urgent"]);
+    assert_eq!(cluster.flavors_of("urgent"), ["f2", "f1"]);
+}
+
+#[test]
+fn a_large_pod_set_gets_its_flavor_behind_many_small_ones() {
+    for (last, admitted) in [(20, 1), (24, 0)] {
+        let mut cluster = Cluster::new();
+        cluster.queue_with("q", with_quota(&[("f1", 20), ("f2", 10), ("plain", 10)], json!({})), ACTIVE);
+        let small = (0..17).map(|index| cpu_pods(&format!("p{index}"), 1));
+        cluster.submit_pods("w", "q", 0, small.chain([cpu_pods("last", last)]).collect());
+        assert_eq!(cluster.run().len(), admitted);
+    }
+}
+
+#[test]
+fn an_empty_pod_set_gets_the_flavor_that_it_could_best_grow_on() {
+    for (busy, flavor) in [(&[][..], "f1"), (&[4], "f2"), (&[4, 2], "f1")] {
+        let mut cluster = Cluster::new();
+        cluster.queue_with("q", with_quota(&[("plain", 0), ("f1", 4), ("f2", 2)], json!({})), ACTIVE);
+        busy.iter().for_each(|&cpus| cluster.start(&format!("busy{cpus}"), "q", cpus, 0));
+        cluster.submit_pods("w", "q", 0, json!([cpu_pods("main", 0)]));
+        assert_eq!(cluster.run(), ["+w"]);
+        assert_eq!(cluster.flavors_of("w"), [flavor]);
+    }
+}

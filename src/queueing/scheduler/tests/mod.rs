@@ -1,5 +1,6 @@
 //! Tests through the scheduler's public methods, and the small cluster that drives them.
 
+mod combinations;
 mod fair_sharing;
 mod flavors;
 mod oracle;

@@ -121,8 +121,8 @@ impl Oracle {
         if !cleared.fits(preemptor, flavor) {
             return Err(format!("{preemptor} does not fit after {victims:?}"));
         }
-        // Only reclaiming without fair sharing can insist on ending within nominal quota.
-        let may_need_nominal = !self.fair
+        // Only reclaiming can insist on ending within nominal quota.
+        let may_need_nominal = (!self.fair || self.nodes[queue].within != "Never")
             && self.nodes[queue].reclaim != "Never"
             && cleared.stays_within(queue, preemptor, flavor);
         for &(victim, reason) in victims {
@@ -177,7 +177,9 @@ impl Oracle {
                 ends_within_nominal
                     || own_side.iter().any(|&node| round_start.stays_within(node, preemptor_name, flavor))
             }
-            ("InCohortReclamation", true) => (0..2).any(|r| with.borrowed(preemptor.queue, (flavor, r)) == 0),
+            ("InCohortReclamation", true) => {
+                ends_within_nominal || (0..2).any(|r| with.borrowed(preemptor.queue, (flavor, r)) == 0)
+            }
             // Victims on the preemptor's own side lower its share on the way, so only a lone queue is checked.
             ("InCohortFairSharing", true) => {
                 own_side.len() > 1
