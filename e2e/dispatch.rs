@@ -23,7 +23,7 @@ async fn success_is_reported_with_events(t: &Case<'_>) -> Result<()> {
     t.await_condition("train", "Finished", true, "Succeeded").await?;
     t.await_no_copies().await?;
     assert_eq!(t.runs("train"), ["worker1"]);
-    t.await_events("Workload", &["QuotaReserved", "Admitted"]).await?;
+    t.await_events("Workload", &["QuotaReserved", "MultiKueue"]).await?;
     t.await_events("Job", &["CreatedWorkload", "Started"]).await?;
     Ok(())
 }

@@ -163,10 +163,7 @@ impl TrackedWorkloads {
 
     /// Each verdict must be handed to [`Self::take_verdict`].
     pub fn schedule(&mut self, context: Context) -> Vec<Verdict> {
-        match self.reservation_limit(context.config) {
-            0 => Vec::new(),
-            limit => self.scheduler.schedule(context.now, limit),
-        }
+        self.scheduler.schedule(context.now, self.reservation_limit(context.config))
     }
 
     pub fn take_verdict(&mut self, store: &Store, verdict: Verdict, work: &mut WorkQueue) {
@@ -174,7 +171,8 @@ impl TrackedWorkloads {
             Verdict::Reserve { key, admission } => (key, UnstoredVerdict::Reserve(admission)),
             Verdict::Wait { key, reason } => (key, UnstoredVerdict::Wait(reason)),
             Verdict::Preempt { victim, preemptor, reason } => {
-                let message = reason.message(store.get::<Workload>(&preemptor).map(|it| &it.metadata));
+                let paths = [&preemptor, &victim].map(|key| self.scheduler.path_of(key));
+                let message = reason.message(store.get::<Workload>(&preemptor).map(|it| &it.metadata), paths);
                 (victim, UnstoredVerdict::Preempt { reason, message })
             }
         };

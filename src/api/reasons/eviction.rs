@@ -110,8 +110,8 @@ impl PreemptionReason {
         }
     }
 
-    /// What the victim is told.
-    pub fn message(self, preemptor: Option<&Meta>) -> String {
+    /// What the victim is told. `paths` lead to the preemptor's ClusterQueue and to its own.
+    pub fn message(self, preemptor: Option<&Meta>, paths: [Option<String>; 2]) -> String {
         let cause = match self {
             Self::InClusterQueue => "prioritization in the ClusterQueue",
             Self::InCohortReclamation => "reclamation within the cohort",
@@ -120,7 +120,11 @@ impl PreemptionReason {
         };
         let uid = preemptor.map_or("UNKNOWN", |meta| &meta.uid);
         let job_uid = preemptor.and_then(|meta| meta.label(keys::JOB_UID)).unwrap_or("UNKNOWN");
-        format!("Preempted to accommodate a workload (UID: {uid}, JobUID: {job_uid}) due to {cause}")
+        let [theirs, own] = paths.map(|path| path.unwrap_or("UNKNOWN".into()));
+        format!(
+            "Preempted to accommodate a workload (UID: {uid}, JobUID: {job_uid}) due to {cause}; \
+             preemptor path: {theirs}; preemptee path: {own}"
+        )
     }
 }
 

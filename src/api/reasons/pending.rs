@@ -134,6 +134,23 @@ impl PendingReason {
     }
 }
 
+impl WorkloadStatus {
+    /// Goes back to the stored message if the same request now merely lacks another amount, as after a restart.
+    pub fn keep_shortage_of(&mut self, stored: &Self) {
+        let Some(old) = stored.conditions.get(keys::QUOTA_RESERVED) else { return };
+        if self.conditions.get(keys::QUOTA_RESERVED).is_some_and(|new| new.message != old.message)
+            && self.resource_requests == stored.resource_requests
+            && PendingReason::of(self).is_some_and(|new| Some(new) == PendingReason::of(stored))
+        {
+            self.conditions
+                .0
+                .iter_mut()
+                .filter(|new| new.type_ == old.type_)
+                .for_each(|new| new.clone_from(old));
+        }
+    }
+}
+
 impl QueueKind {
     /// For the Workloads that its `stopPolicy` evicts.
     pub fn stopped_message(self) -> String {

@@ -1,5 +1,4 @@
-//! Why a pod set gets no flavor, in Kueue's words. No number here varies with what other
-//! Workloads use.
+//! Why a pod set gets no flavor, in Kueue's words.
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,9 +8,10 @@ use crate::api::{Quantity, Taint};
 const NO_FLAVORS: &str = "couldn't assign flavors to pod set";
 pub(super) const QUOTA_IN_USE: &str = "insufficient unused quota";
 pub(super) const ABOVE_CAPACITY: &str = "> maximum capacity";
+const MORE_NEEDED: &str = " more needed";
 
 /// All that keeps a Workload's pod sets from getting flavors.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Shortage {
     text: Arc<str>,
     /// Some flavor would do if other Workloads gave their quota back.
@@ -32,7 +32,7 @@ pub enum ObstacleCause {
     TopologyUnsupported,
     Unsuitable { flavor: Arc<str>, mismatch: FlavorMismatch },
     AboveCeiling { flavor: Arc<str>, resource: Arc<str>, earlier: i128, request: i128, ceiling: i128 },
-    InUse { flavor: Arc<str>, resource: Arc<str>, request: i128 },
+    InUse { flavor: Arc<str>, resource: Arc<str>, missing: i128 },
 }
 
 /// What rules a flavor out, whatever its quota.
@@ -41,11 +41,25 @@ pub enum FlavorMismatch {
     Missing,
     Taint(Taint),
     Affinity,
-    NotKept,
+    /// With the flavor that the elastic job runs on.
+    NotKept(Arc<str>),
     OutOfReach,
     TopologyUnsupported,
     LacksTopology,
     OnlyTopology,
+}
+
+impl Obstacle {
+    /// Whether they differ at most in how much is missing.
+    pub fn is_like(&self, other: &Self) -> bool {
+        use ObstacleCause::InUse;
+        match (&self.cause, &other.cause) {
+            (InUse { flavor, resource, .. }, InUse { flavor: its_flavor, resource: its_resource, .. }) => {
+                (&self.pod_set, flavor, resource) == (&other.pod_set, its_flavor, its_resource)
+            }
+            _ => self == other,
+        }
+    }
 }
 
 impl fmt::Display for ObstacleCause {
@@ -66,10 +80,10 @@ impl fmt::Display for ObstacleCause {
                 quantity(resource, *request),
                 quantity(resource, *ceiling),
             ),
-            ObstacleCause::InUse { flavor, resource, request } => write!(
+            ObstacleCause::InUse { flavor, resource, missing } => write!(
                 f,
-                "{QUOTA_IN_USE} for {resource} in flavor {flavor}, {} requested",
-                quantity(resource, *request),
+                "{QUOTA_IN_USE} for {resource} in flavor {flavor}, {}{MORE_NEEDED}",
+                quantity(resource, *missing),
             ),
         }
     }
@@ -83,7 +97,9 @@ impl FlavorMismatch {
                 let value = value.as_ref().map(|value| format!("={value}")).unwrap_or_default();
                 write!(f, "untolerated taint {key}{value}:{effect} in flavor {flavor}")
             }
-            FlavorMismatch::NotKept => write!(f, "flavor {flavor} is not the one that the job runs on"),
+            FlavorMismatch::NotKept(kept) => {
+                write!(f, "could not assign {flavor} flavor since the original workload is assigned: {kept}")
+            }
             FlavorMismatch::Affinity => write!(f, "flavor {flavor} doesn't match node affinity"),
             FlavorMismatch::OutOfReach => {
                 write!(f, "the cluster-selector of flavor {flavor} leaves the job no worker")
@@ -143,6 +159,19 @@ impl Shortage {
     }
 }
 
+/// How much is missing does not count. It changes with every other job, and each new message is a write.
+impl PartialEq for Shortage {
+    fn eq(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|shortage| {
+            let parts = shortage.text.split_inclusive(MORE_NEEDED);
+            parts.map(|part| {
+                part.strip_suffix(MORE_NEEDED).and_then(|it| it.rsplit_once(' ')).map_or(part, |it| it.0)
+            })
+        });
+        self.text == other.text || ours.eq(theirs)
+    }
+}
+
 impl fmt::Display for Shortage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
@@ -156,7 +185,7 @@ impl Shortage {
     }
 
     pub(super) fn in_use() -> Self {
-        Self::of(ObstacleCause::InUse { flavor: "a100".into(), resource: "gpu".into(), request: 2 })
+        Self::of(ObstacleCause::InUse { flavor: "a100".into(), resource: "gpu".into(), missing: 2 })
     }
 
     pub(super) fn above_capacity() -> Self {

@@ -62,9 +62,12 @@ impl Dispatch<'_> {
         };
         let message = CheckMessage::AdmittedOn(&placement.cluster).to_string();
         check.set(CheckState::Ready, &message, self.view.context.now);
-        // mkhub's own queueing says this in the Event `Admitted`.
-        let event = Event::normal(Resource::WORKLOAD, &self.view.workload.metadata, "MultiKueue", message);
-        self.events.extend((!self.view.context.config.is_queueing).then_some(event));
+        self.events.push(Event::normal(
+            Resource::WORKLOAD,
+            &self.view.workload.metadata,
+            "MultiKueue",
+            message,
+        ));
         // The winner has placed the pods; its topology assignment means nothing on the manager.
         for assignment in
             self.status.admission.iter_mut().flat_map(|admission| &mut admission.pod_set_assignments)

@@ -69,6 +69,48 @@ fn gauges_need_nothing_but_what_is_stored() {
 }
 
 #[test]
+fn shares_are_not_rounded() {
+    Bench::run(with_resources(), |bench| {
+        let flavor = json!({"name": "plain", "resources": [{"name": "cpu", "nominalQuota": 6}]});
+        let groups = json!([{"coveredResources": ["cpu"], "flavors": [flavor]}]);
+        bench.set(Resource::COHORT, "root", json!({"spec": {"resourceGroups": groups}}));
+        bench.set(
+            Resource::COHORT,
+            "team",
+            json!({"spec": {"parentName": "root", "fairSharing": {"weight": 0}}}),
+        );
+        bench.set(Resource::CLUSTER_QUEUE, "queue", json!({"spec": {"cohortName": "team"}}));
+        bench.submit("borrows", 11, json!({}));
+        bench.assert_shows(&[
+            r#"cluster_queue_weighted_share{QUEUE,cohort="team"} 62.5"#,
+            r#"cohort_weighted_share{cohort="team"} NaN"#,
+        ]);
+    });
+}
+
+#[test]
+fn pending_workloads_are_those_in_the_queue_and_inadmissible_only_if_set_aside() {
+    Bench::run(json!({}), |bench| {
+        let shows = |bench: &mut Bench, active: i32, inadmissible: i32| {
+            let line = |status, count| format!(r#"pending_workloads{{QUEUE,status="{status}"}} {count}"#);
+            bench.assert_shows(&[&line("active", active), &line("inadmissible", inadmissible)]);
+        };
+        // Nothing stops the pods of this victim, so its preemptor keeps first place.
+        let owner = json!({"apiVersion": "example.com/v1", "kind": "Foo", "name": "foo", "uid": "foo"});
+        bench.submit("low", 10, json!({}));
+        bench.set(Resource::WORKLOAD, "low", json!({"metadata": {"ownerReferences": [owner]}}));
+        bench.submit("high", 10, json!({"priority": 1}));
+        bench.submit("behind", 1, json!({}));
+        shows(bench, 2, 0);
+        let gates = json!({"kueue.x-k8s.io/admission-gated-by": "example.com/gate"});
+        bench.set(Resource::WORKLOAD, "behind", json!({"metadata": {"annotations": gates}}));
+        shows(bench, 1, 0);
+        bench.set(Resource::LOCAL_QUEUE, "queue", json!({"spec": {"stopPolicy": "Hold"}}));
+        shows(bench, 0, 0);
+    });
+}
+
+#[test]
 fn each_transition_is_counted_once_and_goes_with_its_queue() {
     Bench::run(json!({}), |bench| {
         // A hub that restarts after each write keeps no counts.

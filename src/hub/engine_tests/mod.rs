@@ -4,6 +4,7 @@ mod metrics;
 mod owners;
 mod provisioning;
 mod timers;
+mod waiting;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::GaugeSources;
-use super::queues::{held, share_value};
+use super::queues::held;
 use crate::api::{ClusterQueue, Cohort, Quantity, ResourceGroup};
 use crate::metrics::{Metric, Series, kueue};
 use crate::queueing::QueueTotals;
-use crate::quota::NodeKind;
+use crate::quota::{NodeKind, Share};
 
 #[derive(Default)]
 struct Subtree<'a> {
@@ -39,8 +39,8 @@ impl GaugeSources<'_> {
         for (name, subtree) in subtrees {
             self.show_place(&kueue::COHORT_INFO, NodeKind::Cohort, name, series);
             series.add(&kueue::COHORT_ADMITTED, &[name], subtree.admitted.into());
-            if let Some(share) = scheduler.cohort_share(name) {
-                series.add(&kueue::COHORT_SHARE, &[name], share_value(share));
+            if let Some(share) = scheduler.share(NodeKind::Cohort, name, Share::exact) {
+                series.add(&kueue::COHORT_SHARE, &[name], share);
             }
             for ((flavor, resource), reserved) in subtree.reserved {
                 let quota = i64::try_from(scheduler.cohort_quota(name, flavor, resource)).unwrap_or(i64::MAX);

@@ -6,10 +6,12 @@ use foldhash::HashMap;
 
 use super::{GaugeSources, meters_local_queue};
 use crate::api::{
-    ClusterQueue, ConditionStatus, Key, LocalQueue, Quantity, QueueingStrategy, ResourceQuota, Workload, keys,
+    ClusterQueue, ConditionStatus, LocalQueue, PendingReason, Quantity, ResourceQuota, StopPolicy, Workload,
+    keys,
 };
 use crate::metrics::{PerQueue, Series, kueue};
-use crate::queueing::QueueTotals;
+use crate::queueing::{InadmissibleReason, QueueTotals};
+use crate::quota::{NodeKind, Share};
 
 /// What the running totals leave out, counted over the Workloads of a queue.
 #[derive(Default)]
@@ -29,7 +31,7 @@ impl GaugeSources<'_> {
             let (key, parent_name) =
                 (queue.metadata.key(), queue.spec.cluster_queue.as_deref().unwrap_or_default());
             let parent = store.named::<ClusterQueue>(parent_name);
-            let counts = self.count_workloads(&key, parent);
+            let counts = self.count_workloads(queue);
             if meters_local_queue(self.config, queue) {
                 let totals = self.queues.totals(&key);
                 for (metric, rest, count) in counts.counts(totals) {
@@ -59,21 +61,22 @@ impl GaugeSources<'_> {
         }
     }
 
-    fn count_workloads(&self, local_queue: &Key, parent: Option<&ClusterQueue>) -> WorkloadCounts<'_> {
-        // Under StrictFIFO, one that does not fit keeps its place in line.
-        let is_strict =
-            parent.is_some_and(|queue| queue.spec.queueing_strategy == QueueingStrategy::StrictFifo);
+    fn count_workloads(&self, local_queue: &LocalQueue) -> WorkloadCounts<'_> {
+        let is_open = local_queue.spec.stop_policy == StopPolicy::None;
         let mut counts = WorkloadCounts::default();
-        for key in self.queues.members_of(local_queue) {
+        for key in self.queues.members_of(&local_queue.metadata.key()) {
             let Some((workload, tracked)) = self.store.get::<Workload>(key).zip(self.workloads.get(key))
             else {
                 continue;
             };
+            let kept_out = tracked.queueing.inadmissible(false);
+            // As in Kueue, a Workload that is gated, or whose LocalQueue is stopped, has not joined the queue.
+            let is_gated =
+                matches!(kept_out, Some(InadmissibleReason::Pending(PendingReason::AdmissionGated(_))));
             if workload.status.is_finished() {
                 counts.finished += 1;
-            } else if workload.spec.active && !workload.status.has_quota() {
-                let is_parked = !is_strict && tracked.queueing.is_told_to_wait();
-                match is_parked || tracked.queueing.inadmissible(false).is_some() {
+            } else if is_open && !is_gated && workload.spec.active && !workload.status.has_quota() {
+                match kept_out.is_some() || self.workloads.scheduler().is_parked(key) {
                     true => counts.inadmissible += 1,
                     false => counts.active += 1,
                 }
@@ -109,8 +112,8 @@ impl GaugeSources<'_> {
         for (resource, amount) in &counts.wanted {
             series.add(&kueue::PENDING_AMOUNT, &[name, resource], *amount);
         }
-        if let Some(share) = self.workloads.scheduler().queue_share(name) {
-            series.add(&kueue::QUEUE_SHARE, &[name, cohort], share_value(share));
+        if let Some(share) = self.workloads.scheduler().share(NodeKind::Queue, name, Share::exact) {
+            series.add(&kueue::QUEUE_SHARE, &[name, cohort], share);
         }
     }
 }
@@ -165,9 +168,4 @@ fn quotas(queue: &ClusterQueue) -> impl Iterator<Item = (&str, &ResourceQuota)> 
 /// In whole units, such as CPUs and bytes.
 pub(super) fn held(totals: &QueueTotals, flavor: &str, resource: &str, only_admitted: bool) -> f64 {
     Quantity::from_amount(resource, totals.amount(flavor, resource, only_admitted)).as_f64()
-}
-
-/// A borrower of weight zero has no finite share.
-pub(super) fn share_value(share: i64) -> f64 {
-    if share == i64::MAX { f64::NAN } else { share as f64 }
 }

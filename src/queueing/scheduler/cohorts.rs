@@ -1,6 +1,8 @@
-//! What metrics ask about the cohort trees.
+//! What metrics and messages ask about the cohort trees.
 
 use super::Scheduler;
+use super::workloads::WorkloadLocation;
+use crate::api::Key;
 use crate::quota::{Amount, NodeKind};
 
 impl Scheduler {
@@ -8,6 +10,15 @@ impl Scheduler {
     pub fn cohorts_above(&self, kind: NodeKind, name: &str) -> impl Iterator<Item = &str> + use<'_> {
         let id = self.tree.find(kind, name).filter(|id| !self.tree.is_under_cycle(*id));
         id.into_iter().flat_map(|id| self.tree.path(id).skip(1)).map(|id| self.tree.name(id))
+    }
+
+    /// The way from the root cohort to the Workload's ClusterQueue, such as `/company/team/queue`.
+    pub fn path_of(&self, workload: &Key) -> Option<String> {
+        let queue = match self.locations.get(workload)? {
+            WorkloadLocation::Waiting(queue, _) => *queue,
+            WorkloadLocation::Holding(reservation) => reservation.queue,
+        };
+        Some(self.tree.path(queue).fold(String::new(), |below, id| format!("/{}{below}", self.tree.name(id))))
     }
 
     /// Whether a Cohort has this name, or a ClusterQueue or Cohort names it as its parent.

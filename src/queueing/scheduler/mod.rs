@@ -39,7 +39,7 @@ use crate::api::{
     ResourceFlavorSpec, Time,
 };
 use crate::config::{Config, FairSharing};
-use crate::quota::{Demand, FlavorResources, NodeId, NodeKind, NodeSpec, Tree, Usage};
+use crate::quota::{Demand, FlavorResources, NodeId, NodeKind, NodeSpec, Share, Tree, Usage};
 
 /// A Workload that may be given quota.
 #[derive(Clone, Debug, PartialEq)]
@@ -198,18 +198,18 @@ impl Scheduler {
 
     /// The queue's `weightedShare`, under fair sharing.
     pub fn queue_share(&self, name: &str) -> Option<i64> {
-        self.share(NodeKind::Queue, name)
+        self.share(NodeKind::Queue, name, Share::rounded)
     }
 
     pub fn cohort_share(&self, name: &str) -> Option<i64> {
-        self.share(NodeKind::Cohort, name)
+        self.share(NodeKind::Cohort, name, Share::rounded)
     }
 
-    fn share(&self, kind: NodeKind, name: &str) -> Option<i64> {
+    pub fn share<T: Default>(&self, kind: NodeKind, name: &str, shown: fn(Share) -> T) -> Option<T> {
         self.fair_sharing.as_ref()?;
         let id = self.tree.find(kind, name)?;
         // Beneath a cycle a share would depend on which of its links came last.
-        Some(if self.tree.is_under_cycle(id) { 0 } else { self.tree.view().share(id).rounded() })
+        Some(if self.tree.is_under_cycle(id) { T::default() } else { shown(self.tree.view().share(id)) })
     }
 
     fn configure(&mut self, id: NodeId, spec: NodeSpec) {

@@ -32,6 +32,8 @@ pub struct RoundPlanner {
     changed_everywhere: bool,
     /// Queues that may have Workloads which were not yet told why they wait.
     pub unexplained: BTreeSet<NodeId>,
+    /// Queues that were dealt with while admission was blocked, and are due again when it no longer is.
+    pub blocked: BTreeSet<NodeId>,
 }
 
 impl RoundPlanner {

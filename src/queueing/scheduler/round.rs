@@ -49,7 +49,7 @@ pub enum HeadOutcome {
     /// As `Park`, for a StrictFIFO head that has to stay in the rounds: it holds quota back, or
     /// another queue's next admission may give it a victim.
     Block(Vec<Obstacle>),
-    /// An earlier head took or held back what this one counted on.
+    /// An earlier head took or held back what this one counted on, or admission is blocked.
     Skip(PendingReason),
 }
 
@@ -62,10 +62,12 @@ struct Round<'a> {
     promised: TreeView<'a>,
     victims: HashSet<Key>,
     reservations_left: usize,
+    is_blocked: bool,
     decisions: Vec<Decision>,
 }
 
-/// Stops early after `max_reservations`; the heads that were not served get no decision.
+/// Stops early after `max_reservations`; the heads that were not served get no decision. If none are allowed,
+/// every head is served, and those that fit are skipped.
 pub fn run<'a>(
     scheduler: &'a Scheduler,
     root: NodeId,
@@ -77,7 +79,8 @@ pub fn run<'a>(
         actual: scheduler.tree.view(),
         promised: scheduler.tree.view(),
         victims: HashSet::new(),
-        reservations_left: max_reservations,
+        reservations_left: max_reservations.max(1),
+        is_blocked: max_reservations == 0,
         decisions: Vec::with_capacity(heads.len()),
     };
     let entries =
@@ -131,6 +134,9 @@ impl Round<'_> {
     }
 
     fn reserve(&mut self, head: &Head, assignment: Assignment) -> Charge {
+        if self.is_blocked {
+            return self.skip(head, PendingReason::OthersStarting);
+        }
         let charge = assignment.charge.clone();
         if !(assignment.fits()
             && self.actual.fits(head.queue, &charge)

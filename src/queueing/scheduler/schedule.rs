@@ -16,11 +16,16 @@ use crate::quota::NodeId;
 
 impl Scheduler {
     /// Decides all that can be decided, but makes at most `max_reservations` reservations; the rest
-    /// follows on the next call. It does no work when nothing has changed.
+    /// follows on the next call. It does no work when nothing has changed. A limit of zero stands for
+    /// `blockAdmission`, which holds up only the Workloads that fit: the others still preempt, or learn why not.
     pub fn schedule(&mut self, now: Time, max_reservations: usize) -> Vec<Verdict> {
+        let is_blocked = max_reservations == 0;
+        if !is_blocked {
+            self.unblock();
+        }
         self.wake_changed_trees();
         let (mut verdicts, mut reservations_left) = (Vec::new(), max_reservations);
-        while reservations_left > 0
+        while (reservations_left > 0 || is_blocked)
             && let Some((root, queues)) = self.planner.next_round()
         {
             queues.iter().for_each(|&queue| self.park_if_saturated(root, queue, queues.len()));
@@ -37,8 +42,20 @@ impl Scheduler {
             }
             self.withdraw_headless(root, &queues);
         }
-        self.tell_the_rest(&mut verdicts);
+        self.tell_the_rest(is_blocked, &mut verdicts);
         verdicts
+    }
+
+    /// Only one Workload may get quota, so the tree with the most deserving head goes first.
+    fn unblock(&mut self) {
+        let blocked = std::mem::take(&mut self.planner.blocked).into_iter();
+        let mut heads =
+            Vec::from_iter(blocked.filter_map(|id| Some((self.queues.get(&id)?.pending_queue.head(), id))));
+        heads.sort();
+        for (_, id) in heads {
+            self.planner.call_round(self.tree.root(id));
+            self.planner.unexplained.insert(id);
+        }
     }
 
     fn wake_changed_trees(&mut self) {
@@ -183,7 +200,7 @@ impl Scheduler {
         self.pending_queue(queue).await_victims(pending_id, nomination);
     }
 
-    fn tell_the_rest(&mut self, verdicts: &mut Vec<Verdict>) {
+    fn tell_the_rest(&mut self, is_blocked: bool, verdicts: &mut Vec<Verdict>) {
         for id in std::mem::take(&mut self.planner.unexplained) {
             if self.planner.is_due(self.tree.root(id)) {
                 self.planner.unexplained.insert(id);
@@ -191,7 +208,8 @@ impl Scheduler {
                 && queue.active_policy().is_some()
                 && !self.tree.is_under_cycle(id)
             {
-                queue.pending_queue.tell_the_rest(verdicts);
+                queue.pending_queue.tell_the_rest(is_blocked, verdicts);
+                self.planner.blocked.extend(is_blocked.then_some(id));
             }
         }
     }

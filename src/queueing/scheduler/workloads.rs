@@ -25,9 +25,11 @@ impl Scheduler {
         };
         let mut same_entry = false;
         if let Some(WorkloadLocation::Waiting(queue, pending_id)) = self.locations.get(&key) {
-            same_entry = pending_id.rank.workload == rank.workload && self.tree.name(*queue) == cluster_queue;
             let old_demand = self.queues.get(queue).and_then(|queue| queue.pending_queue.demand(pending_id));
-            if same_entry && pending_id.rank == rank && old_demand == Some(&demand) {
+            same_entry = pending_id.rank.workload == rank.workload
+                && self.tree.name(*queue) == cluster_queue
+                && old_demand == Some(&demand);
+            if same_entry && pending_id.rank == rank {
                 return;
             }
         }
@@ -87,6 +89,14 @@ impl Scheduler {
 
     pub fn remove(&mut self, key: &Key) {
         self.vacate(key);
+    }
+
+    /// Whether it has been set aside until quota is freed or the configuration changes.
+    pub fn is_parked(&self, key: &Key) -> bool {
+        let Some(WorkloadLocation::Waiting(queue, pending_id)) = self.locations.get(key) else {
+            return false;
+        };
+        self.queues.get(queue).is_some_and(|queue| queue.pending_queue.is_parked(pending_id))
     }
 
     /// Forgets the Workload, and returns what it was last told if it was pending.

@@ -15,7 +15,6 @@ pub struct Share {
 
 impl Share {
     /// NaN for a borrower of weight zero, as in Kueue's metrics.
-    #[allow(dead_code)]
     pub fn exact(self) -> f64 {
         if self.infinite { f64::NAN } else { self.value }
     }

@@ -28,8 +28,10 @@ impl Assigner<'_> {
             return Some(FlavorMismatch::Missing);
         };
         let is_kept = |flavor: &GroupFlavor| pod_set.kept_flavors.iter().any(|kept| **kept == *flavor.name);
-        if !is_kept(flavor) && group.flavors.iter().any(is_kept) {
-            return Some(FlavorMismatch::NotKept);
+        if !is_kept(flavor)
+            && let Some(kept) = group.flavors.iter().find(|other| is_kept(other))
+        {
+            return Some(FlavorMismatch::NotKept(kept.name.clone()));
         }
         if self.head.demand.flavors_out_of_reach.iter().any(|name| **name == *flavor.name) {
             return Some(FlavorMismatch::OutOfReach);
@@ -77,7 +79,8 @@ impl Assigner<'_> {
             let (flavor_resource, amount) = request.of(flavor);
             let earlier = taken.get(flavor_resource);
             let total = earlier + amount;
-            let score = if total <= self.view.free(queue, flavor_resource) {
+            let missing = total - self.view.free(queue, flavor_resource);
+            let score = if missing <= 0 {
                 self.score(FitMode::Fits, self.view, flavor_resource, total)
             } else {
                 let (flavor, resource) = (flavor.name.clone(), request.resource.clone());
@@ -93,7 +96,7 @@ impl Assigner<'_> {
                     });
                     FlavorScore::WORST
                 } else {
-                    causes.push(ObstacleCause::InUse { flavor, resource, request: amount });
+                    causes.push(ObstacleCause::InUse { flavor, resource, missing });
                     let worth_a_search =
                         option.worst.mode != FitMode::NoFit && self.may_preempt_for(flavor_resource, total);
                     if worth_a_search {

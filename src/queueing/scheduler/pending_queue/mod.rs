@@ -75,6 +75,8 @@ pub struct PendingQueue {
     blocker: Option<PendingId>,
     /// Workloads that need a message even if no round gets to them.
     unexplained: BTreeSet<PendingId>,
+    /// Those that were told that admission is blocked, and need another message if they outlast that.
+    told_blocked: BTreeSet<PendingId>,
     /// Counts configuration changes, which make explanations stale.
     epoch: u64,
 }
@@ -96,6 +98,12 @@ impl PendingQueue {
         } else {
             self.preemptor.as_ref().map(|preemptor| &preemptor.pending_id).or(first_awake)
         }
+    }
+
+    /// Whether it has been set aside. Under StrictFIFO one that does not fit keeps its place in line.
+    pub fn is_parked(&self, pending_id: &PendingId) -> bool {
+        let first = self.classes.get(&pending_id.class).and_then(EquivalenceClass::first);
+        !self.strict && first.is_some_and(|first| self.parked.contains(first))
     }
 
     pub fn retries(&self) -> usize {
@@ -135,6 +143,7 @@ impl PendingQueue {
 
     pub fn remove(&mut self, pending_id: &PendingId) -> LastReason {
         self.unexplained.remove(pending_id);
+        self.told_blocked.remove(pending_id);
         self.preemptor.take_if(|preemptor| preemptor.pending_id == *pending_id);
         self.blocker.take_if(|blocker| blocker == pending_id);
         let class = self.classes.get_mut(&pending_id.class)?;

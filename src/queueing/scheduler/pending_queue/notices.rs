@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{PendingId, PendingQueue};
+use super::{PendingId, PendingQueue, move_all};
 use crate::api::{Obstacle, PendingReason, Shortage};
 use crate::queueing::scheduler::Verdict;
 
@@ -16,7 +16,7 @@ pub struct ClassExplanation {
 }
 
 impl PendingQueue {
-    /// Why the head's class does not fit. An explanation is kept while it names every obstacle, or it would
+    /// Why the head's class does not fit. An explanation is kept when some of its obstacles go, or it would
     /// change with each Workload that starts or ends. The rest of the class is told again only after a change
     /// of configuration, or of whether only preemption gates hold it up.
     pub fn explain(
@@ -31,7 +31,9 @@ impl PendingQueue {
         let is_current = |old: &ClassExplanation| old.epoch == self.epoch && old.is_gated == is_gated;
         if let Some(old) = &class.explanation
             && is_current(old)
-            && obstacles.iter().all(|obstacle| old.obstacles.contains(obstacle))
+            && (obstacles == old.obstacles
+                || (obstacles.len() < old.obstacles.len()
+                    && obstacles.iter().all(|it| old.obstacles.iter().any(|old| old.is_like(it)))))
         {
             return old.reason.clone();
         }
@@ -75,24 +77,31 @@ impl PendingQueue {
     }
 
     /// Tells those whom no round reached. Call it once rounds have nothing more to decide.
-    pub fn tell_the_rest(&mut self, verdicts: &mut Vec<Verdict>) {
+    pub fn tell_the_rest(&mut self, is_blocked: bool, verdicts: &mut Vec<Verdict>) {
+        if !is_blocked {
+            move_all(&mut self.told_blocked, &mut self.unexplained);
+        }
         if self.unexplained.is_empty() {
             return;
         }
-        let behind =
-            Arc::from(if self.strict { PendingReason::BehindStrictHead } else { PendingReason::BehindHead });
+        let behind = Arc::from(match (is_blocked, self.strict) {
+            (true, _) => PendingReason::OthersStarting,
+            (false, true) => PendingReason::BehindStrictHead,
+            (false, false) => PendingReason::BehindHead,
+        });
         for pending_id in std::mem::take(&mut self.unexplained) {
-            match self.parked_reason(&pending_id) {
-                Some(reason) => self.tell(&pending_id, &reason, verdicts),
-                None => self.tell_apart_from_class(&pending_id, &behind, verdicts),
+            if let Some(reason) = self.parked_reason(&pending_id) {
+                self.tell(&pending_id, &reason, verdicts);
+            } else {
+                self.tell_apart_from_class(&pending_id, &behind, verdicts);
+                self.told_blocked.extend(is_blocked.then_some(pending_id));
             }
         }
     }
 
     fn parked_reason(&self, pending_id: &PendingId) -> Option<Arc<PendingReason>> {
-        let class = self.classes.get(&pending_id.class)?;
-        let explanation = class.explanation.as_ref()?;
-        (!self.strict && self.parked.contains(class.first()?)).then(|| explanation.reason.clone())
+        let explanation = self.classes.get(&pending_id.class)?.explanation.as_ref()?;
+        self.is_parked(pending_id).then(|| explanation.reason.clone())
     }
 
     fn tell_apart_from_class(
@@ -109,6 +118,7 @@ impl PendingQueue {
 
     fn tell(&mut self, pending_id: &PendingId, reason: &Arc<PendingReason>, verdicts: &mut Vec<Verdict>) {
         self.unexplained.remove(pending_id);
+        self.told_blocked.remove(pending_id);
         let Some(class) = self.classes.get_mut(&pending_id.class) else { return };
         class.to_notify.remove(pending_id);
         if let Some(told) = class.members.get_mut(pending_id).filter(|told| told.as_ref() != Some(reason)) {

@@ -20,7 +20,7 @@ fn a_queue_goes_by_priority_then_age_and_passes_over_what_does_not_fit() {
     assert_eq!(cluster.run(), ["+urgent", "+old", "+small"]);
     assert_eq!(
         cluster.messages["big"],
-        "couldn't assign flavors to pod set main: insufficient unused quota for cpu in flavor plain, 3 requested"
+        "couldn't assign flavors to pod set main: insufficient unused quota for cpu in flavor plain, 2 more needed"
     );
     cluster.finish("old");
     assert_eq!(cluster.run(), ["+late"]);
@@ -115,7 +115,50 @@ fn the_reservations_beyond_a_calls_limit_follow_on_the_next() {
     let mut cluster = Cluster::new();
     cluster.queue("q", 9, json!({}));
     (0..5).for_each(|index| cluster.submit(&format!("w{index}"), "q", 1, 0));
-    assert_eq!([0, 2, 2, 2, 2].map(|limit| cluster.verdicts(limit).len()), [0, 2, 2, 1, 0]);
+    assert_eq!([2, 2, 2, 2].map(|limit| cluster.verdicts(limit).len()), [2, 2, 1, 0]);
+}
+
+#[test]
+fn blocked_admission_holds_up_only_those_that_fit_and_then_serves_the_most_deserving() {
+    let mut cluster = Cluster::new();
+    cluster.queue("first", 2, json!({"queueingStrategy": "StrictFIFO"}));
+    cluster.queue("second", 2, json!({"preemption": {"withinClusterQueue": "LowerPriority"}}));
+    cluster.start("starting", "second", 2, 0);
+    for (name, queue, priority) in
+        [("a", "first", 0), ("b", "first", 0), ("c", "first", 0), ("urgent", "second", 1)]
+    {
+        cluster.submit(name, queue, 2, priority);
+    }
+    assert!(cluster.verdicts(0).iter().any(|verdict| matches!(verdict, Verdict::Preempt { .. })));
+    cluster.requeue("starting");
+    cluster.verdicts(0);
+    assert!(["a", "b", "c", "urgent"].iter().all(|name| cluster.messages[*name].contains("PodsReady")));
+    assert_eq!(cluster.verdicts(0), []);
+
+    for next in ["urgent", "a"] {
+        assert!(matches!(&cluster.verdicts(1)[..], [Verdict::Reserve { key, .. }] if *key.name == *next));
+        cluster.verdicts(0);
+    }
+    assert!(cluster.messages["b"].contains("insufficient unused quota"));
+    cluster.verdicts(1);
+    assert!(cluster.messages["c"].contains("StrictFIFO"));
+}
+
+#[test]
+fn a_message_has_the_amount_that_was_missing_when_it_was_first_given() {
+    let mut cluster = Cluster::new();
+    cluster.queue("q", 4, json!({}));
+    ["a", "b", "c"].into_iter().for_each(|name| cluster.start(name, "q", 1, 0));
+    cluster.submit("early", "q", 4, 0);
+    cluster.run();
+    cluster.finish("a");
+    assert_eq!(cluster.verdicts(usize::MAX), []);
+    cluster.submit("late", "q", 4, 0);
+    cluster.run();
+    assert!(
+        cluster.messages["early"].ends_with(" 3 more needed")
+            && cluster.messages["late"].ends_with(" 2 more needed")
+    );
 }
 
 #[test]
