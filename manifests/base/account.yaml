@@ -80,6 +80,9 @@ rules:
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets/status]
+    verbs: [patch]
   # Owner references with blockOwnerDeletion need these, where the API server enforces it.
   - apiGroups: [batch]
     resources: [jobs/finalizers]

@@ -43,6 +43,8 @@ pub const POD_SET: &str = "kueue.x-k8s.io/podset";
 pub const POD_LOCAL_QUEUE: &str = "kueue.x-k8s.io/local-queue-name";
 pub const POD_CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";
 pub const POD_WORKLOAD: &str = "kueue.x-k8s.io/workload";
+pub const CONSUMED_REQUEST: &str = "autoscaling.x-k8s.io/consume-provisioning-request";
+pub const CONSUMED_CLASS: &str = "autoscaling.x-k8s.io/provisioning-class-name";
 pub const POD_ON_WORKER: &str = "kueue.x-k8s.io/multikueue-worker-workload-pod";
 
 /// Both the AdmissionCheck controller name and the jobs' `managedBy` value.
@@ -56,6 +58,8 @@ pub const CLUSTER_SELECTOR: &str = "mkhub.dev/cluster-selector";
 pub const FAILOVER: &str = "mkhub.dev/failover";
 /// On a manager's job: the stamps of its runs that were given up.
 pub const LOST_RUNS: &str = "mkhub.dev/lost-runs";
+/// On a manager's set: how many groups a rollout of its copy runs beyond the replicas.
+pub const SURGE: &str = "mkhub.dev/surge";
 /// On a MultiKueueCluster, with the reason as their value.
 pub const CORDON: &str = "mkhub.dev/cordon";
 pub const DRAIN: &str = "mkhub.dev/drain";

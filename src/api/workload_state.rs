@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::keys::{self, ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
 use super::patch::JsonPath;
 use super::{
-    AdmissionCheckState, CheckState, Condition, FinishReason, Key, Meta, PreemptionGatePosition, Resource,
-    Time, Workload, WorkloadStatus,
+    AdmissionCheckState, CheckState, Condition, FinishReason, Key, Meta, PodSet, PodSetAssignment,
+    PreemptionGatePosition, Resource, Time, Workload, WorkloadStatus,
 };
 
 /// The longest text taken from another program into a message.
@@ -19,6 +19,29 @@ impl Workload {
 
     pub fn priority(&self) -> i32 {
         self.spec.priority.unwrap_or(0)
+    }
+
+    pub fn pod_count(&self) -> i32 {
+        self.spec.pod_sets.iter().map(|pod_set| pod_set.count).fold(0, i32::saturating_add)
+    }
+
+    /// How many pods of the pod set are done and no longer charged.
+    pub fn reclaimable(&self, pod_set: &str) -> i32 {
+        self.status
+            .reclaimable_pods
+            .iter()
+            .find(|pods| pods.name == pod_set)
+            .map_or(0, |pods| pods.count.max(0))
+    }
+
+    /// The count that takes an elastic job's pod set towards `wanted`. The reclaimable pods are taken off
+    /// that until another write has lowered them too, so they stay included meanwhile.
+    pub fn lowered_count(&self, pod_set: &PodSet, wanted: i32) -> i32 {
+        wanted.saturating_add(self.reclaimable(&pod_set.name)).min(pod_set.count)
+    }
+
+    pub fn assignment(&self, pod_set: &str) -> Option<&PodSetAssignment> {
+        self.status.admission.as_ref()?.pod_set_assignments.iter().find(|given| given.name == pod_set)
     }
 
     /// A gate that the status does not mention is closed.

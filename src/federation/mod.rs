@@ -13,7 +13,8 @@ pub use copies::siblings::{SiblingWorkloads, concerns_siblings};
 pub use copies::view::WorkloadView;
 pub use copies::{dependencies, scheduling_objects};
 pub use dispatch::{
-    DispatchOutcome, DispatchState, choose_workers, claimed_quota, collect_orphans, dispatch, hold_record,
+    DispatchOutcome, DispatchState, choose_workers, claimed_quota, collect_orphans, dispatch, expire,
+    hold_record,
 };
 pub use placement::best_fit::QuotaClaim;
 pub use placement::selectors::flavors_out_of_reach;

@@ -178,6 +178,10 @@ impl Hub {
 
     fn absorb_job(&mut self, task: Task, delta: &Delta) {
         self.owners.absorb_job(&task, delta, &mut self.work);
+        let delegators = self.local.kinds().iter().filter(|kind| kind.delegate() == Some(task.resource));
+        for kind in delegators.filter(|_| delta.is_beyond_status()) {
+            self.work.now(Task::new(kind.resource(), &task.key));
+        }
         // A finished job may have outlived its Workload, and its kept copy goes with it.
         if self.owners.workload_keys(&task).next().is_none()
             && delta.old.is_some()

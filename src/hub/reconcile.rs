@@ -7,9 +7,9 @@ use crate::api::{
     keys,
 };
 use crate::federation::scheduling_objects;
-use crate::queueing;
 use crate::queueing::Dependents;
 use crate::store::{Context, typed};
+use crate::{federation, queueing};
 
 impl Hub {
     pub(super) fn reconcile(&mut self, task: &Task, now: Time) {
@@ -30,6 +30,7 @@ impl Hub {
                 self.dispatches.reconcile_scheduling_object(context, fleet, task, &mut plan, &mut self.work)
             }
             Resource::CLUSTER_QUEUE => plan.requests.extend(self.reconcile_cluster_queue(key, now)),
+            _ if self.local.kind_at(task.resource).is_some() => self.reconcile_job(task, now, &mut plan),
             _ if !context.config.is_queueing => {}
             Resource::LOCAL_QUEUE => plan.requests.extend(self.reconcile_local_queue(key, now)),
             Resource::COHORT => plan.requests.extend(self.reconcile_cohort(key)),
@@ -50,11 +51,14 @@ impl Hub {
         if self.owners.workload_keys(task).any(|key| store.is_unreadable(Resource::WORKLOAD, key)) {
             return;
         }
-        let dependents = Dependents {
-            workloads: self.owners.workloads_of(store, job),
-            pods: self.owners.pods_of(store, task),
-        };
-        queueing::reconcile_job(self.local.context(now), job, &dependents, plan);
+        let (context, workloads) = (self.local.context(now), self.owners.workloads_of(store, job));
+        if context.config.gates.multi_kueue {
+            federation::expire(job, &workloads, now, plan);
+        }
+        if context.config.is_queueing {
+            let dependents = Dependents { workloads, pods: self.owners.pods_of(store, task) };
+            queueing::reconcile_job(context, job, &dependents, plan);
+        }
     }
 
     fn reconcile_cluster_queue(&mut self, key: &Key, now: Time) -> Option<Request> {

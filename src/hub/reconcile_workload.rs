@@ -79,6 +79,7 @@ impl Hub {
             is_end_in_doubt: outcome.is_end_in_doubt,
             is_readiness_in_doubt: outcome.is_readiness_in_doubt,
             leftover_pods,
+            remote_progress: outcome.progress.as_ref(),
             successor: self.owners.successor(context.store, key),
             verdict: tracked.queueing.verdict(workload),
             inadmissible: tracked.queueing.inadmissible(self.workloads.is_admission_blocked(context.config)),

@@ -68,9 +68,19 @@ impl Job {
         }
     }
 
+    /// Whether its status shows no more pods than these counts add up to.
+    pub fn has_no_more_pods_than(&self, counts: impl Iterator<Item = i32>) -> bool {
+        self.progress.pod_counts.is_none_or(|pods| pods.present <= counts.fold(0, i32::saturating_add))
+    }
+
     /// Its UID, or if it is a copy that says so, the original's.
     pub fn origin_uid(&self) -> &str {
         self.metadata.annotation(keys::ORIGIN_UID).unwrap_or(&self.metadata.uid)
+    }
+
+    /// Whether `other` is of a kind that this job's quota may cover.
+    pub fn makes(&self, other: &Self) -> bool {
+        other.pod.is_some() || self.kind.makes(other.resource().kind)
     }
 
     pub fn reference(&self, controller: bool) -> OwnerReference {

@@ -63,7 +63,8 @@ pub trait JobKind: Sync {
 
     /// The status of the manager's job once no copy runs for it: what its operator would write after
     /// suspending it, since none runs there. [`Self::progress`] has to find no active pods in it, or the
-    /// quota never comes back. The job has not finished, and may never have started.
+    /// quota never comes back. The job has not finished, and may never have started. Its next run starts
+    /// from the beginning, so leave out what the last one reported. A second call must change nothing.
     fn stopped_status(&self, job: &Value, _now: Time) -> Value {
         job.at("/status").clone()
     }
@@ -96,6 +97,17 @@ pub trait JobKind: Sync {
     /// ReplicaSets. The webhook reads them to find the job that a new Pod is part of.
     fn intermediate_owners(&self) -> &'static [Resource] {
         &[]
+    }
+
+    /// Whether its operator makes objects of this kind, other than Pods, whose pods its Workload covers.
+    /// Any other job that names it as its owner is queued like one that has none.
+    fn makes(&self, _kind: &str) -> bool {
+        false
+    }
+
+    /// Whether its operator runs a Job, within the job's quota, to clean up after a deleted job.
+    fn cleans_up_with_a_job(&self) -> bool {
+        false
     }
 
     /// Whether a job may ask to be resized while it runs, by Kueue's `elastic-job` annotation.
@@ -162,6 +174,29 @@ pub trait JobKind: Sync {
         &[]
     }
 
+    /// The kind of the namesake that its operator makes from the runtime. Once that exists, it tells what
+    /// will run, whatever has become of the runtime.
+    fn delegate(&self) -> Option<Resource> {
+        None
+    }
+
+    /// The fields, by JSON pointer, that its operator takes to be other than they are written. They are
+    /// written out, so that any Kueue charges what will run.
+    fn implied_fields(&self, _job: &Value) -> Vec<(String, Value)> {
+        Vec::new()
+    }
+
+    /// Whether pods that are done may yet run again, as after a restart. If so, their quota is kept.
+    fn may_rerun_pods(&self, _job: &Value, _runtime: &Value) -> bool {
+        false
+    }
+
+    /// Whether its operator would run more than the pod sets for a while, to apply this edit. If so, the
+    /// job is stopped and started again instead.
+    fn needs_restart(&self, _old: &Value, _new: &Value) -> bool {
+        false
+    }
+
     /// A pod PriorityClass that outranks those of the templates.
     fn priority_class<'a>(&self, _job: &'a Value) -> Option<&'a str> {
         None
@@ -203,15 +238,24 @@ pub trait JobKind: Sync {
     /// Undoes [`Self::inject`]. `pod_sets` are the Workload's, which hold the templates as submitted.
     fn restore(&self, job: &mut Value, pod_sets: &[PodSet]) {
         let generated = self.generated_labels(job);
-        for (source, pod_set) in self.pod_set_sources(job, &Value::Null).into_iter().zip(pod_sets) {
+        let sources = self.pod_set_sources(job, &Value::Null);
+        for (index, source) in sources.iter().enumerate() {
+            // An edit may have moved a pod set, and a prebuilt Workload may call it otherwise.
+            let in_its_place = pod_sets.get(index).filter(|_| pod_sets.len() == sources.len());
+            let Some(pod_set) = pod_sets.iter().find(|it| it.name == source.name).or(in_its_place) else {
+                continue;
+            };
             if let Some(template) = job.pointer_mut(&source.path) {
                 template::restore(template, &pod_set.template.to_value(), generated);
             }
-            if pod_set.min_count.is_some() && !source.size.is_empty() {
-                job.put(source.size, pod_set.count);
+            if pod_set.min_count.is_some() {
+                self.set_size(job, pod_set.count);
             }
         }
     }
+
+    /// For partial admission: sets the number of pods of the pod set that has a `min_count`.
+    fn set_size(&self, _job: &mut Value, _count: i32) {}
 
     /// A status patch without which the API server would refuse [`Self::restore`] on a stopped job.
     fn unlock_templates(&self, _job: &Value) -> Option<Value> {
@@ -223,6 +267,9 @@ pub trait JobKind: Sync {
     /// Removes from a copy what belongs to the original alone, and whatever would delete the copy
     /// before the manager has its result, such as `ttlSecondsAfterFinished`.
     fn clean_copy(&self, _copy: &mut Value) {}
+
+    /// Makes a copy ask for exactly `pod_sets`, which are those of the Workload copy.
+    fn fit_copy(&self, _copy: &mut Value, _pod_sets: &[PodSet]) {}
 
     /// The status of the manager's job while, or after, `copy` runs for it.
     fn mirrored_status(&self, _job: &Value, copy: &Value, _now: Time) -> Value {

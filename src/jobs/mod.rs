@@ -7,6 +7,7 @@ mod job;
 mod kind;
 mod kinds;
 mod pod_sets;
+mod progress;
 mod shapes;
 mod status;
 pub mod template;
@@ -19,11 +20,12 @@ use serde_json::Value;
 pub use self::job::Job;
 pub use self::kind::JobKind;
 pub use self::kinds::{External, KINDS, Pod, PodFacts, glimpsed_status};
-pub use self::pod_sets::{WorkloadMatch, exceeds};
+pub use self::pod_sets::{WorkloadMatch, exceeds, follow_delegate, is_charged_alike};
+pub use self::progress::{IdlePods, JobResult, Leeway, PodCounts, Progress};
 pub use self::shapes::{Shape, Workloads, set};
 pub use self::template::Injection;
 use crate::api::patch::JsonPath;
-use crate::api::{OwnerReference, ReclaimablePod, Resource};
+use crate::api::{OwnerReference, Resource};
 
 /// The [`JobKind::runtime_resources`] of all kinds.
 pub static RUNTIMES: LazyLock<BTreeSet<Resource>> =
@@ -34,11 +36,17 @@ pub fn frameworks() -> Vec<&'static str> {
     KINDS.iter().map(|kind| kind.framework()).collect()
 }
 
-/// The kinds that `frameworks` names, and Pods if any of them is queued through its Pods.
+/// The kinds that `frameworks` names, with their delegates, and Pods if any is queued through its Pods.
 pub fn enabled(frameworks: &[String]) -> Vec<&'static dyn JobKind> {
-    let is_named = |kind: &dyn JobKind| frameworks.iter().any(|name| name == kind.framework());
-    let needs_pods = KINDS.iter().any(|kind| is_named(*kind) && kind.shape().is_gated());
-    KINDS.iter().copied().filter(|kind| is_named(*kind) || (needs_pods && kind.shape().is_pod())).collect()
+    let named = || KINDS.iter().filter(|kind| frameworks.iter().any(|name| name == kind.framework()));
+    let is_needed = |kind: &&dyn JobKind| {
+        named().any(|other| {
+            other.resource() == kind.resource()
+                || other.delegate() == Some(kind.resource())
+                || (other.shape().is_gated() && kind.shape().is_pod())
+        })
+    };
+    KINDS.iter().copied().filter(is_needed).collect()
 }
 
 /// The [`JobKind::intermediate_owners`] of all kinds.
@@ -69,8 +77,6 @@ pub struct PodSetSource {
     pub annotated: Option<Value>,
     /// JSON pointer to where the job takes what admission adds: usually, the pod template.
     pub path: String,
-    /// JSON pointer to the field that partial admission lowers; empty if there is none.
-    pub size: &'static str,
     pub count: i32,
     /// The fewest pods that partial admission may leave, if the job allows it.
     pub min_count: Option<i32>,
@@ -96,28 +102,4 @@ impl PodSetSource {
             ["spec", "metadata"].map(|part| serde_json::json!({part: self.template.get(part)}));
         Self { template: spec, annotated: Some(metadata), ..self }
     }
-}
-
-/// How a job ended by itself.
-#[derive(Clone, Debug, PartialEq)]
-pub struct JobResult {
-    pub succeeded: bool,
-    pub message: String,
-}
-
-/// What the pods of a job are doing. Most kinds set only `result` and the two `has_` fields.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Progress {
-    /// Set once the job has ended for good. A failure that its operator may retry is no result.
-    pub result: Option<JobResult>,
-    /// Whether it will succeed, if that is decided while its last pods end.
-    pub decided_outcome: Option<bool>,
-    /// Whether any pod is pending or running. An evicted job keeps its quota for as long as this holds.
-    pub has_active_pods: bool,
-    /// With the setting `waitForPodsReady`, a job is evicted if this takes too long to hold.
-    pub has_all_pods_ready: bool,
-    /// For each pod set, how many pods are done and will not be replaced. Their quota goes back early.
-    pub reclaimable: Vec<ReclaimablePod>,
-    /// `reclaimable` counts replicas, each of which is an equal share of its pod set.
-    pub reclaims_replicas: bool,
 }

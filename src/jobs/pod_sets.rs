@@ -8,6 +8,8 @@ use super::{Job, PodSetSource};
 use crate::api::patch::{JsonPath, annotation_path, contains, is_equivalent};
 use crate::api::{PodSet, PodSetTopologyRequest, RawJson, ResourceList, Workload};
 
+const CONTAINER_LISTS: [&str; 2] = ["/spec/containers", "/spec/initContainers"];
+
 /// How a Workload compares with its job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum WorkloadMatch {
@@ -59,19 +61,16 @@ impl Job {
         // A running job's templates hold what admission added, and its size may have been lowered.
         let is_injected = workload.status.is_admitted() || !self.is_suspended;
         let fit = |(source, pod_set): (&PodSetSource, &PodSet)| {
-            let assignments =
-                workload.status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
-            let granted =
-                assignments.filter(|given| given.name == pod_set.name).find_map(|given| given.count);
-            let is_same_size = source.count == pod_set.count
-                || (pod_set.min_count.is_some() && Some(source.count) == granted);
+            let granted = pod_set.min_count.and_then(|_| workload.assignment(&pod_set.name)?.count);
+            let is_same_size = Some(source.count) == granted
+                || (source.count == pod_set.count && (self.is_suspended || granted.is_none()));
             let (ours, theirs) = (&source.template, pod_set.template.to_value());
             let agree = |path: &str| is_equivalent(ours.at(path), theirs.at(path));
             if !(is_same_size || self.is_elastic())
                 || source.min_count.filter(|_| partial_admission) != pod_set.min_count
-                || !["/spec/containers", "/spec/initContainers"]
-                    .iter()
-                    .all(|path| same_containers(ours.items(path), theirs.items(path)))
+                || !CONTAINER_LISTS.iter().all(|path| same_containers(ours.items(path), theirs.items(path)))
+                // The webhook suspends a running job whose charge is edited.
+                || (self.is_suspended && !is_charged_alike(ours, &theirs))
                 || (!is_injected && !agree(TOLERATIONS))
             {
                 WorkloadMatch::Different
@@ -90,6 +89,54 @@ impl Job {
 /// Whether any pod set of the job has more pods than the Workload allows for.
 pub fn exceeds(sources: &[PodSetSource], workload: &Workload) -> bool {
     sources.iter().zip(&workload.spec.pod_sets).any(|(source, pod_set)| source.count > pod_set.count)
+}
+
+/// Whether pods of these two templates take the same quota.
+pub fn is_charged_alike(one: &Value, other: &Value) -> bool {
+    let requests = |holder: &Value| {
+        let mut requests = amounts(holder, "/resources/limits");
+        requests.extend(amounts(holder, "/resources/requests"));
+        (requests, holder.at("/restartPolicy") == "Always")
+    };
+    let same_lists =
+        |path: &&str| one.items(path).iter().map(requests).eq(other.items(path).iter().map(requests));
+    CONTAINER_LISTS.iter().all(same_lists)
+        && requests(one.at("/spec")).0 == requests(other.at("/spec")).0
+        && amounts(one, "/spec/overhead") == amounts(other, "/spec/overhead")
+        && ["/spec/resourceClaims", "/spec/runtimeClassName"]
+            .iter()
+            .all(|path| is_equivalent(one.at(path), other.at(path)))
+}
+
+/// Gives `sources` the counts and resources of `made`, the pod sets of the job's delegate.
+pub fn follow_delegate(sources: &mut Vec<PodSetSource>, made: Vec<PodSetSource>) {
+    if !sources.iter().map(|source| &source.name).eq(made.iter().map(|source| &source.name)) {
+        return *sources = made;
+    }
+    for (source, made) in sources.iter_mut().zip(made) {
+        (source.count, source.sub_groups) = (made.count, made.sub_groups);
+        for list in CONTAINER_LISTS {
+            let namesake =
+                |list: &[Value], of: &Value| list.iter().position(|it| it.at("/name") == of.at("/name"));
+            for container in made.template.items(list) {
+                let resources = container.at("/resources");
+                match namesake(source.template.items(list), container) {
+                    Some(index) => {
+                        source.template.put(&format!("{list}/{index}/resources"), resources.clone())
+                    }
+                    None if is_equivalent(resources, &Value::Null) => {}
+                    None => source.template.push(list, container.clone()),
+                }
+            }
+        }
+        for path in ["/spec/resources", "/spec/resourceClaims"] {
+            source.template.put(path, made.template.at(path).clone());
+        }
+    }
+}
+
+fn amounts(holder: &Value, path: &str) -> ResourceList {
+    ResourceList::deserialize(holder.at(path)).unwrap_or_default()
 }
 
 fn topology_request(source: &PodSetSource) -> Option<Box<PodSetTopologyRequest>> {
@@ -114,13 +161,10 @@ fn topology_request(source: &PodSetSource) -> Option<Box<PodSetTopologyRequest>>
 /// lacks, since stock Kueue's CRD prunes those of a newer Kubernetes.
 fn same_containers(ours: &[Value], theirs: &[Value]) -> bool {
     let same = |(ours, theirs): (&Value, &Value)| {
-        let amounts =
-            |container: &Value, path| ResourceList::deserialize(container.at(path)).unwrap_or_default();
         let mut members = theirs.as_object().into_iter().flatten().filter(|(name, _)| *name != "resources");
         ["/resources/requests", "/resources/limits"]
             .iter()
             .all(|path| amounts(ours, path) == amounts(theirs, path))
-            && ours.at("/restartPolicy") == theirs.at("/restartPolicy")
             && members.all(|(name, value)| contains(ours.get(name).unwrap_or(&Value::Null), value))
     };
     ours.len() == theirs.len() && ours.iter().zip(theirs).all(same)
@@ -154,6 +198,9 @@ mod tests {
             (format!("{pod}/tolerations"), json!([{"key": "a"}]), WorkloadMatch::Different),
             (format!("{container}/image"), json!("b"), WorkloadMatch::Different),
             (format!("{container}/resources/limits"), json!({"gpu": "1"}), WorkloadMatch::Different),
+            (format!("{pod}/resources/requests"), json!({"cpu": "8"}), WorkloadMatch::Different),
+            (format!("{pod}/resourceClaims"), json!([{"name": "gpu"}]), WorkloadMatch::Different),
+            (format!("{pod}/runtimeClassName"), json!("kata"), WorkloadMatch::Different),
             ("/spec/parallelism".into(), json!(3), WorkloadMatch::Different),
             ("/spec/completions".into(), json!(1), WorkloadMatch::Different),
         ] {

@@ -42,6 +42,7 @@ pub fn revoke_condition(status: &mut Value, type_: &str, reason: &str, now: Time
 pub fn with_result(mut status: Value, success: &str, result: &JobResult, now: Time) -> Value {
     let (type_, reason) =
         if result.succeeded { (success, "SucceededOnWorker") } else { ("Failed", "FailedOnWorker") };
+    retain_conditions(&mut status, |type_| type_ != "Suspended");
     ensure_condition(&mut status, type_, reason, &result.message, now);
     status
 }

@@ -54,7 +54,7 @@ impl Injection {
     }
 }
 
-pub(super) fn apply_all(injections: &[Injection], template: &mut Value) -> Result<(), String> {
+pub fn apply_all(injections: &[Injection], template: &mut Value) -> Result<(), String> {
     injections.iter().try_for_each(|injection| injection.apply(template))
 }
 
@@ -88,6 +88,17 @@ pub(super) fn restore(template: &mut Value, original: &Value, generated: &[&str]
     }
     for (value, path) in spared {
         template.put(&path, value);
+    }
+}
+
+/// Takes out what an earlier admission has written, as in a job that was exported to be created anew.
+pub fn drop_admission_marks(template: &mut Value) {
+    drop_labels(
+        template,
+        &[keys::POD_SET, keys::POD_LOCAL_QUEUE, keys::POD_CLUSTER_QUEUE, keys::POD_ON_WORKER],
+    );
+    for name in [keys::POD_WORKLOAD, keys::SLICE_NAME, keys::CONSUMED_REQUEST, keys::CONSUMED_CLASS] {
+        template.put(&child(ANNOTATIONS, name), Value::Null);
     }
 }
 

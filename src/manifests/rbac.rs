@@ -12,13 +12,14 @@ const WIDEST_LIST: usize = 90;
 /// What mkhub does with the jobs of its own cluster.
 pub fn queueing() -> String {
     let watched = kinds(|shape| shape.is_watched());
-    // A set's status is left to its own controller, and a set is not its Workloads' blocking owner.
+    // A set is not its Workloads' blocking owner, and Kubernetes' own kinds of set always have a controller.
+    let custom_sets = kinds(|shape| shape.runs_as_pod_groups()).filter(|set| set.group().contains('.'));
     let controlled = || kinds(|shape| shape.is_watched() && !shape.runs_as_pod_groups());
     let other_owners = kinds(|shape| !shape.is_watched()).chain(jobs::intermediate_owners());
     [
         comment("A Pod is stopped by deleting it. The rest are deleted only under afterDeactivatedByKueue."),
         allow(&["get", "list", "watch", "patch", "delete"], watched, ""),
-        allow(&["patch"], controlled(), "/status"),
+        allow(&["patch"], controlled().chain(custom_sets), "/status"),
         comment("Owner references with blockOwnerDeletion need these, where the API server enforces it."),
         allow(&["update"], controlled(), "/finalizers"),
         comment("They hold the pod templates of jobs that have none of their own."),

@@ -117,8 +117,7 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
 
 /// The pod set's count less its reclaimable pods.
 pub(super) fn needed_pods(workload: &Workload, pod_set: &PodSet) -> i32 {
-    let reclaimable = workload.status.reclaimable_pods.iter().find(|pods| pods.name == pod_set.name);
-    pod_set.count.saturating_sub(reclaimable.map_or(0, |pods| pods.count.max(0))).max(0)
+    pod_set.count.saturating_sub(workload.reclaimable(&pod_set.name)).max(0)
 }
 
 /// The template with what the API server would fill in.
@@ -168,7 +167,8 @@ impl Demand {
     pub fn beyond(&self, earlier: &Workload) -> Self {
         let growth = |pod_set: &PodSetDemand| {
             let held = earlier.spec.pod_sets.iter().find(|held| *held.name == *pod_set.name);
-            let count = pod_set.count.saturating_sub(held.map_or(0, |held| held.count)).max(0);
+            let count =
+                pod_set.count.saturating_sub(held.map_or(0, |held| needed_pods(earlier, held))).max(0);
             let assignments =
                 earlier.status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
             let given = assignments.filter(|given| *given.name == *pod_set.name);

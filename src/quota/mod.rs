@@ -1,6 +1,7 @@
 //! What a Workload asks for, what it holds, and how much the cohort tree has to give.
 
 mod constraints;
+mod coverage;
 mod demand;
 mod devices;
 mod flavor_resource;
@@ -14,6 +15,7 @@ mod tree;
 mod usage;
 
 pub use constraints::NodeConstraints;
+pub use coverage::uncharged_resource;
 pub use demand::{Demand, DemandError, Environment, PodSetDemand, demand};
 pub use flavor_resource::{Amount, Charge, FlavorResource, FlavorResources};
 pub use pod::pod_requests;

@@ -83,12 +83,34 @@ impl<'a> Context<'a> {
 
     /// Fails if the job's templates are in an object that does not exist.
     pub fn pod_set_sources(&self, job: &Job, json: &Value) -> Result<Vec<PodSetSource>, String> {
-        let Some((resource, key)) = job.kind.runtime(json) else {
-            return Ok(job.pod_set_sources(json, &Value::Null));
-        };
+        let made = self.delegate(job).map(|made| made.pod_set_sources(&made.to_value(), &Value::Null));
+        match (self.runtime(job, json), made) {
+            (Err(why), made) => made.ok_or(why),
+            (Ok(runtime), made) => {
+                let mut sources = job.pod_set_sources(json, &runtime);
+                made.into_iter().for_each(|made| jobs::follow_delegate(&mut sources, made));
+                Ok(sources)
+            }
+        }
+    }
+
+    /// Whether pods of the job may run again although they are done.
+    pub fn may_rerun_pods(&self, job: &Job) -> bool {
+        let job = self.delegate(job).unwrap_or(job);
+        let json = job.to_value();
+        self.runtime(job, &json).ok().is_none_or(|runtime| job.kind.may_rerun_pods(&json, &runtime))
+    }
+
+    /// The spec of the object that holds the job's templates, or `Null` if the job does itself.
+    fn runtime(&self, job: &Job, json: &Value) -> Result<Value, String> {
+        let Some((resource, key)) = job.kind.runtime(json) else { return Ok(Value::Null) };
         let runtime = self.store.document(resource, &key);
-        let runtime = runtime.ok_or_else(|| format!("{} {:?} not found", resource.kind, key.name))?;
-        Ok(job.pod_set_sources(json, &runtime.spec.to_value()))
+        Ok(runtime.ok_or_else(|| format!("{} {:?} not found", resource.kind, key.name))?.spec.to_value())
+    }
+
+    fn delegate(&self, job: &Job) -> Option<&'a Job> {
+        let namesake = self.store.job(job.kind.delegate()?, &job.metadata.key());
+        namesake.filter(|made| made.metadata.is_owned_by(&job.metadata.uid))
     }
 
     /// The Workload of an elastic job that this one is to take over from, while that is still to happen.

@@ -13,7 +13,7 @@ fn copy_metadata(original: &Meta, stamp: Stamp, context: Context) -> Meta {
     let (mut labels, mut annotations) = (original.labels.clone(), original.annotations.clone());
     labels.insert(keys::ORIGIN.into(), context.config.multi_kueue.origin.clone());
     labels.remove(keys::JOB_UID);
-    for name in [keys::STAMP_MANAGER, keys::STOPPING, keys::LOST_RUNS] {
+    for name in [keys::STAMP_MANAGER, keys::STOPPING, keys::LOST_RUNS, keys::SURGE] {
         annotations.remove(name);
     }
     annotations.extend(context.store.identity().map(|uid| (keys::STAMP_MANAGER.into(), uid.into())));
@@ -38,7 +38,17 @@ pub fn workload_copy(workload: &Workload, stamp: Stamp, replaced: Option<&str>, 
         let replaced = Key::new(&meta.namespace, replaced.unwrap_or(&meta.name));
         metadata.annotations.insert(keys::REPLACEMENT_FOR.into(), replaced.to_string());
     }
-    let mut copy = json!({"metadata": metadata, "spec": workload.spec});
+    let mut spec = workload.spec.clone();
+    let is_group = context.job_key(meta).is_some_and(|(resource, _)| resource == Resource::GROUPED_PODS);
+    // What the manager has left out must not run there: the rest of a partly admitted Job, and the
+    // members of a group that have succeeded.
+    for pod_set in spec.pod_sets.iter_mut().filter(|pod_set| is_group || pod_set.min_count.is_some()) {
+        let granted = workload.assignment(&pod_set.name).and_then(|given| given.count);
+        if let Some(granted) = granted.filter(|granted| *granted < pod_set.count) {
+            (pod_set.count, pod_set.min_count) = (granted, pod_set.min_count.filter(|min| *min < granted));
+        }
+    }
+    let mut copy = json!({"metadata": metadata, "spec": spec});
     // Nobody would open the manager's own gates on a worker, and a job can grow on only one.
     let is_gated = gates_preemption(context.config) && replaced.is_none();
     copy.put("/spec/preemptionGates", is_gated.then(|| json!([{"name": keys::MULTIKUEUE}])));
@@ -59,6 +69,7 @@ pub fn job_copy(
     let mut take = |part| (part, original.get_mut(part).map(Value::take).unwrap_or_default());
     let mut copy = Value::from_iter([take("metadata"), take("spec")]);
     kind.clean_copy(&mut copy);
+    kind.fit_copy(&mut copy, &admitted.spec.pod_sets);
     kind.set_federated(&mut copy, false);
     kind.set_suspended(&mut copy, true);
     copy.put(&label_path(keys::QUEUE_NAME), workload.spec.queue_name.as_deref());
@@ -110,18 +121,16 @@ fn adopt(manager: &Store, copy: &Meta) -> Option<Request> {
 }
 
 fn forward_scale_down(workload: &Workload, copy: &Workload) -> Option<Request> {
-    let pairs = || copy.spec.pod_sets.iter().zip(&workload.spec.pod_sets);
-    (workload.metadata.is_marked(keys::ELASTIC_JOB)
-        && pairs().any(|(theirs, ours)| ours.count < theirs.count))
-    .then(|| {
-        let lowered =
-            pairs().map(|(theirs, ours)| PodSet { count: ours.count.min(theirs.count), ..theirs.clone() });
-        Request::patch(
-            Resource::WORKLOAD,
-            &copy.metadata,
-            json!({"spec": {"podSets": Vec::from_iter(lowered)}}),
-        )
-    })
+    if !workload.metadata.is_marked(keys::ELASTIC_JOB) {
+        return None;
+    }
+    let lowered = |(theirs, ours): (&PodSet, &PodSet)| PodSet {
+        count: copy.lowered_count(theirs, ours.count),
+        ..theirs.clone()
+    };
+    let pod_sets = Vec::from_iter(copy.spec.pod_sets.iter().zip(&workload.spec.pod_sets).map(lowered));
+    (pod_sets != copy.spec.pod_sets)
+        .then(|| Request::patch(Resource::WORKLOAD, &copy.metadata, json!({"spec": {"podSets": pod_sets}})))
 }
 
 /// Each attempt has a new copy, so without this a worker's `backoffLimitCount` would never be reached.

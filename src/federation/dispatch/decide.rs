@@ -15,6 +15,7 @@ use crate::federation::placement::best_fit::{QuotaClaim, quota_claims};
 use crate::federation::placement::nominate::nominate;
 use crate::federation::placement::stranded::is_stranded;
 use crate::federation::workers::fleet::Fleet;
+use crate::jobs::Progress;
 use crate::store::Context;
 
 /// What a decision has found, besides the Workload's next status.
@@ -30,6 +31,8 @@ pub struct DispatchOutcome {
     pub is_readiness_in_doubt: bool,
     /// The job is stopped or over, and a worker that can be seen may still have pods of it.
     pub has_pods_left: bool,
+    /// Of the run that is being followed.
+    pub progress: Option<Progress>,
     pub leftovers: LeftoverCopies,
 }
 
@@ -65,6 +68,7 @@ pub fn dispatch(
         is_end_in_doubt: view.may_run_elsewhere() && !step.is_followed,
         is_readiness_in_doubt: view.may_run_elsewhere() && !step.is_unready,
         has_pods_left,
+        progress: step.progress,
         events: step.events,
         leftovers: step.leftovers,
     }
@@ -148,7 +152,7 @@ impl Dispatch<'_> {
             Interruption::KindTurnedOff => self.follow_unwatched(),
             Interruption::Reporting(copies) => {
                 for copy in &copies {
-                    self.view.mirror(copy, &mut self.state.job.rejected_status, self.plan);
+                    self.view.mirror(copy, &mut self.state.job.status_writes, self.plan);
                 }
             }
             Interruption::Concluding(worker, role) => drop(self.awaits_result(&worker, role)),

@@ -66,7 +66,7 @@ impl Dispatch<'_> {
     }
 
     /// Whether the Workload still covers the job. If not, the edit gets a new Workload or slice.
-    fn is_covered(&self, part: &Job) -> bool {
+    pub(super) fn is_covered(&self, part: &Job) -> bool {
         let (context, workload) = (self.view.context, self.view.workload);
         let Ok(sources) = context.pod_set_sources(part, &part.to_value()) else { return true };
         let may_shrink = context.config.gates.partial_admission;

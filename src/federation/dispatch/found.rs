@@ -43,7 +43,7 @@ impl Dispatch<'_> {
             return self.record_find(placement);
         }
         self.remove_all_but(&[CopyRole::Placed, CopyRole::Aliased]);
-        view.show_stopped(self.plan);
+        self.show_stopped();
         let host = match self.look(placement) {
             Ok(Some(host)) => host,
             Ok(None) => return,

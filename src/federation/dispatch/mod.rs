@@ -18,6 +18,7 @@ mod decide;
 mod done;
 mod earlier_run;
 mod edits;
+mod expiry;
 mod failover;
 mod found;
 mod given_up;
@@ -39,4 +40,5 @@ mod winner;
 
 pub use decide::{DispatchOutcome, choose_workers, claimed_quota, collect_orphans, dispatch};
 pub use done::hold_record;
+pub use expiry::expire;
 pub use state::DispatchState;

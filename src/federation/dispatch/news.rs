@@ -57,7 +57,7 @@ impl DispatchState {
 
     /// A patch of the job's status was refused, or else changed nothing.
     pub fn saw_futile_status(&mut self, patch: &Value, is_refused: bool) {
-        self.job.rejected_status.learn(patch, is_refused);
+        self.job.status_writes.rejected.learn(patch, is_refused);
     }
 
     pub fn saw_dependency(&mut self, target: &Target, outcome: &Outcome) {

@@ -27,7 +27,7 @@ impl Dispatch<'_> {
         if !self.is_dispatchable() {
             return;
         }
-        self.view.show_stopped(self.plan);
+        self.show_stopped();
         if let Some((placement, host)) = view.returned(self.state.verified_host.as_ref()) {
             return self.take_back(&placement, &host);
         }

@@ -132,7 +132,7 @@ impl<'a> Dispatch<'a> {
         match copy
             .filter(|copy| copy.progress.decided_outcome == Some(succeeded) && !copy.metadata.is_deleting())
         {
-            Some(copy) => self.view.mirror(copy, &mut self.state.job.rejected_status, self.plan),
+            Some(copy) => self.view.mirror(copy, &mut self.state.job.status_writes, self.plan),
             None => {
                 let message = "Decided on a worker cluster, where its last pods were not seen to end".into();
                 view.conclude(job, &JobResult { succeeded, message }, self.plan);
@@ -167,7 +167,7 @@ impl<'a> Dispatch<'a> {
                     // Its status may be behind its Workload's, and nothing in it says whether it is.
                     let earlier = self.plan.requests.len();
                     if self.are_fresh(ReadPurpose::LastStatus, [target].into_iter()) {
-                        self.view.mirror(copy, &mut self.state.job.rejected_status, self.plan);
+                        self.view.mirror(copy, &mut self.state.job.status_writes, self.plan);
                     }
                     if self.plan.requests.len() > earlier {
                         return true;

@@ -7,7 +7,7 @@ use super::phase::Running;
 use super::state::JobSent;
 use super::step::Dispatch;
 use super::visibility::Visibility;
-use crate::api::{CheckState, Placement, Request, RetryReason, Site, Target, WorkerReason, Workload, keys};
+use crate::api::{CheckState, Placement, Request, RetryReason, Target, WorkerReason, Workload, keys};
 use crate::federation::copies::build::{job_copy, refresh};
 use crate::federation::copies::dependencies::Delivery;
 use crate::federation::copies::edit::stamp_fingerprints;
@@ -49,7 +49,7 @@ impl Dispatch<'_> {
         }
         if let Some(job) = pairs.iter().find_map(|(.., job)| job.filter(|job| view.has_outgrown_record(job)))
         {
-            return self.view.mirror_running(job, &mut self.state.job.rejected_status, self.plan);
+            return self.view.mirror_running(job, &mut self.state.job.status_writes, self.plan);
         }
         let Some(copy) = view.copy::<Workload>(host, CopyRole::Placed) else {
             let targets = view.copy_targets(host);
@@ -89,15 +89,20 @@ impl Dispatch<'_> {
                     self.move_on(host, WorkerReason::NotAdopted { kind: part.resource().kind });
                 }
                 Some(job) => {
-                    self.view.mirror_running(job, &mut self.state.job.rejected_status, self.plan);
+                    self.view.mirror_running(job, &mut self.state.job.status_writes, self.plan);
                     self.forward_edits(placement, host, copy, job);
                 }
                 None if is_provided => self.create_job(placement, host, copy, part, target),
                 None => {}
             }
         }
+        let job_copy = pairs.first().and_then(|(.., job)| *job);
         if view.job().is_some_and(|job| job.shape().runs_as_pod_groups()) {
             view.mirror_pods_of_set(host, self.plan);
+            self.plan.requests.extend(job_copy.and_then(|set| view.record_surge(set)));
+            self.progress = job_copy.map(|set| view.progress_of_group(host, set));
+        } else {
+            self.progress = job_copy.map(|job| job.progress.clone());
         }
         self.is_unready = self.confirm_unready(host, &pairs);
     }
@@ -110,15 +115,14 @@ impl Dispatch<'_> {
         if !timer.is_some_and(|(_, since, timeout)| self.plan.has_elapsed(since, timeout, now)) {
             return false;
         }
-        // A set's readiness is that of its Pods, which have just been mirrored.
+        // A set's readiness is that of its Pods.
         let is_set = view.job().is_some_and(|job| job.shape().runs_as_pod_groups());
-        let is_shown = self.plan.requests.iter().all(|request| request.target.site != Site::Local);
         let is_unready =
             |copy: &Option<&Job>| is_set || copy.is_none_or(|it| !it.progress.has_all_pods_ready);
         let unready = Vec::from_iter(pairs.iter().filter(|(.., copy)| is_unready(copy)));
         let held = unready.iter().filter(|(.., copy)| copy.is_some()).map(|(_, target, _)| target.clone());
         let targets = held.chain([view.workload_target(host)]);
-        self.are_fresh(ReadPurpose::Readiness, targets) && !unready.is_empty() && (is_shown || !is_set)
+        self.are_fresh(ReadPurpose::Readiness, targets) && !unready.is_empty()
     }
 
     fn is_neglected(&mut self, part: &Job, placement: &Placement, job: &Job, copy: &Workload) -> bool {
@@ -140,6 +144,7 @@ impl Dispatch<'_> {
         let view = self.view;
         // The record and its finalizer come first, as they alone outlive an eviction or a deletion.
         if view.holds(target)
+            || (view.job().is_some_and(|job| job.shape().has_members()) && !self.is_covered(part))
             || !view.has_finalizer()
             || Placement::recorded(&view.workload.status).as_ref() != Some(placement)
         {

@@ -51,7 +51,7 @@ impl Dispatch<'_> {
         if current.metadata.name == meta.name {
             return self.mark_ready(placement);
         }
-        self.view.mirror_running(job, &mut self.state.job.rejected_status, self.plan);
+        self.view.mirror_running(job, &mut self.state.job.status_writes, self.plan);
         let Some(copy) = view.copy::<Workload>(host, CopyRole::Placed) else {
             let stamp = view.stamp(&placement.cluster, placement.attempt);
             let creation = workload_copy(view.workload, stamp, Some(&current.metadata.name), view.context);

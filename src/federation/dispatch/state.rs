@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::phase::{Phase, RunEnd};
 use crate::api::Time;
 use crate::federation::copies::host::VerifiedHost;
+use crate::federation::copies::mirror::StatusWrites;
 use crate::federation::copies::orphans::WorkloadHistory;
 use crate::federation::copies::pods::PodSearches;
-use crate::federation::copies::rejected_status::RejectedStatus;
 use crate::federation::copies::replies::{CopyReplies, FreshReads};
 use crate::federation::copies::view::WorkloadView;
 use crate::federation::placement::backoff::WorkerBackoffs;
@@ -39,7 +39,7 @@ pub(super) struct UnfinishedJob {
     pub deleted_copies: BTreeMap<String, (Arc<str>, Job)>,
     /// By name: finished copies whose result counts, until the manager holds it.
     pub results: BTreeMap<String, Job>,
-    pub rejected_status: RejectedStatus,
+    pub status_writes: StatusWrites,
     /// By the original's UID: the job copies that have been seen, and so must not be created again.
     pub seen_copies: BTreeMap<String, SeenCopy>,
     /// The attempt whose winner this hub chose, and whether the job may have been sent there.
@@ -113,6 +113,7 @@ impl DispatchState {
         is_phase_blank
             && job.backoffs.is_empty()
             && job.results.is_empty()
+            && job.status_writes.overwrites.is_empty()
             && job.earlier_pods.is_empty()
             && job.recording_since.is_none()
     }

@@ -14,6 +14,7 @@ use crate::federation::copies::removal::remove;
 use crate::federation::copies::replies::{FreshReads, ReadPurpose};
 use crate::federation::copies::unaccounted::listing;
 use crate::federation::copies::view::WorkloadView;
+use crate::jobs::Progress;
 
 pub struct Dispatch<'a> {
     pub view: &'a WorkloadView<'a>,
@@ -26,6 +27,8 @@ pub struct Dispatch<'a> {
     pub leftovers: LeftoverCopies,
     /// The run is being followed on its worker.
     pub is_followed: bool,
+    /// What the pods of that run are doing.
+    pub progress: Option<Progress>,
     /// A direct read has just shown that its pods are not ready.
     pub is_unready: bool,
     /// The run is being stopped on a worker that can be seen.
@@ -54,6 +57,7 @@ impl<'a> Dispatch<'a> {
             events: Vec::new(),
             leftovers: LeftoverCopies { unaccounted: listing(&view.copies), kept: Vec::new() },
             is_followed: false,
+            progress: None,
             is_unready: false,
             is_awaiting_pods: false,
             is_out_of_reach: false,
@@ -62,6 +66,10 @@ impl<'a> Dispatch<'a> {
 
     pub fn remove_all_but(&mut self, kept: &[CopyRole]) {
         remove(&self.view.copies, |copy| !kept.contains(&copy.role), self.view.context.now, self.plan);
+    }
+
+    pub fn show_stopped(&mut self) {
+        self.view.show_stopped(&mut self.state.job.status_writes, self.plan);
     }
 
     /// Says what a Pending check waits for.
@@ -74,12 +82,8 @@ impl<'a> Dispatch<'a> {
         let Some(check) = self.view.check_mut(self.status) else { return };
         let message = why.message(check.state);
         check.set(why.state(), &message, self.view.context.now);
-        self.events.push(Event::warning(
-            Resource::WORKLOAD,
-            &self.view.workload.metadata,
-            "MultiKueue",
-            message,
-        ));
+        let event = Event::warning(Resource::WORKLOAD, &self.view.workload.metadata, "MultiKueue", message);
+        self.events.push(Event { is_warning: !matches!(why, RetryReason::EvictedOn(_)), ..event });
     }
 
     /// Passes the worker over for a while.

@@ -23,7 +23,7 @@ impl Dispatch<'_> {
         let Visibility::Up(host) = visibility else {
             // The quota goes back at once; the next start waits until the worker is back or given up.
             self.remove_all_but(&[CopyRole::Placed, CopyRole::Aliased]);
-            return self.view.show_stopped(self.plan);
+            return self.show_stopped();
         };
         self.is_awaiting_pods = true;
         // Once the copies are gone, only the stored identity shows that this is where they were.
@@ -57,7 +57,7 @@ impl Dispatch<'_> {
             Some(Pods::Gone | Pods::Unknown) => {
                 self.is_awaiting_pods = false;
                 placement.record(PlacementState::Stopped, self.status, view.context.now);
-                self.view.show_stopped(self.plan);
+                self.show_stopped();
             }
         }
     }

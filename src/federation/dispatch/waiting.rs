@@ -28,7 +28,7 @@ impl Dispatch<'_> {
                 || (has_no_job && copy.is_job() && copy.is_finished(&view.copies))
         };
         remove(&view.copies, |copy| !stays(copy), self.view.context.now, self.plan);
-        view.show_stopped(self.plan);
+        self.show_stopped();
         self.warn_if_bypassed(waiting);
     }
 

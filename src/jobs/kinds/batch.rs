@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::api::patch::{JsonPath, annotation_path};
-use crate::api::{ReclaimablePod, Resource, Time, keys};
+use crate::api::{PodSet, Resource, Time, keys};
 use crate::jobs::status::{ensure_condition, holding, result_of, retain_conditions};
-use crate::jobs::{JobKind, JobResult, PodSetSource, Progress, template};
+use crate::jobs::{IdlePods, JobKind, JobResult, PodCounts, PodSetSource, Progress, template};
 
 pub(super) const INDEX_LABEL: &str = "batch.kubernetes.io/job-completion-index";
 const POD_SET: &str = "main";
+const SUSPENDED: &str = "Suspended";
 const GENERATED_LABELS: &[&str] = &["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"];
 /// The conditions that fix a Job's outcome while its last pods end, and whether that is success.
 /// Each is permanent and forbids the opposite result.
@@ -37,24 +38,33 @@ impl JobKind for BatchJob {
         let min_count = job.text(&annotation_path(keys::MIN_PARALLELISM)).and_then(|text| text.parse().ok());
         let source =
             PodSetSource::at(job, POD_SET, "/spec/template".into(), pod_count(job)).indexed_by(INDEX_LABEL);
-        vec![PodSetSource { size: "/spec/parallelism", min_count, ..source }]
+        vec![PodSetSource { min_count, ..source }]
     }
 
     fn progress(&self, job: &Value) -> Progress {
         let status = job.at("/status");
-        let ready = status.count("/ready").unwrap_or(0).saturating_add(ended(status, "succeeded"));
+        let count = |path| status.count(path).unwrap_or(0);
+        let done = ended(status, "succeeded").saturating_add(indexes(job, "/status/failedIndexes"));
+        let ready = count("/ready").saturating_add(done);
+        // Without `completions`, no pod is replaced once one has succeeded.
+        let is_draining = job.at("/spec/completions").is_null() && done > 0;
         Progress {
             result: result_of(status, "Complete"),
             decided_outcome: DECIDED_OUTCOMES
                 .iter()
                 .find(|(type_, _)| holding(status, type_).is_some())
                 .map(|(_, it)| *it),
-            has_active_pods: status.count("/active").unwrap_or(0) > 0,
-            has_all_pods_ready: ready >= pod_count(job),
-            reclaimable: reclaimable(job)
-                .map(|count| ReclaimablePod { name: POD_SET.into(), count })
-                .into_iter()
-                .collect(),
+            has_active_pods: count("/active") > 0,
+            has_all_pods_ready: ready >= pod_count(job)
+                || (is_draining && count("/ready") >= count("/active")),
+            pod_counts: Some(PodCounts {
+                present: count("/active").saturating_add(count("/terminating")),
+                ready,
+            }),
+            reclaimable: Vec::from_iter(
+                remaining(job).map(|count| (POD_SET.into(), IdlePods::AllBut(count))),
+            ),
+            lacks_suspended_condition: self.is_suspended(job) && holding(status, SUSPENDED).is_none(),
             ..Progress::default()
         }
     }
@@ -83,6 +93,24 @@ impl JobKind for BatchJob {
         if has_manual_selector(job) { &[] } else { GENERATED_LABELS }
     }
 
+    fn set_size(&self, job: &mut Value, count: i32) {
+        job.put("/spec/parallelism", count);
+        let is_tied = job.text(&annotation_path(keys::COMPLETIONS_EQUAL_PARALLELISM));
+        if is_tied.is_some_and(|text| ["1", "t", "true"].iter().any(|yes| text.eq_ignore_ascii_case(yes))) {
+            job.put("/spec/completions", count);
+        }
+    }
+
+    /// The worker may lower the size that the manager has admitted, but not raise it.
+    fn fit_copy(&self, copy: &mut Value, pod_sets: &[PodSet]) {
+        let minimum = annotation_path(keys::MIN_PARALLELISM);
+        let Some(pod_set) = pod_sets.first().filter(|it| it.count < pod_count(copy)) else { return };
+        if !copy.at(&minimum).is_null() {
+            self.set_size(copy, pod_set.count);
+            copy.put(&minimum, pod_set.min_count.map(|count| count.to_string()));
+        }
+    }
+
     fn unlock_templates(&self, job: &Value) -> Option<Value> {
         job.text("/status/startTime").map(|_| json!({"startTime": null}))
     }
@@ -109,6 +137,9 @@ impl JobKind for BatchJob {
             status.put(&format!("/{counter}"), Some(total).filter(|total| *total > 0));
         }
         status.put("/uncountedTerminatedPods", Value::Null);
+        if !self.is_suspended(job) {
+            status.retain("/conditions", |it| it.at("/type") != SUSPENDED || it.at("/status") != "True");
+        }
         status.put("/startTime", held.text("/startTime").or(theirs.text("/startTime")));
         match self.progress(copy).result {
             Some(result) => conclude(status, &result, now),
@@ -126,10 +157,8 @@ impl JobKind for BatchJob {
     fn stopped_status(&self, job: &Value, now: Time) -> Value {
         let mut status = job.at("/status").clone();
         clear_pods(&mut status);
-        // Kubernetes 1.36 lets a template be restored only under this condition.
-        if job.at(&annotation_path(keys::STOPPING)) == "true" {
-            ensure_condition(&mut status, "Suspended", "JobSuspended", "Job suspended", now);
-        }
+        // Kubernetes 1.36 lets a template be edited only under this condition.
+        ensure_condition(&mut status, SUSPENDED, "JobSuspended", "Job suspended", now);
         status
     }
 
@@ -144,7 +173,10 @@ fn conclude(mut status: Value, result: &JobResult, now: Time) -> Value {
         true => (["SuccessCriteriaMet", "Complete"], ["FailureTarget", "Failed"], "CompletionsReached"),
         false => (["FailureTarget", "Failed"], ["SuccessCriteriaMet", "Complete"], "FailedOnWorker"),
     };
-    retain_conditions(&mut status, |type_| !opposite.contains(&type_));
+    status.retain("/conditions", |it| {
+        let is_waiting = it.at("/type") == SUSPENDED && it.at("/status") == "True";
+        !is_waiting && opposite.iter().all(|type_| it.at("/type") != *type_)
+    });
     for type_ in wanted {
         ensure_condition(&mut status, type_, reason, &result.message, now);
     }
@@ -175,21 +207,29 @@ pub(super) fn pod_count(job: &Value) -> i32 {
     job.count("/spec/completions").map_or(parallelism, |completions| completions.min(parallelism))
 }
 
-fn reclaimable(job: &Value) -> Option<i32> {
-    let failed_indexes = job.text("/status/failedIndexes").map_or(0, count_indexes);
-    let done = job.count("/status/succeeded").unwrap_or(0).saturating_add(failed_indexes);
-    let pods = pod_count(job);
-    let remaining = job.count("/spec/completions").unwrap_or(pods).saturating_sub(done).max(0);
-    Some(pods.saturating_sub(remaining)).filter(|idle| pods > 1 && done > 0 && *idle > 0)
+/// For how many pods there is work left, once some are done. The last one's quota goes with the Job's end.
+fn remaining(job: &Value) -> Option<i32> {
+    // `succeeded` still counts the indexes that a scale-down has cut off.
+    let succeeded = match job.text("/status/completedIndexes") {
+        Some(_) => indexes(job, "/status/completedIndexes"),
+        None => job.count("/status/succeeded").unwrap_or(0),
+    };
+    let done = succeeded.saturating_add(indexes(job, "/status/failedIndexes"));
+    let left = match job.count("/spec/completions") {
+        Some(completions) => completions.saturating_sub(done),
+        None => job.count("/status/active").unwrap_or(i32::MAX).min(pod_count(job).saturating_sub(done)),
+    };
+    (done > 0).then_some(left.max(1))
 }
 
-/// Counts a list such as `1,3-5`.
-fn count_indexes(list: &str) -> i32 {
+/// Counts those of a list such as `1,3-5` that the Job still has.
+fn indexes(job: &Value, path: &str) -> i32 {
+    let end = job.count("/spec/completions").unwrap_or(i32::MAX);
     let length = |range: &str| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        last.parse::<i32>().ok()?.checked_sub(first.parse().ok()?)?.checked_add(1)
+        Some(last.parse::<i32>().ok()?.saturating_add(1).min(end).checked_sub(first.parse().ok()?)?.max(0))
     };
-    list.split(',').filter_map(length).fold(0, i32::saturating_add)
+    job.text(path).unwrap_or_default().split(',').filter_map(length).fold(0, i32::saturating_add)
 }
 
 fn has_manual_selector(job: &Value) -> bool {
@@ -240,11 +280,23 @@ mod tests {
     }
 
     #[test]
-    fn pods_beyond_the_remaining_completions_are_reclaimable() {
+    fn only_the_remaining_completions_need_pods() {
         let with =
-            |status| reclaimable(&json!({"spec": {"parallelism": 4, "completions": 6}, "status": status}));
-        assert_eq!(with(json!({"succeeded": 2})), None);
-        assert_eq!(with(json!({"succeeded": 3})), Some(1));
-        assert_eq!(with(json!({"succeeded": 1, "failedIndexes": "0,2-4"})), Some(3));
+            |status| remaining(&json!({"spec": {"parallelism": 4, "completions": 6}, "status": status}));
+        assert_eq!(with(json!({"failed": 2})), None);
+        assert_eq!(with(json!({"succeeded": 3})), Some(3));
+        assert_eq!(with(json!({"succeeded": 1, "failedIndexes": "0,2-3"})), Some(2));
+        assert_eq!(with(json!({"succeeded": 5, "completedIndexes": "0,5-7,9"})), Some(4));
+    }
+
+    #[test]
+    fn pods_that_will_not_be_replaced_are_not_waited_for() {
+        let is_ready =
+            |spec, status| BatchJob.progress(&json!({"spec": spec, "status": status})).has_all_pods_ready;
+        let (indexed, queue) = (json!({"parallelism": 3, "completions": 3}), json!({"parallelism": 3}));
+        assert!(is_ready(&indexed, json!({"active": 2, "ready": 2, "failed": 1, "failedIndexes": "1"})));
+        assert!(!is_ready(&indexed, json!({"active": 2, "ready": 2, "failed": 1})));
+        assert!(is_ready(&queue, json!({"active": 1, "ready": 1, "failed": 1, "succeeded": 1})));
+        assert!(!is_ready(&queue, json!({"active": 2, "ready": 2, "failed": 1})));
     }
 }

@@ -1,14 +1,18 @@
 //! JobSets. Their status counts Jobs, not pods.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::Value;
 
 use super::batch;
 use crate::api::patch::{JsonPath, items_mut};
-use crate::api::{ReclaimablePod, Resource, Time};
-use crate::jobs::status::{ensure_condition, result_of, with_result};
-use crate::jobs::{JobKind, JobResult, PodSetSource, Progress};
+use crate::api::{Resource, Time};
+use crate::jobs::status::{ensure_condition, result_of, retain_conditions, with_result};
+use crate::jobs::{IdlePods, JobKind, JobResult, Leeway, PodSetSource, Progress};
 
 const JOBS: &str = "/replicatedJobsStatus";
+const TTL: &str = "/spec/ttlSecondsAfterFinished";
+pub(super) const RESOURCE: Resource = Resource::new("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets");
 
 pub struct JobSet;
 
@@ -18,7 +22,7 @@ impl JobKind for JobSet {
     }
 
     fn resource(&self) -> Resource {
-        Resource::new("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets")
+        RESOURCE
     }
 
     fn native_controller(&self) -> &'static str {
@@ -39,19 +43,48 @@ impl JobKind for JobSet {
         job.items("/spec/replicatedJobs").iter().enumerate().map(source).collect()
     }
 
+    fn makes(&self, kind: &str) -> bool {
+        kind == "Job"
+    }
+
     fn progress(&self, job: &Value) -> Progress {
-        let status = job.at("/status");
-        let wanted = job.items("/spec/replicatedJobs").iter().map(replicas).fold(0, i32::saturating_add);
-        let ready = status.items(JOBS).iter().map(ready_jobs).fold(0, i32::saturating_add);
-        Progress { has_all_pods_ready: ready >= wanted, ..progress(status, JOBS, "Completed") }
+        let unready = unready_stages(job);
+        let all_have = |path| unready.iter().all(|stage| !stage.at(path).is_null());
+        let leeway = if all_have("/template/spec/backoffLimitPerIndex") {
+            Leeway::FailedIndexes
+        } else if all_have("/dependsOn") {
+            Leeway::NewStage
+        } else {
+            Leeway::None
+        };
+        Progress {
+            has_all_pods_ready: unready.is_empty(),
+            leeway,
+            time_to_live: job.count(TTL),
+            ..progress(job.at("/status"), JOBS, "Completed")
+        }
+    }
+
+    /// A restart of the whole set makes every Job anew. The count rises as the last restart begins, when
+    /// the status may still show the Jobs before it, so it does not matter how many are left.
+    fn may_rerun_pods(&self, job: &Value, _runtime: &Value) -> bool {
+        let policy = job.at("/spec/failurePolicy");
+        policy.count("/maxRestarts") > Some(0)
+            || policy
+                .items("/rules")
+                .iter()
+                .any(|rule| rule.at("/action") == "RestartJobSetAndIgnoreMaxRestarts")
     }
 
     fn clean_copy(&self, copy: &mut Value) {
-        copy.put("/spec/ttlSecondsAfterFinished", Value::Null);
+        copy.put(TTL, Value::Null);
     }
 
     fn stopped_status(&self, job: &Value, now: Time) -> Value {
-        let mut status = without_pods(job, JOBS);
+        let mut status = before_any_run(job, JOBS);
+        for path in ["/restarts", "/restartsCountTowardsMax"] {
+            status.put(path, status.count(path).map(|_| 0));
+        }
         ensure_condition(&mut status, "Suspended", "SuspendedJobs", "jobset is suspended", now);
         status
     }
@@ -63,24 +96,51 @@ impl JobKind for JobSet {
     }
 }
 
+/// The replicated Jobs that are due to run and not ready. A stage depends only on those before it.
+fn unready_stages(job: &Value) -> Vec<&Value> {
+    let entries = job.at("/status").items(JOBS).iter().map(|entry| (entry.text("/name"), entry));
+    let (entries, mut unready) = (BTreeMap::from_iter(entries), Vec::new());
+    let (mut complete, mut ready) = (BTreeSet::new(), BTreeSet::new());
+    for stage in job.items("/spec/replicatedJobs") {
+        let name = stage.text("/name");
+        let count = |path| entries.get(&name).and_then(|entry| entry.count(path)).unwrap_or(0);
+        let is_met = |on: &Value| {
+            if on.at("/status") == "Complete" { &complete } else { &ready }.contains(&on.text("/name"))
+        };
+        let is_due = stage.items("/dependsOn").iter().all(is_met);
+        if count("/succeeded") >= replicas(stage) {
+            complete.insert(name);
+        }
+        if count("/ready").saturating_add(count("/succeeded")) >= replicas(stage) {
+            ready.insert(name);
+        } else if is_due {
+            unready.push(stage);
+        }
+    }
+    unready
+}
+
 /// What a status says whose list at `jobs` has an entry for each replicated Job.
 pub(super) fn progress(status: &Value, jobs: &str, success: &str) -> Progress {
     let idle = |entry: &Value| {
         let count = entry.count("/succeeded").filter(|count| *count > 0)?;
-        Some(ReclaimablePod { name: entry.text("/name")?.to_lowercase(), count })
+        Some((entry.text("/name")?.to_lowercase(), IdlePods::OfReplicas(count)))
     };
     Progress {
-        decided_outcome: None,
         result: result_of(status, success),
         has_active_pods: status.items(jobs).iter().any(|entry| entry.count("/active") > Some(0)),
-        has_all_pods_ready: false,
         reclaimable: status.items(jobs).iter().filter_map(idle).collect(),
-        reclaims_replicas: true,
+        ..Progress::default()
     }
 }
 
-pub(super) fn ready_jobs(entry: &Value) -> i32 {
-    entry.count("/ready").unwrap_or(0).saturating_add(entry.count("/succeeded").unwrap_or(0))
+pub(super) fn before_any_run(job: &Value, jobs: &str) -> Value {
+    let mut status = without_pods(job, jobs);
+    for entry in items_mut(&mut status, jobs) {
+        ["/succeeded", "/failed"].into_iter().for_each(|path| entry.put(path, 0));
+    }
+    retain_conditions(&mut status, |type_| type_ == "Suspended");
+    status
 }
 
 pub(super) fn without_pods(job: &Value, jobs: &str) -> Value {

@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use crate::api::patch::{JsonPath, child};
 use crate::api::{Resource, Time};
-use crate::jobs::status::{holding, result_of, revoke_condition, with_result};
+use crate::jobs::status::{
+    ensure_condition, holding, result_of, retain_conditions, revoke_condition, with_result,
+};
 use crate::jobs::{JobKind, JobResult, PodSetSource, Progress};
 
 const CLEAN_POD_POLICY: &str = "/spec/runPolicy/cleanPodPolicy";
@@ -107,8 +109,13 @@ impl JobKind for Kubeflow {
             result: result_of(status, "Succeeded"),
             has_active_pods: roles.any(|(_, role)| role.count("/active") > Some(0)),
             has_all_pods_ready: holding(status, "Running").is_some(),
+            time_to_live: job.count(TTL),
             ..Progress::default()
         }
+    }
+
+    fn makes(&self, kind: &str) -> bool {
+        kind == "Job" && self.roles.contains(&"Launcher")
     }
 
     fn priority_class<'a>(&self, job: &'a Value) -> Option<&'a str> {
@@ -141,17 +148,35 @@ impl JobKind for Kubeflow {
         }
     }
 
+    /// `kubectl get` shows the last condition as the job's state.
     fn stopped_status(&self, job: &Value, now: Time) -> Value {
-        let mut status = job.at("/status").clone();
-        let roles = status.get_mut("replicaStatuses").and_then(Value::as_object_mut);
-        roles.into_iter().flatten().for_each(|(_, role)| role.put("/active", Value::Null));
-        revoke_condition(&mut status, "Running", &format!("{}Suspended", self.resource.kind), now);
+        let mut status = without(job, &["/active", "/succeeded", "/failed"]);
+        status.put("/startTime", Value::Null);
+        retain_conditions(&mut status, |type_| matches!(type_, "Created" | "Suspended"));
+        let kind = self.resource.kind;
+        ensure_condition(
+            &mut status,
+            "Suspended",
+            &format!("{kind}Suspended"),
+            &format!("{kind} is suspended"),
+            now,
+        );
         status
     }
 
     fn finished_status(&self, job: &Value, result: &JobResult, now: Time) -> Value {
-        let mut status = with_result(self.stopped_status(job, now), "Succeeded", result, now);
+        let mut status = without(job, &["/active"]);
+        revoke_condition(&mut status, "Running", &format!("{}Finished", self.resource.kind), now);
         status.put("/completionTime", now.to_string());
-        status
+        with_result(status, "Succeeded", result, now)
     }
+}
+
+/// The job's status less these counts of each role.
+fn without(job: &Value, counts: &[&str]) -> Value {
+    let mut status = job.at("/status").clone();
+    for (_, role) in status.get_mut("replicaStatuses").and_then(Value::as_object_mut).into_iter().flatten() {
+        counts.iter().for_each(|count| role.put(count, Value::Null));
+    }
+    status
 }

@@ -1,14 +1,17 @@
 //! LeaderWorkerSets, each of whose replicas is a group.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{Meta, Resource, keys};
-use crate::jobs::PodSetSource;
 use crate::jobs::set::{MOST_GROUPS, PlaceInSet, SetKind, pass_on_queue, replicas};
+use crate::jobs::status::holding;
+use crate::jobs::{PodSetSource, Progress};
 
 const LEADER: &str = "/spec/leaderWorkerTemplate/leaderTemplate";
 const WORKER: &str = "/spec/leaderWorkerTemplate/workerTemplate";
+/// The operator writes this as soon as it sees a set, and the hub never does.
+const SELECTOR: &str = "/hpaPodSelector";
 
 pub struct LeaderWorkerSet;
 
@@ -42,14 +45,37 @@ impl SetKind for LeaderWorkerSet {
         }
     }
 
-    /// A rolling update may run more groups than the spec asks for.
-    fn groups(&self, set: &Value) -> Vec<Option<i32>> {
-        let (wanted, surge) =
-            (replicas(set), set.at("/spec/rolloutStrategy/rollingUpdateConfiguration/maxSurge"));
-        let is_surging =
-            !surge.is_null() && *surge != 0 && set.count("/status/updatedReplicas").unwrap_or(0) < wanted;
-        let present = set.count("/status/replicas").filter(|_| is_surging).unwrap_or(0);
-        (0..wanted.max(present).min(MOST_GROUPS)).map(Some).collect()
+    fn groups(&self, set: &Value, surge: i32) -> Vec<Option<i32>> {
+        (0..replicas(set).saturating_add(surge).min(MOST_GROUPS)).map(Some).collect()
+    }
+
+    fn pod_name(&self, set: &Value, group: i32, place: i32) -> String {
+        let name = set.text("/metadata/name").unwrap_or_default();
+        if place == 0 { format!("{name}-{group}") } else { format!("{name}-{group}-{place}") }
+    }
+
+    /// The operator counts a group as updated once its Pods exist, but needs the extra ones until all are
+    /// ready. Outside a rollout, extra groups are only on their way out.
+    fn set_progress(&self, set: &Value) -> Progress {
+        let (status, wanted) = (set.at("/status"), replicas(set).max(0));
+        let [present, updated] =
+            ["/replicas", "/updatedReplicas"].map(|path| status.count(path).unwrap_or(0));
+        let most = set.at("/spec/rolloutStrategy/rollingUpdateConfiguration/maxSurge");
+        let is_surging = !(most.is_null() || *most == 0 || *most == "0%")
+            && (updated < present || holding(status, "UpdateInProgress").is_some());
+        Progress {
+            surge: if is_surging { present.saturating_sub(wanted).clamp(0, wanted) } else { 0 },
+            has_no_controller: status.at(SELECTOR).is_null(),
+            ..Progress::default()
+        }
+    }
+
+    fn shown_status(&self, copy: &Value) -> Value {
+        let mut status = json!({});
+        for path in ["/replicas", "/readyReplicas", "/updatedReplicas", "/conditions"] {
+            status.put(path, copy.at("/status").at(path).clone());
+        }
+        status
     }
 
     fn place_of<'a>(&self, pod: &'a Meta) -> Option<PlaceInSet<'a>> {

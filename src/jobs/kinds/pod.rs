@@ -88,6 +88,14 @@ impl Job {
     pub fn role(&self) -> String {
         self.metadata.annotation(keys::ROLE).unwrap_or_default().to_lowercase()
     }
+
+    /// A role for a member that is not charged like the others of its own.
+    pub fn distinct_role(&self) -> String {
+        let (given, hash) = (self.role(), role(self.to_value().at("/spec")));
+        let stem = given.strip_suffix(&hash).unwrap_or(&given);
+        let stem = stem.get(..stem.floor_char_boundary(54)).unwrap_or_default().trim_end_matches('-');
+        if stem.is_empty() { hash } else { format!("{stem}-{hash}") }
+    }
 }
 
 impl JobKind for Pod {
@@ -105,6 +113,11 @@ impl JobKind for Pod {
 
     fn shape(&self) -> &'static dyn Shape {
         &SinglePod
+    }
+
+    /// The leader of a LeaderWorkerSet's group owns that of its workers.
+    fn makes(&self, kind: &str) -> bool {
+        kind == "StatefulSet"
     }
 
     /// A Pod that is being deleted counts as stopped, as a Job's does.
@@ -191,6 +204,15 @@ impl JobKind for Pod {
         let parent = annotation_path(keys::SUSPENDING_PARENT);
         if copy.at(&parent).is_null() {
             copy.put(&parent, "multikueue");
+        }
+    }
+
+    /// Members that have succeeded are not sent again, so the worker must not wait for them.
+    fn fit_copy(&self, copy: &mut Value, pod_sets: &[PodSet]) {
+        let (path, size) =
+            (annotation_path(keys::GROUP_SIZE), pod_sets.iter().map(|it| i64::from(it.count)).sum::<i64>());
+        if copy.text(&path).and_then(|text| text.parse().ok()) > Some(size) {
+            copy.put(&path, size.max(1).to_string());
         }
     }
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::api::patch::JsonPath;
 use crate::api::{Meta, Resource};
 use crate::jobs::PodSetSource;
 use crate::jobs::set::{PlaceInSet, SetKind, replicas};
@@ -26,8 +27,13 @@ impl SetKind for StatefulSet {
         vec![source.indexed_by("apps.kubernetes.io/pod-index").without_metadata()]
     }
 
-    fn groups(&self, set: &Value) -> Vec<Option<i32>> {
+    fn groups(&self, set: &Value, _surge: i32) -> Vec<Option<i32>> {
         Vec::from_iter((replicas(set) > 0).then_some(None))
+    }
+
+    fn pod_name(&self, set: &Value, _group: i32, place: i32) -> String {
+        let ordinal = place.saturating_add(set.count("/spec/ordinals/start").unwrap_or(0));
+        format!("{}-{ordinal}", set.text("/metadata/name").unwrap_or_default())
     }
 
     fn place_of<'a>(&self, pod: &'a Meta) -> Option<PlaceInSet<'a>> {

@@ -13,7 +13,7 @@ pub(super) use self::elastic::ElasticJob;
 pub(super) use self::external::ExternalJob;
 pub(super) use self::pod::SinglePod;
 pub(super) use self::pod_owner::PodOwner;
-use super::{Job, PodSetSource, WorkloadMatch, exceeds};
+use super::{Job, PodSetSource, Progress, WorkloadMatch, exceeds};
 use crate::api::{Workload, WorkloadStatus};
 
 /// One object with one Workload, suspended and resumed as a whole. Most kinds have this shape.
@@ -92,9 +92,9 @@ pub trait Shape: Sync {
         self.is_suspended_by_mkhub() && !self.has_slices() && !job.is_suspended && !job.is_finished()
     }
 
-    /// For `waitForPodsReady`. `running_part` is the job, or those of its Pods that one Workload has.
-    fn has_pods_ready(&self, job: &Job, running_part: &Job, _is_dispatched: bool) -> bool {
-        running_part.progress.has_all_pods_ready && (self.is_gated() || !job.is_suspended)
+    /// For `waitForPodsReady`: whether the pods that `workload` lets run are ready.
+    fn has_pods_ready(&self, progress: &Progress, _workload: &Workload) -> bool {
+        progress.has_all_pods_ready
     }
 
     // How it is dispatched.
@@ -110,9 +110,15 @@ pub trait Shape: Sync {
         !copy.is_suspended && !job.is_suspended
     }
 
-    /// Whether the manager's `job` still has the status of a run, which keeps its quota from going back.
-    fn looks_busy(&self, job: &Job, _workload: &WorkloadStatus) -> bool {
-        job.progress.has_active_pods || job.is_stopping()
+    /// Whether the manager's `job` may still have the status of a run, which is untrue once it has stopped
+    /// and can keep its quota from going back.
+    fn looks_busy(&self, job: &Job, workload: &WorkloadStatus) -> bool {
+        job.progress.has_active_pods || job.is_stopping() || (job.is_suspended && workload.attempt() > 0)
+    }
+
+    /// Whether the work that its pods have done survives a move to another worker.
+    fn keeps_progress_on_a_move(&self) -> bool {
+        false
     }
 
     /// Whether a copy runs that has no started Workload under its own name.

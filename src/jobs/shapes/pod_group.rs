@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Shape, Workloads};
-use crate::api::{Key, Meta, ReclaimablePod, Resource, Workload, keys};
-use crate::jobs::{Job, JobKind, JobResult, Pod, PodSetSource, Progress};
+use crate::api::{Key, Meta, Resource, Workload, keys};
+use crate::jobs::{IdlePods, Job, JobKind, JobResult, Pod, PodSetSource, Progress, is_charged_alike};
 
 /// Both the kind and the shape of a group.
 struct Group;
@@ -35,7 +35,22 @@ impl Shape for Group {
         !was_stopped
     }
 
-    fn is_covered(&self, _: &Job, _: &[PodSetSource], _: &Workload, _may_shrink: bool) -> bool {
+    fn is_covered(
+        &self,
+        member: &Job,
+        pods: &[PodSetSource],
+        workload: &Workload,
+        _may_shrink: bool,
+    ) -> bool {
+        let (role, mut pod_sets) = (member.role(), workload.spec.pod_sets.iter());
+        let pair = pods.first().zip(pod_sets.find(|pod_set| pod_set.name == role));
+        pair.is_some_and(|(pod, pod_set)| {
+            member.prebuilt_workload().is_some()
+                || is_charged_alike(&pod.template, &pod_set.template.to_value())
+        })
+    }
+
+    fn keeps_progress_on_a_move(&self) -> bool {
         true
     }
 }
@@ -121,17 +136,19 @@ fn progress(group: &Job) -> Progress {
     }
     let count = |test: fn(&Job) -> bool| members.iter().filter(|member| test(member)).count();
     let succeeded = count(Job::has_succeeded);
-    let is_past_retrying = count(|member| member.metadata.annotation(keys::GROUP_RETRIABLE) == Some("false"))
-        > 0
-        && count(Job::is_finished) == members.len();
+    let is_retriable =
+        count(|member| member.metadata.annotation(keys::GROUP_RETRIABLE) == Some("false")) == 0;
+    let is_past_retrying = !is_retriable && count(Job::is_finished) == members.len();
+    let done = if is_retriable { succeeded } else { count(Job::is_finished) };
     let result =
         JobResult { succeeded: succeeded >= size, message: format!("Pods succeeded: {succeeded}/{size}.") };
     Progress {
         result: Some(result).filter(|result| ends && (result.succeeded || is_past_retrying)),
         has_active_pods: count(|member| member.progress.has_active_pods) > 0,
-        has_all_pods_ready: count(|member| member.progress.has_all_pods_ready || member.has_succeeded())
+        has_all_pods_ready: count(|member| member.progress.has_all_pods_ready && !member.is_finished())
+            + done
             >= size,
-        reclaimable: idle.into_iter().map(|(name, count)| ReclaimablePod { name, count }).collect(),
+        reclaimable: idle.into_iter().map(|(name, count)| (name, IdlePods::Exactly(count))).collect(),
         ..Progress::default()
     }
 }

@@ -1,11 +1,11 @@
 //! A set: an object, such as a StatefulSet, whose own controller makes gated Pods at once. They are
 //! queued in groups, with a Workload for each.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Shape, Workloads};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
-use crate::api::{Key, Meta, PodSet, Resource, Workload, keys, names};
+use crate::api::{Key, Meta, PodSet, Resource, Time, Workload, keys, names};
 use crate::jobs::kinds::role;
 use crate::jobs::template::{has_gate, set_gate};
 use crate::jobs::{Job, JobKind, KINDS, PodSetSource, Progress};
@@ -36,17 +36,9 @@ impl Shape for Set {
         true
     }
 
-    /// On a manager, its controller may wait for a Pod to be scheduled before it makes the rest.
-    fn has_pods_ready(&self, _set: &Job, group: &Job, is_dispatched: bool) -> bool {
-        match is_dispatched {
-            true => group.parts().all(|pod| pod.progress.has_all_pods_ready),
-            false => group.progress.has_all_pods_ready,
-        }
-    }
-
-    /// Its status is its own controller's to write, which goes by the Pods that it has made.
-    fn mirrors_running(&self, _job: &Job, _copy: &Job) -> bool {
-        false
+    /// Its status is its own controller's to write, if it has one, which goes by the Pods that it has made.
+    fn mirrors_running(&self, job: &Job, _copy: &Job) -> bool {
+        job.progress.has_no_controller
     }
 
     fn is_running_copy(&self, copy: &Job, owns_started_workload: &dyn Fn() -> bool) -> bool {
@@ -79,14 +71,27 @@ pub trait SetKind: Sync {
     fn set_resource(&self) -> Resource;
     /// The pod sets of each of its Workloads.
     fn group_pod_sets(&self, set: &Value) -> Vec<PodSetSource>;
-    /// One entry for each Workload that it needs: the group's index, if its groups are numbered.
-    fn groups(&self, set: &Value) -> Vec<Option<i32>>;
+    /// One entry for each Workload that it needs with `surge` extra groups: the group's index, if its
+    /// groups are numbered.
+    fn groups(&self, set: &Value, surge: i32) -> Vec<Option<i32>>;
+    /// The name of a group's Pod, counted from 0.
+    fn pod_name(&self, set: &Value, group: i32, place: i32) -> String;
     /// The set that made this Pod, and the Pod's place in it.
     fn place_of<'a>(&self, pod: &'a Meta) -> Option<PlaceInSet<'a>>;
 
     /// See [`JobKind::short_name`].
     fn set_short_name(&self) -> Option<&'static str> {
         None
+    }
+
+    /// See [`JobKind::progress`].
+    fn set_progress(&self, _set: &Value) -> Progress {
+        Progress::default()
+    }
+
+    /// What a manager that has no controller for the kind shows of the status of `copy`.
+    fn shown_status(&self, copy: &Value) -> Value {
+        copy.at("/status").clone()
     }
 
     /// Adds what else its Pods need to the pod template at `path`, when the set is submitted.
@@ -153,12 +158,24 @@ impl<K: SetKind> JobKind for K {
         self.group_pod_sets(set)
     }
 
-    fn progress(&self, _set: &Value) -> Progress {
-        Progress::default()
+    fn makes(&self, kind: &str) -> bool {
+        kind == "StatefulSet"
+    }
+
+    fn progress(&self, set: &Value) -> Progress {
+        self.set_progress(set)
+    }
+
+    fn mirrored_status(&self, _set: &Value, copy: &Value, _now: Time) -> Value {
+        self.shown_status(copy)
+    }
+
+    fn stopped_status(&self, _set: &Value, _now: Time) -> Value {
+        json!({})
     }
 
     fn validate(&self, set: &Value) -> Result<(), String> {
-        let is_numbered = self.groups(set).iter().any(Option::is_some);
+        let is_numbered = self.groups(set, 0).iter().any(Option::is_some);
         if is_numbered && replicas(set) > MOST_GROUPS {
             Err(format!("spec.replicas: must be at most {MOST_GROUPS}"))
         } else {
@@ -193,6 +210,13 @@ impl<K: SetKind> JobKind for K {
         for source in self.group_pod_sets(copy) {
             pass_on(copy, &source.path, keys::ORIGIN);
         }
+    }
+}
+
+impl Job {
+    /// For a manager's set: the [`Progress::surge`] of its copy, as the hub has recorded it.
+    pub fn remote_surge(&self) -> i32 {
+        self.metadata.annotation(keys::SURGE).and_then(|text| text.parse().ok()).unwrap_or(0).max(0)
     }
 }
 

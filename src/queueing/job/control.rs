@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::api::patch::{JsonPath, annotation_path};
+use crate::api::patch::{JsonPath, annotation_path, is_equivalent};
 use crate::api::{PodSet, PodSetAssignment, Request, ResourceFlavor, Time, Workload, keys, names};
 use crate::jobs::{Injection, Job, PodSetSource};
+use crate::quota;
 use crate::store::Context;
 
+const CLAIMS: &str = "/spec/resourceClaims";
 const TERMINATION_TARGET: &str = "TerminationTarget";
 
 /// Fails if the job cannot take what admission adds.
@@ -17,21 +19,25 @@ pub fn start<'a>(
     workload: &Workload,
     sources: impl Iterator<Item = (&'a PodSetSource, &'a PodSet)>,
 ) -> Result<Request, String> {
-    let assignments =
-        workload.status.admission.as_ref().map_or(&[][..], |admission| &admission.pod_set_assignments);
     let mut started = json.clone();
     for (source, pod_set) in sources {
-        let assignment = assignments.iter().find(|assignment| assignment.name == pod_set.name);
+        let assignment = workload.assignment(&pod_set.name);
         let assignment =
             assignment.ok_or_else(|| format!("pod set {} was assigned no quota", pod_set.name))?;
-        let mut injections = injections(context, workload, assignment)?;
-        if job.is_federated && job.kind.may_ignore_managed_by() {
-            injections.push(Injection { gate: Some(keys::FEDERATED_GATE), ..Injection::default() });
+        // No pod runs on a manager, and whoever exported the job would take its node selector along.
+        let injections = match job.is_federated && !job.shape().is_gated() {
+            true if job.kind.may_ignore_managed_by() => {
+                vec![Injection { gate: Some(keys::FEDERATED_GATE), ..Injection::default() }]
+            }
+            true => Vec::new(),
+            false => injections(context, workload, assignment)?,
+        };
+        if !injections.is_empty() {
+            let injected = job.kind.inject(&mut started, source, &injections);
+            injected.map_err(|why| format!("in pod set {}: {why}", pod_set.name))?;
         }
-        let injected = job.kind.inject(&mut started, source, &injections);
-        injected.map_err(|why| format!("in pod set {}: {why}", pod_set.name))?;
-        if let (Some(_), Some(count), false) = (pod_set.min_count, assignment.count, source.size.is_empty()) {
-            started.put(source.size, count);
+        if let Some(count) = pod_set.min_count.and(assignment.count) {
+            job.kind.set_size(&mut started, count);
         }
     }
     job.kind.set_suspended(&mut started, false);
@@ -39,6 +45,15 @@ pub fn start<'a>(
     Ok(job
         .edit(json, &started)
         .with_events([job.event("Started", format!("Admitted by clusterQueue {queue}"))]))
+}
+
+/// Why a Pod that mkhub has not made the Workload from may not start under it, if it may not.
+pub fn why_uncovered(context: Context, pod: &Value, workload: &Workload, pod_set: &PodSet) -> Option<String> {
+    let place = Some((workload, pod_set.name.as_str()));
+    let has_other_claims = !is_equivalent(pod.at(CLAIMS), pod_set.template.to_value().at(CLAIMS));
+    let excess = quota::uncharged_resource(pod, &Value::Null, place, context.config)
+        .or_else(|| has_other_claims.then(|| "resourceClaims".into()))?;
+    Some(format!("The prebuilt workload is out of sync with its user job: a Pod asks for more {excess}"))
 }
 
 /// The next of the writes that stop a Pod, which is told why and then deleted.

@@ -1,10 +1,11 @@
 //! Jobs that change size while they run. Each Workload of such a job is called a slice. Fewer pods are an
 //! edit of the slice. More pods need a new slice, and wait behind a scheduling gate until that is admitted.
 
+use super::control::flavor_injections;
 use super::single::ParsedJob;
 use super::workload::{self, discard};
 use crate::api::{Plan, PodSet, Request, Resource, Workload, keys};
-use crate::jobs::{self, Job, WorkloadMatch, template};
+use crate::jobs::{self, Job, PodSetSource, WorkloadMatch, template};
 use crate::store::Context;
 
 impl ParsedJob<'_> {
@@ -28,9 +29,17 @@ impl ParsedJob<'_> {
         plan.requests.extend(unwanted.filter_map(|other| discard(job, other)));
         let Some(sources) = sources else { return };
         // The running job's templates include what admission added, so only its counts are taken.
-        let resized = current.spec.pod_sets.iter().zip(sources);
-        let pod_sets =
-            resized.map(|(pod_set, source)| PodSet { count: source.count, ..pod_set.clone() }).collect();
+        // The quota of pods that are no longer wanted is held until they are gone.
+        let is_shrunk = job.has_no_more_pods_than(sources.iter().map(|source| source.count));
+        let resized = |(pod_set, source): (&PodSet, &PodSetSource)| {
+            let count = match (is_shrunk, is_larger) {
+                (false, _) => source.count.max(pod_set.count),
+                (true, true) => source.count,
+                (true, false) => current.lowered_count(pod_set, source.count),
+            };
+            PodSet { count, ..pod_set.clone() }
+        };
+        let pod_sets = current.spec.pod_sets.iter().zip(sources).map(resized).collect();
         match next {
             None if is_larger => {
                 let (mut metadata, earlier) = (workload::identity(context.config, job), &current.metadata);
@@ -76,6 +85,14 @@ pub fn ungate_admitted_pods(context: Context, workload: &Workload, pods: &[&Job]
         for pod in first_in_line(waiting, pod_set, running.len()) {
             let old = pod.to_value();
             let mut new = old.clone();
+            // A pod set that started without pods had no flavor to put in its template.
+            let flavors = admitted.assignment(&pod_set.name).map(|it| flavor_injections(context, it));
+            let placed =
+                flavors.unwrap_or(Ok(Vec::new())).and_then(|all| template::apply_all(&all, &mut new));
+            if let Err(why) = placed {
+                plan.events.push(pod.warning("FailedToStart", why));
+                continue;
+            }
             template::set_gate(&mut new, keys::ELASTIC_JOB, false);
             let mut request: Request = pod.edit(&old, &new);
             request.target.resource = Resource::ELASTIC_POD;

@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::elastic::first_in_line;
 use super::workload::{self, cannot_compose, discard, finish};
 use super::{MISSING_WORKLOAD, control, named_workload, release, why_stopped};
+use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{FinishReason, Meta, Plan, PodSet, Request, Workload, incomplete_group, keys};
-use crate::jobs::{self, Job};
+use crate::jobs::{self, Job, is_charged_alike};
 use crate::store::Context;
 
 pub fn reconcile(context: Context, group: &Job, plan: &mut Plan) {
@@ -57,7 +58,8 @@ pub fn reconcile(context: Context, group: &Job, plan: &mut Plan) {
     match why_stopped(workload) {
         Some(why) => stop(why, plan),
         None if is_owned && !context.is_dispatched(workload) => {
-            start(context, &by_role(members()), workload, plan)
+            let is_fit = |pod: &&Job| is_prebuilt || !is_waiting(pod) || is_covered(group, pod, workload);
+            start(context, &by_role(members().filter(is_fit)), workload, plan)
         }
         None => {}
     }
@@ -67,6 +69,26 @@ fn by_role<'a>(pods: impl Iterator<Item = &'a Job>) -> BTreeMap<String, Vec<&'a 
     let mut roles = BTreeMap::<_, Vec<_>>::new();
     pods.for_each(|pod| roles.entry(pod.role()).or_default().push(pod));
     roles
+}
+
+/// Whether it has not started, here or on a worker.
+fn is_waiting(pod: &Job) -> bool {
+    pod.pod.as_ref().is_some_and(|facts| facts.is_gated && !facts.shows_a_run)
+}
+
+fn is_covered(group: &Job, pod: &Job, workload: &Workload) -> bool {
+    group.shape().is_covered(pod, &pod.pod_set_sources(&pod.to_value(), &Value::Null), workload, false)
+}
+
+/// Members with one role are one pod set, so each that is not charged like `template` gets a role of its own.
+fn split_role(pods: &[&Job], template: &Value) -> Vec<Request> {
+    let rename = |pod: &&Job| {
+        let old = Some(pod.to_value()).filter(|json| !is_charged_alike(json, template))?;
+        let mut new = old.clone();
+        new.put(&annotation_path(keys::ROLE), pod.distinct_role());
+        (new != old).then(|| pod.edit(&old, &new))
+    };
+    pods.iter().filter(|pod| is_waiting(pod)).filter_map(rename).collect()
 }
 
 fn create(context: Context, group: &Job, plan: &mut Plan) {
@@ -84,6 +106,12 @@ fn create(context: Context, group: &Job, plan: &mut Plan) {
         let why =
             format!("Pod {} has another queue or total count than the rest of its group", odd.metadata.name);
         return plan.events.push(cannot_compose(group, why));
+    }
+    let like_the_first = |pods: &Vec<&Job>| Some(split_role(pods, &pods.first()?.to_value()));
+    let renamings =
+        Vec::from_iter(by_role(members.iter().copied()).values().filter_map(like_the_first).flatten());
+    if !renamings.is_empty() {
+        return plan.requests.extend(renamings);
     }
     let pod_set = |(role, pods): (String, Vec<&Job>)| {
         let first = pods.first()?;
@@ -117,7 +145,8 @@ fn sync_workload(context: Context, group: &Job, workload: &Workload, plan: &mut 
     let pod_set = |role: &str| workload.spec.pod_sets.iter().find(|pod_set| pod_set.name == role);
     let is_left_over = workload.status.finish_reason() == Some(FinishReason::OwnerNotFound);
     let unmatched = roles.iter().find(|(role, _)| pod_set(role).is_none()).and_then(|(_, pods)| pods.first());
-    if is_left_over || (unmatched.is_some() && !workload.status.has_quota()) {
+    let is_outdated = unmatched.is_some() && !workload.status.has_quota();
+    if is_left_over || is_outdated || workload::has_left_its_queue(group, workload) {
         plan.requests.extend(discard(group, workload));
         return false;
     }
@@ -126,8 +155,13 @@ fn sync_workload(context: Context, group: &Job, workload: &Workload, plan: &mut 
             cannot_compose(pod, "The Pod matches none of those that its group was admitted with")
         }));
     for (pods, pod_set) in roles.iter().filter_map(|(role, pods)| Some((pods, pod_set(role)?))) {
+        let renamings = split_role(pods, &pod_set.template.to_value());
+        if !renamings.is_empty() {
+            plan.requests.extend(renamings);
+            continue;
+        }
         let mut pods = pods.clone();
-        pods.sort_by_key(|pod| pod.pod.as_ref().is_some_and(|facts| facts.is_gated && !facts.shows_a_run));
+        pods.sort_by_key(|pod| is_waiting(pod));
         for excess in pods.into_iter().skip(usize::try_from(pod_set.count).unwrap_or(0)) {
             let event = excess.event("ExcessPodDeleted", "Excess pod deleted");
             plan.requests.extend(
@@ -155,6 +189,14 @@ fn start(context: Context, roles: &BTreeMap<String, Vec<&Job>>, workload: &Workl
             .count();
         for pod in first_in_line(waiting, pod_set, taken) {
             let json = pod.to_value();
+            // A set's Pods are made from the template that was charged.
+            let is_foreign =
+                pod.prebuilt_workload().is_some() && jobs::set::parent_of(&pod.metadata).is_none();
+            if let Some(why) =
+                control::why_uncovered(context, &json, workload, pod_set).filter(|_| is_foreign)
+            {
+                return plan.requests.extend(finish(context, workload, FinishReason::OutOfSync, &why));
+            }
             match control::start(
                 context,
                 pod,

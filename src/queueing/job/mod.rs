@@ -11,7 +11,7 @@ mod workload;
 use std::time::Duration;
 
 pub(super) use self::control::flavor_injections;
-use crate::api::{Key, Meta, Namespace, Plan, Request, Workload, keys};
+use crate::api::{Key, Namespace, Plan, Request, Workload, keys};
 use crate::jobs::{self, Job, Workloads};
 use crate::store::Context;
 
@@ -56,7 +56,7 @@ fn is_managed(context: Context, job: &Job, plan: &mut Plan) -> bool {
     job.pod.is_some()
         || (asks_for_queueing(context, job)
             && namespace.is_some_and(|namespace| selector.matches(&namespace.metadata.labels))
-            && !is_part_of_another(context, &job.metadata, plan))
+            && !is_part_of_another(context, job, plan))
 }
 
 fn asks_for_queueing(context: Context, job: &Job) -> bool {
@@ -64,8 +64,8 @@ fn asks_for_queueing(context: Context, job: &Job) -> bool {
 }
 
 /// Whether a job above it holds the quota, as a JobSet does for its Jobs.
-fn is_part_of_another(context: Context, job: &Meta, plan: &mut Plan) -> bool {
-    let mut meta = job;
+fn is_part_of_another(context: Context, child: &Job, plan: &mut Plan) -> bool {
+    let (job, mut meta) = (&child.metadata, &child.metadata);
     for _ in 0..LONGEST_ANCESTRY {
         let Some(owner) = meta.controller() else { return false };
         if context.config.is_external(owner) {
@@ -77,7 +77,7 @@ fn is_part_of_another(context: Context, job: &Meta, plan: &mut Plan) -> bool {
             Some(parent) if parent.metadata.uid == owner.uid && !asks_for_queueing(context, parent) => {
                 meta = &parent.metadata
             }
-            Some(parent) if parent.metadata.uid == owner.uid => return true,
+            Some(parent) if parent.metadata.uid == owner.uid => return parent.makes(child),
             _ => {
                 if job.creation_timestamp.is_some_and(|created| context.now.since(created) < WATCH_LAG) {
                     plan.wake_at(context.now + Duration::from_secs(1));

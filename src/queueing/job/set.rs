@@ -18,8 +18,13 @@ pub fn reconcile(context: Context, job: &Job, dependents: &Dependents, plan: &mu
     let Some(kind) = set::kind_of(job).filter(|_| set::is_marked(job.kind, &json)) else { return };
     let (sources, is_short) =
         (job.pod_set_sources(&json, &Value::Null), context.config.gates.short_workload_names);
+    // A manager's own operator, if there is one, rolls out Pods that never run, and at a pace of its own.
+    let surge = match dependents.workloads.iter().any(|owned| context.is_dispatched(owned)) {
+        true => job.remote_surge(),
+        false => job.progress.surge,
+    };
     let groups: BTreeMap<_, _> = kind
-        .groups(&json)
+        .groups(&json, surge)
         .into_iter()
         .map(|group| (set::workload_name(job, group, is_short), group))
         .collect();
@@ -85,7 +90,7 @@ fn sync_workload(
         .pod_sets
         .iter()
         .map(|pod_set| pod_set.count));
-    if is_resized && workload.status.has_quota() {
+    if (is_resized && workload.status.has_quota()) || workload::has_left_its_queue(job, workload) {
         return discard(job, workload);
     }
     workload::update(

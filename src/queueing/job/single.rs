@@ -1,5 +1,7 @@
 //! A job that controls its Workload, which mkhub either makes for it or finds prebuilt.
 
+use std::cmp::Reverse;
+
 use serde_json::Value;
 
 use super::workload::{self, discard, finish};
@@ -8,6 +10,9 @@ use crate::api::patch::{JsonPath, label_path};
 use crate::api::{FinishReason, Plan, Request, Resource, Workload, keys};
 use crate::jobs::{Job, PodSetSource, WorkloadMatch};
 use crate::store::Context;
+
+const NO_MATCHING_WORKLOAD: &str =
+    "No matching Workload; restoring pod templates according to existent Workload";
 
 /// One job, parsed for one decision.
 pub(super) struct ParsedJob<'a> {
@@ -25,6 +30,9 @@ pub fn reconcile<'a>(context: Context<'a>, job: &'a Job, dependents: &Dependents
     if parsed.sources.as_ref().is_ok_and(Vec::is_empty) {
         return;
     }
+    if let Some(request) = parsed.spell_out() {
+        return plan.send(request);
+    }
     let found = match job.prebuilt_workload() {
         Some(name) => parsed.prebuilt(name, &dependents.workloads, plan),
         None => parsed.generated(&dependents.workloads, plan),
@@ -34,6 +42,11 @@ pub fn reconcile<'a>(context: Context<'a>, job: &'a Job, dependents: &Dependents
     match why_stopped(workload).filter(|_| !is_growing) {
         // Suspending it now could make its operator forget the success.
         Some(_) if job.progress.decided_outcome == Some(true) => {}
+        Some(_)
+            if workload.metadata.is_deleting() && parsed.compare(workload) == WorkloadMatch::Different =>
+        {
+            plan.requests.extend(parsed.stop(Some(workload), NO_MATCHING_WORKLOAD))
+        }
         Some(why) => plan.requests.extend(parsed.stop(Some(workload), why)),
         None if job.is_stopping() => plan.requests.extend(parsed.stop(Some(workload), "")),
         None if job.pod.is_some() && context.is_dispatched(workload) => {}
@@ -45,25 +58,35 @@ pub fn reconcile<'a>(context: Context<'a>, job: &'a Job, dependents: &Dependents
 }
 
 impl<'a> ParsedJob<'a> {
+    /// The webhook does this too, for the jobs that it has seen.
+    fn spell_out(&self) -> Option<Request> {
+        let Self { job, json, .. } = self;
+        let fields = job.kind.implied_fields(json);
+        (job.is_suspended && !job.is_stopping() && !fields.is_empty()).then(|| {
+            let mut new = json.clone();
+            fields.into_iter().for_each(|(path, value)| new.put(&path, value));
+            job.edit(json, &new)
+        })
+    }
+
     fn start(&self, workload: &Workload, plan: &mut Plan) {
         let Self { context, job, json, .. } = self;
-        match &self.sources {
-            Ok(sources) => {
-                match control::start(
-                    *context,
-                    job,
-                    json,
-                    workload,
-                    sources.iter().zip(&workload.spec.pod_sets),
-                ) {
-                    Ok(request) => plan.send(request),
-                    Err(why) => {
-                        plan.requests.extend(finish(*context, workload, FinishReason::FailedToStart, &why))
-                    }
-                }
-            }
-            Err(why) => plan.requests.extend(finish(*context, workload, FinishReason::FailedToStart, why)),
+        let pod_sets = &workload.spec.pod_sets;
+        let pod_set = pod_sets.first().filter(|_| self.is_prebuilt_pod());
+        if let Some(why) = pod_set.and_then(|it| control::why_uncovered(*context, json, workload, it)) {
+            return plan.requests.extend(finish(*context, workload, FinishReason::OutOfSync, &why));
         }
+        let start =
+            |sources: &Vec<_>| control::start(*context, job, json, workload, sources.iter().zip(pod_sets));
+        match self.sources.as_ref().map_err(String::clone).and_then(start) {
+            Ok(request) => plan.send(request),
+            Err(why) => plan.requests.extend(finish(*context, workload, FinishReason::FailedToStart, &why)),
+        }
+    }
+
+    /// The API server adds to a Pod what it would never add to a template, so only its requests count.
+    fn is_prebuilt_pod(&self) -> bool {
+        self.job.pod.is_some() && self.job.prebuilt_workload().is_some()
     }
 
     fn stop(&self, workload: Option<&Workload>, why: &str) -> Option<Request> {
@@ -73,8 +96,13 @@ impl<'a> ParsedJob<'a> {
     fn compare(&self, workload: &Workload) -> WorkloadMatch {
         // Editing a runtime, such as a TrainingRuntime, changes none of the pods already made from it.
         let has_started_from_runtime = !self.job.is_suspended && self.job.kind.runtime(&self.json).is_some();
+        // The webhook keeps a Pod that has started within its charge, and stopping it would end it.
+        let is_started_pod = self.job.pod.is_some() && !self.job.is_suspended;
         match &self.sources {
-            _ if has_started_from_runtime => WorkloadMatch::Same,
+            _ if has_started_from_runtime || is_started_pod => WorkloadMatch::Same,
+            _ if self.is_prebuilt_pod() && workload.spec.pod_sets.len() == 1 && workload.pod_count() == 1 => {
+                WorkloadMatch::Same
+            }
             Ok(sources) => self.job.compare(sources, workload, self.context.config.gates.partial_admission),
             Err(_) => WorkloadMatch::Different,
         }
@@ -87,7 +115,11 @@ impl<'a> ParsedJob<'a> {
             .iter()
             .filter(|owned| !owned.status.is_replaced())
             .partition(|owned| context.predecessor(owned).is_some());
-        let rank = |workload: &&Workload| (!workload.metadata.is_deleting(), workload.status.has_quota());
+        let rank = |workload: &&Workload| {
+            let (meta, is_stranger) =
+                (&workload.metadata, owned.len() > 1 && self.compare(workload) == WorkloadMatch::Different);
+            (!meta.is_deleting(), !is_stranger, workload.status.has_quota(), Reverse(meta.creation_timestamp))
+        };
         let Some(workload) = owned.iter().copied().max_by_key(rank) else {
             self.create(plan);
             return None;
@@ -106,7 +138,7 @@ impl<'a> ParsedJob<'a> {
         let status = &workload.status;
         let is_editable = job.is_suspended && !status.has_quota() && !status.is_finished();
         // Starting the job, or copying it, would otherwise go by the templates from before the edit.
-        let is_outdated = fit == WorkloadMatch::Retargeted
+        let is_outdated = (fit == WorkloadMatch::Retargeted || workload::has_left_its_queue(job, workload))
             && status.has_quota()
             && !status.is_evicted()
             && !status.is_finished();

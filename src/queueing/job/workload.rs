@@ -123,9 +123,28 @@ pub fn update(
     (metadata != workload.metadata || spec != workload.spec).then(|| {
         let old = json!({"metadata": workload.metadata, "spec": workload.spec});
         let patch = merge_diff(&old, &json!({"metadata": metadata, "spec": spec}));
-        let event = job.event("UpdatedWorkload", format!("Updated Workload: {}", metadata.key()));
-        Request::patch(Resource::WORKLOAD, &workload.metadata, patch).with_events([event])
+        let (key, gates) = (metadata.key(), metadata.annotation(keys::GATED_BY));
+        let changes = [
+            (spec.pod_sets != workload.spec.pod_sets && job.is_suspended)
+                .then(|| format!("Updated not matching Workload for suspended job: {key}")),
+            (spec.priority_class_ref != workload.spec.priority_class_ref)
+                .then(|| format!("Updated workload priority class: {key}")),
+            (gates != workload.metadata.annotation(keys::GATED_BY))
+                .then(|| format!("Updated workload AdmissionGatedBy to {:?}", gates.unwrap_or_default())),
+        ];
+        let events = changes.into_iter().flatten().map(|message| job.event("UpdatedWorkload", message));
+        Request::patch(Resource::WORKLOAD, &workload.metadata, patch).with_events(events)
     })
+}
+
+/// Whether a job that is not running names another queue than the one where it holds quota.
+pub fn has_left_its_queue(job: &Job, workload: &Workload) -> bool {
+    let is_moved = job.queue_name().is_some_and(|name| workload.spec.queue_name.as_deref() != Some(name));
+    is_moved
+        && job.is_suspended
+        && !job.is_stopping()
+        && workload.status.has_quota()
+        && !workload.status.is_evicted()
 }
 
 pub fn discard(job: &Job, workload: &Workload) -> Option<Request> {

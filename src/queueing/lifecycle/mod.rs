@@ -7,6 +7,7 @@ mod gates;
 mod housekeeping;
 mod leftover_pods;
 mod readiness;
+mod reclaim;
 #[cfg(test)]
 mod tests;
 
@@ -16,7 +17,7 @@ use super::InadmissibleReason;
 use crate::api::{
     Admission, FinishReason, PendingReason, Plan, PreemptionReason, Workload, WorkloadStatus, keys,
 };
-use crate::jobs::Job;
+use crate::jobs::{Job, Progress};
 use crate::store::{Context, Owner};
 
 pub use events::events;
@@ -43,6 +44,8 @@ pub struct WorkloadFacts<'a> {
     /// The job's pods may have become ready on a worker without the manager knowing.
     pub is_readiness_in_doubt: bool,
     pub leftover_pods: LeftoverPods,
+    /// Of the job's copy, while that is followed on its worker.
+    pub remote_progress: Option<&'a Progress>,
     /// A larger slice of the same elastic job, which holds quota and so takes over.
     pub successor: Option<&'a Workload>,
     pub verdict: Option<&'a UnstoredVerdict>,
@@ -54,6 +57,15 @@ impl<'a> WorkloadFacts<'a> {
         self.is_job_settled
             && self.leftover_pods == LeftoverPods::None
             && self.context.running_part(job, self.workload).is_none_or(Job::is_stopped)
+    }
+
+    /// What the pods of the current run are doing. The status of a manager's job cannot tell: it keeps
+    /// the counts of earlier runs, and is measured against a size that the worker may have lowered.
+    fn progress(&self, job: &'a Job) -> Option<&'a Progress> {
+        match self.context.is_dispatched(self.workload) && !job.shape().keeps_progress_on_a_move() {
+            true => self.remote_progress,
+            false => Some(&self.context.running_part(job, self.workload)?.progress),
+        }
     }
 
     fn is_decided(&self) -> bool {
@@ -88,6 +100,7 @@ pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Pl
     draft.track_gates(pending);
     draft.list_checks();
     draft.admit();
+    draft.reclaim();
     draft.track_pods();
 }
 

@@ -1,16 +1,15 @@
-//! What a running job's pods are doing: `waitForPodsReady`, and quota that is no longer needed.
+//! `waitForPodsReady`: whether a job's pods are ready, and its eviction if that takes too long.
 
 use super::StatusDraft;
-use crate::api::{DeactivationCause, EvictionReason, ReclaimablePod, keys};
+use crate::api::{DeactivationCause, EvictionReason, keys};
 use crate::config::WaitForPodsReady;
-use crate::jobs::Job;
+use crate::jobs::{Leeway, Progress};
 use crate::store::Owner;
 
 const NOT_READY: &str = "Not all pods are ready or succeeded";
 
 impl StatusDraft<'_> {
     pub(super) fn track_pods(&mut self) {
-        self.reclaim();
         let Some(settings) = &self.facts.context.config.wait_for_pods_ready else { return };
         if !self.status.is_admitted() {
             if self.status.conditions.get(keys::PODS_READY).is_some() {
@@ -39,47 +38,24 @@ impl StatusDraft<'_> {
         is_over
     }
 
-    fn reclaim(&mut self) {
+    fn show_readiness(&mut self) {
         let Owner::Job(job) = self.facts.owner else { return };
-        if !self.facts.context.config.gates.reclaimable_pods || job.is_elastic() {
+        let progress = self.facts.progress(job);
+        // What a run that cannot be seen has last shown is not known to have changed.
+        if progress.is_none()
+            && self.facts.is_end_in_doubt
+            && self.status.conditions.get(keys::PODS_READY).is_some()
+        {
             return;
         }
-        let in_pods = |idle: &ReclaimablePod| {
-            let pod_set =
-                self.facts.workload.spec.pod_sets.iter().find(|pod_set| pod_set.name == idle.name)?;
-            let each = match job.progress.reclaims_replicas {
-                true => pod_set.count.checked_div(pod_set.topology_request.as_ref()?.sub_group_count?)?,
-                false => 1,
-            };
-            Some(ReclaimablePod {
-                name: idle.name.clone(),
-                count: idle.count.saturating_mul(each).min(pod_set.count),
-            })
+        let was_ready = self.status.conditions.is_true(keys::PODS_READY);
+        let is_ready = |progress: &Progress| {
+            job.shape().has_pods_ready(progress, self.facts.workload)
+                || (was_ready && progress.leeway == Leeway::FailedIndexes)
         };
-        for idle in job.progress.reclaimable.iter().filter_map(in_pods) {
-            match self.status.reclaimable_pods.iter_mut().find(|held| held.name == idle.name) {
-                // Quota that was given back may be in use elsewhere.
-                Some(held) => held.count = held.count.max(idle.count),
-                None => self.status.reclaimable_pods.push(idle),
-            }
-        }
-    }
-
-    fn is_ready(&self, job: &Job) -> bool {
-        let Some(running_part) = self.facts.context.running_part(job, self.facts.workload) else {
-            return false;
-        };
-        job.shape().has_pods_ready(job, running_part, self.status.cluster_name.is_some())
-    }
-
-    fn show_readiness(&mut self) {
-        let is_ready = match self.facts.owner {
-            Owner::Job(job) => self.is_ready(job),
-            Owner::Nobody => false,
-            Owner::Foreign(_) | Owner::Unseen | Owner::Gone => return,
-        };
+        let is_ready = (job.shape().is_gated() || !job.is_suspended) && progress.is_some_and(is_ready);
         let is_recovering = self.status.conditions.reason(keys::PODS_READY) == Some(keys::RECOVERING);
-        match (is_ready, self.status.conditions.is_true(keys::PODS_READY)) {
+        match (is_ready, was_ready) {
             (true, true) => {}
             (true, false) => {
                 let reason = if is_recovering { keys::RECOVERED } else { "Started" };
@@ -90,7 +66,7 @@ impl StatusDraft<'_> {
                     "All pods reached readiness and the workload is running",
                 );
             }
-            (false, was_ready) if was_ready || is_recovering => {
+            (false, _) if was_ready || is_recovering => {
                 self.set(
                     keys::PODS_READY,
                     false,
@@ -104,6 +80,9 @@ impl StatusDraft<'_> {
 
     fn enforce_timeouts(&mut self, settings: &WaitForPodsReady) {
         let Some((cause, since, timeout)) = settings.timer(self.status) else { return };
+        let progress = self.facts.owner.job().and_then(|job| self.facts.progress(job));
+        let is_new_stage = progress.is_some_and(|progress| progress.leeway == Leeway::NewStage);
+        let timeout = if is_new_stage { timeout.max(settings.timeout) } else { timeout };
         let now = self.facts.context.now;
         if !self.plan.has_elapsed(since, timeout, now)
             || self.facts.is_readiness_in_doubt

@@ -42,6 +42,7 @@ impl Scene {
     fn facts(&self, now: &str) -> WorkloadFacts<'_> {
         let now: Time = now.parse().unwrap();
         WorkloadFacts {
+            remote_progress: None,
             context: Context { store: &self.store, config: &self.config, kinds: &[], now },
             workload: &self.workload,
             owner: Owner::Nobody,

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use super::desired::DesiredRequest;
 use crate::api::{
-    AdmissionCheckState, CheckState, Condition, PodSetUpdate, ProvisioningRequest, Time, backoff, quoted,
+    AdmissionCheckState, CheckState, Condition, PodSetUpdate, ProvisioningRequest, Time, backoff, keys,
+    quoted,
 };
 
-const CONSUMED_REQUEST: &str = "autoscaling.x-k8s.io/consume-provisioning-request";
-const CONSUMED_CLASS: &str = "autoscaling.x-k8s.io/provisioning-class-name";
 const PROVISIONED: &str = "Provisioned";
 
 pub fn follow(
@@ -66,8 +65,8 @@ fn retry(
 
 fn pod_set_updates(desired: &DesiredRequest, request: &ProvisioningRequest) -> Vec<PodSetUpdate> {
     let annotations = BTreeMap::from([
-        (CONSUMED_REQUEST.to_owned(), desired.name.clone()),
-        (CONSUMED_CLASS.to_owned(), request.spec.provisioning_class_name.clone()),
+        (keys::CONSUMED_REQUEST.to_owned(), desired.name.clone()),
+        (keys::CONSUMED_CLASS.to_owned(), request.spec.provisioning_class_name.clone()),
     ]);
     let details = &request.status.provisioning_class_details;
     let rules = desired.settings.pod_set_updates.iter().flat_map(|updates| &updates.node_selector);

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::require;
-use crate::api::patch::{JsonPath, is_equivalent, label_path};
+use crate::api::patch::{JsonPath, annotation_path, is_equivalent, label_path};
 use crate::api::{keys, names};
 use crate::config::Config;
 use crate::jobs::{Job, KINDS, template};
@@ -16,16 +16,26 @@ pub fn default_job(config: &Config, job: &Job, json: &mut Value, queue: Option<&
     let kind = job.kind;
     if config.is_queueing {
         queue.into_iter().for_each(|queue| json.put(&label_path(keys::QUEUE_NAME), queue));
+        drop_marks_of_earlier_job(job, json);
         kind.hold(json);
-        for source in kind.pod_set_sources(json, &Value::Null).iter().filter(|_| job.is_elastic()) {
-            json.pointer_mut(&source.path)
-                .into_iter()
-                .for_each(|pod| template::set_gate(pod, keys::ELASTIC_JOB, true));
-        }
+        super::edit::complete(job, json);
     }
     // mkhub's own queueing leaves Kueue's scheduling gate on a federated Pod, so it needs no second gate.
     if is_federated && !(config.is_queueing && kind.shape().is_gated()) {
         kind.set_federated(json, true);
+    }
+}
+
+/// A job that is exported and created anew has what mkhub wrote on the first.
+fn drop_marks_of_earlier_job(job: &Job, json: &mut Value) {
+    for name in [keys::STOPPING, keys::LOST_RUNS] {
+        json.put(&annotation_path(name), Value::Null);
+    }
+    if job.shape().is_suspended_by_mkhub() {
+        job.kind.restore(json, &[]);
+    }
+    for source in job.kind.pod_set_sources(json, &Value::Null) {
+        json.pointer_mut(&source.path).into_iter().for_each(template::drop_admission_marks);
     }
 }
 

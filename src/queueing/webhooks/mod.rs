@@ -1,5 +1,7 @@
 //! What the admission webhooks default and refuse. Errors are messages for the user.
 
+mod child;
+mod edit;
 mod faults;
 mod gates;
 mod job;
@@ -9,6 +11,8 @@ mod queues;
 pub mod route;
 mod workload;
 
+pub use child::default_child;
+pub use edit::{default_edit, validate_resize};
 pub use gates::validate_gates;
 pub use job::{default_job, validate_job_edit, validate_job_update, validate_new_job};
 pub use kinds::{validate_kind, validate_podless};

@@ -1,9 +1,11 @@
 //! The webhooks for jobs. They fail closed, so each is called for as few requests as will do.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::registration::Registration;
-use super::review::{DEFAULTING, ELASTIC_POD, VALIDATION};
+use super::review::{DEFAULTING, EDIT, ELASTIC_POD, RESIZE, VALIDATION};
 use crate::api::patch::{JsonPath, to_json};
 use crate::api::{Resource, keys};
 use crate::jobs::Shape;
@@ -45,6 +47,26 @@ impl Registration<'_> {
         hooks.into_iter().flatten().map(reinvoked).collect()
     }
 
+    /// For edits of a queued job's spec, and for resuming what may be part of one.
+    pub(super) fn edit_hook(&self, not_own: &Value) -> Option<Value> {
+        let config = &self.shared.config;
+        let kinds = self.shared.kinds.iter().filter(|kind| kind.shape().is_suspended_by_mkhub());
+        let fields = BTreeSet::from_iter(kinds.map(|kind| kind.suspend_path().replace('/', ".?")));
+        let resumes = |field| format!("(oldObject{field}.orValue(false) && !object{field}.orValue(false))");
+        let condition = format!(
+            "object.?spec != oldObject.?spec && ({} || {} || ({} && ({})))",
+            config.manage_jobs_without_queue_name,
+            has("object", "labels", keys::QUEUE_NAME),
+            self.is_of_a_job(),
+            Vec::from_iter(fields.iter().map(resumes)).join(" || "),
+        );
+        let jobs = self.resources(|shape| shape.is_suspended_by_mkhub());
+        let mut hook = self.job_hook("edits.mkhub.dev", EDIT, "UPDATE", &jobs, Some(condition))?;
+        hook.push("/matchConditions", not_own.clone());
+        hook.put("/reinvocationPolicy", "IfNeeded");
+        config.is_queueing.then_some(hook)
+    }
+
     pub(super) fn job_validating_hooks(&self, not_own: &Value) -> Vec<Value> {
         let is_queued =
             ["object", "oldObject"].map(|which| has(which, "labels", keys::QUEUE_NAME)).join(" || ");
@@ -66,6 +88,14 @@ impl Registration<'_> {
                 &self.resources(|shape| shape.is_pod()),
                 Some(format!("{is_managed} && {IS_EDITED}")),
             ),
+            self.job_hook(
+                "pod-resizes.mkhub.dev",
+                RESIZE,
+                "UPDATE",
+                &[Resource { plural: "pods/resize", ..Resource::POD }],
+                Some(format!("{is_managed} || {}", has("oldObject", "labels", keys::POD_SET))),
+            )
+            .filter(|_| self.shared.config.is_queueing),
         ];
         let from_others = |mut hook: Value| {
             hook.push("/matchConditions", not_own.clone());
@@ -81,17 +111,20 @@ impl Registration<'_> {
         if !config.frameworks.iter().any(|name| name == "pod") {
             return has_parent;
         }
+        let may_be_defaulted = format!("{} && !{}", config.is_queueing, self.is_of_a_job());
+        format!("{has_parent} || {} || {may_be_defaulted}", has("object", "labels", keys::QUEUE_NAME))
+    }
+
+    fn is_of_a_job(&self) -> String {
         let kinds = json!(Vec::from_iter(
             self.resources(|shape| shape.is_suspended_by_mkhub())
                 .iter()
                 .map(|kind| format!("{}/{}", kind.api_version, kind.kind))
         ));
-        let is_of_a_job = format!(
+        format!(
             "object.metadata.?ownerReferences.orValue([]).exists(owner, has(owner.controller) && owner.controller \
              && owner.apiVersion + '/' + owner.kind in {kinds})"
-        );
-        let may_be_defaulted = format!("{} && !{is_of_a_job}", config.is_queueing);
-        format!("{has_parent} || {} || {may_be_defaulted}", has("object", "labels", keys::QUEUE_NAME))
+        )
     }
 
     fn resources(&self, is_wanted: impl Fn(&dyn Shape) -> bool) -> Vec<Resource> {

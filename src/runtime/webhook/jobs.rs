@@ -1,22 +1,13 @@
-//! Finds out what the rules for a job depend on: its queue, and the jobs above it.
+//! Finds out what the rules for a job depend on: its queue, and whether it is part of another.
 
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::route;
+use super::{owners, route};
 use crate::api::patch::{JsonPath, label_path};
-use crate::api::{Key, Meta, Resource, keys};
+use crate::api::{Key, Resource, keys};
 use crate::jobs::{self, Job, JobKind};
 use crate::queueing::webhooks;
 use crate::runtime::Shared;
-
-/// Owners that lie between a job and the Pods that it is queued for, whether or not they are queued kinds.
-const LINKS: [Resource; 3] = [
-    Resource::new("apps/v1", "Deployment", "deployments"),
-    Resource::new("apps/v1", "StatefulSet", "statefulsets"),
-    Resource::POD,
-];
-const LONGEST_ANCESTRY: usize = 10;
 
 pub fn kind_of(shared: &Shared, request: &Value) -> Option<&'static dyn JobKind> {
     let is_it = |resource: Resource| {
@@ -48,11 +39,13 @@ pub async fn default(shared: &Shared, request: &Value) -> Result<Option<Value>, 
     if asks && is_podless && is_queued_here {
         webhooks::validate_podless(&job, original)?;
     }
-    if !asks
-        || is_podless
-        || (!waits_for_parent && is_part_of_another(shared, namespace, &job.metadata).await?)
-    {
+    if is_podless || !(asks || (is_queued_here && job.pod.is_none())) {
         return Ok(None);
+    }
+    // What is part of a job that has no quota must not start, whether or not it names a queue.
+    let part = if waits_for_parent { None } else { owners::as_part(shared, request, &job).await? };
+    if part.is_some() || !asks {
+        return Ok(part);
     }
     let [local, federated] = [false, true].map(|is_federated| {
         let mut defaulted = original.clone();
@@ -92,10 +85,10 @@ pub fn validate(shared: &Shared, kind: &'static dyn JobKind, old: &Value, new: &
     let [old, new] = [old, new].map(|json| Job::decode(kind, json).map_err(|error| error.to_string()));
     let (old, new, config) = (old?, new?, &shared.config);
     // What a queued job makes may inherit its labels, and is its controller's to edit.
-    let is_child = new
-        .metadata
-        .controller()
-        .is_some_and(|owner| config.is_external(owner) || jobs::kind_of(&shared.kinds, owner).is_some());
+    let is_child = new.metadata.controller().is_some_and(|owner| {
+        let makes_it = |parent: &dyn JobKind| parent.makes(kind.resource().kind);
+        config.is_external(owner) || jobs::kind_of(&shared.kinds, owner).is_some_and(makes_it)
+    });
     if is_child && new.pod.is_none() && !new.is_federated {
         return Ok(());
     }
@@ -110,41 +103,6 @@ pub fn validate(shared: &Shared, kind: &'static dyn JobKind, old: &Value, new: &
         new.queue_name().and_then(|name| *shared.routes.get(&Key::new(&new.metadata.namespace, name))?);
     webhooks::route::validate_move(&old, &new, config.gates.multi_kueue && route == Some(true))?;
     webhooks::validate_job_edit(config, &old, &new)
-}
-
-/// Whether a job above it holds the quota. The owners are read directly, as they may be brand new.
-async fn is_part_of_another(shared: &Shared, namespace: &str, job: &Meta) -> Result<bool, String> {
-    let mut controller = job.controller().cloned();
-    for _ in 0..LONGEST_ANCESTRY {
-        let Some(owner) = controller else { return Ok(false) };
-        if shared.config.is_external(&owner) {
-            return Ok(true);
-        }
-        let kind = jobs::kind_of(&shared.kinds, &owner);
-        let link = || {
-            LINKS
-                .into_iter()
-                .chain(jobs::intermediate_owners())
-                .find(|link| link.is_named_by(&owner.api_version, &owner.kind))
-        };
-        let Some(resource) = kind.map(|kind| kind.resource()).or_else(link) else { return Ok(false) };
-        let parent = shared.client.get(resource, &Key::new(namespace, &owner.name)).await;
-        let parent =
-            parent.map_err(|error| format!("cannot look up its owner: {error}"))?.unwrap_or_default();
-        let Some(parent) =
-            Meta::deserialize(parent.at("/metadata")).ok().filter(|parent| parent.uid == owner.uid)
-        else {
-            // The owner is gone, so the garbage collector will delete this job too.
-            return Ok(kind.is_some());
-        };
-        if kind.is_some()
-            && (parent.label(keys::QUEUE_NAME).is_some() || shared.config.manage_jobs_without_queue_name)
-        {
-            return Ok(true);
-        }
-        controller = parent.controller().cloned();
-    }
-    Err(format!("it has more than {LONGEST_ANCESTRY} owners above it"))
 }
 
 async fn has_default_queue(shared: &Shared, namespace: &str) -> Result<bool, String> {

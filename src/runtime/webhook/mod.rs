@@ -1,8 +1,10 @@
 //! The admission webhooks: their server, certificate and registration.
 
 mod certificate;
+mod edits;
 mod job_hooks;
 mod jobs;
+mod owners;
 mod registration;
 mod review;
 mod route;

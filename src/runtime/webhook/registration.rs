@@ -63,7 +63,12 @@ impl Registration<'_> {
             .perform(SELF_REVIEW, &Key::default(), &review)
             .await
             .context("cannot learn mkhub's own user name")?;
-        let all = [self.mutating_hooks(), self.validating_hooks(review.at("/status/userInfo/username"))];
+        let not_own = json!({"name": "not-from-mkhub", "expression": format!(
+            "request.userInfo.username != {} || !has(request.options.fieldManager) || !(request.options.fieldManager in {})",
+            review.at("/status/userInfo/username"),
+            json!(FIELD_MANAGERS)
+        )});
+        let all = [self.mutating_hooks(&not_own), self.validating_hooks(&not_own)];
         let mut marks = Vec::new();
         for (resource, mut hooks) in CONFIGURATIONS.into_iter().zip(all) {
             let mark = names::with_hash(resource.plural, usize::MAX, &to_json(&hooks).to_string());
@@ -95,23 +100,20 @@ impl Registration<'_> {
         }
     }
 
-    fn mutating_hooks(&self) -> Vec<Value> {
+    fn mutating_hooks(&self, not_own: &Value) -> Vec<Value> {
         let mut hooks = self.defaulting_hooks();
+        hooks.extend(self.edit_hook(not_own));
         let kinds = [Resource::CLUSTER_QUEUE, Resource::FLAVOR];
         let in_use = self.hook("in-use.mkhub.dev", IN_USE, &["CREATE"], &kinds);
         hooks.extend(self.shared.config.is_queueing.then_some(in_use));
         hooks
     }
 
-    fn validating_hooks(&self, own_user: &Value) -> Vec<Value> {
-        let not_own = json!({"name": "not-from-mkhub", "expression": format!(
-            "request.userInfo.username != {own_user} || !has(request.options.fieldManager) || !(request.options.fieldManager in {})",
-            json!(FIELD_MANAGERS)
-        )});
+    fn validating_hooks(&self, not_own: &Value) -> Vec<Value> {
         // Finalizers must be removable while mkhub is down.
         let not_deleting =
             json!({"name": "not-deleting", "expression": "!has(object.metadata.deletionTimestamp)"});
-        let mut hooks = self.job_validating_hooks(&not_own);
+        let mut hooks = self.job_validating_hooks(not_own);
         let status = Resource { plural: "workloads/status", ..Resource::WORKLOAD };
         let kinds = [Resource::WORKLOAD, status, Resource::CLUSTER_QUEUE, Resource::COHORT, Resource::FLAVOR];
         let mut objects = self.hook("objects.mkhub.dev", VALIDATION, &["CREATE", "UPDATE"], &kinds);

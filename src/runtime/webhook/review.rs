@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::jobs;
+use super::{edits, jobs};
 use crate::api::Workload;
 use crate::api::patch::JsonPath;
 use crate::queueing::webhooks;
@@ -20,6 +20,8 @@ use crate::runtime::http::{PATIENCE, Reply, reply, text};
 
 pub const DEFAULTING: &str = "/default";
 pub const VALIDATION: &str = "/validate";
+pub const EDIT: &str = "/edit";
+pub const RESIZE: &str = "/resize";
 pub const ELASTIC_POD: &str = "/elastic-pod";
 pub const IN_USE: &str = "/in-use";
 pub const PROBE: &str = "/probe";
@@ -47,6 +49,8 @@ pub async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Reply {
     let request = review.at("/request");
     let verdict = match head.uri.path() {
         DEFAULTING => jobs::default(&shared, request).await.map(|new| difference(request, new)),
+        EDIT => edits::default(&shared, request).await.map(|new| difference(request, new)),
+        RESIZE => edits::validate_resize(&shared, request).await.map(|()| None),
         ELASTIC_POD => Ok(difference(request, Some(jobs::label_elastic_pod(request)))),
         IN_USE => Ok(difference(request, Some(webhooks::with_finalizer(request.at("/object").clone())))),
         VALIDATION => validate(&shared, request).map(|()| None),

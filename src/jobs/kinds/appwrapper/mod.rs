@@ -44,6 +44,16 @@ impl JobKind for AppWrapper {
             .collect()
     }
 
+    fn makes(&self, _kind: &str) -> bool {
+        true
+    }
+
+    fn validate(&self, job: &Value) -> Result<(), String> {
+        job.items(COMPONENTS).iter().enumerate().try_for_each(|(index, component)| {
+            wrapped::validate(component).map_err(|why| format!("spec.components[{index}]: {why}"))
+        })
+    }
+
     fn progress(&self, job: &Value) -> Progress {
         let status = job.at("/status");
         let result = match status.text("/phase") {
@@ -96,20 +106,17 @@ impl JobKind for AppWrapper {
         }
     }
 
-    fn stopped_status(&self, job: &Value, now: Time) -> Value {
-        leave(job, "Suspended", now)
+    fn stopped_status(&self, _job: &Value, _now: Time) -> Value {
+        json!({"phase": "Suspended"})
     }
 
     fn finished_status(&self, job: &Value, result: &JobResult, now: Time) -> Value {
-        leave(job, if result.succeeded { "Succeeded" } else { "Failed" }, now)
+        let (mut status, phase) =
+            (job.at("/status").clone(), if result.succeeded { "Succeeded" } else { "Failed" });
+        status.put("/phase", phase);
+        for type_ in ["QuotaReserved", "ResourcesDeployed", "PodsReady"] {
+            revoke_condition(&mut status, type_, phase, now);
+        }
+        status
     }
-}
-
-fn leave(job: &Value, phase: &str, now: Time) -> Value {
-    let mut status = job.at("/status").clone();
-    status.put("/phase", phase);
-    for type_ in ["QuotaReserved", "ResourcesDeployed", "PodsReady"] {
-        revoke_condition(&mut status, type_, phase, now);
-    }
-    status
 }

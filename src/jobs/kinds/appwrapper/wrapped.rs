@@ -1,4 +1,4 @@
-//! The pods of one component of an AppWrapper, cut down as Kueue compares them.
+//! The pods of one component of an AppWrapper, cut down to what Kueue compares and what is charged.
 
 use serde_json::{Value, json};
 
@@ -7,7 +7,7 @@ use crate::jobs::{KINDS, PodSetSource};
 
 /// The kinds whose pod sets need not be declared, besides the Ray kinds.
 const KNOWN: [&str; 6] = ["Job", "JobSet", "PyTorchJob", "Pod", "Deployment", "StatefulSet"];
-const KEPT_OF_POD: [&str; 12] = [
+const KEPT_OF_POD: [&str; 14] = [
     "/metadata/labels",
     "/metadata/annotations",
     "/spec/restartPolicy",
@@ -19,15 +19,18 @@ const KEPT_OF_POD: [&str; 12] = [
     "/spec/tolerations",
     "/spec/priorityClassName",
     "/spec/overhead",
+    "/spec/resources",
+    "/spec/resourceClaims",
     "/spec/topologySpreadConstraints",
 ];
-const KEPT_OF_CONTAINER: [&str; 10] = [
+const KEPT_OF_CONTAINER: [&str; 11] = [
     "/name",
     "/image",
     "/command",
     "/args",
     "/resources/requests",
     "/resources/limits",
+    "/restartPolicy",
     "/terminationMessagePath",
     "/terminationMessagePolicy",
     "/imagePullPolicy",
@@ -48,6 +51,22 @@ pub fn pod_set_sources(component: &Value) -> Vec<PodSetSource> {
         Some(PodSetSource { template: outline(object.pointer(&source.path)?), annotated: None, ..source })
     };
     sources.into_iter().filter_map(cut_down).collect()
+}
+
+/// AppWrapper counts a Ray group by its `replicas` alone.
+pub fn validate(component: &Value) -> Result<(), String> {
+    let clusters = ["/template/spec", "/template/spec/rayClusterSpec"].map(|path| component.at(path));
+    let is_larger = |group: &&Value| {
+        group.count("/numOfHosts") > Some(1)
+            || group.count("/minReplicas") > group.count("/replicas").or(Some(1))
+    };
+    match clusters.iter().flat_map(|cluster| cluster.items("/workerGroupSpecs")).find(is_larger) {
+        Some(group) => Err(format!(
+            "the worker group {} would run more pods than its replicas, because of numOfHosts or minReplicas",
+            group.at("/groupName")
+        )),
+        None => Ok(()),
+    }
 }
 
 fn inferred(object: &Value) -> Vec<PodSetSource> {

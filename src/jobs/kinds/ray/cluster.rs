@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{OPERATOR, cluster_pod_sets, validate_cluster};
+use super::{OPERATOR, bounded_replicas, cluster_pod_sets, validate_cluster};
 use crate::api::patch::JsonPath;
 use crate::api::{Resource, Time};
-use crate::jobs::status::ensure_condition;
-use crate::jobs::{JobKind, PodSetSource, Progress};
+use crate::jobs::status::{ensure_condition, holding, retain_conditions};
+use crate::jobs::{JobKind, PodCounts, PodSetSource, Progress};
+
+const SUSPENDED: &str = "RayClusterSuspended";
 
 pub struct RayCluster;
 
@@ -31,9 +33,36 @@ impl JobKind for RayCluster {
         cluster_pod_sets(job, "/spec")
     }
 
+    fn makes(&self, kind: &str) -> bool {
+        kind == "Job"
+    }
+
+    fn cleans_up_with_a_job(&self) -> bool {
+        true
+    }
+
+    fn implied_fields(&self, job: &Value) -> Vec<(String, Value)> {
+        bounded_replicas(job, "/spec")
+    }
+
+    /// `state` is `suspended` once all pods are gone, and stays so until a resumed cluster is ready.
     fn progress(&self, job: &Value) -> Progress {
-        let is_ready = job.at("/status/state") == "ready";
-        Progress { has_active_pods: is_ready, has_all_pods_ready: is_ready, ..Progress::default() }
+        let status = job.at("/status");
+        let count = |path| status.count(path).unwrap_or(0);
+        let is_ready = status.at("/state") == "ready";
+        let is_resumed = |it: &Value| it.at("/type") == SUSPENDED && it.at("/status") == "False";
+        let is_seen = status.as_object().is_some_and(|fields| !fields.is_empty());
+        let head = i32::from(holding(status, "HeadPodReady").is_some());
+        Progress {
+            has_active_pods: is_seen
+                && (status.at("/state") != "suspended" || status.items("/conditions").iter().any(is_resumed)),
+            has_all_pods_ready: is_ready,
+            pod_counts: Some(PodCounts {
+                present: count("/availableWorkerReplicas").saturating_add(1),
+                ready: count("/readyWorkerReplicas").saturating_add(1).saturating_mul(head),
+            }),
+            ..Progress::default()
+        }
     }
 
     fn validate(&self, job: &Value) -> Result<(), String> {
@@ -41,11 +70,9 @@ impl JobKind for RayCluster {
     }
 
     fn stopped_status(&self, job: &Value, now: Time) -> Value {
-        if !self.progress(job).has_active_pods {
-            return job.at("/status").clone();
-        }
-        let mut status = json!({"state": "suspended"});
-        ensure_condition(&mut status, "RayClusterSuspended", "RayClusterSuspended", "", now);
+        let mut status = json!({"state": "suspended", "conditions": job.items("/status/conditions")});
+        retain_conditions(&mut status, |type_| type_ == SUSPENDED);
+        ensure_condition(&mut status, SUSPENDED, SUSPENDED, "", now);
         status
     }
 }

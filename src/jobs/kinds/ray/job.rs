@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CONTAINERS, OPERATOR, cluster_pod_sets, validate_cluster};
+use super::{CONTAINERS, OPERATOR, bounded_replicas, cluster_pod_sets, validate_cluster};
 use crate::api::patch::{JsonPath, is_equivalent};
 use crate::api::{Resource, Time};
 use crate::jobs::{JobKind, JobResult, PodSetSource, Progress};
@@ -10,6 +10,8 @@ use crate::jobs::{JobKind, JobResult, PodSetSource, Progress};
 const CLUSTER: &str = "/spec/rayClusterSpec";
 const SUBMITTER: &str = "/spec/submitterPodTemplate";
 const TTL: &str = "/spec/ttlSecondsAfterFinished";
+const ON_SUCCESS: &str = "/spec/deletionStrategy/onSuccess/policy";
+const ON_FAILURE: &str = "/spec/deletionStrategy/onFailure/policy";
 const STATE: &str = "/jobDeploymentStatus";
 
 pub struct RayJob;
@@ -47,6 +49,14 @@ impl JobKind for RayJob {
         sources
     }
 
+    fn makes(&self, kind: &str) -> bool {
+        matches!(kind, "RayCluster" | "Job")
+    }
+
+    fn implied_fields(&self, job: &Value) -> Vec<(String, Value)> {
+        bounded_replicas(job, CLUSTER)
+    }
+
     fn progress(&self, job: &Value) -> Progress {
         let status = job.at("/status");
         let state = status.text(STATE).unwrap_or_default();
@@ -54,7 +64,10 @@ impl JobKind for RayJob {
             succeeded: status.at("/jobStatus") == "SUCCEEDED",
             message: status.text("/message").unwrap_or_default().to_owned(),
         };
+        // Unless its strategy is to delete the job itself, the time to live is only its cluster's.
+        let policy = job.at(if result.succeeded { ON_SUCCESS } else { ON_FAILURE });
         Progress {
+            time_to_live: (policy == "DeleteSelf").then(|| job.count(TTL).unwrap_or(0)),
             result: matches!(state, "Complete" | "Failed" | "ValidationFailed").then_some(result),
             // A failure may yet be retried.
             decided_outcome: (state == "Running" && status.at("/jobStatus") == "SUCCEEDED").then_some(true),
@@ -92,7 +105,7 @@ impl JobKind for RayJob {
         if is_equivalent(copy.at(SUBMITTER), &usual_submitter(copy)) {
             copy.put(SUBMITTER, Value::Null);
         }
-        for path in ["/spec/deletionStrategy/onSuccess/policy", "/spec/deletionStrategy/onFailure/policy"] {
+        for path in [ON_SUCCESS, ON_FAILURE] {
             if copy.at(path) == "DeleteSelf" {
                 copy.put(path, "DeleteCluster");
             }
@@ -100,12 +113,10 @@ impl JobKind for RayJob {
     }
 
     fn stopped_status(&self, job: &Value, _now: Time) -> Value {
-        let mut status = job.at("/status").clone();
-        if self.progress(job).has_active_pods {
-            status.put(STATE, "Suspended");
-            for path in ["/jobId", "/jobStatus", "/rayClusterName", "/rayClusterStatus", "/dashboardURL"] {
-                status.put(path, Value::Null);
-            }
+        let mut status = json!({"jobDeploymentStatus": "Suspended"});
+        // The CRD fills these in.
+        for path in ["/succeeded", "/failed"] {
+            status.put(path, job.at("/status").count(path).map(|_| 0));
         }
         status
     }

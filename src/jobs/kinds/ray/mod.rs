@@ -42,6 +42,18 @@ fn cluster_pod_sets(job: &Value, path: &str) -> Vec<PodSetSource> {
     [head].into_iter().chain(spec.items("/workerGroupSpecs").iter().enumerate().map(group)).collect()
 }
 
+/// KubeRay keeps a group within its bounds, whatever `replicas` says.
+fn bounded_replicas(job: &Value, path: &str) -> Vec<(String, Value)> {
+    let of_group = |(index, group): (usize, &Value)| {
+        let written = group.count("/replicas");
+        let [least, most] = ["/minReplicas", "/maxReplicas"].map(|path| group.count(path));
+        let bounded = written.unwrap_or(1).min(most.unwrap_or(i32::MAX)).max(least.unwrap_or(0));
+        (bounded != written.unwrap_or(1))
+            .then(|| (format!("{path}/workerGroupSpecs/{index}/replicas"), bounded.into()))
+    };
+    job.at(path).items("/workerGroupSpecs").iter().enumerate().filter_map(of_group).collect()
+}
+
 /// The Job that clears Redis runs in the head's place, so the head asks for at least as much.
 fn allow_for_redis_cleanup(head: &mut Value) {
     let Some(container) = items_mut(head, CONTAINERS).first_mut() else { return };

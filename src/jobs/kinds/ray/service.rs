@@ -1,11 +1,11 @@
 //! RayServices, which are suspended through their cluster's spec.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{OPERATOR, cluster_pod_sets, validate_cluster};
-use crate::api::patch::JsonPath;
+use super::{OPERATOR, bounded_replicas, cluster_pod_sets, validate_cluster};
+use crate::api::patch::{JsonPath, is_equivalent};
 use crate::api::{Resource, Time};
-use crate::jobs::status::{holding, revoke_condition};
+use crate::jobs::status::holding;
 use crate::jobs::{JobKind, PodSetSource, Progress};
 
 const CLUSTER: &str = "/spec/rayClusterConfig";
@@ -33,6 +33,19 @@ impl JobKind for RayService {
         cluster_pod_sets(job, CLUSTER)
     }
 
+    fn makes(&self, kind: &str) -> bool {
+        matches!(kind, "RayCluster" | "Job")
+    }
+
+    fn implied_fields(&self, job: &Value) -> Vec<(String, Value)> {
+        bounded_replicas(job, CLUSTER)
+    }
+
+    /// An upgrade runs a second cluster beside the first. A suspended cluster is edited in place.
+    fn needs_restart(&self, old: &Value, new: &Value) -> bool {
+        new.at("/spec/upgradeStrategy/type") != "None" && !is_equivalent(old.at(CLUSTER), new.at(CLUSTER))
+    }
+
     fn progress(&self, job: &Value) -> Progress {
         let is_ready = holding(job.at("/status"), "Ready").is_some();
         Progress { has_active_pods: is_ready, has_all_pods_ready: is_ready, ..Progress::default() }
@@ -46,11 +59,7 @@ impl JobKind for RayService {
         copy.put("/spec/rayClusterConfig/managedBy", Value::Null);
     }
 
-    fn stopped_status(&self, job: &Value, now: Time) -> Value {
-        let mut status = job.at("/status").clone();
-        revoke_condition(&mut status, "Ready", "ZeroServeEndpoints", now);
-        status.put("/serviceStatus", Value::Null);
-        status.put("/numServeEndpoints", Value::Null);
-        status
+    fn stopped_status(&self, _job: &Value, _now: Time) -> Value {
+        json!({})
     }
 }

@@ -8,7 +8,7 @@ use super::jobset::{self, JobSet};
 use crate::api::patch::{JsonPath, items_mut};
 use crate::api::{Key, PodSet, Resource, Time};
 use crate::jobs::status::{ensure_condition, with_result};
-use crate::jobs::{Injection, JobKind, JobResult, PodSetSource, Progress, template};
+use crate::jobs::{Injection, JobKind, JobResult, Leeway, PodSetSource, Progress, template};
 
 const API_VERSION: &str = "trainer.kubeflow.org/v1alpha1";
 const RUNTIMES: [Resource; 2] = [
@@ -62,12 +62,30 @@ impl JobKind for TrainJob {
         JobSet.pod_set_sources(&runtime::job_set(job, runtime), &Value::Null)
     }
 
+    fn makes(&self, kind: &str) -> bool {
+        matches!(kind, "JobSet" | "Job")
+    }
+
+    /// Trainer v2.3 keeps a snapshot of the runtime, and does not follow later edits of it.
+    fn delegate(&self) -> Option<Resource> {
+        Some(jobset::RESOURCE)
+    }
+
+    fn may_rerun_pods(&self, _job: &Value, runtime: &Value) -> bool {
+        JobSet.may_rerun_pods(runtime.at("/template"), &Value::Null)
+    }
+
+    /// The order of the stages is in the runtime, so one that shows no Jobs is taken to wait its turn.
     fn progress(&self, job: &Value) -> Progress {
-        let status = job.at("/status");
-        let is_ready =
-            |entry: &Value| jobset::ready_jobs(entry) >= entry.count("/active").unwrap_or(0).max(1);
-        let has_all_pods_ready = !status.items(JOBS).is_empty() && status.items(JOBS).iter().all(is_ready);
-        Progress { has_all_pods_ready, ..jobset::progress(status, JOBS, "Complete") }
+        let (status, count) = (job.at("/status"), |entry: &Value, path| entry.count(path).unwrap_or(0));
+        let stages = || status.items(JOBS).iter();
+        let done = stages().filter(|it| count(it, "/succeeded") > 0 && count(it, "/active") == 0).count();
+        let runs = stages().any(|it| count(it, "/ready") > 0) || (done > 0 && done == stages().len());
+        Progress {
+            has_all_pods_ready: runs && stages().all(|it| count(it, "/ready") >= count(it, "/active")),
+            leeway: if stages().len() > 1 { Leeway::NewStage } else { Leeway::None },
+            ..jobset::progress(status, JOBS, "Complete")
+        }
     }
 
     fn inject(&self, job: &mut Value, source: &PodSetSource, injections: &[Injection]) -> Result<(), String> {
@@ -95,8 +113,13 @@ impl JobKind for TrainJob {
         copy.retain(PATCHES, |patch| patch.at("/manager") != KUEUE);
     }
 
+    fn fit_copy(&self, copy: &mut Value, pod_sets: &[PodSet]) {
+        runtime::spell_out_resources(copy, pod_sets);
+    }
+
     fn stopped_status(&self, job: &Value, now: Time) -> Value {
-        let mut status = jobset::without_pods(job, JOBS);
+        let mut status = jobset::before_any_run(job, JOBS);
+        status.put("/trainerStatus", Value::Null);
         ensure_condition(&mut status, "Suspended", "Suspended", "TrainJob is suspended", now);
         status
     }

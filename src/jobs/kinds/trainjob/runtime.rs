@@ -4,11 +4,14 @@
 use serde_json::{Value, json};
 
 use super::{PATCHED_JOBS, PATCHES};
-use crate::api::patch::{JsonPath, items_mut};
+use crate::api::PodSet;
+use crate::api::patch::{JsonPath, child, contains, items_mut};
 
 const ANCESTOR: &str = "/template/metadata/labels/trainer.kubeflow.org~1trainjob-ancestor-step";
 const CONTAINERS: &str = "/template/spec/template/spec/containers";
 const NODE: &str = "node";
+const PER_NODE: &str = "/spec/trainer/resourcesPerNode";
+const AMOUNTS: [&str; 2] = ["/requests", "/limits"];
 
 pub fn job_set(job: &Value, runtime: &Value) -> Value {
     let (trainer, policy) = (job.at("/spec/trainer"), runtime.at("/mlPolicy"));
@@ -42,6 +45,24 @@ pub fn job_set(job: &Value, runtime: &Value) -> Value {
     set
 }
 
+/// Trainer v2.3 merges `resourcesPerNode` into the runtime's resources. Earlier versions, and stock Kueue,
+/// put it in their place. All agree once it holds the merged amounts.
+pub fn spell_out_resources(job: &mut Value, pod_sets: &[PodSet]) {
+    let given = job.at(PER_NODE).clone();
+    let templates = Vec::from_iter(pod_sets.iter().map(|pod_set| pod_set.template.to_value()));
+    let nodes =
+        templates.iter().flat_map(|it| it.items("/spec/containers")).filter(|it| it.at("/name") == NODE);
+    let mut merged = nodes
+        .map(|node| node.at("/resources"))
+        .filter(|it| AMOUNTS.iter().all(|part| contains(it.at(part), given.at(part))));
+    // One value has to serve every container that takes it.
+    if let Some(first) = merged.next().filter(|_| !contains(&Value::Null, &given))
+        && merged.all(|other| other == first)
+    {
+        AMOUNTS.iter().for_each(|part| job.put(&format!("{PER_NODE}{part}"), first.at(part).clone()));
+    }
+}
+
 fn pod_count(replicated: &Value, ancestor: &str, trainer: &Value, policy: &Value) -> i32 {
     let is_mpi = policy.at("/mpi").is_object();
     let count = match trainer.count("/numNodes") {
@@ -59,10 +80,10 @@ fn train(container: &mut Value, trainer: &Value, takes_command: bool) {
     for path in ["/image", "/command", "/args"].into_iter().filter(|_| takes_command) {
         trainer.pointer(path).into_iter().for_each(|given| container.put(path, given.clone()));
     }
-    let mut resources = trainer.at("/resourcesPerNode").clone();
-    resources.put("/claims", Value::Null);
-    if resources.as_object().is_some_and(|given| !given.is_empty()) {
-        container.put("/resources", resources);
+    for part in AMOUNTS {
+        for (name, amount) in trainer.at("/resourcesPerNode").at(part).as_object().into_iter().flatten() {
+            container.put(&child(&format!("/resources{part}"), name), amount.clone());
+        }
     }
     trainer.items("/env").iter().for_each(|variable| set_variable(container, variable.clone()));
 }

@@ -1,0 +1,131 @@
+//! Keeping an edit from running more than is charged. An operator acts on an edit as soon as it is
+//! stored, so whatever must go with it has to be in the same write.
+
+use serde_json::Value;
+
+use crate::api::patch::{JsonPath, annotation_path, child};
+use crate::api::{Workload, keys};
+use crate::config::Config;
+use crate::jobs::{Job, is_charged_alike, set, template};
+use crate::quota;
+
+/// What every stored version of a queued job has.
+pub(super) fn complete(job: &Job, json: &mut Value) {
+    job.kind.implied_fields(json).into_iter().for_each(|(path, value)| json.put(&path, value));
+    for source in job.kind.pod_set_sources(json, &Value::Null).iter().filter(|_| job.is_elastic()) {
+        json.pointer_mut(&source.path)
+            .into_iter()
+            .for_each(|pod| template::set_gate(pod, keys::ELASTIC_JOB, true));
+    }
+}
+
+/// Makes `new` the job as it is to be stored. `workload` is the one that it was started under.
+pub fn default_edit(old: &Job, new: &mut Value, workload: Option<&Workload>) -> Result<(), String> {
+    let (kind, before) = (old.kind, old.to_value());
+    complete(old, new);
+    if old.is_suspended {
+        // Only an admission starts a job.
+        kind.set_suspended(new, true);
+    }
+    if kind.is_suspended(new) || old.is_finished() {
+        return Ok(());
+    }
+    keep_partial_admission(old, &before, new, workload)?;
+    keep_injections(old, &before, new, workload)?;
+    let [was, is] = [&before, &*new].map(|json| kind.pod_set_sources(json, &Value::Null));
+    let asks_for_more = was.len() != is.len()
+        || was.iter().zip(&is).any(|(was, is)| {
+            (is.count > was.count && !old.is_elastic()) || !is_charged_alike(&was.template, &is.template)
+        });
+    if !old.is_federated && (asks_for_more || kind.needs_restart(&before, new)) {
+        kind.set_suspended(new, true);
+        new.put(&annotation_path(keys::STOPPING), "true");
+    }
+    Ok(())
+}
+
+/// Applying the job's manifest again brings back the size that it was submitted with.
+fn keep_partial_admission(
+    job: &Job,
+    old: &Value,
+    new: &mut Value,
+    workload: Option<&Workload>,
+) -> Result<(), String> {
+    let size = |json: &Value| {
+        job.kind
+            .pod_set_sources(json, &Value::Null)
+            .iter()
+            .find(|it| it.min_count.is_some())
+            .map(|it| it.count)
+    };
+    let Some((was, is)) = size(old).zip(size(new)).filter(|(was, is)| was != is) else { return Ok(()) };
+    if !workload.iter().flat_map(|it| &it.spec.pod_sets).any(|it| it.min_count.is_some() && it.count == is) {
+        return Err(
+            "spec.parallelism: cannot change when partial admission is enabled and the job is not suspended"
+                .into(),
+        );
+    }
+    job.kind.set_size(new, was);
+    Ok(())
+}
+
+/// An edit may replace a whole list of templates, as `kubectl apply` does in a custom resource.
+fn keep_injections(
+    job: &Job,
+    old: &Value,
+    new: &mut Value,
+    workload: Option<&Workload>,
+) -> Result<(), String> {
+    let paths = job.kind.injected_paths(old);
+    if paths != job.kind.injected_paths(new) || (job.is_federated && workload.is_none()) {
+        return Ok(());
+    }
+    let mut submitted = Value::Null;
+    if let Some(workload) = workload {
+        submitted = old.clone();
+        job.kind.restore(&mut submitted, &workload.spec.pod_sets);
+    }
+    for path in paths {
+        let (started, submitted) = (old.at(&path), submitted.at(&path));
+        for item in started.items("").iter().filter(|item| !submitted.items("").contains(item)) {
+            if !new.items(&path).contains(item) {
+                new.push(&path, item.clone());
+            }
+        }
+        let entries = started.as_object().into_iter().flatten();
+        for (key, value) in entries.filter(|(key, value)| submitted.get(key) != Some(value)) {
+            let entry = child(&path, key);
+            if new.pointer(&entry).is_some_and(|given| given != value) {
+                let field = path.trim_start_matches('/').replace('/', ".");
+                return Err(format!(
+                    "{field}[{key}]: cannot change while the job runs, since its admission has set it"
+                ));
+            }
+            new.put(&entry, value.clone());
+        }
+    }
+    Ok(())
+}
+
+/// For a Pod that is resized in place. `workload` is the one that it names.
+pub fn validate_resize(
+    config: &Config,
+    old: &Job,
+    new: &Value,
+    workload: Option<&Workload>,
+) -> Result<(), String> {
+    let is_held = old.is_behind_gate() || old.is_federated;
+    if is_held && old.pod.as_ref().is_some_and(|pod| pod.shows_a_run) {
+        return Err("spec.containers: cannot be resized while the Pod runs on a worker cluster".into());
+    }
+    // A Workload that was made from waiting Pods follows them. A set's was made from its template.
+    if is_held && old.prebuilt_workload().is_none() && set::parent_of(&old.metadata).is_none() {
+        return Ok(());
+    }
+    let place = workload.zip(old.metadata.label(keys::POD_SET));
+    quota::uncharged_resource(new, &old.to_value(), place, config).map_or(Ok(()), |resource| {
+        Err(format!(
+            "spec.containers: cannot be resized to more {resource} than its Workload is charged for this Pod"
+        ))
+    })
+}

@@ -1,0 +1,71 @@
+//! Finds out what the rules for an edit depend on: the Workload that is charged for what is edited.
+
+use serde_json::Value;
+
+use super::review::decode;
+use super::{jobs, owners};
+use crate::api::patch::{JsonPath, annotation_path};
+use crate::api::{Key, Resource, Workload, keys, names};
+use crate::jobs::{Job, JobKind, Pod};
+use crate::queueing::webhooks;
+use crate::runtime::Shared;
+
+/// The edited job as it is to be stored, if it is one that mkhub manages.
+pub async fn default(shared: &Shared, request: &Value) -> Result<Option<Value>, String> {
+    let Some(kind) = jobs::kind_of(shared, request) else { return Ok(None) };
+    let (before, mut after) = (request.at("/oldObject"), request.at("/object").clone());
+    let (old, new) = (job(kind, before)?, job(kind, &after)?);
+    let is_queued = new.queue_name().is_some() || shared.config.manage_jobs_without_queue_name;
+    let is_podless = kind.runtime(&after).is_none() && kind.pod_set_sources(&after, &Value::Null).is_empty();
+    // Only resuming a part depends on its owner.
+    let mut as_edited = new.clone();
+    as_edited.is_suspended |= !old.is_suspended;
+    if owners::as_part(shared, request, &as_edited).await?.is_some() || !is_queued || is_podless {
+        return Ok(None);
+    }
+    // What is refused must be refused as it was asked for.
+    webhooks::validate_job_update(&old, &new, false)?;
+    let workload = match old.is_suspended {
+        true => None,
+        false => workload(shared, &old, &workload_name(shared, &old, before)).await?,
+    };
+    webhooks::default_edit(&old, &mut after, workload.as_ref())?;
+    Ok(Some(after))
+}
+
+pub async fn validate_resize(shared: &Shared, request: &Value) -> Result<(), String> {
+    let old = job(&Pod, request.at("/oldObject"))?;
+    let workload = match old.metadata.annotation(keys::POD_WORKLOAD) {
+        Some(name) => workload(shared, &old, name).await?,
+        None => None,
+    };
+    webhooks::validate_resize(&shared.config, &old, request.at("/object"), workload.as_ref())
+}
+
+fn job(kind: &'static dyn JobKind, json: &Value) -> Result<Job, String> {
+    Job::decode(kind, json).map_err(|error| error.to_string())
+}
+
+/// The name of an elastic job's first slice depends on a generation, but its templates have it.
+fn workload_name(shared: &Shared, job: &Job, json: &Value) -> String {
+    let (meta, sources) = (&job.metadata, job.kind.pod_set_sources(json, &Value::Null));
+    let in_template = sources.first().and_then(|it| it.template.text(&annotation_path(keys::POD_WORKLOAD)));
+    job.prebuilt_workload().or(in_template).map(str::to_owned).unwrap_or_else(|| {
+        names::of_workload(
+            job.resource(),
+            &meta.name,
+            &meta.uid,
+            None,
+            shared.config.gates.short_workload_names,
+        )
+    })
+}
+
+async fn workload(shared: &Shared, job: &Job, name: &str) -> Result<Option<Workload>, String> {
+    if !names::is_dns_subdomain(name) {
+        return Ok(None);
+    }
+    let stored = shared.client.get(Resource::WORKLOAD, &Key::new(&job.metadata.namespace, name)).await;
+    let stored = stored.map_err(|error| format!("cannot look up its Workload: {error}"))?;
+    Ok(stored.and_then(|json| decode(&json).ok()))
+}

@@ -1,0 +1,60 @@
+//! Finding the job above a job or Pod that holds the quota for it. The owners are read directly, as they
+//! may be brand new.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::api::patch::JsonPath;
+use crate::api::{Key, Meta, Resource, keys};
+use crate::jobs::{self, Job};
+use crate::queueing::webhooks;
+use crate::runtime::Shared;
+
+/// Owners that lie between a job and the Pods that it is queued for, whether or not they are queued kinds.
+const LINKS: [Resource; 3] = [
+    Resource::new("apps/v1", "Deployment", "deployments"),
+    Resource::new("apps/v1", "StatefulSet", "statefulsets"),
+    Resource::POD,
+];
+const LONGEST_ANCESTRY: usize = 10;
+
+/// `child` as it is to be stored if it is part of another job, and `None` if it stands alone.
+pub async fn as_part(shared: &Shared, request: &Value, child: &Job) -> Result<Option<Value>, String> {
+    let (namespace, json) =
+        (request.text("/namespace").unwrap_or_default(), || request.at("/object").clone());
+    let mut controller = child.metadata.controller().cloned();
+    for _ in 0..LONGEST_ANCESTRY {
+        let Some(owner) = controller else { return Ok(None) };
+        if shared.config.is_external(&owner) {
+            return Ok(Some(json()));
+        }
+        let kind = jobs::kind_of(&shared.kinds, &owner);
+        let link = || {
+            LINKS
+                .into_iter()
+                .chain(jobs::intermediate_owners())
+                .find(|link| link.is_named_by(&owner.api_version, &owner.kind))
+        };
+        let Some(resource) = kind.map(|kind| kind.resource()).or_else(link) else { return Ok(None) };
+        let stored = shared.client.get(resource, &Key::new(namespace, &owner.name)).await;
+        let stored =
+            stored.map_err(|error| format!("cannot look up its owner: {error}"))?.unwrap_or_default();
+        let Some(parent) = Meta::deserialize(stored.at("/metadata")).ok().filter(|it| it.uid == owner.uid)
+        else {
+            // The owner is gone, so the garbage collector will delete this job too.
+            return Ok(kind.map(|_| json()));
+        };
+        let is_queued =
+            parent.label(keys::QUEUE_NAME).is_some() || shared.config.manage_jobs_without_queue_name;
+        if let Some(kind) = kind.filter(|_| is_queued) {
+            let parent =
+                Job::decode(kind, &stored).map_err(|error| format!("cannot read its owner: {error}"))?;
+            return match shared.config.is_queueing && kind.shape().is_queued_by_mkhub() {
+                true => webhooks::default_child(&parent, child, json()),
+                false => Ok(Some(json())),
+            };
+        }
+        controller = parent.controller().cloned();
+    }
+    Err(format!("it has more than {LONGEST_ANCESTRY} owners above it"))
+}
