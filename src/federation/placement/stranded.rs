@@ -73,7 +73,7 @@ pub fn is_in_the_way<'a>(
 pub fn give_way(view: &WorkloadView, status: &mut WorkloadStatus) {
     if let Some(check) = view.check_mut(status) {
         let wait = backoff(FIRST_WAIT, LONGEST_WAIT, check.retry_count.unwrap_or(0).unsigned_abs());
-        check.requeue_after_seconds = i32::try_from(wait.as_secs()).ok();
         check.set(CheckState::Retry, check.message.clone(), view.context.now);
+        check.requeue_after_seconds = i32::try_from(wait.as_secs()).ok();
     }
 }
