@@ -84,13 +84,20 @@ async fn await_field(t: &Case<'_>, kind: &str, name: &str, pointer: &str, wanted
 async fn queues_and_bare_workloads_show_what_kueue_shows(t: &Case<'_>) -> Result<()> {
     let (api, parent) = (&t.manager.api, t.own(QUEUE));
     t.queue(t.manager, Queue::of(1)).await?;
-    api.create(&workload(t, "running", json!({}))).await?;
+    let class = |value| objects::object("WorkloadPriorityClass", "", &parent, json!({"value": value}));
+    let reference = json!({"group": "kueue.x-k8s.io", "kind": "WorkloadPriorityClass", "name": parent});
+    api.apply(&class(2)).await?;
+    api.create(&workload(t, "running", json!({"spec": {"priority": 2, "priorityClassRef": reference}})))
+        .await?;
     api.await_true("Workload", &t.namespace, "running", "Admitted").await?;
     api.create(&workload(t, "gated", gated("example.com/approval"))).await?;
     t.await_events("Workload", &["AdmissionGated"]).await?;
     api.create(&workload(t, "waiting", json!({}))).await?;
     t.await_events("Workload", &["Pending"]).await?;
     await_field(t, "ClusterQueue", &parent, "/status/pendingWorkloads", 1).await?;
+
+    api.apply(&class(3)).await?;
+    await_field(t, "Workload", "running", "/spec/priority", 3).await?;
 
     t.set_stop_policy("LocalQueue", "Hold").await?;
     await_field(t, "ClusterQueue", &parent, "/status/pendingWorkloads", 0).await?;

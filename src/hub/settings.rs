@@ -56,7 +56,11 @@ impl Hub {
                 self.work.outdate(store.keys(Resource::WORKLOAD, Some(name)));
                 self.queue_jobs(Some(name));
             }
-            Resource::WORKLOAD_PRIORITY | Resource::POD_PRIORITY => self.queue_jobs(None),
+            Resource::WORKLOAD_PRIORITY => {
+                self.work.all(store, Resource::WORKLOAD, None);
+                self.queue_jobs(None);
+            }
+            Resource::POD_PRIORITY => self.queue_jobs(None),
             _ if jobs::RUNTIMES.contains(&resource) && is_edited => self.queue_jobs(namespace),
             Resource::LIMIT_RANGE
             | Resource::CLAIM_TEMPLATE
