@@ -15,7 +15,9 @@
 //!
 //! The other files draw no random faults. `calm.rs` builds the fleets for the scripted tests in
 //! `failover.rs`, `keeping.rs`, `placement.rs` and `steering.rs`, and `large_fleet.rs` those for `scale.rs`.
+//! `accounting/` has a model of its own, with every job kind and a network that never fails.
 
+mod accounting;
 pub mod calm;
 mod controllers;
 mod failover;
@@ -46,8 +48,8 @@ use self::world::World;
 const DEFAULT_SEEDS: Range<u64> = 0..40;
 const MOST_FAILURES: usize = 10;
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("MKHUB_SEEDS") else { return DEFAULT_SEEDS };
+fn seeds(default: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("MKHUB_SEEDS") else { return default };
     let (first, end) = text.split_once("..").expect("MKHUB_SEEDS is FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }
@@ -60,7 +62,7 @@ fn the_guarantees_hold_under_random_faults() {
         for first in 0..threads {
             let (failures, tally) = (&failures, &tally);
             scope.spawn(move || {
-                for seed in seeds()
+                for seed in seeds(DEFAULT_SEEDS)
                     .skip(first)
                     .step_by(threads)
                     .take_while(|_| failures.lock().unwrap().len() < MOST_FAILURES)
@@ -84,8 +86,8 @@ fn the_guarantees_hold_under_random_faults() {
         panic!("these seeds failed, and the first is traced above: {failures:#?}");
     }
     let tally = tally.into_inner().unwrap();
-    println!("seeds {:?}: {tally:?}", seeds());
-    if seeds().count() >= DEFAULT_SEEDS.count() {
+    println!("seeds {:?}: {tally:?}", seeds(DEFAULT_SEEDS));
+    if seeds(DEFAULT_SEEDS).count() >= DEFAULT_SEEDS.count() {
         for what in ["start", "result", "eviction", "loss", "kill", "drain", "wait for a worker", "restore"] {
             assert!(tally.contains_key(what), "no seed reached a {what}");
         }

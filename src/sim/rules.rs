@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::objects::JOB;
 use super::server::Stored;
 use crate::api::patch::JsonPath;
-use crate::api::{Resource, Workload};
+use crate::api::{Resource, Workload, keys};
 
 pub fn check(resource: Resource, old: &Stored, new: &Stored) -> Result<(), &'static str> {
     let rules = match resource {
@@ -68,10 +68,16 @@ fn workload(old: &Workload, new: &Workload) -> Vec<(bool, &'static str)> {
     let (before, after) = (&old.status, &new.status);
     let is_kept = before.has_quota() && after.has_quota();
     let cluster_is_allowed = match (&before.cluster_name, &after.cluster_name) {
-        (None, Some(name)) => before.nominated_cluster_names.contains(name),
+        (None, Some(name)) => before.nominated_cluster_names.contains(name) || new.replaces().is_some(),
         (Some(old), Some(new)) => old == new,
         (_, None) => true,
     };
+    let mut pod_sets = old.spec.pod_sets.clone();
+    for (was, is) in
+        pod_sets.iter_mut().zip(&new.spec.pod_sets).filter(|_| new.metadata.is_marked(keys::ELASTIC_JOB))
+    {
+        was.count = was.count.min(is.count);
+    }
     vec![
         (cluster_is_allowed, "clusterName must have been nominated, and cannot change"),
         (
@@ -84,8 +90,7 @@ fn workload(old: &Workload, new: &Workload) -> Vec<(bool, &'static str)> {
         ),
         (!is_kept || before.admission == after.admission, "admission is fixed"),
         (
-            !is_kept
-                || (old.spec.pod_sets == new.spec.pod_sets && old.spec.queue_name == new.spec.queue_name),
+            !is_kept || (pod_sets == new.spec.pod_sets && old.spec.queue_name == new.spec.queue_name),
             "the spec is fixed",
         ),
     ]
