@@ -4,6 +4,7 @@
 //! To add one, write an `async fn(&Case) -> Result<()>` and list it in its module's `TESTS`.
 //! To test a new job kind, add an entry to `kinds/samples.rs`.
 
+mod accounting;
 mod admission_checks;
 mod bench;
 mod beside;
@@ -69,6 +70,7 @@ fn main() -> ExitCode {
         engine::job_limits::TESTS,
         webhooks::TESTS,
         specs::TESTS,
+        accounting::TESTS,
         faults::TESTS,
         mishaps::TESTS,
         limits::TESTS,

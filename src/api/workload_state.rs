@@ -152,6 +152,8 @@ impl AdmissionCheckState {
         if self.state != state {
             self.last_transition_time = now.whole_seconds();
         }
+        // As in Kueue, a check that is reset still shows the delay. It must not apply to the next retry.
+        self.requeue_after_seconds.take_if(|_| state != self.state && state != CheckState::Pending);
         self.state = state;
         self.message = message.into();
     }

@@ -4,7 +4,7 @@
 use super::Hub;
 use super::dispatches::WorkerInterest;
 use super::work_queue::Task;
-use crate::api::{ClusterQueue, Key, Operation, Plan, Request, Resource, Site, Target, Time, Workload, keys};
+use crate::api::{ClusterQueue, Key, Operation, Plan, Request, Resource, Site, Target, Time, Workload};
 use crate::federation::{DispatchOutcome, DispatchState, LeftoverCopies, WorkloadView};
 use crate::jobs::Job;
 use crate::queueing::{LeftoverPods, WorkloadFacts};
@@ -82,7 +82,7 @@ impl Hub {
             remote_progress: outcome.progress.as_ref(),
             successor: self.owners.successor(context.store, key),
             verdict: tracked.queueing.verdict(workload),
-            inadmissible: tracked.queueing.inadmissible(self.workloads.is_admission_blocked(context.config)),
+            inadmissible: tracked.queueing.inadmissible(),
         };
         if is_queueing {
             events.extend(self.provisions.advance(context, workload, key, &mut status, plan));
@@ -103,8 +103,6 @@ impl Hub {
         if let Some(request) = write(workload, &status) {
             if is_queueing {
                 events.extend(queueing::events(&facts, &status));
-                // Each Event is a request, and `MultiKueue` tells of an admission on a worker.
-                events.retain(|event| event.reason != keys::ADMITTED || status.cluster_name.is_none());
             }
             plan.send(request.with_events(events));
         } else if let Some(request) = federation::hold_record(context, workload, owner, needs_record) {

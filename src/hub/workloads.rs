@@ -50,10 +50,6 @@ impl TrackedWorkloads {
         &self.scheduler
     }
 
-    pub fn is_admission_blocked(&self, config: &Config) -> bool {
-        self.reservation_limit(config) == 0
-    }
-
     pub fn set_cluster_queue(&mut self, name: &str, queue: Option<(&ClusterQueue, &ClusterQueueState)>) {
         match queue {
             Some((queue, state)) => self.scheduler.set_cluster_queue(

@@ -145,10 +145,8 @@ impl QueueingState {
         if workload.status.has_quota() { self.preemption.as_ref() } else { self.verdict.as_ref() }
     }
 
-    /// `is_admission_blocked` by other Workloads whose pods are not ready.
-    pub fn inadmissible(&self, is_admission_blocked: bool) -> Option<&InadmissibleReason> {
-        const BLOCKED: &InadmissibleReason = &InadmissibleReason::Pending(PendingReason::OthersStarting);
-        self.inadmissible.as_ref().or((is_admission_blocked && self.verdict.is_none()).then_some(BLOCKED))
+    pub fn inadmissible(&self) -> Option<&InadmissibleReason> {
+        self.inadmissible.as_ref()
     }
 
     /// Whether the scheduler has tried it and told it to wait.

@@ -11,7 +11,9 @@ const ALLOWED_DIRECTORY: &str = "/etc/multikueue/kubeconfigs";
 
 #[derive(Debug, thiserror::Error)]
 pub enum PathError {
-    #[error("the kubeconfig path must be absolute and, after symlinks, under {ALLOWED_DIRECTORY}")]
+    #[error(
+        "the kubeconfig path is not under the allowed prefix: the path must be absolute and, after symlinks, under {ALLOWED_DIRECTORY}"
+    )]
     NotAllowed,
     #[error("the kubeconfig path is not a regular file")]
     NotRegular,

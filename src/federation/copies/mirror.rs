@@ -68,7 +68,8 @@ impl WorkloadView<'_> {
         plan.requests.extend(set.and_then(stopped));
         for job in self.shown() {
             if job.shape().looks_busy(job, &self.workload.status) {
-                stopped(job).into_iter().for_each(|write| writes.overwrites.send(job, "", write, plan));
+                let source = format!("stop {}", self.workload.status.attempt());
+                stopped(job).into_iter().for_each(|write| writes.overwrites.send(job, &source, write, plan));
             } else if job.progress.lacks_suspended_condition && self.is_kept_waiting(plan) {
                 plan.requests.extend(stopped(job));
             }

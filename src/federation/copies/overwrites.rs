@@ -59,3 +59,30 @@ impl Overwrites {
         plan.send(write);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::jobs::KINDS;
+
+    #[test]
+    fn a_status_that_keeps_being_undone_is_then_written_once_for_each_change() {
+        let mut overwrites = Overwrites::default();
+        let mut decide = |source: &str, version: u32| {
+            let meta = json!({"name": "train", "generation": 1, "resourceVersion": version.to_string()});
+            let (job, mut plan) =
+                (Job::decode(KINDS[0], &json!({"metadata": meta})).unwrap(), Plan::default());
+            overwrites.send(&job, source, job.edit_status(|_| json!({"active": 1})).unwrap(), &mut plan);
+            (plan.requests.len(), plan.events.len())
+        };
+        // A write that has failed is repeated for the same version, however often.
+        assert_eq!([1; 9].map(|version| decide("a", version)), [(1, 0); 9]);
+        assert_eq!(
+            [2, 3, 4, 4, 5].map(|version| decide("a", version)),
+            [(1, 0), (1, 0), (0, 1), (0, 0), (0, 0)]
+        );
+        assert_eq!([5, 7, 7].map(|version| decide("b", version)), [(1, 0), (0, 0), (0, 0)]);
+    }
+}

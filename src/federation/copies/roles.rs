@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::remote_copy::{CopyRole, copies_at};
+use super::remote_copy::{CopyRole, RemoteCopy, copies_at};
 use super::siblings::{SiblingWorkloads, runs_on};
 use super::view::WorkloadView;
 use crate::api::{Meta, Placement, PlacementState, Resource, Stamp, Target, Workload, keys};
@@ -44,6 +44,7 @@ impl<'a> WorkloadView<'a> {
             view.copies.extend(shared);
         }
         view.host = view.find_host();
+        view.copies.extend(view.copy_under_earlier_slice(copies));
         let roles: Vec<_> =
             view.copies.iter().map(|copy| view.role(copy.worker, copy.job(), copy.meta())).collect();
         view.copies.iter_mut().zip(roles).for_each(|(copy, role)| copy.role = role);
@@ -85,6 +86,20 @@ impl<'a> WorkloadView<'a> {
         } else {
             CopyRole::Superseded
         }
+    }
+
+    /// The copy of a deleted elastic job that has yet to grow into this slice. The slice that it names has
+    /// no finalizer any more, so only this one shows that the job was deleted.
+    fn copy_under_earlier_slice(&self, listed: &[Target]) -> Option<RemoteCopy<'a>> {
+        let host =
+            self.host.filter(|_| matches!(self.owner, Owner::Gone) && self.workload.replaces().is_some())?;
+        let (resource, key) = self.context.owner_to_read(self.workload)?;
+        let target =
+            Some(Target { resource, key, ..self.workload_target(host) }).filter(|it| !listed.contains(it))?;
+        let is_its = |uid: &str| self.workload.metadata.is_owned_by(uid);
+        copies_at(self.fleet, &[target])
+            .pop()
+            .filter(|it| it.meta().annotation(keys::ORIGIN_UID).is_some_and(is_its))
     }
 
     /// Whether it is a copy of this very job, and the job has Workloads besides this one.

@@ -54,7 +54,7 @@ pub fn dispatch(
         || is_loss_unrecorded
         || step.may_run_where_given_up()
         || view.may_have_earlier_pods(step.status);
-    let has_pods_left = step.is_awaiting_pods || view.is_charged_after_its_end();
+    let has_pods_left = step.is_awaiting_pods || view.is_charged_after_its_end(step.plan);
     if needs_record
         && !has_pods_left
         && view.workload.metadata.is_deleting()

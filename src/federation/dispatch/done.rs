@@ -8,11 +8,11 @@ use super::phase::{Done, RunEnd};
 use super::step::Dispatch;
 use super::visibility::Visibility;
 use crate::api::{
-    FinishReason, Key, OwnerReference, Placement, PlacementState, Request, Resource, Site, Target,
+    FinishReason, Key, OwnerReference, Placement, PlacementState, Plan, Request, Resource, Site, Target,
     WorkerIdentity, Workload, keys,
 };
 use crate::federation::copies::keep::{KeptCopy, may_stay};
-use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy};
+use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy, copies_at};
 use crate::federation::copies::removal::remove;
 use crate::federation::copies::view::WorkloadView;
 use crate::federation::workers::maintenance::is_out_of_service;
@@ -45,14 +45,20 @@ impl WorkloadView<'_> {
     }
 
     /// Whether the job is over or gone, and its worker still charges it for pods.
-    pub(super) fn is_charged_after_its_end(&self) -> bool {
-        let is_charged = |copy: &RemoteCopy| {
-            copy.role == CopyRole::Placed && copy.is_reachable && copy.is_charged_for_pods(&self.copies)
-        };
-        (self.is_over() || matches!(self.owner, Owner::Gone))
-            && self.workload.status.is_charged()
-            && !self.is_host_out_of_service()
-            && self.copies.iter().any(is_charged)
+    pub(super) fn is_charged_after_its_end(&self, plan: &mut Plan) -> bool {
+        let has_ended = self.is_over() || matches!(self.owner, Owner::Gone);
+        if !has_ended || !self.workload.status.is_charged() || self.is_host_out_of_service() {
+            return false;
+        }
+        let is_charged = |copy: &RemoteCopy| copy.is_reachable && copy.is_charged_for_pods(&self.copies);
+        // While a slice waits there, the pods run under the one before, whose changes wake only itself.
+        let earlier = self.host.zip(self.workload.replaces());
+        let earlier = earlier.map(|(host, key)| Target { key, ..self.workload_target(host) });
+        if copies_at(self.fleet, earlier.as_slice()).iter().any(is_charged) {
+            plan.wake_at(self.context.now + Duration::from_secs(1));
+            return true;
+        }
+        self.copies.iter().filter(|copy| copy.role == CopyRole::Placed).any(is_charged)
     }
 
     /// Where the copies would be of a job whose kind is turned off.

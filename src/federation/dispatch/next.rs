@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::phase::{Done, Offering, Phase, Running, Stopping, Waiting};
 use super::step::Dispatch;
-use crate::api::{Placement, keys};
+use crate::api::{CheckState, Placement, keys};
 use crate::federation::copies::remote_copy::CopyRole;
 use crate::federation::copies::siblings::runs_on;
 use crate::federation::copies::view::WorkloadView;
@@ -71,7 +71,7 @@ impl WorkloadView<'_> {
                 Phase::Stopping(placement, Stopping::default())
             }
             Some(placement) if placement.is_found() => Phase::Found(placement),
-            Some(placement) if stored.cluster_name.is_some() && self.is_entitled(stored) => {
+            Some(placement) if self.is_assigned(&placement) && self.is_entitled(stored) => {
                 Phase::Running(placement, Running::default())
             }
             Some(placement) if self.is_slice_without_check() => Phase::Unchecked(placement),
@@ -79,6 +79,14 @@ impl WorkloadView<'_> {
             None if self.is_offering(stored) => Phase::Offering(Offering::default()),
             None => Phase::Waiting(Waiting::default()),
         }
+    }
+
+    /// An eviction erases `clusterName`, but so may a writer that does not know the field.
+    fn is_assigned(&self, placement: &Placement) -> bool {
+        let stored = &self.workload.status;
+        let is_ready = || self.check(stored).is_some_and(|check| check.state == CheckState::Ready);
+        stored.cluster_name.is_some()
+            || (stored.is_admitted() && placement.attempt == stored.attempt() && is_ready())
     }
 
     /// Stock Kueue can give a new slice quota, and the old slice's worker, before it adds the check.

@@ -69,7 +69,7 @@ impl GaugeSources<'_> {
             else {
                 continue;
             };
-            let kept_out = tracked.queueing.inadmissible(false);
+            let kept_out = tracked.queueing.inadmissible();
             // As in Kueue, a Workload that is gated, or whose LocalQueue is stopped, has not joined the queue.
             let is_gated =
                 matches!(kept_out, Some(InadmissibleReason::Pending(PendingReason::AdmissionGated(_))));

@@ -77,12 +77,12 @@ impl JobKind for BatchJob {
         let Some(text) = job.text(&annotation_path(keys::MIN_PARALLELISM)) else { return Ok(()) };
         match text.parse::<i32>() {
             _ if job.at(&annotation_path(keys::ELASTIC_JOB)) == "true" => Err(format!(
-                "annotation {}: an elastic job cannot be admitted in part",
+                "metadata.annotations[{}]: an elastic job cannot be admitted in part",
                 keys::MIN_PARALLELISM
             )),
             Ok(minimum) if (1..=pod_count(job)).contains(&minimum) => Ok(()),
             _ => Err(format!(
-                "annotation {}: must be a number from 1 to {}",
+                "metadata.annotations[{}]: must be a number from 1 to {}",
                 keys::MIN_PARALLELISM,
                 pod_count(job)
             )),

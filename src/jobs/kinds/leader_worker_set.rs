@@ -49,6 +49,10 @@ impl SetKind for LeaderWorkerSet {
         (0..replicas(set).saturating_add(surge).min(MOST_GROUPS)).map(Some).collect()
     }
 
+    fn size_field(&self) -> &'static str {
+        "spec.leaderWorkerTemplate.size"
+    }
+
     fn pod_name(&self, set: &Value, group: i32, place: i32) -> String {
         let name = set.text("/metadata/name").unwrap_or_default();
         if place == 0 { format!("{name}-{group}") } else { format!("{name}-{group}-{place}") }

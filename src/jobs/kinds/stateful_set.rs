@@ -31,6 +31,10 @@ impl SetKind for StatefulSet {
         Vec::from_iter((replicas(set) > 0).then_some(None))
     }
 
+    fn size_field(&self) -> &'static str {
+        "spec.replicas"
+    }
+
     fn pod_name(&self, set: &Value, _group: i32, place: i32) -> String {
         let ordinal = place.saturating_add(set.count("/spec/ordinals/start").unwrap_or(0));
         format!("{}-{ordinal}", set.text("/metadata/name").unwrap_or_default())

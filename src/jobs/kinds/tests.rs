@@ -8,7 +8,7 @@ use super::example::ExampleJob;
 use super::{KINDS, Pod};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, PodSet, Time, keys};
-use crate::jobs::{Injection, Job, JobKind, JobResult};
+use crate::jobs::{Injection, Job, JobKind, JobResult, Leeway, follow_delegate};
 
 fn kind(name: &str) -> &'static dyn JobKind {
     let mut kinds = KINDS.iter().copied().chain([&ExampleJob as &dyn JobKind]);
@@ -224,7 +224,62 @@ fn pods_are_active_and_ready_while_a_job_runs_and_neither_once_it_has_stopped() 
         assert_eq!(pods(&json), (true, true), "{name}: `progress` of the sample's `running` status");
         json["status"] = kind.stopped_status(&json, Time::default());
         assert_eq!(pods(&json), (false, false), "{name}: `progress` of what `stopped_status` writes");
+        let later = Time::default() + std::time::Duration::from_secs(1);
+        assert_eq!(kind.stopped_status(&json, later), json["status"], "{name}: a second `stopped_status`");
     }
+}
+
+#[test]
+fn a_stopped_job_has_no_message_of_its_run() {
+    for Sample { kind: name, spec, mut running, .. } in
+        samples().into_iter().filter(|it| !["Job", "ExampleJob"].contains(&it.kind))
+    {
+        running.push("/conditions", json!({"type": "Restarting", "status": "True", "message": "stale"}));
+        running.put("/message", Some("stale").filter(|_| name.starts_with("Ray")));
+        let stopped = kind(name).stopped_status(&json!({"spec": spec, "status": running}), Time::default());
+        assert!(!stopped.to_string().contains("stale"), "{name}: {stopped}");
+    }
+}
+
+#[test]
+fn a_jobset_waits_only_for_the_stages_that_are_due() {
+    let after = |name, on, status| json!({"name": name, "dependsOn": [{"name": on, "status": status}]});
+    let stages = json!([{"name": "a"}, after("b", "a", "Complete"), after("c", "b", "Ready")]);
+    let with = |entries: &[(&str, &str)]| {
+        let entries = Value::from_iter(entries.iter().map(|(name, count)| json!({"name": name, *count: 1})));
+        let progress = kind("JobSet").progress(
+            &json!({"spec": {"replicatedJobs": stages}, "status": {"replicatedJobsStatus": entries}}),
+        );
+        (!progress.has_all_pods_ready).then_some(progress.leeway)
+    };
+    assert_eq!(with(&[("a", "active")]), Some(Leeway::None));
+    assert_eq!(with(&[("a", "ready")]), None);
+    assert_eq!(with(&[("a", "succeeded")]), Some(Leeway::NewStage));
+    assert_eq!(with(&[("a", "succeeded"), ("b", "ready")]), Some(Leeway::NewStage));
+    assert_eq!(with(&[("a", "succeeded"), ("b", "ready"), ("c", "ready")]), None);
+}
+
+#[test]
+fn a_trainjob_is_charged_what_any_trainer_will_run() {
+    let (train, node) =
+        (kind("TrainJob"), "/spec/replicatedJobs/1/template/spec/template/spec/containers/0/resources");
+    let with_gpus = |count: i32| {
+        let mut runtime = runtime();
+        runtime.put(&format!("/template{node}"), json!({"requests": {"cpu": 1}, "limits": {"gpu": count}}));
+        runtime
+    };
+    let mut json = job(json!({"trainer": {"resourcesPerNode": {"requests": {"cpu": 4}}}}));
+    let merged = json!({"requests": {"cpu": 4}, "limits": {"gpu": 8}});
+    let sources = train.pod_set_sources(&json, &with_gpus(8));
+    assert_eq!(*sources[1].template.at("/spec/containers/0/resources"), merged);
+
+    // The runtime is edited after Trainer has made a JobSet from it.
+    let mut later = train.pod_set_sources(&json, &with_gpus(0));
+    follow_delegate(&mut later, train.pod_set_sources(&json, &with_gpus(8)));
+    assert_eq!(later[1].template, sources[1].template);
+
+    train.fit_copy(&mut json, &Vec::from_iter(sources.iter().map(PodSet::from)));
+    assert_eq!(*json.at("/spec/trainer/resourcesPerNode"), merged);
 }
 
 #[test]

@@ -74,6 +74,8 @@ pub trait SetKind: Sync {
     /// One entry for each Workload that it needs with `surge` extra groups: the group's index, if its
     /// groups are numbered.
     fn groups(&self, set: &Value, surge: i32) -> Vec<Option<i32>>;
+    /// The field that has the size of a group, as messages name it.
+    fn size_field(&self) -> &'static str;
     /// The name of a group's Pod, counted from 0.
     fn pod_name(&self, set: &Value, group: i32, place: i32) -> String;
     /// The set that made this Pod, and the Pod's place in it.
@@ -193,7 +195,10 @@ impl<K: SetKind> JobKind for K {
             Err("the pods' requests, ports and placement cannot change, since quota was granted for them"
                 .into())
         } else if sizes(&before) != sizes(&after) && replicas(old) > 0 && replicas(new) > 0 {
-            Err("a group's size cannot change, since it is admitted as a whole; scale to 0 first".into())
+            let field = self.size_field();
+            Err(format!(
+                "{field}: a group's size cannot change, since it is admitted as a whole; scale to 0 first"
+            ))
         } else {
             Ok(())
         }

@@ -58,7 +58,7 @@ pub fn reconcile(context: Context, group: &Job, plan: &mut Plan) {
     match why_stopped(workload) {
         Some(why) => stop(why, plan),
         None if is_owned && !context.is_dispatched(workload) => {
-            let is_fit = |pod: &&Job| is_prebuilt || !is_waiting(pod) || is_covered(group, pod, workload);
+            let is_fit = |pod: &&Job| is_prebuilt || !pod.is_suspended || is_covered(group, pod, workload);
             start(context, &by_role(members().filter(is_fit)), workload, plan)
         }
         None => {}

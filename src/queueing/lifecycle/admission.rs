@@ -57,12 +57,6 @@ impl<'a> StatusDraft<'a> {
             (None, Some(UnstoredVerdict::Wait(reason))) => reason,
             _ => return None,
         };
-        // `OthersStarting` would otherwise replace every other reason each time that a job starts.
-        if *pending == PendingReason::OthersStarting
-            && self.status.conditions.get(keys::QUOTA_RESERVED).is_some()
-        {
-            return None;
-        }
         let message = pending.to_string();
         self.set(keys::QUOTA_RESERVED, false, pending.reason(), &message);
         if has_bad_devices {

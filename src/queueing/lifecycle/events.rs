@@ -1,7 +1,7 @@
 //! The Events that a change of status deserves.
 
 use super::WorkloadFacts;
-use crate::api::{CheckMessage, CheckState, DeactivationCause, Event, Resource, WorkloadStatus, keys};
+use crate::api::{CheckState, DeactivationCause, Event, PendingReason, Resource, WorkloadStatus, keys};
 use crate::jobs::Job;
 
 pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
@@ -22,14 +22,12 @@ pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
             &format!("Quota reserved in ClusterQueue {queue}, wait time since queued was {waited}s"),
         ));
     }
-    if turned_true(keys::ADMITTED).is_some() {
+    // For an admission on a worker, the hub's Event `MultiKueue` takes the place of this one.
+    if turned_true(keys::ADMITTED).is_some() && new.cluster_name.is_none() {
         let waited = new
             .holding(keys::QUOTA_RESERVED)
             .map_or(0, |held| now.since(held.last_transition_time).as_secs());
-        let mut message =
-            format!("Admitted by ClusterQueue {queue}, wait time since reservation was {waited}s");
-        message
-            .extend(new.cluster_name.iter().map(|worker| format!(". {}", CheckMessage::AdmittedOn(worker))));
+        let message = format!("Admitted by ClusterQueue {queue}, wait time since reservation was {waited}s");
         events.push(normal(keys::ADMITTED, &message));
     }
     if let Some(waiting) =
@@ -39,6 +37,9 @@ pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
         events.push(
             match meta.annotation(keys::GATED_BY).filter(|_| waiting.reason == keys::ADMISSION_GATED) {
                 Some(gates) => normal(&waiting.reason, &format!("Workload admission is gated by: {gates}")),
+                None if matches!(PendingReason::of(new), Some(PendingReason::Preempting(_))) => {
+                    normal("PreemptedWorkload", &waiting.message)
+                }
                 None => warning(&waiting.reason, &waiting.message),
             },
         );

@@ -239,7 +239,6 @@ impl StatusDraft<'_> {
         {
             check.retry_count =
                 (check.state == CheckState::Retry).then(|| check.retry_count.unwrap_or(0).saturating_add(1));
-            check.requeue_after_seconds = None;
             check.pod_set_updates.clear();
             let message = CheckMessage::Reset(check.state).to_string();
             check.set(CheckState::Pending, message, self.facts.context.now);

@@ -8,9 +8,10 @@ impl StatusDraft<'_> {
     /// those are then better charged beyond the queue's quota than not at all.
     pub(super) fn reclaim(&mut self) {
         let (facts, workload) = (self.facts, self.facts.workload);
-        let Some(job) = facts.owner.job().filter(|_| facts.context.config.gates.reclaimable_pods) else {
-            return;
-        };
+        if !facts.context.config.gates.reclaimable_pods {
+            return self.status.reclaimable_pods.clear();
+        }
+        let Some(job) = facts.owner.job() else { return };
         let Some(progress) = facts.progress(job) else {
             if !self.status.has_quota() {
                 self.status.reclaimable_pods.clear();

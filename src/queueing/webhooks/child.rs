@@ -24,3 +24,46 @@ pub fn default_child(owner: &Job, child: &Job, mut json: Value) -> Result<Option
     }
     Ok(Some(json))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::jobs::KINDS;
+
+    fn job(kind: &str, metadata: Value, spec: Value) -> Job {
+        let kind = *KINDS.iter().find(|it| it.resource().kind == kind).unwrap();
+        Job::decode(kind, &json!({"metadata": metadata, "spec": spec})).unwrap()
+    }
+
+    #[test]
+    fn a_part_runs_only_while_an_owner_that_makes_its_kind_does() {
+        for (owner, spec, is_suspended, is_part) in [
+            ("JobSet", json!({}), false, Some(true)),
+            ("JobSet", json!({"suspend": true}), true, Some(true)),
+            ("JobSet", json!({"suspend": true}), false, None),
+            ("JobSet", json!({"managedBy": keys::MULTIKUEUE}), false, None),
+            ("PyTorchJob", json!({}), false, Some(false)),
+            ("StatefulSet", json!({}), false, Some(false)),
+        ] {
+            let child = job("Job", json!({}), json!({"suspend": is_suspended}));
+            let verdict = default_child(&job(owner, json!({}), spec), &child, child.to_value());
+            assert_eq!(verdict.ok().map(|json| json.is_some()), is_part, "{owner}");
+        }
+    }
+
+    #[test]
+    fn only_the_clean_up_of_a_deleted_cluster_loses_its_gate() {
+        let child = job(
+            "Job",
+            json!({}),
+            json!({"template": {"spec": {"schedulingGates": [{"name": keys::ELASTIC_JOB}]}}}),
+        );
+        for (deleted_at, is_gated) in [(None, true), (Some("2026-01-01T00:00:00Z"), false)] {
+            let owner = job("RayCluster", json!({"deletionTimestamp": deleted_at}), json!({}));
+            let stored = default_child(&owner, &child, child.to_value()).unwrap().unwrap();
+            assert_eq!(template::has_gate(&stored["spec"]["template"], keys::ELASTIC_JOB), is_gated);
+        }
+    }
+}

@@ -43,7 +43,7 @@ fn drop_marks_of_earlier_job(job: &Job, json: &mut Value) {
 pub fn validate_new_job(config: &Config, job: &Job, json: &Value) -> Result<(), String> {
     validate_metadata(job)?;
     if job.metadata.is_marked(keys::ELASTIC_JOB) {
-        let refusal = |why: &str| format!("annotation {}: {why}", keys::ELASTIC_JOB);
+        let refusal = |why: &str| format!("metadata.annotations[{}]: {why}", keys::ELASTIC_JOB);
         require(config.gates.elastic_jobs, || refusal("the gate ElasticJobsViaWorkloadSlices is off"))?;
         require(job.kind.can_be_elastic(), || {
             let elastic = KINDS.iter().filter(|kind| kind.can_be_elastic());
@@ -94,7 +94,7 @@ pub fn validate_job_update(old: &Job, new: &Job, has_default_queue: bool) -> Res
     }
     let is_unchanged = |key| before.identifier(key) == after.identifier(key);
     require(is_unchanged(keys::ELASTIC_JOB), || {
-        format!("annotation {}: field is immutable", keys::ELASTIC_JOB)
+        format!("metadata.annotations[{}]: field is immutable", keys::ELASTIC_JOB)
     })?;
     for key in [keys::GROUP_NAME, keys::MANAGED].into_iter().filter(|_| new.shape().is_pod()) {
         require(before.identifier(key).is_none() || is_unchanged(key), || {
@@ -103,24 +103,32 @@ pub fn validate_job_update(old: &Job, new: &Job, has_default_queue: bool) -> Res
     }
     require(
         !new.shape().marks_pod_templates() || old.queue_name().is_none() || new.queue_name().is_some(),
-        || format!("label {}: cannot be removed, since the pods would still wait", keys::QUEUE_NAME),
+        || {
+            format!(
+                "metadata.labels[{}]: cannot be removed, since the pods would still wait",
+                keys::QUEUE_NAME
+            )
+        },
     )?;
     let is_running = !new.is_suspended;
     for label in [keys::QUEUE_NAME, keys::MAX_EXEC_TIME] {
         require(!is_running || before.label(label) == after.label(label), || {
-            format!("label {label}: field is immutable while the job runs")
+            format!("metadata.labels[{label}]: field is immutable while the job runs")
         })?;
     }
     require(!is_running || new.is_elastic() || old.prebuilt_workload() == new.prebuilt_workload(), || {
         format!("{}: field is immutable while the job runs", keys::PREBUILT_WORKLOAD)
     })?;
     require(!has_default_queue || old.queue_name().is_none() || new.queue_name().is_some(), || {
-        format!("label {}: must not be removed in a namespace with a default LocalQueue", keys::QUEUE_NAME)
+        format!(
+            "metadata.labels[{}]: must not be removed in a namespace with a default LocalQueue",
+            keys::QUEUE_NAME
+        )
     })?;
     match (before.label(keys::PRIORITY_CLASS), after.label(keys::PRIORITY_CLASS)) {
-        (Some(_), None) => Err(format!("label {}: cannot be removed", keys::PRIORITY_CLASS)),
+        (Some(_), None) => Err(format!("metadata.labels[{}]: cannot be removed", keys::PRIORITY_CLASS)),
         (None, Some(_)) if is_running => {
-            Err(format!("label {}: cannot be added while the job runs", keys::PRIORITY_CLASS))
+            Err(format!("metadata.labels[{}]: cannot be added while the job runs", keys::PRIORITY_CLASS))
         }
         _ => Ok(()),
     }
@@ -134,7 +142,12 @@ fn validate_metadata(job: &Job) -> Result<(), String> {
     }
     require(
         job.metadata.label(keys::MAX_EXEC_TIME).is_none() || job.max_execution_seconds().is_some(),
-        || format!("label {}: must be a whole number of seconds greater than 0", keys::MAX_EXEC_TIME),
+        || {
+            format!(
+                "metadata.labels[{}]: must be a whole number of seconds greater than 0",
+                keys::MAX_EXEC_TIME
+            )
+        },
     )?;
     job.metadata.cluster_selector()?;
     job.metadata.failover()?;
@@ -145,7 +158,7 @@ fn validate_metadata(job: &Job) -> Result<(), String> {
     })?;
     let Some(group) = group else { return Ok(()) };
     require(job.group_size().is_some(), || {
-        format!("annotation {}: must be a whole number greater than 0", keys::GROUP_SIZE)
+        format!("metadata.annotations[{}]: must be a whole number greater than 0", keys::GROUP_SIZE)
     })?;
     require(names::is_dns_subdomain(&group.name), || {
         format!("{}: must be a lowercase DNS name", keys::GROUP_NAME)

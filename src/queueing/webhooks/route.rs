@@ -29,7 +29,7 @@ pub fn validate_move(old: &Job, new: &Job, is_federated: bool) -> Result<(), Str
     let needs_managed_by = is_federated && !new.shape().is_gated();
     require(!needs_managed_by || new.is_federated || old.queue_name() == new.queue_name(), || {
         format!(
-            "label {}: this queue sends jobs to workers, but the job is not managed by {}; create it anew",
+            "metadata.labels[{}]: this queue sends jobs to workers, but the job is not managed by {}; create it anew",
             keys::QUEUE_NAME,
             keys::MULTIKUEUE
         )

@@ -45,7 +45,8 @@ fn validate_update(old: &Workload, new: &Workload) -> Result<(), String> {
             before.admission.clone().map(without_topology) == after.admission.clone().map(without_topology),
             || "status.admission: field is immutable".into(),
         )?;
-        for held in &before.reclaimable_pods {
+        // An elastic job that is scaled down has fewer pods to leave idle.
+        for held in before.reclaimable_pods.iter().filter(|_| !new.metadata.is_marked(keys::ELASTIC_JOB)) {
             require(
                 after.reclaimable_pods.iter().any(|idle| idle.name == held.name && idle.count >= held.count),
                 || {

@@ -41,8 +41,7 @@ pub async fn as_part(shared: &Shared, request: &Value, child: &Job) -> Result<Op
             stored.map_err(|error| format!("cannot look up its owner: {error}"))?.unwrap_or_default();
         let Some(parent) = Meta::deserialize(stored.at("/metadata")).ok().filter(|it| it.uid == owner.uid)
         else {
-            // The owner is gone, so the garbage collector will delete this job too.
-            return Ok(kind.map(|_| json()));
+            return Ok(None);
         };
         let is_queued =
             parent.label(keys::QUEUE_NAME).is_some() || shared.config.manage_jobs_without_queue_name;

@@ -28,7 +28,7 @@ impl Origin {
             }
             (None, Some(_)) if !config.gates.cluster_profile => Err(fault(
                 "MultiKueueClusterProfileFeatureDisabled",
-                "the feature gate MultiKueueClusterProfile is off",
+                "the MultiKueueClusterProfile feature gate is disabled",
             )),
             (None, Some(profile)) => {
                 from_profile(&profile.name, store, config).map_err(|why| fault("BadClusterProfile", why))
@@ -68,7 +68,9 @@ fn from_kubeconfig(source: &KubeConfig, store: &Store, config: &Config) -> Resul
 }
 
 fn from_secret(store: &Store, key: &Key) -> Result<Vec<u8>, String> {
-    let secret = store.get::<Secret>(key).ok_or_else(|| format!("Secret {key} not found"))?;
+    let secret = store
+        .get::<Secret>(key)
+        .ok_or_else(|| format!("Secret {:?} not found in namespace {}", key.name, key.namespace))?;
     let encoded = secret
         .data
         .kubeconfig
@@ -83,8 +85,12 @@ fn from_profile(name: &str, store: &Store, config: &Config) -> Result<Origin, St
         return Err(format!("cannot read ClusterProfiles: {why}"));
     }
     let key = Key::new(&config.namespace, name);
-    let profile =
-        store.get::<ClusterProfile>(&key).ok_or_else(|| format!("ClusterProfile {key} not found"))?;
+    let profile = store
+        .get::<ClusterProfile>(&key)
+        .ok_or_else(|| format!("ClusterProfile.multicluster.x-k8s.io {name:?} not found"))?;
+    if config.multi_kueue.access_providers.is_empty() {
+        return Err("no access provider configured in multiKueue.clusterProfile".into());
+    }
     let offered = |provider: &AccessProvider| {
         let cluster = profile.cluster_for(&provider.name)?.clone();
         Some(Origin::Profile { provider: provider.clone(), cluster })

@@ -1,0 +1,132 @@
+//! What runs is what is charged, where that rests on the webhooks and on Kubernetes' own controllers.
+
+use crate::harness::prelude::*;
+
+tests![
+    quota_is_held_until_the_pods_are_gone,
+    an_edit_is_charged_before_it_takes_effect,
+    a_pod_is_resized_only_within_its_charge,
+    a_job_that_names_another_as_its_owner_is_queued_all_the_same,
+    a_moved_job_is_charged_and_admitted_afresh,
+    a_waiting_job_is_shown_as_suspended_and_can_be_exported,
+];
+
+const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
+
+async fn await_charge(t: &Case<'_>, cluster: &Cluster, cpus: &str) -> Result<()> {
+    eventually(&format!("{} charges {cpus} CPUs", cluster.name), async || {
+        let queue = cluster.api.get("ClusterQueue", "", &t.own(QUEUE)).await?;
+        let total = text(&queue, "/status/flavorsReservation/0/resources/0/total");
+        ensure!(total == cpus, "it charges {total}");
+        Ok(())
+    })
+    .await
+}
+
+fn sized(pods: u32) -> Value {
+    json!({"spec": {"parallelism": pods, "completions": 4}})
+}
+
+async fn quota_is_held_until_the_pods_are_gone(t: &Case<'_>) -> Result<()> {
+    t.queues(Queue::federated(1), 1, 0).await?;
+    let slow = json!({"spec": {"template": {"spec": {"terminationGracePeriodSeconds": 3600}}}});
+    t.submit_with("slow", 1, slow).await?;
+    let pod = t.await_pods("slow", t.a, 1).await?.remove(0);
+    let name = text(&t.workload("slow").await?, "/metadata/name").to_owned();
+    t.submit("next", 1).await?;
+    t.manager.api.delete("Job", &t.namespace, "slow").await?;
+    for cluster in [t.a, t.manager] {
+        cluster.api.await_true("Workload", &t.namespace, &name, "mkhub.dev/PodsLeft").await?;
+        await_charge(t, cluster, "1").await?;
+    }
+    t.let_hubs_act().await?;
+    assert!(!is_true(&t.workload("next").await?, "QuotaReserved"));
+    t.sandbox.nodes.finish(t.a, &pod, "Failed").await?;
+    t.complete("next", t.a).await
+}
+
+async fn an_edit_is_charged_before_it_takes_effect(t: &Case<'_>) -> Result<()> {
+    let edit =
+        async |name, patch: Value| t.manager.api.patch("Job", &t.job(t.manager, name).await?, &patch).await;
+    t.queue(t.manager, Queue::of(3)).await?;
+    t.submit_with("train", 1, sized(2)).await?;
+    t.await_pods("train", t.manager, 2).await?;
+    assert_eq!(edit("train", sized(4)).await?["spec"]["suspend"], true);
+    t.await_workload("train", "waits", |it| count(it, "/spec/podSets/0/count") == 4).await?;
+    assert_eq!(edit("train", json!({"spec": {"suspend": false}})).await?["spec"]["suspend"], true);
+    assert_eq!(t.pod_starts("train"), 2);
+
+    let partial = json!({"metadata": {"annotations": {MIN_PARALLELISM: "2"}}});
+    t.submit_with("part", 1, merged(sized(4), &partial)).await?;
+    t.await_pods("part", t.manager, 3).await?;
+    let applied = edit("part", sized(4)).await?;
+    assert_eq!((count(&applied, "/spec/parallelism"), &applied["spec"]["suspend"]), (3, &json!(false)));
+    let refusal = edit("part", sized(2)).await.err().context("another size was accepted")?.to_string();
+    assert!(refusal.contains("spec.parallelism"), "{refusal}");
+    Ok(())
+}
+
+async fn a_pod_is_resized_only_within_its_charge(t: &Case<'_>) -> Result<()> {
+    t.queue(t.manager, Queue::of(8)).await?;
+    t.submit("train", 2).await?;
+    let pod = t.await_pods("train", t.manager, 1).await?.remove(0);
+    let path = format!("/api/v1/namespaces/{}/pods/{}/resize", t.namespace, text(&pod, "/metadata/name"));
+    let resize = async |cpus: &str| {
+        let patch =
+            json!({"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": cpus}}}]}});
+        let strategic = "application/strategic-merge-patch+json";
+        t.manager.api.call(http::Method::PATCH, path.clone(), strategic, Some(&patch)).await
+    };
+    resize("1").await?;
+    resize("2").await?;
+    let refusal = resize("3").await.err().context("the pod has outgrown its charge")?.to_string();
+    assert!(refusal.contains("more cpu than its Workload is charged"), "{refusal}");
+    Ok(())
+}
+
+async fn a_job_that_names_another_as_its_owner_is_queued_all_the_same(t: &Case<'_>) -> Result<()> {
+    t.queue(t.manager, Queue::of(2)).await?;
+    let parent = t.submit("parent", 1).await?;
+    t.await_pods("parent", t.manager, 1).await?;
+    let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "parent", "controller": true,
+        "uid": parent["metadata"]["uid"]});
+    let child = t.submit_with("child", 1, json!({"metadata": {"ownerReferences": [owner]}})).await?;
+    assert_eq!(child["spec"]["suspend"], true);
+    t.await_pods("child", t.manager, 1).await?;
+    await_charge(t, t.manager, "2").await
+}
+
+async fn a_moved_job_is_charged_and_admitted_afresh(t: &Case<'_>) -> Result<()> {
+    t.queues(Queue::federated(3), 9, 0).await?;
+    let partial = json!({"metadata": {"annotations": {MIN_PARALLELISM: "3"}}});
+    t.submit_with("train", 1, merged(sized(4), &partial)).await?;
+    t.await_pods("train", t.a, 3).await?;
+    assert_eq!(count(&t.job(t.a, "train").await?, "/spec/parallelism"), 3);
+    t.end_pods("train", t.a, 3, "Succeeded").await?;
+    await_charge(t, t.manager, "1").await?;
+
+    t.queue(t.b, Queue::of(9)).await?;
+    t.apply_queue(t.a, Queue::of(9).spec(json!({"stopPolicy": "HoldAndDrain"}))).await?;
+    t.await_pods("train", t.b, 3).await?;
+    await_charge(t, t.manager, "3").await?;
+    assert_eq!(count(&t.job(t.b, "train").await?, "/spec/parallelism"), 3);
+    Ok(())
+}
+
+async fn a_waiting_job_is_shown_as_suspended_and_can_be_exported(t: &Case<'_>) -> Result<()> {
+    t.queues(Queue::federated(0), 1, 0).await?;
+    t.submit("train", 1).await?;
+    t.await_job("train", "is shown as suspended", |job| is_true(job, "Suspended")).await?;
+    t.queue(t.manager, Queue::federated(1)).await?;
+    t.await_running("train", t.a).await?;
+    assert!(!is_true(&t.job(t.manager, "train").await?, "Suspended"));
+
+    // The copy has all the marks of an admission, and they name the worker's queue.
+    let mut template = t.job(t.a, "train").await?["spec"]["template"].clone();
+    let labels = template["metadata"]["labels"].as_object_mut().context("it has no labels")?;
+    labels.retain(|name, _| name.starts_with("kueue.x-k8s.io/"));
+    labels.insert("kueue.x-k8s.io/cluster-queue-name".into(), "earlier".into());
+    t.complete("train", t.a).await?;
+    t.submit_with("again", 1, json!({"spec": {"template": template}})).await?;
+    t.complete("again", t.a).await
+}
