@@ -58,7 +58,8 @@ fn as_job(document: &Value) -> Option<Value> {
 async fn run(t: &Space<'_>, jobs: Vec<Value>, refusal: Option<&str>) -> Result<()> {
     // A job that requests no CPU would fit on `b` too.
     t.drain(t.b).await?;
-    for job in jobs {
+    for mut job in jobs {
+        shorten_grace_periods(&mut job);
         t.jobs(t.manager).create(job).await?;
     }
     if let Some(words) = refusal {
@@ -66,6 +67,18 @@ async fn run(t: &Space<'_>, jobs: Vec<Value>, refusal: Option<&str>) -> Result<(
     }
     t.await_running(t.a).await?;
     t.end(t.a).await
+}
+
+/// The default would have each example wait half a minute for its pods to go.
+fn shorten_grace_periods(value: &mut Value) {
+    match value {
+        Value::Object(pod) if pod.contains_key("containers") => {
+            pod.insert("terminationGracePeriodSeconds".to_owned(), json!(1));
+        }
+        Value::Object(fields) => fields.values_mut().for_each(shorten_grace_periods),
+        Value::Array(entries) => entries.iter_mut().for_each(shorten_grace_periods),
+        _ => {}
+    }
 }
 
 fn yaml_files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {

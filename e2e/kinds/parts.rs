@@ -7,7 +7,7 @@ pub fn pod_template(container: &str) -> Value {
     let container = json!({"name": container, "image": "busybox", "resources": {"requests": {"cpu": "1"}}});
     json!({
         "metadata": {"labels": {"app": "sample"}},
-        "spec": {"restartPolicy": "Never", "containers": [container]},
+        "spec": {"restartPolicy": "Never", "terminationGracePeriodSeconds": 1, "containers": [container]},
     })
 }
 

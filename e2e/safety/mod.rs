@@ -57,14 +57,13 @@ async fn await_none(t: &Case<'_>, cluster: &Cluster, kind: &str) -> Result<()> {
     eventually(&format!("no {kind} is left"), async || cluster.ensure_none(kind, &t.namespace).await).await
 }
 
-/// A pod that has a node is deleted only when its kubelet says so, which here is [`end_grace_period`].
+/// Once deleted, such a pod runs on until [`end_grace_period`].
 fn slow_to_end() -> Value {
-    json!({"nodeName": "node", "terminationGracePeriodSeconds": 3600})
+    json!({"terminationGracePeriodSeconds": 3600})
 }
 
 async fn end_grace_period(t: &Case<'_>, cluster: &Cluster, pod: &Value) -> Result<()> {
-    t.sandbox.nodes.finish(cluster, pod, "Failed").await?;
-    cluster.api.remove_pod(&t.namespace, text(pod, "/metadata/name")).await
+    t.sandbox.nodes.finish(cluster, pod, "Failed").await
 }
 
 async fn await_deleting(t: &Case<'_>, cluster: &Cluster, kind: &str, object: &Value) -> Result<()> {

@@ -106,11 +106,9 @@ async fn a_job_requeued_during_an_outage_gets_its_secret_on_the_next_worker(t: &
 async fn an_evicted_pod_ends_before_it_starts_elsewhere(t: &Case<'_>) -> Result<()> {
     enable_pods(t).await?;
     t.queues(Queue::federated(4), 4, 0).await?;
-    let solo = merged(pod(t, "solo", json!({})), &json!({"spec": {"terminationGracePeriodSeconds": 3600}}));
+    let solo = merged(pod(t, "solo", json!({})), &json!({"spec": slow_to_end()}));
     t.manager.api.create(&solo).await?;
     let copy = crate::pods::await_running(t, t.a, 1, objects::JOB_IMAGE).await?.remove(0);
-    let binding = json!({"target": {"kind": "Node", "name": "node"}});
-    t.a.api.create(&objects::object("Binding", &t.namespace, "solo", binding)).await?;
     t.queue(t.b, Queue::of(4)).await?;
     while_marked(t, "mkhub.dev/drain", "upgrade", async {
         await_deleting(t, t.a, "Pod", &copy).await?;
@@ -118,7 +116,8 @@ async fn an_evicted_pod_ends_before_it_starts_elsewhere(t: &Case<'_>) -> Result<
         t.let_hubs_act().await?;
         ensure!(t.b.api.get("Pod", &t.namespace, "solo").await.is_err(), "it has started again");
         end_grace_period(t, t.a, &copy).await?;
-        crate::pods::await_running(t, t.b, 1, objects::JOB_IMAGE).await.map(drop)
+        let again = crate::pods::await_running(t, t.b, 1, objects::JOB_IMAGE).await?;
+        t.sandbox.nodes.finish(t.b, &again[0], "Succeeded").await
     })
     .await
 }

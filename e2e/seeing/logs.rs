@@ -108,18 +108,14 @@ async fn a_pod_group_is_one_job(t: &Case<'_>) -> Result<()> {
             "annotations": {"kueue.x-k8s.io/pod-group-total-count": "2"},
         },
         "spec": {"restartPolicy": "Never", "terminationGracePeriodSeconds": 0,
+            "nodeSelector": {"kubernetes.io/hostname": t.namespace},
             "containers": [{"name": "main", "image": objects::JOB_IMAGE, "resources": {"requests": {"cpu": "1"}}}]},
     });
     let [first, second] = names.map(|name| objects::object("Pod", &t.namespace, name, member.clone()));
     t.manager.api.create(&first).await?;
     shell.shows("pod-group-incomplete", &["explain ring"]).await?;
     t.manager.api.create(&second).await?;
-    for name in names {
-        // A gated pod cannot name a node, and there is no scheduler.
-        let binding =
-            objects::object("Binding", &t.namespace, name, json!({"target": {"name": t.namespace}}));
-        eventually("the copy is bound", async || t.b.api.create(&binding).await).await?;
-    }
+    crate::pods::await_running(t, t.b, 2, objects::JOB_IMAGE).await?;
     shell.shows("pod-group", &["jobs -o wide", "logs ring --worker-context worker2"]).await?;
     for name in names {
         t.sandbox.nodes.finish(t.b, &t.b.api.get("Pod", &t.namespace, name).await?, "Succeeded").await?;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use futures::StreamExt;
 use http::{Method, Request};
 use kube::core::WatchEvent;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::objects::{api_version, condition, is_true, items, text};
@@ -15,6 +15,7 @@ use super::wait::eventually;
 const DEADLINE: Duration = Duration::from_secs(60);
 const JSON: &str = "application/json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
+const STRATEGIC_PATCH: &str = "application/strategic-merge-patch+json";
 
 pub enum Change {
     Stored(Value),
@@ -102,10 +103,15 @@ impl Api {
         self.call(Method::DELETE, path, JSON, None).await.map(drop)
     }
 
+    /// As a kubelet does, which leaves alone the conditions that others have set.
+    pub(super) async fn patch_pod_status(&self, pod: &Value, patch: &Value) -> Result<()> {
+        self.call(Method::PATCH, pod_path(pod) + "/status", STRATEGIC_PATCH, Some(patch)).await.map(drop)
+    }
+
     /// As a kubelet does once a deleted pod's containers have ended.
-    pub async fn remove_pod(&self, namespace: &str, name: &str) -> Result<()> {
-        let path = format!("{}/{name}?gracePeriodSeconds=0", collection("Pod", namespace));
-        self.call(Method::DELETE, path, JSON, None).await.map(drop)
+    pub(super) async fn remove_pod(&self, pod: &Value) -> Result<()> {
+        let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}});
+        self.call(Method::DELETE, pod_path(pod), JSON, Some(&options)).await.map(drop)
     }
 
     pub async fn delete_all(&self, kind: &str, namespace: &str) -> Result<()> {
@@ -177,6 +183,10 @@ impl Api {
             reply => Ok(reply?),
         }
     }
+}
+
+fn pod_path(pod: &Value) -> String {
+    format!("{}/{}", collection("Pod", text(pod, "/metadata/namespace")), text(pod, "/metadata/name"))
 }
 
 fn collection_of(object: &Value) -> String {

@@ -1,4 +1,5 @@
-//! Stands in for schedulers and kubelets: pods change phase, and no container runs.
+//! Stands in for schedulers and kubelets: pods are bound, change phase and take their grace period to end,
+//! and no container runs.
 //! On kind they are real, and this only notes their starts and tells them when to exit.
 
 use std::collections::HashMap;
@@ -6,16 +7,21 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::api::{Api, Change};
 use super::cluster::Cluster;
 use super::kind::Node;
-use super::objects::{items, now, owner, text};
+use super::objects::{count, items, now, object, owner, text};
 
 /// On a pod: the seconds after which it succeeds, whatever [`Nodes::finish_pods_after`] says.
 pub const RUN_SECONDS_ANNOTATION: &str = "mkhub.dev/simulated-seconds";
+/// A pod that selects a node by this label is bound to the node of that name.
+const HOST_LABEL: &str = "kubernetes.io/hostname";
+const DEFAULT_NODE: &str = "simulated";
 
 #[derive(Clone, Debug)]
 pub struct PodStart {
@@ -96,20 +102,29 @@ impl Ledger {
 }
 
 async fn run_pods(cluster: String, api: Api, node: Option<Node>, ledger: Arc<Mutex<Ledger>>) {
-    let mut pods = JoinSet::new();
+    // By the pod's UID. A pod's next task cancels its last one.
+    let mut tasks = HashMap::new();
     api.follow("Pod", |change| {
-        while pods.try_join_next().is_some() {}
-        let Change::Stored(pod) = change else { return };
-        let is_pending = text(&pod, "/status/phase") == "Pending";
+        let pod = match change {
+            Change::Stored(pod) => pod,
+            Change::Deleted(pod) => return drop(tasks.remove(text(&pod, "/metadata/uid"))),
+        };
+        let (uid, is_pending) =
+            (text(&pod, "/metadata/uid").to_owned(), text(&pod, "/status/phase") == "Pending");
         let can_start = match node {
             Some(_) => !is_pending,
             None => is_pending && items(&pod, "/spec/schedulingGates").is_empty(),
         };
         let mut ledger = lock(&ledger);
-        if can_start && ledger.record(&cluster, &pod) {
+        let task = if node.is_none() && pod["metadata"]["deletionTimestamp"].is_string() {
+            tokio::spawn(stop_pod(api.clone(), pod))
+        } else if can_start && ledger.record(&cluster, &pod) {
             let run_time = requested_run_time(&pod).or(ledger.run_time);
-            pods.spawn(run_pod(api.clone(), node.clone(), pod, run_time));
-        }
+            tokio::spawn(run_pod(api.clone(), node.clone(), pod, run_time))
+        } else {
+            return;
+        };
+        tasks.insert(uid, AbortOnDropHandle::new(task));
     })
     .await;
 }
@@ -117,6 +132,7 @@ async fn run_pods(cluster: String, api: Api, node: Option<Node>, ledger: Arc<Mut
 /// Fails when the pod is deleted meanwhile, which leaves nothing to do.
 async fn run_pod(api: Api, node: Option<Node>, pod: Value, run_time: Option<Duration>) -> Result<()> {
     if node.is_none() {
+        bind(&api, &pod).await?;
         set_phase(&api, &pod, "Running").await?;
     }
     let Some(run_time) = run_time else { return Ok(()) };
@@ -127,6 +143,32 @@ async fn run_pod(api: Api, node: Option<Node>, pod: Value, run_time: Option<Dura
     }
 }
 
+/// The API server gives a grace period only to a pod that has a node. The Node itself need not exist.
+async fn bind(api: &Api, pod: &Value) -> Result<()> {
+    if !text(pod, "/spec/nodeName").is_empty() {
+        return Ok(());
+    }
+    let node = pod["spec"]["nodeSelector"][HOST_LABEL].as_str().unwrap_or(DEFAULT_NODE);
+    let binding = json!({"metadata": {"uid": pod["metadata"]["uid"]}, "target": {"name": node}});
+    let (namespace, name) = (text(pod, "/metadata/namespace"), text(pod, "/metadata/name"));
+    api.create(&object("Binding", namespace, name, binding)).await.map(drop)
+}
+
+/// Takes a deleted pod one step on. It ignores SIGTERM, fails when its grace period is over, and then goes.
+async fn stop_pod(api: Api, pod: Value) -> Result<()> {
+    // It never had a node, or only a finalizer keeps it.
+    if count(&pod, "/metadata/deletionGracePeriodSeconds") == 0 {
+        return Ok(());
+    }
+    if matches!(text(&pod, "/status/phase"), "Succeeded" | "Failed") {
+        // Beyond the reach of a cancellation: the API server takes two writes, and would stop after the first.
+        return tokio::spawn(async move { api.remove_pod(&pod).await }).await?;
+    }
+    let end: Timestamp = text(&pod, "/metadata/deletionTimestamp").parse()?;
+    tokio::time::sleep(Timestamp::now().duration_until(end).try_into().unwrap_or_default()).await;
+    set_phase(&api, &pod, "Failed").await
+}
+
 fn requested_run_time(pod: &Value) -> Option<Duration> {
     let seconds = pod["metadata"]["annotations"][RUN_SECONDS_ANNOTATION].as_str()?;
     Duration::try_from_secs_f64(seconds.parse().ok()?).ok()
@@ -135,7 +177,9 @@ fn requested_run_time(pod: &Value) -> Option<Duration> {
 async fn set_phase(api: &Api, pod: &Value, phase: &str) -> Result<()> {
     let ready = if phase == "Running" { "True" } else { "False" };
     let conditions = json!([{"type": "Ready", "status": ready, "lastTransitionTime": now()}]);
-    api.patch("Pod", pod, &json!({"status": {"phase": phase, "conditions": conditions}})).await.map(drop)
+    // The UID spares a later pod of the same name, as a StatefulSet makes.
+    let patch = json!({"metadata": {"uid": pod["metadata"]["uid"]}, "status": {"phase": phase, "conditions": conditions}});
+    api.patch_pod_status(pod, &patch).await
 }
 
 fn lock(ledger: &Mutex<Ledger>) -> MutexGuard<'_, Ledger> {

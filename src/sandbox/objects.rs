@@ -74,13 +74,13 @@ pub fn local_queue(namespace: &str, name: &str, cluster_queue: &str) -> Value {
     object("LocalQueue", namespace, name, json!({"spec": {"clusterQueue": cluster_queue}}))
 }
 
-/// A Job of one pod that requests `cpus`.
+/// A Job of one pod that requests `cpus`, and is soon gone when it is deleted.
 pub fn job(namespace: &str, name: &str, queue: &str, cpus: u32) -> Value {
     let container =
         json!({"name": "main", "image": JOB_IMAGE, "resources": {"requests": {"cpu": cpus.to_string()}}});
     let fields = json!({
         "metadata": {"labels": {QUEUE_LABEL: queue}},
-        "spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}},
+        "spec": {"template": {"spec": {"restartPolicy": "Never", "terminationGracePeriodSeconds": 1, "containers": [container]}}},
     });
     object("Job", namespace, name, fields)
 }
