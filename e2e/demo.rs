@@ -32,6 +32,7 @@ spec:
   template:
     spec:
       restartPolicy: Never
+      serviceAccountName: trainer
       containers: [{name: main, image: busybox, resources: {limits: {nvidia.com/gpu: 4, memory: 64Gi}}}]
 "#;
 

@@ -19,7 +19,7 @@ pub struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub async fn new(sandbox: &'a Sandbox, namespace: String) -> Result<Self> {
-        sandbox.manager.api.apply(&objects::namespace(&namespace)).await?;
+        sandbox.manager.open_namespace(&namespace).await?;
         Ok(Self {
             sandbox,
             namespace,

@@ -65,8 +65,8 @@ impl Case<'_> {
     pub async fn apply_queue(&self, cluster: &Cluster, queue: Queue) -> Result<()> {
         let (name, checks) = (self.own(&queue.name), Vec::from_iter(queue.checks.iter().map(String::as_str)));
         let cluster_queue = objects::cluster_queue(&name, &[("cpu", queue.cpus.to_string())], &checks);
+        cluster.open_namespace(&self.namespace).await?;
         let own = [
-            objects::namespace(&self.namespace),
             merged(cluster_queue, &json!({"spec": queue.spec})),
             objects::local_queue(&self.namespace, &queue.name, &name),
         ];

@@ -23,7 +23,7 @@ use super::ports::free_port;
 use super::process::{Process, isolated};
 use super::programs::Programs;
 use super::relay::Relay;
-use super::wait::{START_UP_PATIENCE, within};
+use super::wait::{START_UP_PATIENCE, eventually, within};
 use super::workspace::Workspace;
 
 pub struct Cluster {
@@ -96,8 +96,6 @@ impl Cluster {
             "--service-cluster-ip-range=127.200.0.0/24",
             "--service-account-issuer=https://sandbox.invalid",
             "--authorization-mode=RBAC",
-            // No controller makes service accounts here, and simulated pods need none.
-            "--disable-admission-plugins=ServiceAccount",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
         ]);
         command.args(extras.api_server_flags);
@@ -192,6 +190,13 @@ impl Cluster {
         plane.api_server.while_alive(setup).await
     }
 
+    /// Makes sure that the namespace exists and takes pods, which are refused until it has its ServiceAccount.
+    pub async fn open_namespace(&self, name: &str) -> Result<()> {
+        self.api.apply(&objects::namespace(name)).await?;
+        let what = format!("the namespace {name} has its ServiceAccount on {}", self.name);
+        eventually(&what, async || self.api.get("ServiceAccount", name, "default").await).await.map(drop)
+    }
+
     /// What a manager's hub is given for this cluster: few permissions, and the way through `link`.
     pub fn hub_kubeconfig(&self) -> Result<String> {
         let plane = self.plane()?;
@@ -247,7 +252,7 @@ impl ControlPlane {
     fn start_controller_manager(&self, cluster: &str) -> Result<()> {
         let mut command = isolated(&self.controller_manager_program);
         command.arg("--kubeconfig").arg(&self.admin_kubeconfig).args([
-            "--controllers=job,cronjob,deployment,replicaset,statefulset,garbagecollector,ttl-after-finished,namespace",
+            "--controllers=job,cronjob,deployment,replicaset,statefulset,garbagecollector,ttl-after-finished,namespace,serviceaccount",
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=200",

@@ -30,6 +30,7 @@ async fn prepare(cluster: &Cluster, cluster_queue: &Value, jobs: &[Value]) -> Re
     for (namespace, queue) in &queues {
         wanted.extend([objects::namespace(namespace), objects::local_queue(namespace, queue, CLUSTER_QUEUE)]);
     }
+    wanted.extend(service_accounts(jobs));
     for object in &wanted {
         let failure =
             || format!("cannot create {} {:?}", text(object, "/kind"), text(object, "/metadata/name"));
@@ -55,6 +56,17 @@ fn class_stand_ins(jobs: &[Value]) -> impl Iterator<Item = Value> {
         "PriorityClass" if name.starts_with("system-") => None,
         "RuntimeClass" => Some(object(kind, "", name, json!({"handler": "simulated"}))),
         _ => Some(object(kind, "", name, json!({"value": 0}))),
+    })
+}
+
+/// A pod is refused unless the ServiceAccount that it names exists.
+fn service_accounts(jobs: &[Value]) -> impl Iterator<Item = Value> {
+    jobs.iter().map(|job| {
+        let mut names = ["serviceAccountName", "serviceAccount"]
+            .into_iter()
+            .filter_map(|field| job["spec"]["template"]["spec"][field].as_str());
+        let name = names.find(|name| !name.is_empty()).unwrap_or("default");
+        object("ServiceAccount", text(job, "/metadata/namespace"), name, json!({}))
     })
 }
 
