@@ -19,6 +19,7 @@ mod ray;
 mod rig;
 mod samples;
 mod slow_pods;
+mod statuses;
 
 use std::sync::Arc;
 

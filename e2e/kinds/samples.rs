@@ -1,4 +1,4 @@
-//! A sample job of each kind, and the status that its operator writes, as read from the operator's source.
+//! A sample job of each kind, with the statuses that its operator writes.
 //!
 //! A new kind needs one entry in [`all`], such as:
 //!
@@ -6,6 +6,7 @@
 //! Kind {
 //!     spec: json!({"leader": {"template": pod_template("main")}}),
 //!     operator: Operator::Batch {
+//!         starting: vec![json!({"phase": "Pending"})],
 //!         running: json!({"phase": "Running", "activePods": 1, "readyPods": 1}),
 //!         succeeded: json!({"phase": "Succeeded", "activePods": 0, "readyPods": 0}),
 //!         failed: json!({"phase": "Failed", "activePods": 0, "readyPods": 0}),
@@ -16,6 +17,7 @@
 
 use super::parts::*;
 use super::rig::prelude::*;
+use super::statuses;
 
 const KUBEFLOW: &str = "kubeflow.org/v1";
 const RAY: &str = "ray.io/v1";
@@ -33,7 +35,7 @@ pub fn all() -> Vec<Kind> {
         },
         Kind {
             spec: job_set_spec(pod_template("main")),
-            operator: job_set_operator("replicatedJobsStatus", "Completed"),
+            operator: statuses::job_set(),
             // A closed list, so that a test can take a field out of it.
             spec_schema: json!({"x-kubernetes-preserve-unknown-fields": null, "properties": {
                 "replicatedJobs": {"type": "array", "items": any_object()},
@@ -96,7 +98,7 @@ pub fn all() -> Vec<Kind> {
                 "runtimeRef": {"kind": RUNTIME.kind, "name": "torch"},
                 "trainer": {"numNodes": 2, "image": "torch", "env": [{"name": "EPOCHS", "value": "3"}]},
             }),
-            operator: job_set_operator("jobsStatus", "Complete"),
+            operator: statuses::train_job(),
             spec_schema: fixed_managed_by(Some("trainer.kubeflow.org/trainjob-controller")),
             other_crds: vec![RUNTIME, CLUSTER_RUNTIME],
             on_every_cluster: vec![(
@@ -113,28 +115,19 @@ pub fn all() -> Vec<Kind> {
         },
         Kind {
             spec: json!({"shutdownAfterJobFinishes": true, "entrypoint": "true", "rayClusterSpec": ray_cluster_spec()}),
-            operator: Operator::Batch {
-                running: json!({"jobDeploymentStatus": "Running", "jobStatus": "RUNNING",
-                    "rayClusterStatus": {"state": "ready"}}),
-                succeeded: json!({"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}),
-                failed: json!({"jobDeploymentStatus": "Failed", "jobStatus": "FAILED", "reason": "AppFailed"}),
-            },
+            operator: statuses::ray_job(),
             spec_schema: fixed_managed_by(None),
             ..Kind::with_real_crd("ray.io/rayjob", Resource::new(RAY, "RayJob", "rayjobs"))
         },
         Kind {
             spec: ray_cluster_spec(),
-            operator: Operator::Serving {
-                running: json!({"state": "ready", "conditions": conditions(&["RayClusterProvisioned"], &[])}),
-            },
+            operator: statuses::ray_cluster(),
             spec_schema: fixed_managed_by(None),
             ..Kind::with_real_crd("ray.io/raycluster", Resource::new(RAY, "RayCluster", "rayclusters"))
         },
         Kind {
             spec: json!({"serveConfigV2": "applications: []", "rayClusterConfig": ray_cluster_spec()}),
-            operator: Operator::Serving {
-                running: json!({"serviceStatus": "Running", "conditions": conditions(&["Ready"], &[])}),
-            },
+            operator: statuses::ray_service(),
             suspend_path: "/spec/rayClusterConfig/suspend",
             spec_schema: fixed_managed_by(None),
             ..Kind::with_real_crd("ray.io/rayservice", Resource::new(RAY, "RayService", "rayservices"))
@@ -142,14 +135,7 @@ pub fn all() -> Vec<Kind> {
         Kind {
             spec: json!({"components": [{"template": {"apiVersion": "batch/v1", "kind": "Job",
                 "metadata": {"name": "inner"}, "spec": {"template": pod_template("main")}}}]}),
-            operator: Operator::Batch {
-                running: json!({"phase": "Running",
-                    "conditions": conditions(&["QuotaReserved", "ResourcesDeployed", "PodsReady"], &[])}),
-                succeeded: json!({"phase": "Succeeded",
-                    "conditions": conditions(&["ResourcesDeployed"], &["QuotaReserved"])}),
-                failed: json!({"phase": "Failed",
-                    "conditions": conditions(&["Unhealthy"], &["QuotaReserved", "ResourcesDeployed"])}),
-            },
+            operator: statuses::app_wrapper(),
             ..Kind::with_real_crd(
                 "workload.codeflare.dev/appwrapper",
                 Resource::new("workload.codeflare.dev/v1beta2", "AppWrapper", "appwrappers"),

@@ -36,10 +36,11 @@ pub enum Crd {
 
 /// Who makes a job's pods and status.
 pub enum Operator {
-    /// The tests, for a job that ends. They make no pods, and merge each value into the status of the job's copy.
-    Batch { running: Value, succeeded: Value, failed: Value },
+    /// The tests, for a job that ends. They merge each value into the status of the job's copy, those of
+    /// `starting` in order, and make one pod that stands for all of the job's.
+    Batch { starting: Vec<Value>, running: Value, succeeded: Value, failed: Value },
     /// The same for a job that runs until it is deleted.
-    Serving { running: Value },
+    Serving { starting: Vec<Value>, running: Value },
     /// Kubernetes' Job controller.
     JobController,
     /// Kubernetes' Deployment or StatefulSet controller.

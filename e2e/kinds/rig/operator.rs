@@ -3,14 +3,15 @@
 use super::prelude::*;
 use super::space::ensure_finished;
 use super::stateful_sets;
+use crate::kinds::parts::pod_template;
 
 impl Space<'_> {
     /// Plays the operator until every open job runs on `worker`, and the manager shows it.
     pub async fn await_running(&self, worker: &Cluster) -> Result<()> {
         let what = format!("it runs on {}, and the manager shows it", worker.name);
         eventually(&what, async || match &self.kind.operator {
-            Operator::Batch { running, .. } | Operator::Serving { running } => {
-                self.start_copies(worker, running).await
+            Operator::Batch { starting, running, .. } | Operator::Serving { starting, running } => {
+                self.start_copies(worker, starting, running).await
             }
             Operator::JobController => {
                 let jobs = self.jobs(self.manager).list().await?;
@@ -42,7 +43,7 @@ impl Space<'_> {
         ensure!(!workloads.is_empty(), "there is nothing to finish");
         let ended = self.write_outcome(worker, outcome).await?;
         eventually(&format!("its Workloads finish as {}", outcome.name()), async || {
-            // A Job with more completions than parallelism starts further pods as the first ones end.
+            // An operator's pods outlive its result, and a Job may start further pods as the first ones end.
             for pod in self.running_pods(worker).await? {
                 self.case.sandbox.nodes.finish(worker, &pod, outcome.name()).await?;
             }
@@ -64,7 +65,7 @@ impl Space<'_> {
         let Some(status) = self.kind.operator.status_for(outcome) else { return Ok(Vec::new()) };
         let copies = self.jobs(worker).list().await?;
         for copy in &copies {
-            self.jobs(worker).patch(name(copy), json!({"status": status})).await?;
+            self.jobs(worker).patch(name(copy), json!({"status": dated(status)})).await?;
         }
         Ok(copies)
     }
@@ -78,16 +79,38 @@ impl Space<'_> {
         self.await_no_copy(worker).await
     }
 
-    async fn start_copies(&self, worker: &Cluster, running: &Value) -> Result<()> {
+    async fn start_copies(&self, worker: &Cluster, starting: &[Value], running: &Value) -> Result<()> {
         let copies = self.jobs(worker).list().await?;
         ensure!(!copies.is_empty(), "it has no copy there");
         for copy in &copies {
             ensure!(!self.kind.is_suspended(copy), "its copy is suspended");
             if !includes(&copy["status"], running) {
-                self.jobs(worker).patch(name(copy), json!({"status": running})).await?;
+                self.make_pod(worker, copy).await?;
+                for status in starting.iter().chain([running]) {
+                    self.jobs(worker).patch(name(copy), json!({"status": dated(status)})).await?;
+                }
             }
         }
         self.ensure_manager_shows(&copies, running).await
+    }
+
+    /// No operator's status says when its pods are gone, so mkhub has to find them by the marks it gave.
+    async fn make_pod(&self, worker: &Cluster, copy: &Value) -> Result<()> {
+        let marked = marked_for_pods(&copy["spec"]).context("its pods would have no marks")?;
+        let pod_name = format!("of-{}", uid(copy));
+        if self.pods(worker).get(&pod_name).await.is_err() {
+            let owner = merged(controller_reference(copy), &json!({"blockOwnerDeletion": true}));
+            let metadata = json!({"name": pod_name, "ownerReferences": [owner],
+                "labels": marked["labels"], "annotations": marked["annotations"]});
+            self.pods(worker)
+                .create(json!({"metadata": metadata, "spec": pod_template("main")["spec"]}))
+                .await?;
+        }
+        ensure!(
+            self.pods(worker).get(&pod_name).await?["status"]["phase"] == "Running",
+            "its pod has yet to start"
+        );
+        Ok(())
     }
 
     async fn ensure_manager_shows(&self, copies: &[Value], status: &Value) -> Result<()> {
@@ -123,10 +146,35 @@ impl Space<'_> {
     }
 }
 
-/// Whether the merge patch `part` would leave `whole` as it is.
+/// The first part of a spec with the labels and annotations that admission gives to the job's pods.
+fn marked_for_pods(part: &Value) -> Option<&Value> {
+    match part {
+        _ if part["annotations"]["kueue.x-k8s.io/workload"].is_string() => Some(part),
+        Value::Object(fields) => fields.values().find_map(marked_for_pods),
+        Value::Array(entries) => entries.iter().find_map(marked_for_pods),
+        _ => None,
+    }
+}
+
+/// Gives each condition the present time, from which a finished job's TTL runs.
+fn dated(status: &Value) -> Value {
+    match status {
+        _ if status["type"].is_string() => {
+            merged(status.clone(), &json!({"lastTransitionTime": objects::now()}))
+        }
+        Value::Object(fields) => fields.iter().map(|(field, value)| (field.clone(), dated(value))).collect(),
+        Value::Array(entries) => entries.iter().map(dated).collect(),
+        _ => status.clone(),
+    }
+}
+
+/// Whether `whole` has all that `part` has, and lacks what is null there.
 fn includes(whole: &Value, part: &Value) -> bool {
-    match part.as_object() {
-        Some(fields) => fields.iter().all(|(field, value)| includes(&whole[field], value)),
-        None => whole == part,
+    match (whole, part) {
+        (_, Value::Object(fields)) => fields.iter().all(|(field, value)| includes(&whole[field], value)),
+        (Value::Array(all), Value::Array(some)) => {
+            all.len() == some.len() && all.iter().zip(some).all(|(whole, part)| includes(whole, part))
+        }
+        _ => whole == part,
     }
 }
