@@ -55,10 +55,14 @@ async fn runs_that_a_backup_lacks_go_on_until_they_end_or_are_discarded(t: &Case
 async fn pods_of_a_discarded_run_hold_up_the_next(t: &Case<'_>) -> Result<()> {
     t.sandbox.require_local("plays the kubelet")?;
     run_on_a(t, &[("train", json!({"spec": {"template": {"spec": slow_to_end()}}}))]).await?;
-    // Like a Ray cluster's pods, this one does not keep its job from going.
+    // Like a Ray cluster's pods, this one does not keep its job from going. Nor would a stock worker's Workload.
     let pod = t.await_pods("train", t.a, 1).await?.remove(0);
-    let owner = merged(pod["metadata"]["ownerReferences"][0].clone(), &json!({"blockOwnerDeletion": false}));
-    t.a.api.patch("Pod", &pod, &json!({"metadata": {"ownerReferences": [owner]}})).await?;
+    for (kind, part) in [("Pod", &pod), ("Workload", &t.copy(t.a, "train").await?.context("it has no copy")?)]
+    {
+        let owner =
+            merged(part["metadata"]["ownerReferences"][0].clone(), &json!({"blockOwnerDeletion": false}));
+        t.a.api.patch(kind, part, &json!({"metadata": {"ownerReferences": [owner]}})).await?;
+    }
     t.queue(t.a, Queue::of(0)).await?;
     remove_hub(t, t.manager).await?;
     let workload = t.workload("train").await?;

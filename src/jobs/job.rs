@@ -128,6 +128,13 @@ impl Job {
         self.metadata.is_marked(keys::STOPPING)
     }
 
+    /// A manager's Pod stays behind its gate while its copy runs.
+    pub fn is_running(&self) -> bool {
+        let runs_elsewhere =
+            |part: &Self| part.pod.as_ref().is_some_and(|pod| pod.shows_a_run) && !part.is_over();
+        !self.is_suspended || self.parts().any(runs_elsewhere)
+    }
+
     pub fn is_stopped(&self) -> bool {
         self.is_suspended && !self.is_stopping() && !self.progress.has_active_pods
     }

@@ -115,6 +115,11 @@ pub trait JobKind: Sync {
         false
     }
 
+    /// Whether a kind that is suspended as a whole may have the subresource `scale`.
+    fn has_scale(&self) -> bool {
+        false
+    }
+
     // Suspending and resuming.
 
     /// The JSON pointer to the boolean that suspends a job.

@@ -3,6 +3,7 @@
 //! Each file in `kinds/` says where one kind keeps its pod templates, counts and results, and
 //! `kinds/mod.rs` says how to add another. The rest of this folder is shared by all kinds.
 
+mod charge;
 mod job;
 mod kind;
 mod kinds;
@@ -17,10 +18,11 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
+pub use self::charge::ChargeDigest;
 pub use self::job::Job;
 pub use self::kind::JobKind;
 pub use self::kinds::{External, KINDS, Pod, PodFacts, glimpsed_status};
-pub use self::pod_sets::{WorkloadMatch, exceeds, follow_delegate, is_charged_alike};
+pub use self::pod_sets::{WorkloadMatch, exceeds, follow_delegate};
 pub use self::progress::{IdlePods, JobResult, Leeway, PodCounts, Progress};
 pub use self::shapes::{Shape, Workloads, set};
 pub use self::template::Injection;

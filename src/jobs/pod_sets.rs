@@ -3,12 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::template::{self, INJECTED, TOLERATIONS};
-use super::{Job, PodSetSource};
+use super::charge::amounts;
+use super::template::{self, CONTAINER_LISTS, INJECTED, TOLERATIONS};
+use super::{ChargeDigest, Job, PodSetSource};
 use crate::api::patch::{JsonPath, annotation_path, contains, is_equivalent};
-use crate::api::{PodSet, PodSetTopologyRequest, RawJson, ResourceList, Workload};
-
-const CONTAINER_LISTS: [&str; 2] = ["/spec/containers", "/spec/initContainers"];
+use crate::api::{PodSet, PodSetTopologyRequest, RawJson, Workload};
 
 /// How a Workload compares with its job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,7 +69,7 @@ impl Job {
                 || source.min_count.filter(|_| partial_admission) != pod_set.min_count
                 || !CONTAINER_LISTS.iter().all(|path| same_containers(ours.items(path), theirs.items(path)))
                 // The webhook suspends a running job whose charge is edited.
-                || (self.is_suspended && !is_charged_alike(ours, &theirs))
+                || (self.is_suspended && ChargeDigest::of(ours) != ChargeDigest::of(&theirs))
                 || (!is_injected && !agree(TOLERATIONS))
             {
                 WorkloadMatch::Different
@@ -89,23 +88,6 @@ impl Job {
 /// Whether any pod set of the job has more pods than the Workload allows for.
 pub fn exceeds(sources: &[PodSetSource], workload: &Workload) -> bool {
     sources.iter().zip(&workload.spec.pod_sets).any(|(source, pod_set)| source.count > pod_set.count)
-}
-
-/// Whether pods of these two templates take the same quota.
-pub fn is_charged_alike(one: &Value, other: &Value) -> bool {
-    let requests = |holder: &Value| {
-        let mut requests = amounts(holder, "/resources/limits");
-        requests.extend(amounts(holder, "/resources/requests"));
-        (requests, holder.at("/restartPolicy") == "Always")
-    };
-    let same_lists =
-        |path: &&str| one.items(path).iter().map(requests).eq(other.items(path).iter().map(requests));
-    CONTAINER_LISTS.iter().all(same_lists)
-        && requests(one.at("/spec")).0 == requests(other.at("/spec")).0
-        && amounts(one, "/spec/overhead") == amounts(other, "/spec/overhead")
-        && ["/spec/resourceClaims", "/spec/runtimeClassName"]
-            .iter()
-            .all(|path| is_equivalent(one.at(path), other.at(path)))
 }
 
 /// Gives `sources` the counts and resources of `made`, the pod sets of the job's delegate.
@@ -133,10 +115,6 @@ pub fn follow_delegate(sources: &mut Vec<PodSetSource>, made: Vec<PodSetSource>)
             source.template.put(path, made.template.at(path).clone());
         }
     }
-}
-
-fn amounts(holder: &Value, path: &str) -> ResourceList {
-    ResourceList::deserialize(holder.at(path)).unwrap_or_default()
 }
 
 fn topology_request(source: &PodSetSource) -> Option<Box<PodSetTopologyRequest>> {

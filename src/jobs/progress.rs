@@ -1,6 +1,6 @@
 //! What a job's status says, in the same terms for every kind.
 
-use crate::api::PodSet;
+use crate::api::{PodSet, Workload};
 
 /// How a job ended by itself.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +35,25 @@ pub struct Progress {
     pub surge: i32,
     /// For a set: no controller has written its status.
     pub has_no_controller: bool,
+}
+
+impl Progress {
+    /// With the pods that the partial admission of `workload` has left out counted as idle too.
+    pub fn within(&self, workload: &Workload) -> Self {
+        let mut progress = self.clone();
+        for pod_set in workload.spec.pod_sets.iter().filter(|pod_set| pod_set.min_count.is_some()) {
+            let Some(granted) = workload.assignment(&pod_set.name).and_then(|given| given.count) else {
+                continue;
+            };
+            let idle = self.reclaimable.iter().find(|(name, _)| *name == pod_set.name);
+            let needed = pod_set.count.saturating_sub(idle.map_or(0, |(_, idle)| idle.count(pod_set)));
+            progress.reclaimable.retain(|(name, _)| *name != pod_set.name);
+            if granted.min(needed) < pod_set.count || idle.is_some() {
+                progress.reclaimable.push((pod_set.name.clone(), IdlePods::AllBut(granted.min(needed))));
+            }
+        }
+        progress
+    }
 }
 
 /// Why pods that are not ready may be no fault, in a job that has been ready before.

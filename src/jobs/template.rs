@@ -13,6 +13,7 @@ pub(super) const ANNOTATIONS: &str = "/metadata/annotations";
 pub(super) const NODE_SELECTOR: &str = "/spec/nodeSelector";
 pub(super) const TOLERATIONS: &str = "/spec/tolerations";
 pub(super) const GATES: &str = "/spec/schedulingGates";
+pub(super) const CONTAINER_LISTS: [&str; 2] = ["/spec/containers", "/spec/initContainers"];
 /// The parts of a template that admission may change.
 pub(super) const INJECTED: [&str; 5] = [LABELS, ANNOTATIONS, NODE_SELECTOR, TOLERATIONS, GATES];
 
@@ -111,7 +112,7 @@ pub(super) fn drop_labels(template: &mut Value, names: &[&str]) {
 
 /// Of several variables with one name the last counts, and a Workload's schema refuses the rest.
 pub(super) fn drop_shadowed_env(template: &mut Value) {
-    for list in ["/spec/containers", "/spec/initContainers"] {
+    for list in CONTAINER_LISTS {
         for container in items_mut(template, list) {
             let Some(Value::Array(variables)) = container.get_mut("env") else { continue };
             let mut positions = BTreeMap::new();

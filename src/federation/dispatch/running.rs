@@ -81,6 +81,9 @@ impl Dispatch<'_> {
             Some(Err(why)) if pairs.iter().all(|(.., job)| job.is_none()) => return self.move_on(host, why),
             delivered => delivered != Some(Ok(false)),
         };
+        // This goes before the status, whose write may be refused and is to the same object.
+        let job_copy = pairs.first().and_then(|(.., job)| *job);
+        self.plan.requests.extend(job_copy.and_then(|set| view.record_surge(set)));
         for (part, target, job) in &pairs {
             match *job {
                 // One eviction will do for a whole group.
@@ -96,13 +99,11 @@ impl Dispatch<'_> {
                 None => {}
             }
         }
-        let job_copy = pairs.first().and_then(|(.., job)| *job);
         if view.job().is_some_and(|job| job.shape().runs_as_pod_groups()) {
             view.mirror_pods_of_set(host, self.plan);
-            self.plan.requests.extend(job_copy.and_then(|set| view.record_surge(set)));
             self.progress = job_copy.map(|set| view.progress_of_group(host, set));
         } else {
-            self.progress = job_copy.map(|job| job.progress.clone());
+            self.progress = job_copy.map(|job| job.progress.within(copy));
         }
         self.is_unready = self.confirm_unready(host, &pairs);
     }

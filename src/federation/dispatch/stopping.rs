@@ -43,7 +43,10 @@ impl Dispatch<'_> {
         if view.copies.iter().any(|copy| copy.role == CopyRole::Placed && is_left(copy)) {
             // What was read so far may have come before a pod started, so the confirming begins anew.
             (*stopping, self.state.replies) = Default::default();
-            return self.explain_stop(&CheckMessage::RemovingCopy(&placement.cluster));
+            let has_pods =
+                view.on(&host).any(|copy| copy.role == CopyRole::Placed && copy.says_pods_are_left());
+            let why = if has_pods { CheckMessage::PodsEnding } else { CheckMessage::RemovingCopy };
+            return self.explain_stop(&why(&placement.cluster));
         }
         let targets = view.copy_targets(&host);
         if !self.are_all_read(&targets) {

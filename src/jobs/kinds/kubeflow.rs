@@ -118,6 +118,10 @@ impl JobKind for Kubeflow {
         kind == "Job" && self.roles.contains(&"Launcher")
     }
 
+    fn has_scale(&self) -> bool {
+        true
+    }
+
     fn priority_class<'a>(&self, job: &'a Value) -> Option<&'a str> {
         job.text("/spec/runPolicy/schedulingPolicy/priorityClass")
     }
@@ -138,12 +142,13 @@ impl JobKind for Kubeflow {
     }
 
     /// By default the operators remove nothing, although MPI's workers and TensorFlow's parameter servers
-    /// never end by themselves.
+    /// never end by themselves, and the peers of a pod that has failed may wait for it for ever.
     fn end_leftover_pods(&self, job: &mut Value, is_preempted: bool) {
         let roles = job.at(&child("/spec", self.field));
-        let has_servers = ["/Launcher", "/PS"].iter().any(|role| roles.at(role).is_object());
+        let is_endless = ["/Launcher", "/PS"].iter().any(|role| roles.at(role).is_object())
+            || holding(job.at("/status"), "Failed").is_some();
         let policy = job.text(CLEAN_POD_POLICY);
-        if (is_preempted && policy.is_none_or(|it| it == "None")) || (has_servers && policy.is_none()) {
+        if (is_preempted && policy == Some("None")) || ((is_preempted || is_endless) && policy.is_none()) {
             job.put(CLEAN_POD_POLICY, "Running");
         }
     }

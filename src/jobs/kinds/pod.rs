@@ -11,7 +11,7 @@ use crate::api::{Key, PodSet, Resource, Time, keys};
 use crate::jobs::shapes::SinglePod;
 use crate::jobs::status::{holding, retain_conditions};
 use crate::jobs::template::{self, GATES, NODE_SELECTOR, TOLERATIONS, has_gate, set_gate};
-use crate::jobs::{Job, JobKind, JobResult, PodSetSource, Progress, Shape};
+use crate::jobs::{ChargeDigest, Job, JobKind, JobResult, PodSetSource, Progress, Shape};
 
 const INJECTED: [&str; 3] = [NODE_SELECTOR, TOLERATIONS, GATES];
 const SCHEDULED: &str = "PodScheduled";
@@ -44,6 +44,7 @@ pub struct PodFacts {
     pub shows_a_run: bool,
     /// Equal for a Pod and the copy whose status it shows.
     pub status_hash: u64,
+    pub charge: ChargeDigest,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,6 +66,7 @@ impl PodFacts {
             is_bound: pod.text("/spec/nodeName").is_some_and(|name| !name.is_empty()),
             shows_a_run: status != json!({"phase": "Pending"}),
             status_hash: hasher.finish(),
+            charge: ChargeDigest::of(pod),
         }
     }
 
@@ -87,6 +89,11 @@ impl Job {
     /// The name of the pod set that a member of a group counts against. Those names are in lower case.
     pub fn role(&self) -> String {
         self.metadata.annotation(keys::ROLE).unwrap_or_default().to_lowercase()
+    }
+
+    /// Whether it is a Pod that takes this much quota.
+    pub fn is_charged(&self, charge: ChargeDigest) -> bool {
+        self.pod.as_ref().is_some_and(|pod| pod.charge == charge)
     }
 
     /// A role for a member that is not charged like the others of its own.

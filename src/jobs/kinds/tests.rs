@@ -242,6 +242,29 @@ fn a_stopped_job_has_no_message_of_its_run() {
 }
 
 #[test]
+fn leftover_pods_are_removed_if_they_would_never_end_or_are_preempted() {
+    for (name, roles, policy, end, is_preempted, expected) in [
+        ("MPIJob", json!({"mpiReplicaSpecs": {"Launcher": {}}}), None, "Succeeded", false, Some("Running")),
+        (
+            "MPIJob",
+            json!({"mpiReplicaSpecs": {"Launcher": {}}}),
+            Some("None"),
+            "Succeeded",
+            false,
+            Some("None"),
+        ),
+        ("PyTorchJob", json!({}), None, "Succeeded", false, None),
+        ("PyTorchJob", json!({}), None, "Failed", false, Some("Running")),
+        ("PyTorchJob", json!({}), Some("None"), "Succeeded", true, Some("Running")),
+    ] {
+        let mut json = json!({"spec": roles, "status": {"conditions": [{"type": end, "status": "True"}]}});
+        json.put("/spec/runPolicy/cleanPodPolicy", policy);
+        kind(name).end_leftover_pods(&mut json, is_preempted);
+        assert_eq!(json.text("/spec/runPolicy/cleanPodPolicy"), expected, "{name} {policy:?} {end}");
+    }
+}
+
+#[test]
 fn a_jobset_waits_only_for_the_stages_that_are_due() {
     let after = |name, on, status| json!({"name": name, "dependsOn": [{"name": on, "status": status}]});
     let stages = json!([{"name": "a"}, after("b", "a", "Complete"), after("c", "b", "Ready")]);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Shape, Workloads};
 use crate::api::{Key, Meta, Resource, Workload, keys};
-use crate::jobs::{IdlePods, Job, JobKind, JobResult, Pod, PodSetSource, Progress, is_charged_alike};
+use crate::jobs::{ChargeDigest, IdlePods, Job, JobKind, JobResult, Pod, PodSetSource, Progress};
 
 /// Both the kind and the shape of a group.
 struct Group;
@@ -35,18 +35,11 @@ impl Shape for Group {
         !was_stopped
     }
 
-    fn is_covered(
-        &self,
-        member: &Job,
-        pods: &[PodSetSource],
-        workload: &Workload,
-        _may_shrink: bool,
-    ) -> bool {
-        let (role, mut pod_sets) = (member.role(), workload.spec.pod_sets.iter());
-        let pair = pods.first().zip(pod_sets.find(|pod_set| pod_set.name == role));
-        pair.is_some_and(|(pod, pod_set)| {
+    fn is_covered(&self, member: &Job, _: &[PodSetSource], workload: &Workload, _may_shrink: bool) -> bool {
+        let role = member.role();
+        workload.spec.pod_sets.iter().find(|pod_set| pod_set.name == role).is_some_and(|pod_set| {
             member.prebuilt_workload().is_some()
-                || is_charged_alike(&pod.template, &pod_set.template.to_value())
+                || member.is_charged(ChargeDigest::of(&pod_set.template.to_value()))
         })
     }
 

@@ -9,7 +9,7 @@ use super::workload::{self, cannot_compose, discard, finish};
 use super::{MISSING_WORKLOAD, control, named_workload, release, why_stopped};
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{FinishReason, Meta, Plan, PodSet, Request, Workload, incomplete_group, keys};
-use crate::jobs::{self, Job, is_charged_alike};
+use crate::jobs::{self, ChargeDigest, Job};
 use crate::store::Context;
 
 pub fn reconcile(context: Context, group: &Job, plan: &mut Plan) {
@@ -58,8 +58,7 @@ pub fn reconcile(context: Context, group: &Job, plan: &mut Plan) {
     match why_stopped(workload) {
         Some(why) => stop(why, plan),
         None if is_owned && !context.is_dispatched(workload) => {
-            let is_fit = |pod: &&Job| is_prebuilt || !pod.is_suspended || is_covered(group, pod, workload);
-            start(context, &by_role(members().filter(is_fit)), workload, plan)
+            start(context, &by_role(members()), workload, is_prebuilt, plan)
         }
         None => {}
     }
@@ -76,19 +75,15 @@ fn is_waiting(pod: &Job) -> bool {
     pod.pod.as_ref().is_some_and(|facts| facts.is_gated && !facts.shows_a_run)
 }
 
-fn is_covered(group: &Job, pod: &Job, workload: &Workload) -> bool {
-    group.shape().is_covered(pod, &pod.pod_set_sources(&pod.to_value(), &Value::Null), workload, false)
-}
-
-/// Members with one role are one pod set, so each that is not charged like `template` gets a role of its own.
-fn split_role(pods: &[&Job], template: &Value) -> Vec<Request> {
+/// Members with one role are one pod set, so each with another charge gets a role of its own.
+fn split_role(pods: &[&Job], charge: ChargeDigest) -> Vec<Request> {
     let rename = |pod: &&Job| {
-        let old = Some(pod.to_value()).filter(|json| !is_charged_alike(json, template))?;
+        let (old, role) = (pod.to_value(), Some(pod.distinct_role()).filter(|role| *role != pod.role())?);
         let mut new = old.clone();
-        new.put(&annotation_path(keys::ROLE), pod.distinct_role());
-        (new != old).then(|| pod.edit(&old, &new))
+        new.put(&annotation_path(keys::ROLE), role);
+        Some(pod.edit(&old, &new))
     };
-    pods.iter().filter(|pod| is_waiting(pod)).filter_map(rename).collect()
+    pods.iter().filter(|pod| is_waiting(pod) && !pod.is_charged(charge)).filter_map(rename).collect()
 }
 
 fn create(context: Context, group: &Job, plan: &mut Plan) {
@@ -107,7 +102,7 @@ fn create(context: Context, group: &Job, plan: &mut Plan) {
             format!("Pod {} has another queue or total count than the rest of its group", odd.metadata.name);
         return plan.events.push(cannot_compose(group, why));
     }
-    let like_the_first = |pods: &Vec<&Job>| Some(split_role(pods, &pods.first()?.to_value()));
+    let like_the_first = |pods: &Vec<&Job>| Some(split_role(pods, pods.first()?.pod.as_ref()?.charge));
     let renamings =
         Vec::from_iter(by_role(members.iter().copied()).values().filter_map(like_the_first).flatten());
     if !renamings.is_empty() {
@@ -155,7 +150,7 @@ fn sync_workload(context: Context, group: &Job, workload: &Workload, plan: &mut 
             cannot_compose(pod, "The Pod matches none of those that its group was admitted with")
         }));
     for (pods, pod_set) in roles.iter().filter_map(|(role, pods)| Some((pods, pod_set(role)?))) {
-        let renamings = split_role(pods, &pod_set.template.to_value());
+        let renamings = split_role(pods, ChargeDigest::of(&pod_set.template.to_value()));
         if !renamings.is_empty() {
             plan.requests.extend(renamings);
             continue;
@@ -176,12 +171,20 @@ fn sync_workload(context: Context, group: &Job, workload: &Workload, plan: &mut 
     true
 }
 
-fn start(context: Context, roles: &BTreeMap<String, Vec<&Job>>, workload: &Workload, plan: &mut Plan) {
+fn start(
+    context: Context,
+    roles: &BTreeMap<String, Vec<&Job>>,
+    workload: &Workload,
+    is_prebuilt: bool,
+    plan: &mut Plan,
+) {
     for (pod_set, pods) in
         workload.spec.pod_sets.iter().filter_map(|pod_set| Some((pod_set, roles.get(&*pod_set.name)?)))
     {
-        let (waiting, started): (Vec<&Job>, Vec<_>) =
+        let (mut waiting, started): (Vec<&Job>, Vec<_>) =
             pods.iter().partition(|pod| pod.is_suspended && !pod.is_finished());
+        let charge = ChargeDigest::of(&pod_set.template.to_value());
+        waiting.retain(|pod| is_prebuilt || pod.is_charged(charge));
         // In a serving group a finished Pod is replaced, so it does not count against the pod set.
         let taken = started
             .iter()
@@ -190,11 +193,8 @@ fn start(context: Context, roles: &BTreeMap<String, Vec<&Job>>, workload: &Workl
         for pod in first_in_line(waiting, pod_set, taken) {
             let json = pod.to_value();
             // A set's Pods are made from the template that was charged.
-            let is_foreign =
-                pod.prebuilt_workload().is_some() && jobs::set::parent_of(&pod.metadata).is_none();
-            if let Some(why) =
-                control::why_uncovered(context, &json, workload, pod_set).filter(|_| is_foreign)
-            {
+            let is_foreign = is_prebuilt && jobs::set::parent_of(&pod.metadata).is_none();
+            if is_foreign && let Some(why) = control::why_uncovered(context, &json, workload, pod_set) {
                 return plan.requests.extend(finish(context, workload, FinishReason::OutOfSync, &why));
             }
             match control::start(

@@ -77,7 +77,10 @@ fn is_part_of_another(context: Context, child: &Job, plan: &mut Plan) -> bool {
             Some(parent) if parent.metadata.uid == owner.uid && !asks_for_queueing(context, parent) => {
                 meta = &parent.metadata
             }
-            Some(parent) if parent.metadata.uid == owner.uid => return parent.makes(child),
+            // The webhook suspends what its owner does not make. What runs all the same is not killed.
+            Some(parent) if parent.metadata.uid == owner.uid => {
+                return parent.makes(child) || !child.is_suspended;
+            }
             _ => {
                 if job.creation_timestamp.is_some_and(|created| context.now.since(created) < WATCH_LAG) {
                     plan.wake_at(context.now + Duration::from_secs(1));

@@ -141,7 +141,7 @@ pub fn update(
 pub fn has_left_its_queue(job: &Job, workload: &Workload) -> bool {
     let is_moved = job.queue_name().is_some_and(|name| workload.spec.queue_name.as_deref() != Some(name));
     is_moved
-        && job.is_suspended
+        && !job.is_running()
         && !job.is_stopping()
         && workload.status.has_quota()
         && !workload.status.is_evicted()

@@ -7,7 +7,8 @@ use crate::jobs::{Job, template};
 
 /// `json`, which is that of `child`, as it is to be stored. `None` if it must be queued by itself.
 pub fn default_child(owner: &Job, child: &Job, mut json: Value) -> Result<Option<Value>, String> {
-    let has_no_quota = owner.is_suspended || owner.is_federated || owner.is_finished();
+    // Trainer makes the JobSet of a TrainJob anew for as long as that is being deleted.
+    let has_no_quota = owner.is_suspended || owner.is_federated || owner.is_over();
     if !owner.makes(child) {
         return Ok(None);
     } else if owner.metadata.is_deleting() && owner.kind.cleans_up_with_a_job() {
@@ -51,6 +52,13 @@ mod tests {
             let verdict = default_child(&job(owner, json!({}), spec), &child, child.to_value());
             assert_eq!(verdict.ok().map(|json| json.is_some()), is_part, "{owner}");
         }
+    }
+
+    #[test]
+    fn nothing_else_starts_for_an_owner_that_is_being_deleted() {
+        let owner = job("TrainJob", json!({"deletionTimestamp": "2026-01-01T00:00:00Z"}), json!({}));
+        let child = job("JobSet", json!({}), json!({}));
+        assert!(default_child(&owner, &child, child.to_value()).is_err());
     }
 
     #[test]

@@ -3,10 +3,11 @@
 
 use serde_json::Value;
 
+use super::require;
 use crate::api::patch::{JsonPath, annotation_path, child};
 use crate::api::{Workload, keys};
 use crate::config::Config;
-use crate::jobs::{Job, is_charged_alike, set, template};
+use crate::jobs::{ChargeDigest, Job, set, template};
 use crate::quota;
 
 /// What every stored version of a queued job has.
@@ -35,7 +36,8 @@ pub fn default_edit(old: &Job, new: &mut Value, workload: Option<&Workload>) -> 
     let [was, is] = [&before, &*new].map(|json| kind.pod_set_sources(json, &Value::Null));
     let asks_for_more = was.len() != is.len()
         || was.iter().zip(&is).any(|(was, is)| {
-            (is.count > was.count && !old.is_elastic()) || !is_charged_alike(&was.template, &is.template)
+            (is.count > was.count && !old.is_elastic())
+                || ChargeDigest::of(&was.template) != ChargeDigest::of(&is.template)
         });
     if !old.is_federated && (asks_for_more || kind.needs_restart(&before, new)) {
         kind.set_suspended(new, true);
@@ -105,6 +107,14 @@ fn keep_injections(
         }
     }
     Ok(())
+}
+
+/// A write to the subresource `scale` cannot suspend the job as well.
+pub fn validate_scale_up(config: &Config, job: &Job) -> Result<(), String> {
+    let is_queued = job.queue_name().is_some() || config.manage_jobs_without_queue_name;
+    require(!is_queued || job.is_suspended || job.is_federated || job.is_finished(), || {
+        "spec.replicas: a running job cannot be scaled up past its quota; edit its replicas, which requeues it".into()
+    })
 }
 
 /// For a Pod that is resized in place. `workload` is the one that it names.

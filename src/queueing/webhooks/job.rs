@@ -110,7 +110,7 @@ pub fn validate_job_update(old: &Job, new: &Job, has_default_queue: bool) -> Res
             )
         },
     )?;
-    let is_running = !new.is_suspended;
+    let is_running = new.is_running();
     for label in [keys::QUEUE_NAME, keys::MAX_EXEC_TIME] {
         require(!is_running || before.label(label) == after.label(label), || {
             format!("metadata.labels[{label}]: field is immutable while the job runs")

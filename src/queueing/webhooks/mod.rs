@@ -12,7 +12,7 @@ pub mod route;
 mod workload;
 
 pub use child::default_child;
-pub use edit::{default_edit, validate_resize};
+pub use edit::{default_edit, validate_resize, validate_scale_up};
 pub use gates::validate_gates;
 pub use job::{default_job, validate_job_edit, validate_job_update, validate_new_job};
 pub use kinds::{validate_kind, validate_podless};

@@ -42,6 +42,18 @@ pub async fn validate_resize(shared: &Shared, request: &Value) -> Result<(), Str
     webhooks::validate_resize(&shared.config, &old, request.at("/object"), workload.as_ref())
 }
 
+pub async fn validate_scale(shared: &Shared, request: &Value) -> Result<(), String> {
+    let is_it = |resource: Resource| {
+        request.at("/resource/resource") == resource.plural
+            && request.at("/resource/group") == resource.group()
+    };
+    let Some(kind) = shared.kinds.iter().find(|kind| is_it(kind.resource())) else { return Ok(()) };
+    let [namespace, name] = ["/namespace", "/name"].map(|path| request.text(path).unwrap_or_default());
+    let stored = shared.client.get(kind.resource(), &Key::new(namespace, name)).await;
+    let stored = stored.map_err(|error| format!("cannot look up the job: {error}"))?;
+    stored.map_or(Ok(()), |json| webhooks::validate_scale_up(&shared.config, &job(*kind, &json)?))
+}
+
 fn job(kind: &'static dyn JobKind, json: &Value) -> Result<Job, String> {
     Job::decode(kind, json).map_err(|error| error.to_string())
 }

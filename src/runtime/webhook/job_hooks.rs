@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::registration::Registration;
-use super::review::{DEFAULTING, EDIT, ELASTIC_POD, RESIZE, VALIDATION};
-use crate::api::patch::{JsonPath, to_json};
+use super::review::{DEFAULTING, EDIT, ELASTIC_POD, RESIZE, SCALE, VALIDATION};
+use crate::api::patch::{JsonPath, items_mut, to_json};
 use crate::api::{Resource, keys};
 use crate::jobs::Shape;
 
@@ -96,12 +96,26 @@ impl Registration<'_> {
                 Some(format!("{is_managed} || {}", has("oldObject", "labels", keys::POD_SET))),
             )
             .filter(|_| self.shared.config.is_queueing),
+            self.scale_hook(),
         ];
         let from_others = |mut hook: Value| {
             hook.push("/matchConditions", not_own.clone());
             hook
         };
         hooks.into_iter().flatten().map(from_others).collect()
+    }
+
+    /// A Scale has no labels, so this is called for jobs without a queue too, but only if they grow.
+    fn scale_hook(&self) -> Option<Value> {
+        let kinds =
+            self.shared.kinds.iter().filter(|kind| kind.has_scale() && self.shared.config.is_queueing);
+        let jobs = Vec::from_iter(kinds.map(|kind| kind.resource()));
+        let grows = "object.spec.?replicas.orValue(0) > oldObject.spec.?replicas.orValue(0)";
+        let mut hook = self.job_hook("scales.mkhub.dev", SCALE, "UPDATE", &jobs, Some(grows.into()))?;
+        for (rule, job) in items_mut(&mut hook, "/rules").iter_mut().zip(jobs) {
+            rule.put("/resources", json!([format!("{}/scale", job.plural)]));
+        }
+        Some(hook)
     }
 
     /// The pods of a job that is queued as a whole, or not at all, never wait for mkhub.

@@ -22,6 +22,7 @@ pub const DEFAULTING: &str = "/default";
 pub const VALIDATION: &str = "/validate";
 pub const EDIT: &str = "/edit";
 pub const RESIZE: &str = "/resize";
+pub const SCALE: &str = "/scale";
 pub const ELASTIC_POD: &str = "/elastic-pod";
 pub const IN_USE: &str = "/in-use";
 pub const PROBE: &str = "/probe";
@@ -51,6 +52,7 @@ pub async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Reply {
         DEFAULTING => jobs::default(&shared, request).await.map(|new| difference(request, new)),
         EDIT => edits::default(&shared, request).await.map(|new| difference(request, new)),
         RESIZE => edits::validate_resize(&shared, request).await.map(|()| None),
+        SCALE => edits::validate_scale(&shared, request).await.map(|()| None),
         ELASTIC_POD => Ok(difference(request, Some(jobs::label_elastic_pod(request)))),
         IN_USE => Ok(difference(request, Some(webhooks::with_finalizer(request.at("/object").clone())))),
         VALIDATION => validate(&shared, request).map(|()| None),

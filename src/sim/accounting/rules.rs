@@ -100,8 +100,7 @@ impl Course {
         let has_stages = all.iter().any(|role| role.is_later_stage);
         if !has_stages && !self.has_shrunk_a_pod {
             assert!(running == whole || matches!(kind, "Job" | "Pod"), "{running} CPUs run of {whole}");
-            // A manager does not take back what a worker's partial admission has left out.
-            for server in servers.filter(|server| *server > 0 || !(is_partial && self.is_federated())) {
+            for server in servers {
                 let (running, charged) = self.balance(server);
                 assert_eq!(running, charged, "[{server}] more is charged than runs");
             }
