@@ -259,6 +259,11 @@ pub trait JobKind: Sync {
         }
     }
 
+    /// Whether [`Self::restore`] must be part of the write that suspends the job, and not of a later one.
+    fn is_restored_on_suspending(&self) -> bool {
+        false
+    }
+
     /// For partial admission: sets the number of pods of the pod set that has a `min_count`.
     fn set_size(&self, _job: &mut Value, _count: i32) {}
 

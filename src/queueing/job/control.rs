@@ -81,7 +81,14 @@ pub fn stop(job: &Job, json: &Value, workload: Option<&Workload>, why: &str, now
         return stop_pod(job, why, now);
     }
     let mut stopped = json.clone();
+    let is_time_to_restore = job.kind.is_restored_on_suspending() != job.is_suspended;
+    let restore = |stopped: &mut Value| {
+        if let Some(workload) = workload.filter(|_| is_time_to_restore) {
+            job.kind.restore(stopped, &workload.spec.pod_sets);
+        }
+    };
     if !job.is_suspended {
+        restore(&mut stopped);
         job.kind.set_suspended(&mut stopped, true);
         stopped.put(&annotation_path(keys::STOPPING), "true");
         return Some(job.edit(json, &stopped).with_events([job.event("Stopped", why)]));
@@ -92,9 +99,7 @@ pub fn stop(job: &Job, json: &Value, workload: Option<&Workload>, why: &str, now
     if let Some(status) = job.kind.unlock_templates(json) {
         return Some(Request::patch_status(job.resource(), &job.metadata, status));
     }
-    if let Some(workload) = workload {
-        job.kind.restore(&mut stopped, &workload.spec.pod_sets);
-    }
+    restore(&mut stopped);
     stopped.put(&annotation_path(keys::STOPPING), Value::Null);
     Some(job.edit(json, &stopped))
 }

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use crate::api::keys;
-use crate::jobs::{Job, template};
+use super::require;
+use crate::api::{OwnerReference, keys};
+use crate::jobs::{Job, JobKind, template};
 
 /// `json`, which is that of `child`, as it is to be stored. `None` if it must be queued by itself.
 pub fn default_child(owner: &Job, child: &Job, mut json: Value) -> Result<Option<Value>, String> {
@@ -24,6 +25,18 @@ pub fn default_child(owner: &Job, child: &Job, mut json: Value) -> Result<Option
         ));
     }
     Ok(Some(json))
+}
+
+/// For a child whose owner, of the kind `maker`, no longer exists. An operator may act on a job for a
+/// moment after it has gone, and pods would start before the garbage collector deletes what it has made.
+pub fn validate_orphan(maker: &dyn JobKind, owner: &OwnerReference, child: &Job) -> Result<(), String> {
+    let is_late_part = maker.makes(child.resource().kind) && child.queue_name().is_none();
+    require(!is_late_part || child.is_suspended, || {
+        format!(
+            "it would run on the quota of its owner, {} {}, which no longer exists",
+            owner.kind, owner.name
+        )
+    })
 }
 
 #[cfg(test)]
@@ -59,6 +72,19 @@ mod tests {
         let owner = job("TrainJob", json!({"deletionTimestamp": "2026-01-01T00:00:00Z"}), json!({}));
         let child = job("JobSet", json!({}), json!({}));
         assert!(default_child(&owner, &child, child.to_value()).is_err());
+    }
+
+    #[test]
+    fn nothing_starts_unqueued_for_an_owner_that_has_gone() {
+        let owner = job("TrainJob", json!({}), json!({}));
+        for (labels, is_suspended, is_allowed) in [
+            (json!({}), false, false),
+            (json!({}), true, true),
+            (json!({keys::QUEUE_NAME: "a"}), false, true),
+        ] {
+            let child = job("JobSet", json!({"labels": labels}), json!({"suspend": is_suspended}));
+            assert_eq!(validate_orphan(owner.kind, &owner.reference(true), &child).is_ok(), is_allowed);
+        }
     }
 
     #[test]

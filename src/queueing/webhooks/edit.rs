@@ -42,6 +42,9 @@ pub fn default_edit(old: &Job, new: &mut Value, workload: Option<&Workload>) -> 
     if !old.is_federated && (asks_for_more || kind.needs_restart(&before, new)) {
         kind.set_suspended(new, true);
         new.put(&annotation_path(keys::STOPPING), "true");
+        if let Some(workload) = workload.filter(|_| kind.is_restored_on_suspending()) {
+            drop_injections(old, &before, new, workload);
+        }
     }
     Ok(())
 }
@@ -109,6 +112,28 @@ fn keep_injections(
     Ok(())
 }
 
+/// Takes out what admission has added, and leaves the user's own changes to the same fields.
+fn drop_injections(job: &Job, old: &Value, new: &mut Value, workload: &Workload) {
+    let mut submitted = old.clone();
+    job.kind.restore(&mut submitted, &workload.spec.pod_sets);
+    let paths = job.kind.injected_paths(old);
+    if paths != job.kind.injected_paths(new) {
+        return job.kind.restore(new, &workload.spec.pod_sets);
+    }
+    for path in paths {
+        let (started, submitted) = (old.at(&path), submitted.at(&path));
+        match new.pointer_mut(&path) {
+            Some(Value::Array(items)) => {
+                items.retain(|item| submitted.items("").contains(item) || !started.items("").contains(item))
+            }
+            Some(Value::Object(entries)) => {
+                entries.retain(|key, _| submitted.get(key).is_some() || started.get(key).is_none())
+            }
+            _ => {}
+        }
+    }
+}
+
 /// A write to the subresource `scale` cannot suspend the job as well.
 pub fn validate_scale_up(config: &Config, job: &Job) -> Result<(), String> {
     let is_queued = job.queue_name().is_some() || config.manage_jobs_without_queue_name;
@@ -138,4 +163,51 @@ pub fn validate_resize(
             "spec.containers: cannot be resized to more {resource} than its Workload is charged for this Pod"
         ))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::jobs::KINDS;
+
+    const POD: &str = "/spec/rayClusterConfig/headGroupSpec/template/spec";
+
+    fn ray_service(is_suspended: bool, pod: Value) -> Job {
+        let kind = *KINDS.iter().find(|it| it.resource().kind == "RayService").unwrap();
+        let cluster = json!({"suspend": is_suspended, "headGroupSpec": {"template": {"spec": pod}},
+            "workerGroupSpecs": [{"groupName": "small", "replicas": 2, "template": {}}]});
+        let json = json!({"metadata": {}, "spec": {"rayClusterConfig": cluster},
+            "status": {"activeServiceStatus": {"rayClusterName": "first"}}});
+        Job::decode(kind, &json).unwrap()
+    }
+
+    #[test]
+    fn the_edit_that_stops_a_ray_service_also_takes_back_what_admission_added() {
+        let pod_set =
+            json!({"name": "head", "count": 1, "template": {"spec": {"nodeSelector": {"zone": "a"}}}});
+        let workload =
+            serde_json::from_value(json!({"metadata": {}, "spec": {"podSets": [pod_set]}})).unwrap();
+        let old = ray_service(false, json!({"nodeSelector": {"zone": "a", "flavor": "spot"}}));
+        let mut new = old.to_value();
+        new.put(&format!("{POD}/nodeSelector/zone"), "b");
+        default_edit(&old, &mut new, Some(&workload)).unwrap();
+        assert!(old.kind.is_suspended(&new));
+        assert_eq!(new.at(POD), &json!({"nodeSelector": {"zone": "b"}}));
+    }
+
+    #[test]
+    fn a_stopped_ray_service_may_be_resized_but_not_upgraded() {
+        let old = ray_service(true, json!({}));
+        let is_allowed = |edits: &[(&str, Value)]| {
+            let mut new = old.to_value();
+            edits.iter().for_each(|(path, value)| new.put(path, value.clone()));
+            old.kind.validate_edit(&old.to_value(), &new).is_ok()
+        };
+        let upgrade = ("/spec/rayClusterConfig/rayVersion", json!("3"));
+        assert!(is_allowed(&[("/spec/rayClusterConfig/workerGroupSpecs/0/replicas", json!(1))]));
+        assert!(!is_allowed(std::slice::from_ref(&upgrade)));
+        assert!(is_allowed(&[upgrade, ("/spec/upgradeStrategy/type", json!("None"))]));
+    }
 }

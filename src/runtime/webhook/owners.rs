@@ -41,7 +41,10 @@ pub async fn as_part(shared: &Shared, request: &Value, child: &Job) -> Result<Op
             stored.map_err(|error| format!("cannot look up its owner: {error}"))?.unwrap_or_default();
         let Some(parent) = Meta::deserialize(stored.at("/metadata")).ok().filter(|it| it.uid == owner.uid)
         else {
-            return Ok(None);
+            let maker = kind.filter(|_| shared.config.is_queueing);
+            return maker
+                .map_or(Ok(()), |maker| webhooks::validate_orphan(maker, &owner, child))
+                .map(|()| None);
         };
         let is_queued =
             parent.label(keys::QUEUE_NAME).is_some() || shared.config.manage_jobs_without_queue_name;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{OPERATOR, bounded_replicas, cluster_pod_sets, validate_cluster};
-use crate::api::patch::{JsonPath, is_equivalent};
+use crate::api::patch::{JsonPath, is_equivalent, items_mut};
 use crate::api::{Resource, Time};
 use crate::jobs::status::holding;
 use crate::jobs::{JobKind, PodSetSource, Progress};
@@ -11,6 +11,20 @@ use crate::jobs::{JobKind, PodSetSource, Progress};
 const CLUSTER: &str = "/spec/rayClusterConfig";
 
 pub struct RayService;
+
+/// Whether KubeRay would make a second cluster for this edit.
+fn is_upgrade(old: &Value, new: &Value) -> bool {
+    let without_sizes = |job: &Value| {
+        let mut cluster = job.at(CLUSTER).clone();
+        for group in items_mut(&mut cluster, "/workerGroupSpecs") {
+            for size in ["/replicas", "/minReplicas", "/maxReplicas", "/scaleStrategy"] {
+                group.put(size, Value::Null);
+            }
+        }
+        cluster
+    };
+    new.at("/spec/upgradeStrategy/type") != "None" && !is_equivalent(&without_sizes(old), &without_sizes(new))
+}
 
 impl JobKind for RayService {
     fn framework(&self) -> &'static str {
@@ -41,9 +55,26 @@ impl JobKind for RayService {
         bounded_replicas(job, CLUSTER)
     }
 
-    /// An upgrade runs a second cluster beside the first. A suspended cluster is edited in place.
+    /// An upgrade runs a second cluster beside the first.
     fn needs_restart(&self, old: &Value, new: &Value) -> bool {
-        new.at("/spec/upgradeStrategy/type") != "None" && !is_equivalent(old.at(CLUSTER), new.at(CLUSTER))
+        is_upgrade(old, new)
+    }
+
+    /// KubeRay edits the cluster in place only if `suspend` changes too. Otherwise it starts an upgrade.
+    fn is_restored_on_suspending(&self) -> bool {
+        true
+    }
+
+    /// KubeRay never ends an upgrade from a cluster that is suspended.
+    fn validate_edit(&self, old: &Value, new: &Value) -> Result<(), String> {
+        let has_run = old.text("/status/activeServiceStatus/rayClusterName").is_some_and(|it| !it.is_empty());
+        let is_stopped = has_run && self.is_suspended(old) && self.is_suspended(new);
+        match is_stopped && !self.is_federated(old) && is_upgrade(old, new) {
+            true => Err("spec.rayClusterConfig: only the replicas can change while the service is stopped, \
+                unless upgradeStrategy.type is None"
+                .into()),
+            false => Ok(()),
+        }
     }
 
     fn progress(&self, job: &Value) -> Progress {
