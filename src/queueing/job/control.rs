@@ -157,3 +157,28 @@ fn injections(
     });
     Ok(all)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::Operation;
+    use crate::jobs::KINDS;
+
+    #[test]
+    fn the_templates_of_a_ray_service_change_only_together_with_suspend() {
+        let kind = *KINDS.iter().find(|it| it.resource().kind == "RayService").unwrap();
+        let pod_sets = json!([{"name": "head", "count": 1, "template": {"spec": {}}}]);
+        let workload =
+            serde_json::from_value(json!({"metadata": {}, "spec": {"podSets": pod_sets}})).unwrap();
+        for is_suspended in [false, true] {
+            let head = json!({"template": {"spec": {"nodeSelector": {"flavor": "spot"}}}});
+            let json = json!({"metadata": {"annotations": {keys::STOPPING: "true"}},
+                "spec": {"rayClusterConfig": {"suspend": is_suspended, "headGroupSpec": head}}});
+            let job = Job::decode(kind, &json).unwrap();
+            let write = stop(&job, &json, Some(&workload), "", "2026-01-01T00:00:00Z".parse().unwrap());
+            let Operation::Patch(patch) = write.unwrap().operation else { panic!("not a patch") };
+            let changes = |field| patch.at("/spec/rayClusterConfig").get(field).is_some();
+            assert_eq!([changes("suspend"), changes("headGroupSpec")], [!is_suspended; 2]);
+        }
+    }
+}

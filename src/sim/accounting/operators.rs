@@ -175,7 +175,7 @@ pub fn status(kind: &str, job: &Value, roles: &[(Role, Counts)], is_suspended: b
         }
         "TrainJob" => json!({"jobsStatus": entries, "conditions": holding(&[("Complete", is_done)])}),
         "RayCluster" => {
-            json!({"state": state, "availableWorkerReplicas": (ready + present - active).saturating_sub(1),
+            json!({"state": state, "availableWorkerReplicas": roles[1].1.ready + roles[1].1.terminating,
             "readyWorkerReplicas": roles[1].1.ready, "conditions": holding(&[("HeadPodReady", roles[0].1.ready > 0)])})
         }
         "RayJob" if is_done => json!({"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}),
