@@ -9,6 +9,7 @@ use crate::harness::prelude::*;
 
 const MOST_TO_THE_MANAGER: f64 = 12.0;
 const MOST_TO_THE_WORKERS: f64 = 6.0;
+const JOBS: f64 = 30.0;
 
 pub fn trials() -> Vec<Trial> {
     let trial = |name: &str, test: fn() -> Result<()>| {
@@ -31,13 +32,18 @@ fn sizes_past_the_limits_are_refused() -> Result<()> {
 }
 
 fn a_job_costs_few_requests() -> Result<()> {
-    let output = bench(&["--workers=3", "--singles=0", "--burst=30", "--output=json"])?;
+    let output = bench(&["--workers=3", "--singles=0", &format!("--burst={JOBS}"), "--output=json"])?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let report: serde_json::Value = serde_json::from_slice(&output.stdout)?;
     for (target, most) in
         [("requests_to_manager", MOST_TO_THE_MANAGER), ("requests_to_workers", MOST_TO_THE_WORKERS)]
     {
         let per_job = report["burst"][target]["per_job"].as_f64().context("the report has no count")?;
+        // A Job that is kept waiting gains and loses `Suspended`, so those two writes depend on the machine.
+        let rows = report["burst"][target]["breakdown"].as_array().context("the report has no rows")?;
+        let statuses = rows.iter().filter(|row| row["resource"] == "jobs/status");
+        let statuses: f64 = statuses.filter_map(|row| row["count"].as_f64()).sum();
+        let per_job = per_job - (statuses / JOBS - 1.0).clamp(0.0, 2.0);
         // No job runs on fewer than two, so less means that the audit log was misread.
         ensure!((2.0..=most).contains(&per_job), "{target}: {per_job} per job, limit {most}: {report:#}");
     }
