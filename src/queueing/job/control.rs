@@ -81,14 +81,10 @@ pub fn stop(job: &Job, json: &Value, workload: Option<&Workload>, why: &str, now
         return stop_pod(job, why, now);
     }
     let mut stopped = json.clone();
-    let is_time_to_restore = job.kind.is_restored_on_suspending() != job.is_suspended;
-    let restore = |stopped: &mut Value| {
-        if let Some(workload) = workload.filter(|_| is_time_to_restore) {
-            job.kind.restore(stopped, &workload.spec.pod_sets);
-        }
-    };
     if !job.is_suspended {
-        restore(&mut stopped);
+        if let Some(workload) = workload.filter(|_| job.kind.is_restored_on_suspending()) {
+            job.kind.restore(&mut stopped, &workload.spec.pod_sets);
+        }
         job.kind.set_suspended(&mut stopped, true);
         stopped.put(&annotation_path(keys::STOPPING), "true");
         return Some(job.edit(json, &stopped).with_events([job.event("Stopped", why)]));
@@ -99,7 +95,9 @@ pub fn stop(job: &Job, json: &Value, workload: Option<&Workload>, why: &str, now
     if let Some(status) = job.kind.unlock_templates(json) {
         return Some(Request::patch_status(job.resource(), &job.metadata, status));
     }
-    restore(&mut stopped);
+    if let Some(workload) = workload.filter(|_| !job.kind.is_restored_on_suspending()) {
+        job.kind.restore(&mut stopped, &workload.spec.pod_sets);
+    }
     stopped.put(&annotation_path(keys::STOPPING), Value::Null);
     Some(job.edit(json, &stopped))
 }

@@ -74,6 +74,12 @@ fn keep_partial_admission(
     Ok(())
 }
 
+fn as_submitted(job: &Job, started: &Value, workload: &Workload) -> Value {
+    let mut submitted = started.clone();
+    job.kind.restore(&mut submitted, &workload.spec.pod_sets);
+    submitted
+}
+
 /// An edit may replace a whole list of templates, as `kubectl apply` does in a custom resource.
 fn keep_injections(
     job: &Job,
@@ -85,11 +91,7 @@ fn keep_injections(
     if paths != job.kind.injected_paths(new) || (job.is_federated && workload.is_none()) {
         return Ok(());
     }
-    let mut submitted = Value::Null;
-    if let Some(workload) = workload {
-        submitted = old.clone();
-        job.kind.restore(&mut submitted, &workload.spec.pod_sets);
-    }
+    let submitted = workload.map_or(Value::Null, |workload| as_submitted(job, old, workload));
     for path in paths {
         let (started, submitted) = (old.at(&path), submitted.at(&path));
         for item in started.items("").iter().filter(|item| !submitted.items("").contains(item)) {
@@ -114,12 +116,11 @@ fn keep_injections(
 
 /// Takes out what admission has added, and leaves the user's own changes to the same fields.
 fn drop_injections(job: &Job, old: &Value, new: &mut Value, workload: &Workload) {
-    let mut submitted = old.clone();
-    job.kind.restore(&mut submitted, &workload.spec.pod_sets);
     let paths = job.kind.injected_paths(old);
     if paths != job.kind.injected_paths(new) {
         return job.kind.restore(new, &workload.spec.pod_sets);
     }
+    let submitted = as_submitted(job, old, workload);
     for path in paths {
         let (started, submitted) = (old.at(&path), submitted.at(&path));
         match new.pointer_mut(&path) {
