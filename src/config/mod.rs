@@ -36,7 +36,7 @@ pub use self::resources::{DeviceClassMapping, Resources};
 pub use self::servers::{Health, Webhook};
 use self::yaml::YamlError;
 use crate::api::names::is_dns_label;
-use crate::api::{LabelSelector, OwnerReference, group_of};
+use crate::api::{LabelSelector, Meta, OwnerReference, group_of, keys};
 
 /// The name of the Lease and of the webhook configurations beside stock Kueue.
 pub const FEDERATION_NAME: &str = "mkhub-federation";
@@ -143,6 +143,12 @@ impl Config {
             webhook.secret_name = "mkhub-webhook-cert".into();
         }
         self
+    }
+
+    /// Whether a job is to be queued, if its namespace is selected and it is no part of another.
+    pub fn asks_for_queueing(&self, job: &Meta) -> bool {
+        self.manage_jobs_without_queue_name
+            || job.label(keys::QUEUE_NAME).is_some_and(|name| !name.is_empty())
     }
 
     /// Whether another controller queues objects of this kind, and so their children.

@@ -185,10 +185,10 @@ pub trait JobKind: Sync {
         None
     }
 
-    /// The fields, by JSON pointer, that its operator takes to be other than they are written. They are
-    /// written out, so that any Kueue charges what will run.
-    fn implied_fields(&self, _job: &Value) -> Vec<(String, Value)> {
-        Vec::new()
+    /// The job as its operator takes it to be, if that is not as it is written. It is stored that way, so
+    /// that any Kueue charges what will run.
+    fn spelled_out(&self, _job: &Value) -> Option<Value> {
+        None
     }
 
     /// Whether pods that are done may yet run again, as after a restart. If so, their quota is kept.

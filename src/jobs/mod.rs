@@ -29,6 +29,9 @@ pub use self::template::Injection;
 use crate::api::patch::JsonPath;
 use crate::api::{OwnerReference, Resource};
 
+/// How many owners are followed upwards, to find the job that an object is part of.
+pub const LONGEST_ANCESTRY: usize = 10;
+
 /// The [`JobKind::runtime_resources`] of all kinds.
 pub static RUNTIMES: LazyLock<BTreeSet<Resource>> =
     LazyLock::new(|| KINDS.iter().flat_map(|kind| kind.runtime_resources()).copied().collect());

@@ -12,12 +12,10 @@ use std::time::Duration;
 
 pub(super) use self::control::flavor_injections;
 use crate::api::{Key, Namespace, Plan, Request, Workload, keys};
-use crate::jobs::{self, Job, Workloads};
+use crate::jobs::{self, Job, LONGEST_ANCESTRY, Workloads};
 use crate::store::Context;
 
 const MISSING_WORKLOAD: &str = "Missing Workload; unable to restore pod templates";
-/// How many owners are followed upwards.
-const LONGEST_ANCESTRY: usize = 10;
 /// How long the watch of an owner's kind may be behind that of its child's.
 const WATCH_LAG: Duration = Duration::from_secs(60);
 
@@ -54,13 +52,9 @@ fn is_managed(context: Context, job: &Job, plan: &mut Plan) -> bool {
     let selector = &context.config.managed_jobs_namespace_selector;
     let namespace = context.store.named::<Namespace>(&job.metadata.namespace);
     job.pod.is_some()
-        || (asks_for_queueing(context, job)
+        || (context.config.asks_for_queueing(&job.metadata)
             && namespace.is_some_and(|namespace| selector.matches(&namespace.metadata.labels))
             && !is_part_of_another(context, job, plan))
-}
-
-fn asks_for_queueing(context: Context, job: &Job) -> bool {
-    job.queue_name().is_some() || context.config.manage_jobs_without_queue_name
 }
 
 /// Whether a job above it holds the quota, as a JobSet does for its Jobs.
@@ -74,7 +68,10 @@ fn is_part_of_another(context: Context, child: &Job, plan: &mut Plan) -> bool {
         let kind = jobs::kind_of(context.kinds, owner).filter(|kind| kind.shape().is_suspended_by_mkhub());
         let Some(resource) = kind.map(|kind| kind.resource()) else { return false };
         match context.store.job(resource, &Key::new(&job.namespace, &owner.name)) {
-            Some(parent) if parent.metadata.uid == owner.uid && !asks_for_queueing(context, parent) => {
+            Some(parent)
+                if parent.metadata.uid == owner.uid
+                    && !context.config.asks_for_queueing(&parent.metadata) =>
+            {
                 meta = &parent.metadata
             }
             // The webhook suspends what its owner does not make. What runs all the same is not killed.

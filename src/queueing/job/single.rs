@@ -61,12 +61,8 @@ impl<'a> ParsedJob<'a> {
     /// The webhook does this too, for the jobs that it has seen.
     fn spell_out(&self) -> Option<Request> {
         let Self { job, json, .. } = self;
-        let fields = job.kind.implied_fields(json);
-        (job.is_suspended && !job.is_stopping() && !fields.is_empty()).then(|| {
-            let mut new = json.clone();
-            fields.into_iter().for_each(|(path, value)| new.put(&path, value));
-            job.edit(json, &new)
-        })
+        let new = job.kind.spelled_out(json).filter(|_| job.is_suspended && !job.is_stopping())?;
+        Some(job.edit(json, &new))
     }
 
     fn start(&self, workload: &Workload, plan: &mut Plan) {

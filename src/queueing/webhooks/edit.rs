@@ -12,7 +12,9 @@ use crate::quota;
 
 /// What every stored version of a queued job has.
 pub(super) fn complete(job: &Job, json: &mut Value) {
-    job.kind.implied_fields(json).into_iter().for_each(|(path, value)| json.put(&path, value));
+    if let Some(spelled_out) = job.kind.spelled_out(json) {
+        *json = spelled_out;
+    }
     for source in job.kind.pod_set_sources(json, &Value::Null).iter().filter(|_| job.is_elastic()) {
         json.pointer_mut(&source.path)
             .into_iter()
@@ -137,7 +139,7 @@ fn drop_injections(job: &Job, old: &Value, new: &mut Value, workload: &Workload)
 
 /// A write to the subresource `scale` cannot suspend the job as well.
 pub fn validate_scale_up(config: &Config, job: &Job) -> Result<(), String> {
-    let is_queued = job.queue_name().is_some() || config.manage_jobs_without_queue_name;
+    let is_queued = config.asks_for_queueing(&job.metadata);
     require(!is_queued || job.is_suspended || job.is_federated || job.is_finished(), || {
         "spec.replicas: a running job cannot be scaled up past its quota; edit its replicas, which requeues it".into()
     })

@@ -15,7 +15,7 @@ pub async fn default(shared: &Shared, request: &Value) -> Result<Option<Value>, 
     let Some(kind) = jobs::kind_of(shared, request) else { return Ok(None) };
     let (before, mut after) = (request.at("/oldObject"), request.at("/object").clone());
     let (old, new) = (job(kind, before)?, job(kind, &after)?);
-    let is_queued = new.queue_name().is_some() || shared.config.manage_jobs_without_queue_name;
+    let is_queued = shared.config.asks_for_queueing(&new.metadata);
     let is_podless = kind.runtime(&after).is_none() && kind.pod_set_sources(&after, &Value::Null).is_empty();
     // Only resuming a part depends on its owner.
     let mut as_edited = new.clone();

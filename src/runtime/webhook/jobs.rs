@@ -31,7 +31,7 @@ pub async fn default(shared: &Shared, request: &Value) -> Result<Option<Value>, 
         given => given,
     };
     let asks =
-        queue.is_some() || (is_queued_here && (waits_for_parent || config.manage_jobs_without_queue_name));
+        queue.is_some() || (is_queued_here && (waits_for_parent || config.asks_for_queueing(&job.metadata)));
     // Such a job has no pods of its own, like a RayJob on an existing cluster.
     let is_podless = kind.shape().is_suspended_by_mkhub()
         && kind.runtime(original).is_none()

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::patch::JsonPath;
-use crate::api::{Key, Meta, Resource, keys};
-use crate::jobs::{self, Job};
+use crate::api::{Key, Meta, Resource};
+use crate::jobs::{self, Job, LONGEST_ANCESTRY};
 use crate::queueing::webhooks;
 use crate::runtime::Shared;
 
@@ -16,7 +16,6 @@ const LINKS: [Resource; 3] = [
     Resource::new("apps/v1", "StatefulSet", "statefulsets"),
     Resource::POD,
 ];
-const LONGEST_ANCESTRY: usize = 10;
 
 /// `child` as it is to be stored if it is part of another job, and `None` if it stands alone.
 pub async fn as_part(shared: &Shared, request: &Value, child: &Job) -> Result<Option<Value>, String> {
@@ -46,9 +45,7 @@ pub async fn as_part(shared: &Shared, request: &Value, child: &Job) -> Result<Op
                 .map_or(Ok(()), |maker| webhooks::validate_orphan(maker, &owner, child))
                 .map(|()| None);
         };
-        let is_queued =
-            parent.label(keys::QUEUE_NAME).is_some() || shared.config.manage_jobs_without_queue_name;
-        if let Some(kind) = kind.filter(|_| is_queued) {
+        if let Some(kind) = kind.filter(|_| shared.config.asks_for_queueing(&parent)) {
             let parent =
                 Job::decode(kind, &stored).map_err(|error| format!("cannot read its owner: {error}"))?;
             return match shared.config.is_queueing && kind.shape().is_queued_by_mkhub() {

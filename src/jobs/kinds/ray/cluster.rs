@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{OPERATOR, bounded_replicas, cluster_pod_sets, validate_cluster};
+use super::{OPERATOR, cluster_pod_sets, validate_cluster, with_bounded_replicas};
 use crate::api::patch::JsonPath;
 use crate::api::{Resource, Time};
 use crate::jobs::status::{ensure_condition, holding, retain_conditions};
@@ -41,8 +41,8 @@ impl JobKind for RayCluster {
         true
     }
 
-    fn implied_fields(&self, job: &Value) -> Vec<(String, Value)> {
-        bounded_replicas(job, "/spec")
+    fn spelled_out(&self, job: &Value) -> Option<Value> {
+        with_bounded_replicas(job, "/spec")
     }
 
     /// `state` is `suspended` once all pods are gone, and stays so until a resumed cluster is ready.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CONTAINERS, OPERATOR, bounded_replicas, cluster_pod_sets, validate_cluster};
+use super::{CONTAINERS, OPERATOR, cluster_pod_sets, validate_cluster, with_bounded_replicas};
 use crate::api::patch::{JsonPath, is_equivalent};
 use crate::api::{Resource, Time};
 use crate::jobs::{JobKind, JobResult, PodSetSource, Progress};
@@ -53,8 +53,8 @@ impl JobKind for RayJob {
         matches!(kind, "RayCluster" | "Job")
     }
 
-    fn implied_fields(&self, job: &Value) -> Vec<(String, Value)> {
-        bounded_replicas(job, CLUSTER)
+    fn spelled_out(&self, job: &Value) -> Option<Value> {
+        with_bounded_replicas(job, CLUSTER)
     }
 
     fn progress(&self, job: &Value) -> Progress {

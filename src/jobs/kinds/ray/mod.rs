@@ -43,15 +43,18 @@ fn cluster_pod_sets(job: &Value, path: &str) -> Vec<PodSetSource> {
 }
 
 /// KubeRay keeps a group within its bounds, whatever `replicas` says.
-fn bounded_replicas(job: &Value, path: &str) -> Vec<(String, Value)> {
-    let of_group = |(index, group): (usize, &Value)| {
-        let written = group.count("/replicas");
+fn with_bounded_replicas(job: &Value, path: &str) -> Option<Value> {
+    let mut new = None;
+    for (index, group) in job.at(path).items("/workerGroupSpecs").iter().enumerate() {
+        let written = group.count("/replicas").unwrap_or(1);
         let [least, most] = ["/minReplicas", "/maxReplicas"].map(|path| group.count(path));
-        let bounded = written.unwrap_or(1).min(most.unwrap_or(i32::MAX)).max(least.unwrap_or(0));
-        (bounded != written.unwrap_or(1))
-            .then(|| (format!("{path}/workerGroupSpecs/{index}/replicas"), bounded.into()))
-    };
-    job.at(path).items("/workerGroupSpecs").iter().enumerate().filter_map(of_group).collect()
+        let bounded = written.min(most.unwrap_or(i32::MAX)).max(least.unwrap_or(0));
+        if bounded != written {
+            let replicas = format!("{path}/workerGroupSpecs/{index}/replicas");
+            new.get_or_insert_with(|| job.clone()).put(&replicas, bounded);
+        }
+    }
+    new
 }
 
 /// The Job that clears Redis runs in the head's place, so the head asks for at least as much.

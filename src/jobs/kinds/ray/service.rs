@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{OPERATOR, bounded_replicas, cluster_pod_sets, validate_cluster};
+use super::{OPERATOR, cluster_pod_sets, validate_cluster, with_bounded_replicas};
 use crate::api::patch::{JsonPath, is_equivalent, items_mut};
 use crate::api::{Resource, Time};
 use crate::jobs::status::holding;
@@ -51,8 +51,8 @@ impl JobKind for RayService {
         matches!(kind, "RayCluster" | "Job")
     }
 
-    fn implied_fields(&self, job: &Value) -> Vec<(String, Value)> {
-        bounded_replicas(job, CLUSTER)
+    fn spelled_out(&self, job: &Value) -> Option<Value> {
+        with_bounded_replicas(job, CLUSTER)
     }
 
     /// An upgrade runs a second cluster beside the first.
