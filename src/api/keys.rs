@@ -58,6 +58,8 @@ pub const CLUSTER_SELECTOR: &str = "mkhub.dev/cluster-selector";
 pub const FAILOVER: &str = "mkhub.dev/failover";
 /// On a manager's job: the stamps of its runs that were given up.
 pub const LOST_RUNS: &str = "mkhub.dev/lost-runs";
+/// On a job whose templates were edited after its admission: what a stop restores them to.
+pub const EDITED_TEMPLATES: &str = "mkhub.dev/edited-templates";
 /// On a manager's set: how many groups a rollout of its copy runs beyond the replicas.
 pub const SURGE: &str = "mkhub.dev/surge";
 /// On a MultiKueueCluster, with the reason as their value.

@@ -128,6 +128,11 @@ impl Job {
         self.metadata.is_marked(keys::STOPPING)
     }
 
+    /// Whether its templates hold what admission has added.
+    pub fn is_started(&self) -> bool {
+        !self.is_suspended || (self.is_stopping() && !self.kind.is_restored_on_suspending())
+    }
+
     /// A manager's Pod stays behind its gate while its copy runs.
     pub fn is_running(&self) -> bool {
         let runs_elsewhere =

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::set::SetKind;
 use super::shapes::SingleJob;
-use super::{Injection, JobResult, PodSetSource, Progress, Shape, template};
+use super::{Injection, JobResult, PodSetSource, Progress, Shape, edited_templates, template};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, PodSet, Resource, Time, keys};
 
@@ -242,21 +242,26 @@ pub trait JobKind: Sync {
 
     /// Undoes [`Self::inject`]. `pod_sets` are the Workload's, which hold the templates as submitted.
     fn restore(&self, job: &mut Value, pod_sets: &[PodSet]) {
-        let generated = self.generated_labels(job);
+        let (generated, mut edited) = (self.generated_labels(job), edited_templates::take(job));
         let sources = self.pod_set_sources(job, &Value::Null);
         for (index, source) in sources.iter().enumerate() {
-            // An edit may have moved a pod set, and a prebuilt Workload may call it otherwise.
-            let in_its_place = pod_sets.get(index).filter(|_| pod_sets.len() == sources.len());
-            let Some(pod_set) = pod_sets.iter().find(|it| it.name == source.name).or(in_its_place) else {
-                continue;
-            };
-            if let Some(template) = job.pointer_mut(&source.path) {
-                template::restore(template, &pod_set.template.to_value(), generated);
+            let place = edited_templates::counterpart(pod_sets.iter().map(|it| &*it.name), &sources, index);
+            let pod_set = place.and_then(|place| pod_sets.get(place));
+            let original = edited.remove(&source.name).or_else(|| Some(pod_set?.template.to_value()));
+            if let Some((template, original)) = job.pointer_mut(&source.path).zip(original) {
+                template::restore(template, &original, generated);
             }
-            if pod_set.min_count.is_some() {
+            if let Some(pod_set) = pod_set.filter(|it| it.min_count.is_some()) {
                 self.set_size(job, pod_set.count);
             }
         }
+    }
+
+    /// The job after [`Self::restore`]. No kind overrides this.
+    fn restored(&self, job: &Value, pod_sets: &[PodSet]) -> Value {
+        let mut restored = job.clone();
+        self.restore(&mut restored, pod_sets);
+        restored
     }
 
     /// Whether [`Self::restore`] must be part of the write that suspends the job, and not of a later one.

@@ -4,6 +4,7 @@
 //! `kinds/mod.rs` says how to add another. The rest of this folder is shared by all kinds.
 
 mod charge;
+pub mod edited_templates;
 mod job;
 mod kind;
 mod kinds;

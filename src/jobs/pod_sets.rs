@@ -58,19 +58,20 @@ impl Job {
             return WorkloadMatch::Different;
         }
         // A running job's templates hold what admission added, and its size may have been lowered.
-        let is_injected = workload.status.is_admitted() || !self.is_suspended;
+        let may_be_injected = workload.status.is_admitted() || !self.is_suspended;
         let fit = |(source, pod_set): (&PodSetSource, &PodSet)| {
             let granted = pod_set.min_count.and_then(|_| workload.assignment(&pod_set.name)?.count);
             let is_same_size = Some(source.count) == granted
                 || (source.count == pod_set.count && (self.is_suspended || granted.is_none()));
             let (ours, theirs) = (&source.template, pod_set.template.to_value());
             let agree = |path: &str| is_equivalent(ours.at(path), theirs.at(path));
+            let is_injected = !self.is_suspended || (may_be_injected && template::is_injected(ours));
             if !(is_same_size || self.is_elastic())
                 || source.min_count.filter(|_| partial_admission) != pod_set.min_count
                 || !CONTAINER_LISTS.iter().all(|path| same_containers(ours.items(path), theirs.items(path)))
                 // The webhook suspends a running job whose charge is edited.
                 || (self.is_suspended && ChargeDigest::of(ours) != ChargeDigest::of(&theirs))
-                || (!is_injected && !agree(TOLERATIONS))
+                || (!may_be_injected && !agree(TOLERATIONS))
             {
                 WorkloadMatch::Different
             } else if !is_same_size {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::patch::{JsonPath, child, items_mut, to_json};
+use crate::api::patch::{JsonPath, child, is_equivalent, items_mut, to_json};
 use crate::api::{Toleration, keys};
 
 pub(super) const LABELS: &str = "/metadata/labels";
@@ -74,6 +74,43 @@ pub fn set_gate(template: &mut Value, name: &str, is_wanted: bool) {
 /// The pointers to the parts of the template at `path` that admission may change.
 pub(super) fn injected_paths(path: &str) -> [String; 5] {
     INJECTED.map(|part| format!("{path}{part}"))
+}
+
+/// A template with only the parts that admission may change.
+pub(super) fn injected_parts(template: &Value) -> Value {
+    let mut parts = serde_json::json!({});
+    INJECTED.iter().for_each(|path| parts.put(path, template.at(path).clone()));
+    parts
+}
+
+/// Takes out of `template` what `started` has and `submitted` lacks.
+pub(super) fn drop_additions(template: &mut Value, started: &Value, submitted: &Value) {
+    for path in INJECTED {
+        let (started, submitted) = (started.at(path), submitted.at(path));
+        match template.pointer_mut(path) {
+            Some(Value::Array(items)) => {
+                items.retain(|item| submitted.items("").contains(item) || !started.items("").contains(item))
+            }
+            Some(Value::Object(entries)) => {
+                entries.retain(|key, value| submitted.get(key).is_some() || started.get(key) != Some(value))
+            }
+            _ => continue,
+        }
+        if is_equivalent(template.at(path), &Value::Null) {
+            template.put(path, Value::Null);
+        }
+    }
+}
+
+/// Whether `new` lets pods onto nodes that the node selector of `old` kept them from.
+pub fn loosens_node_selector(old: &Value, new: &Value) -> bool {
+    let mut required = old.at(NODE_SELECTOR).as_object().into_iter().flatten();
+    required.any(|(key, value)| new.at(NODE_SELECTOR).get(key) != Some(value))
+}
+
+/// Whether admission has added to it, which leaves one of these marks.
+pub(super) fn is_injected(template: &Value) -> bool {
+    template.text(&child(LABELS, keys::POD_SET)).is_some() || has_gate(template, keys::FEDERATED_GATE)
 }
 
 /// Resets the injected parts of `template` to `original`'s, sparing the labels in `generated` and

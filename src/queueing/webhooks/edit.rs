@@ -7,7 +7,7 @@ use super::require;
 use crate::api::patch::{JsonPath, annotation_path, child};
 use crate::api::{Workload, keys};
 use crate::config::Config;
-use crate::jobs::{ChargeDigest, Job, set, template};
+use crate::jobs::{ChargeDigest, Job, edited_templates, set, template};
 use crate::quota;
 
 /// What every stored version of a queued job has.
@@ -30,25 +30,37 @@ pub fn default_edit(old: &Job, new: &mut Value, workload: Option<&Workload>) -> 
         // Only an admission starts a job.
         kind.set_suspended(new, true);
     }
-    if kind.is_suspended(new) || old.is_finished() {
+    if !old.is_started() || old.is_finished() {
         return Ok(());
     }
-    keep_partial_admission(old, &before, new, workload)?;
-    keep_injections(old, &before, new, workload)?;
-    let [was, is] = [&before, &*new].map(|json| kind.pod_set_sources(json, &Value::Null));
-    let asks_for_more = was.len() != is.len()
-        || was.iter().zip(&is).any(|(was, is)| {
-            (is.count > was.count && !old.is_elastic())
-                || ChargeDigest::of(&was.template) != ChargeDigest::of(&is.template)
-        });
-    if !old.is_federated && (asks_for_more || kind.needs_restart(&before, new)) {
+    if !kind.is_suspended(new) {
+        keep_partial_admission(old, &before, new, workload)?;
+        keep_injections(old, &before, new, workload)?;
+    }
+    if let Some(workload) = workload {
+        edited_templates::record(kind, &before, new, &workload.spec.pod_sets);
+    }
+    if !old.is_federated && !old.is_suspended && must_stop(old, &before, new) {
         kind.set_suspended(new, true);
         new.put(&annotation_path(keys::STOPPING), "true");
         if let Some(workload) = workload.filter(|_| kind.is_restored_on_suspending()) {
-            drop_injections(old, &before, new, workload);
+            kind.restore(new, &workload.spec.pod_sets);
         }
     }
     Ok(())
+}
+
+/// Whether a running job is told to stop, or would run what it is not charged for.
+fn must_stop(job: &Job, old: &Value, new: &Value) -> bool {
+    let [was, is] = [old, new].map(|json| job.kind.pod_set_sources(json, &Value::Null));
+    let asks_for_more = was.len() != is.len()
+        || was.iter().zip(&is).any(|(was, is)| {
+            (is.count > was.count && !job.is_elastic())
+                || ChargeDigest::of(&was.template) != ChargeDigest::of(&is.template)
+                // The user's own selector may be all that holds its pods to their flavor.
+                || template::loosens_node_selector(&was.template, &is.template)
+        });
+    job.kind.is_suspended(new) || asks_for_more || job.kind.needs_restart(old, new)
 }
 
 /// Applying the job's manifest again brings back the size that it was submitted with.
@@ -76,12 +88,6 @@ fn keep_partial_admission(
     Ok(())
 }
 
-fn as_submitted(job: &Job, started: &Value, workload: &Workload) -> Value {
-    let mut submitted = started.clone();
-    job.kind.restore(&mut submitted, &workload.spec.pod_sets);
-    submitted
-}
-
 /// An edit may replace a whole list of templates, as `kubectl apply` does in a custom resource.
 fn keep_injections(
     job: &Job,
@@ -93,7 +99,7 @@ fn keep_injections(
     if paths != job.kind.injected_paths(new) || (job.is_federated && workload.is_none()) {
         return Ok(());
     }
-    let submitted = workload.map_or(Value::Null, |workload| as_submitted(job, old, workload));
+    let submitted = workload.map_or(Value::Null, |workload| job.kind.restored(old, &workload.spec.pod_sets));
     for path in paths {
         let (started, submitted) = (old.at(&path), submitted.at(&path));
         for item in started.items("").iter().filter(|item| !submitted.items("").contains(item)) {
@@ -114,27 +120,6 @@ fn keep_injections(
         }
     }
     Ok(())
-}
-
-/// Takes out what admission has added, and leaves the user's own changes to the same fields.
-fn drop_injections(job: &Job, old: &Value, new: &mut Value, workload: &Workload) {
-    let paths = job.kind.injected_paths(old);
-    if paths != job.kind.injected_paths(new) {
-        return job.kind.restore(new, &workload.spec.pod_sets);
-    }
-    let submitted = as_submitted(job, old, workload);
-    for path in paths {
-        let (started, submitted) = (old.at(&path), submitted.at(&path));
-        match new.pointer_mut(&path) {
-            Some(Value::Array(items)) => {
-                items.retain(|item| submitted.items("").contains(item) || !started.items("").contains(item))
-            }
-            Some(Value::Object(entries)) => {
-                entries.retain(|key, _| submitted.get(key).is_some() || started.get(key).is_none())
-            }
-            _ => {}
-        }
-    }
 }
 
 /// A write to the subresource `scale` cannot suspend the job as well.
@@ -198,6 +183,71 @@ mod tests {
         default_edit(&old, &mut new, Some(&workload)).unwrap();
         assert!(old.kind.is_suspended(&new));
         assert_eq!(new.at(POD), &json!({"nodeSelector": {"zone": "b"}}));
+    }
+
+    const HEAD: &str = "/spec/headGroupSpec/template";
+
+    /// A running RayCluster after each of `edits`, and what its head is restored to.
+    fn edited_cluster(edits: &[&[(&str, Value)]]) -> (Value, Value) {
+        let kind = *KINDS.iter().find(|it| it.resource().kind == "RayCluster").unwrap();
+        let submitted =
+            json!({"metadata": {"labels": {"team": "a"}}, "spec": {"nodeSelector": {"zone": "a"}}});
+        let pod_sets = json!([{"name": "head", "count": 1, "template": submitted}]);
+        let workload: Workload =
+            serde_json::from_value(json!({"metadata": {}, "spec": {"podSets": pod_sets}})).unwrap();
+        let started = json!({"metadata": {"labels": {"team": "a", keys::POD_SET: "head"}},
+            "spec": {"nodeSelector": {"zone": "a", "flavor": "spot"}, "tolerations": [{"key": "spot"}]}});
+        let mut json = json!({"metadata": {}, "spec": {"headGroupSpec": {"template": started}}});
+        for edit in edits {
+            let old = Job::decode(kind, &json).unwrap();
+            edit.iter().for_each(|(path, value)| json.put(&path.replace("HEAD", HEAD), value.clone()));
+            default_edit(&old, &mut json, Some(&workload)).unwrap();
+        }
+        let restored = kind.restored(&json, &workload.spec.pod_sets);
+        assert_eq!(restored.text(&annotation_path(keys::EDITED_TEMPLATES)), None);
+        (json, restored.at(HEAD).clone())
+    }
+
+    #[test]
+    fn a_stop_keeps_each_edit_of_a_template_and_takes_out_what_admission_added() {
+        let (json, head) = edited_cluster(&[
+            &[("HEAD/metadata/labels/team", Value::Null)],
+            &[("HEAD/spec/tolerations", json!([{"key": "own"}]))],
+            &[("HEAD/spec/nodeSelector/disk", json!("ssd"))],
+        ]);
+        assert_ne!(json["spec"]["suspend"], true);
+        assert_eq!(json.items(&format!("{HEAD}/spec/tolerations")).len(), 2);
+        let spec = json!({"nodeSelector": {"zone": "a", "disk": "ssd"}, "tolerations": [{"key": "own"}]});
+        assert_eq!(head, json!({"metadata": {}, "spec": spec}));
+    }
+
+    #[test]
+    fn an_edit_is_kept_that_comes_with_a_stop_or_during_one() {
+        let group = json!([{"groupName": "added", "template": {}}]);
+        for stop in [("/spec/suspend", json!(true)), ("/spec/workerGroupSpecs", group)] {
+            let (json, head) = edited_cluster(&[
+                &[stop, ("HEAD/metadata/labels/team", json!("b"))],
+                &[("HEAD/spec/nodeSelector/flavor", json!("own"))],
+            ]);
+            assert_eq!(json.at(&annotation_path(keys::STOPPING)), "true");
+            let spec = json!({"nodeSelector": {"zone": "a", "flavor": "own"}});
+            assert_eq!(head, json!({"metadata": {"labels": {"team": "b"}}, "spec": spec}));
+        }
+    }
+
+    #[test]
+    fn a_job_whose_own_selector_is_loosened_stops() {
+        for zone in [json!("b"), Value::Null] {
+            let (json, head) = edited_cluster(&[&[("HEAD/spec/nodeSelector/zone", zone.clone())]]);
+            assert_eq!((json.at("/spec/suspend"), head.at("/spec/nodeSelector/zone")), (&json!(true), &zone));
+        }
+    }
+
+    #[test]
+    fn an_edit_that_leaves_the_templates_as_submitted_leaves_no_mark() {
+        let team = |name: &str| [("HEAD/metadata/labels/team", json!(name))];
+        let (json, _) = edited_cluster(&[&team("b"), &team("a"), &[("/spec/rayVersion", json!("3"))]]);
+        assert_eq!(json.text(&annotation_path(keys::EDITED_TEMPLATES)), None);
     }
 
     #[test]

@@ -28,7 +28,7 @@ pub fn default_job(config: &Config, job: &Job, json: &mut Value, queue: Option<&
 
 /// A job that is exported and created anew has what mkhub wrote on the first.
 fn drop_marks_of_earlier_job(job: &Job, json: &mut Value) {
-    for name in [keys::STOPPING, keys::LOST_RUNS] {
+    for name in [keys::STOPPING, keys::LOST_RUNS, keys::EDITED_TEMPLATES] {
         json.put(&annotation_path(name), Value::Null);
     }
     if job.shape().is_suspended_by_mkhub() {

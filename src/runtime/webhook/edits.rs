@@ -25,9 +25,9 @@ pub async fn default(shared: &Shared, request: &Value) -> Result<Option<Value>, 
     }
     // What is refused must be refused as it was asked for.
     webhooks::validate_job_update(&old, &new, false)?;
-    let workload = match old.is_suspended {
-        true => None,
-        false => workload(shared, &old, &workload_name(shared, &old, before)).await?,
+    let workload = match old.is_started() {
+        true => workload(shared, &old, &workload_name(shared, &old, before)).await?,
+        false => None,
     };
     webhooks::default_edit(&old, &mut after, workload.as_ref())?;
     Ok(Some(after))

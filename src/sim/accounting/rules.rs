@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::controllers::{is_gated, is_running};
 use super::fleet::{QUOTAS, has_ended};
 use super::operators::roles;
-use super::steps::URGENT;
+use super::steps::{OWN_FIELDS, URGENT};
 use super::{Course, cpus};
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{Resource, keys};
@@ -80,6 +80,11 @@ impl Course {
             return servers.for_each(|server| {
                 assert_eq!(self.balance(server), (0, 0), "[{server}] after the deletion")
             });
+        }
+        if let Some(job) = self.job(0).filter(|_| !self.sample.template.is_empty()).map(|it| it.to_value()) {
+            for path in OWN_FIELDS.map(|field| format!("{}{field}", self.sample.template)) {
+                assert_eq!(job.at(&path), file.at(&path), "an edit of {path} is lost");
+            }
         }
         let has_rival = self.fleet.servers.iter().any(|server| server.get(JOB, &key(URGENT)).is_some());
         let is_partial = file.text(&annotation_path(keys::MIN_PARALLELISM)).is_some();

@@ -14,6 +14,8 @@ use crate::sim::objects::{JOB, QUEUE, key};
 use crate::sim::server::Stored;
 
 pub const URGENT: &str = "urgent";
+/// What the user writes in the parts of a template that admission adds to.
+pub const OWN_FIELDS: [&str; 3] = ["/metadata/labels/team", "/spec/nodeSelector/zone", "/spec/tolerations"];
 
 type Step = (&'static str, fn(&mut Course));
 
@@ -23,6 +25,8 @@ const ALL: &[Step] = &[
     ("edits a count", Course::edit_count),
     ("edits a count", Course::edit_count),
     ("edits a template", Course::edit_template),
+    ("edits a template", Course::edit_template),
+    ("suspends it by hand", Course::suspend),
     ("a pod is resized", Course::resize_pod),
     ("a pod succeeds", |it| it.end_pod("Succeeded")),
     ("a pod succeeds", |it| it.end_pod("Succeeded")),
@@ -67,6 +71,12 @@ impl Course {
         }
     }
 
+    fn suspend(&mut self) {
+        if self.sample.kind.shape().is_suspended_by_mkhub() {
+            self.apply(|it, file| it.sample.kind.set_suspended(file, true));
+        }
+    }
+
     fn edit_count(&mut self) {
         let (path, count) = (self.sample.count, [0, 1, 2, 2, 3, 4, 9][self.random.usize(..7)]);
         // Leaves room for a rollout's extra group.
@@ -79,14 +89,19 @@ impl Course {
     }
 
     fn edit_template(&mut self) {
-        let container = format!("{}/spec/containers/0", self.sample.template);
-        let (field, value) = match self.random.bool() {
-            true => ("/image", format!("v{}", self.random.u8(..)).into()),
-            false => ("/resources/requests/cpu", json!(self.random.i64(1..4))),
+        let (field, value) = match self.random.u8(..5) {
+            0 => ("/spec/containers/0/image", format!("v{}", self.random.u8(..)).into()),
+            1 => ("/spec/containers/0/resources/requests/cpu", json!(self.random.i64(1..4))),
+            2 => (OWN_FIELDS[0], format!("team-{}", self.random.u8(..)).into()),
+            3 => (OWN_FIELDS[1], format!("zone-{}", self.random.u8(..2)).into()),
+            _ => (
+                OWN_FIELDS[2],
+                json!([{"key": format!("taint-{}", self.random.u8(..)), "operator": "Exists"}]),
+            ),
         };
         self.apply(|it, file| {
             if !it.sample.template.is_empty() {
-                file.put(&(container + field), value)
+                file.put(&format!("{}{field}", it.sample.template), value)
             }
         });
     }
