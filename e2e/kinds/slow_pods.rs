@@ -14,7 +14,25 @@ pub fn tests() -> Vec<Test> {
     )];
     let kinds = samples::all().into_iter().filter(|kind| matches!(kind.operator, Operator::Batch { .. }));
     tests.extend(kinds.map(|kind| Test::of(kind, stage!(KeepingCopies, its_pods_hold_up_the_next_run))));
+    tests.push(Test::of(samples::of("TrainJob"), stage!(Calm, a_copy_is_suspended_before_it_is_deleted)));
     tests
+}
+
+/// Trainer would make the JobSet again, and a stock worker would let its pods start.
+async fn a_copy_is_suspended_before_it_is_deleted(t: &Space<'_>) -> Result<()> {
+    t.run("train").await?;
+    let finalizers = |names: &[&str]| json!({"metadata": {"finalizers": names}});
+    t.jobs(t.a).patch("train", finalizers(&["example.com/witness"])).await?;
+    t.jobs(t.manager).delete("train").await?;
+    let copy = eventually("the copy is deleted", async || {
+        let copy = t.jobs(t.a).get("train").await?;
+        ensure!(copy["metadata"]["deletionTimestamp"].is_string(), "it is not");
+        Ok(copy)
+    })
+    .await?;
+    assert_eq!(copy["spec"]["suspend"], true);
+    t.jobs(t.a).patch("train", finalizers(&[])).await?;
+    t.await_no_copy(t.a).await
 }
 
 async fn its_pods_hold_up_the_next_run(t: &Space<'_>) -> Result<()> {

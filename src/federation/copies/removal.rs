@@ -5,20 +5,39 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::remote_copy::{CopyRole, RemoteCopy};
-use crate::api::{Operation, Plan, Request, Resource, Stamp, Time, keys};
+use crate::api::{Meta, Operation, Plan, Request, Resource, Stamp, Time, keys};
 
-/// How long a worker may take to say whether a deleted Workload has pods left.
+/// How long a worker may take to stop the job of a deleted Workload, or to say whether it has pods left.
 const ANSWERING_PERIOD: Duration = Duration::from_secs(10);
 
 pub fn remove(copies: &[RemoteCopy], is_unwanted: impl Fn(&RemoteCopy) -> bool, now: Time, plan: &mut Plan) {
     let may_go = |copy: &&RemoteCopy| {
         copy.is_reachable && !matches!(copy.role, CopyRole::Shared | CopyRole::Unaccounted)
     };
-    for copy in copies.iter().filter(may_go).filter(|copy| is_unwanted(copy)) {
-        let removal =
-            if copy.is_job() { job_removal(copy) } else { workload_removal(copy, copies, now, plan) };
+    let unwanted = Vec::from_iter(copies.iter().filter(may_go).filter(|copy| is_unwanted(copy)));
+    for copy in &unwanted {
+        let removal = match (copy.is_job(), brake_of(copy, &unwanted)) {
+            (false, _) => workload_removal(copy, copies, now, plan),
+            (true, Some(workload)) => match workload.deletion_timestamp {
+                None => Some(Request::delete(Resource::WORKLOAD, workload)),
+                Some(time) => job_removal(copy).filter(|_| plan.has_elapsed(time, ANSWERING_PERIOD, now)),
+            },
+            (true, None) => job_removal(copy),
+        };
         plan.requests.extend(removal.map(|request| request.on_worker(copy.worker)));
     }
+}
+
+/// The Workload that is deleted before a job, so that the worker suspends the job first. Trainer makes a
+/// JobSet anew for as long as its TrainJob is being deleted, and that one must start no pods. Suspending
+/// the job directly would take a permission that Kueue's guide does not grant.
+fn brake_of<'a>(copy: &RemoteCopy, unwanted: &[&RemoteCopy<'a>]) -> Option<&'a Meta> {
+    let job =
+        copy.job().filter(|job| job.kind.delegate().is_some() && !job.is_suspended && !job.is_over())?;
+    let mut workloads = unwanted.iter().filter(|it| it.worker == copy.worker).filter_map(|it| it.workload());
+    let workload =
+        workloads.find(|it| it.metadata.is_owned_by(&job.metadata.uid) && !it.status.is_finished());
+    workload.filter(|_| copy.is_watched).map(|it| &it.metadata)
 }
 
 fn job_removal(copy: &RemoteCopy) -> Option<Request> {
@@ -60,4 +79,51 @@ fn workload_removal(copy: &RemoteCopy, copies: &[RemoteCopy], now: Time, plan: &
             || copy.workload().is_some_and(|it| it.status.is_admitted() || it.replaces().is_some()));
     let delete = if may_be_starting { Request::delete_unchanged } else { Request::delete };
     (!is_in_use).then(|| delete(Resource::WORKLOAD, meta))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::Value;
+
+    use super::*;
+    use crate::api::patch::JsonPath;
+    use crate::jobs::KINDS;
+    use crate::store;
+
+    /// The kinds that are deleted, `seconds` after the Workload was if it `is_deleted`.
+    fn deletions(kind: &str, is_suspended: bool, is_deleted: bool, seconds: u64) -> Vec<&'static str> {
+        let resource = KINDS.iter().map(|it| it.resource()).find(|it| it.kind == kind).unwrap();
+        let job = json!({"metadata": {"name": "train", "uid": "job"}, "spec": {"suspend": is_suspended}});
+        let owner = json!({"apiVersion": resource.api_version, "kind": kind, "name": "train", "uid": "job"});
+        let mut workload =
+            json!({"metadata": {"name": "train", "ownerReferences": [owner]}, "spec": {"podSets": []}});
+        workload.put("/metadata/deletionTimestamp", is_deleted.then(|| Time::default().to_string()));
+        let decode =
+            |(resource, mut json): (_, Value)| (resource, store::decode(resource, &mut json).unwrap().object);
+        let (objects, worker) =
+            ([(resource, job), (Resource::WORKLOAD, workload)].map(decode), Arc::from("a"));
+        let copies = objects.each_ref().map(|(resource, object)| RemoteCopy {
+            worker: &worker,
+            resource: *resource,
+            object,
+            role: CopyRole::Placed,
+            is_reachable: true,
+            is_watched: true,
+        });
+        let mut plan = Plan::default();
+        remove(&copies, |_| true, Time::default() + Duration::from_secs(seconds), &mut plan);
+        assert!(plan.requests.iter().all(|it| matches!(it.operation, Operation::Delete { .. })));
+        plan.requests.iter().map(|it| it.target.resource.kind).collect()
+    }
+
+    #[test]
+    fn a_train_job_is_deleted_once_its_worker_has_stopped_it_or_had_the_time_to() {
+        assert_eq!(deletions("JobSet", false, false, 0), ["JobSet"]);
+        assert_eq!(deletions("TrainJob", false, false, 0), ["Workload"]);
+        assert_eq!(deletions("TrainJob", false, true, 9), [""; 0]);
+        assert_eq!(deletions("TrainJob", true, true, 0), ["TrainJob"]);
+        assert_eq!(deletions("TrainJob", false, true, 11), ["TrainJob"]);
+    }
 }
