@@ -1,10 +1,29 @@
-//! A LeaderWorkerSet has a Workload for each group, and they must not part.
+//! What only a LeaderWorkerSet has: a Workload for each group, and an operator that also runs on a manager.
 
 use super::rig::prelude::*;
 use super::samples;
 
 pub fn tests() -> Vec<Test> {
-    vec![Test::of(samples::of("LeaderWorkerSet"), stage!(Calm, all_groups_stay_on_one_worker))]
+    let stages = [
+        stage!(Calm, all_groups_stay_on_one_worker),
+        stage!(Calm, an_exclusive_set_shows_its_copys_status_whatever_the_managers_operator_writes),
+    ];
+    stages.map(|stage| Test::of(samples::of("LeaderWorkerSet"), stage)).into()
+}
+
+async fn an_exclusive_set_shows_its_copys_status_whatever_the_managers_operator_writes(
+    t: &Space<'_>,
+) -> Result<()> {
+    let annotations = json!({"leaderworkerset.sigs.k8s.io/exclusive-topology": "rack"});
+    t.submit("serve", json!({"metadata": {"annotations": annotations}})).await?;
+    let status = |ready| json!({"status": {"hpaPodSelector": "leaders", "readyReplicas": ready}});
+    t.jobs(t.manager).patch("serve", status(0)).await?;
+    t.await_running(t.a).await?;
+    t.jobs(t.a).patch("serve", status(2)).await?;
+    let shown = t.jobs(t.manager).await_field("serve", "/status/readyReplicas", json!(2)).await?;
+    assert_eq!(shown["status"]["hpaPodSelector"], "leaders");
+    assert_eq!(t.jobs(t.manager).patch("serve", status(0)).await?["status"], shown["status"]);
+    t.end(t.a).await
 }
 
 async fn all_groups_stay_on_one_worker(t: &Space<'_>) -> Result<()> {

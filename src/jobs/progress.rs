@@ -33,8 +33,8 @@ pub struct Progress {
     pub lacks_suspended_condition: bool,
     /// For a set: the groups that a rollout runs beyond its replicas.
     pub surge: i32,
-    /// For a set: no controller has written its status.
-    pub has_no_controller: bool,
+    /// For a set on a manager: no controller there can work out its status from its Pods.
+    pub needs_status_of_copy: bool,
 }
 
 impl Progress {

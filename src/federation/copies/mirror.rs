@@ -64,7 +64,7 @@ impl WorkloadView<'_> {
         }
         let set = self
             .job()
-            .filter(|job| job.progress.has_no_controller && !job.is_suspended && !is_run_by_sibling());
+            .filter(|job| job.progress.needs_status_of_copy && !job.is_suspended && !is_run_by_sibling());
         plan.requests.extend(set.and_then(stopped));
         for job in self.shown() {
             if job.shape().looks_busy(job, &self.workload.status) {

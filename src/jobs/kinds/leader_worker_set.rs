@@ -1,6 +1,6 @@
 //! LeaderWorkerSets, each of whose replicas is a group.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{Meta, Resource, keys};
@@ -12,6 +12,7 @@ const LEADER: &str = "/spec/leaderWorkerTemplate/leaderTemplate";
 const WORKER: &str = "/spec/leaderWorkerTemplate/workerTemplate";
 /// The operator writes this as soon as it sees a set, and the hub never does.
 const SELECTOR: &str = "/hpaPodSelector";
+const EXCLUSIVE: &str = "leaderworkerset.sigs.k8s.io/exclusive-topology";
 
 pub struct LeaderWorkerSet;
 
@@ -69,17 +70,19 @@ impl SetKind for LeaderWorkerSet {
             && (updated < present || holding(status, "UpdateInProgress").is_some());
         Progress {
             surge: if is_surging { present.saturating_sub(wanted).clamp(0, wanted) } else { 0 },
-            has_no_controller: status.at(SELECTOR).is_null(),
+            needs_status_of_copy: status.at(SELECTOR).is_null()
+                || !set.at(&annotation_path(EXCLUSIVE)).is_null(),
             ..Progress::default()
         }
     }
 
-    fn shown_status(&self, copy: &Value) -> Value {
-        let mut status = json!({});
-        for path in ["/replicas", "/readyReplicas", "/updatedReplicas", "/conditions"] {
-            status.put(path, copy.at("/status").at(path).clone());
-        }
-        status
+    fn shown_fields(&self) -> &'static [&'static str] {
+        &["/replicas", "/readyReplicas", "/updatedReplicas", "/conditions"]
+    }
+
+    /// The operator then makes a group's workers only once its leader has a node, which on a manager is never.
+    fn misleading_annotation(&self) -> Option<&'static str> {
+        Some(EXCLUSIVE)
     }
 
     fn place_of<'a>(&self, pod: &'a Meta) -> Option<PlaceInSet<'a>> {

@@ -36,9 +36,9 @@ impl Shape for Set {
         true
     }
 
-    /// Its status is its own controller's to write, if it has one, which goes by the Pods that it has made.
+    /// Its status is its own controller's to write, if it can, which goes by the Pods that it has made.
     fn mirrors_running(&self, job: &Job, _copy: &Job) -> bool {
-        job.progress.has_no_controller
+        job.progress.needs_status_of_copy
     }
 
     fn is_running_copy(&self, copy: &Job, owns_started_workload: &dyn Fn() -> bool) -> bool {
@@ -91,9 +91,14 @@ pub trait SetKind: Sync {
         Progress::default()
     }
 
-    /// What a manager that has no controller for the kind shows of the status of `copy`.
-    fn shown_status(&self, copy: &Value) -> Value {
-        copy.at("/status").clone()
+    /// The fields of the status that the hub brings back if [`Progress::needs_status_of_copy`].
+    fn shown_fields(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// An annotation with which a set's controller on a manager would write a wrong status.
+    fn misleading_annotation(&self) -> Option<&'static str> {
+        None
     }
 
     /// Adds what else its Pods need to the pod template at `path`, when the set is submitted.
@@ -168,12 +173,12 @@ impl<K: SetKind> JobKind for K {
         self.set_progress(set)
     }
 
-    fn mirrored_status(&self, _set: &Value, copy: &Value, _now: Time) -> Value {
-        self.shown_status(copy)
+    fn mirrored_status(&self, set: &Value, copy: &Value, _now: Time) -> Value {
+        with_shown_fields(self, set, copy)
     }
 
-    fn stopped_status(&self, _set: &Value, _now: Time) -> Value {
-        json!({})
+    fn stopped_status(&self, set: &Value, _now: Time) -> Value {
+        with_shown_fields(self, set, &Value::Null)
     }
 
     fn validate(&self, set: &Value) -> Result<(), String> {
@@ -227,6 +232,14 @@ impl Job {
 
 pub fn kind_of(set: &Job) -> Option<&'static dyn SetKind> {
     set.kind.as_set()
+}
+
+/// The status of `set`, with the [`SetKind::shown_fields`] of `source`.
+pub fn with_shown_fields(kind: &dyn SetKind, set: &Value, source: &Value) -> Value {
+    let mut status =
+        Some(set.at("/status")).filter(|it| it.is_object()).cloned().unwrap_or_else(|| json!({}));
+    kind.shown_fields().iter().for_each(|path| status.put(path, source.at("/status").at(path).clone()));
+    status
 }
 
 /// The set that a Pod waits for.

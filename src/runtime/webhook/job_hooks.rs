@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::registration::Registration;
-use super::review::{DEFAULTING, EDIT, ELASTIC_POD, RESIZE, SCALE, VALIDATION};
+use super::review::{DEFAULTING, EDIT, ELASTIC_POD, RESIZE, SCALE, SET_STATUS, VALIDATION};
 use crate::api::patch::{JsonPath, items_mut, to_json};
 use crate::api::{Resource, keys};
 use crate::jobs::Shape;
+use crate::jobs::set::SetKind;
 
 impl Registration<'_> {
     pub(super) fn defaulting_hooks(&self) -> Vec<Value> {
@@ -67,6 +68,24 @@ impl Registration<'_> {
         config.is_queueing.then_some(hook)
     }
 
+    /// Only a status is at stake, so these alone fail open.
+    pub(super) fn status_hooks(&self, not_own: &Value) -> Vec<Value> {
+        let hook = |kind: &dyn SetKind| {
+            let (set, annotation) = (kind.set_resource(), kind.misleading_annotation()?);
+            let condition = [("labels", keys::QUEUE_NAME), ("annotations", annotation)]
+                .map(|(section, key)| has("object", section, key))
+                .join(" && ");
+            let name = format!("{}-status.mkhub.dev", set.plural);
+            let mut hook = self.job_hook(&name, SET_STATUS, "UPDATE", &[set], Some(condition))?;
+            name_subresource(&mut hook, "status");
+            hook.push("/matchConditions", not_own.clone());
+            hook.put("/failurePolicy", "Ignore");
+            Some(hook)
+        };
+        let kinds = self.shared.kinds.iter().filter(|_| self.shared.config.gates.multi_kueue);
+        kinds.filter_map(|kind| hook(kind.as_set()?)).collect()
+    }
+
     pub(super) fn job_validating_hooks(&self, not_own: &Value) -> Vec<Value> {
         let is_queued =
             ["object", "oldObject"].map(|which| has(which, "labels", keys::QUEUE_NAME)).join(" || ");
@@ -112,9 +131,7 @@ impl Registration<'_> {
         let jobs = Vec::from_iter(kinds.map(|kind| kind.resource()));
         let grows = "object.spec.?replicas.orValue(0) > oldObject.spec.?replicas.orValue(0)";
         let mut hook = self.job_hook("scales.mkhub.dev", SCALE, "UPDATE", &jobs, Some(grows.into()))?;
-        for (rule, job) in items_mut(&mut hook, "/rules").iter_mut().zip(jobs) {
-            rule.put("/resources", json!([format!("{}/scale", job.plural)]));
-        }
+        name_subresource(&mut hook, "scale");
         Some(hook)
     }
 
@@ -168,6 +185,12 @@ impl Registration<'_> {
 /// Leaves out edits of finalizers, which must be removable while mkhub is down.
 const IS_EDITED: &str = "(object.metadata.?labels != oldObject.metadata.?labels \
      || object.metadata.?annotations != oldObject.metadata.?annotations || object.?spec != oldObject.?spec)";
+
+fn name_subresource(hook: &mut Value, name: &str) {
+    for rule in items_mut(hook, "/rules") {
+        rule.put("/resources", json!([format!("{}/{name}", rule.text("/resources/0").unwrap_or_default())]));
+    }
+}
 
 fn has(object: &str, section: &str, key: &str) -> String {
     format!("('{key}' in {object}.metadata.?{section}.orValue({{}}))")

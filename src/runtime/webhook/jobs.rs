@@ -81,6 +81,16 @@ pub fn label_elastic_pod(request: &Value) -> Value {
     pod
 }
 
+/// For a write to the status of a set that misleads its controller. What the hub has brought back stays, so
+/// the write changes nothing, and does not set off another.
+pub fn keep_status_of_copy(shared: &Shared, request: &Value) -> Option<Value> {
+    let (kind, mut set) = (kind_of(shared, request)?.as_set()?, request.at("/object").clone());
+    let queue = Key::new(request.text("/namespace")?, set.text(&label_path(keys::QUEUE_NAME))?);
+    let is_federated = (*shared.routes.get(&queue)?)?;
+    set.put("/status", jobs::set::with_shown_fields(kind, &set, request.at("/oldObject")));
+    is_federated.then_some(set)
+}
+
 pub fn validate(shared: &Shared, kind: &'static dyn JobKind, old: &Value, new: &Value) -> Result<(), String> {
     let [old, new] = [old, new].map(|json| Job::decode(kind, json).map_err(|error| error.to_string()));
     let (old, new, config) = (old?, new?, &shared.config);

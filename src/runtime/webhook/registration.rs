@@ -103,6 +103,7 @@ impl Registration<'_> {
     fn mutating_hooks(&self, not_own: &Value) -> Vec<Value> {
         let mut hooks = self.defaulting_hooks();
         hooks.extend(self.edit_hook(not_own));
+        hooks.extend(self.status_hooks(not_own));
         let kinds = [Resource::CLUSTER_QUEUE, Resource::FLAVOR];
         let in_use = self.hook("in-use.mkhub.dev", IN_USE, &["CREATE"], &kinds);
         hooks.extend(self.shared.config.is_queueing.then_some(in_use));

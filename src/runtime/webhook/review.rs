@@ -24,6 +24,7 @@ pub const EDIT: &str = "/edit";
 pub const RESIZE: &str = "/resize";
 pub const SCALE: &str = "/scale";
 pub const ELASTIC_POD: &str = "/elastic-pod";
+pub const SET_STATUS: &str = "/set-status";
 pub const IN_USE: &str = "/in-use";
 pub const PROBE: &str = "/probe";
 pub const PROBE_ANSWER: &str = "mkhub is answering";
@@ -54,6 +55,7 @@ pub async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Reply {
         RESIZE => edits::validate_resize(&shared, request).await.map(|()| None),
         SCALE => edits::validate_scale(&shared, request).await.map(|()| None),
         ELASTIC_POD => Ok(difference(request, Some(jobs::label_elastic_pod(request)))),
+        SET_STATUS => Ok(difference(request, jobs::keep_status_of_copy(&shared, request))),
         IN_USE => Ok(difference(request, Some(webhooks::with_finalizer(request.at("/object").clone())))),
         VALIDATION => validate(&shared, request).map(|()| None),
         PROBE => Err(PROBE_ANSWER.to_owned()),
