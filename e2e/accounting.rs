@@ -1,9 +1,12 @@
 //! What runs is what is charged, where that rests on the webhooks and on Kubernetes' own controllers.
 
 use crate::harness::prelude::*;
+use crate::pods;
 
 tests![
     quota_is_held_until_the_pods_are_gone,
+    a_deleted_pod_is_replaced_once_it_has_ended,
+    a_deleted_member_of_a_group_is_replaced_once_it_has_ended,
     an_edit_is_charged_before_it_takes_effect,
     a_pod_is_resized_only_within_its_charge,
     a_job_that_names_another_as_its_owner_is_queued_all_the_same,
@@ -27,10 +30,13 @@ fn sized(pods: u32) -> Value {
     json!({"spec": {"parallelism": pods, "completions": 4}})
 }
 
+fn slow_to_end() -> Value {
+    json!({"spec": {"terminationGracePeriodSeconds": 3600}})
+}
+
 async fn quota_is_held_until_the_pods_are_gone(t: &Case<'_>) -> Result<()> {
     t.queues(Queue::federated(1), 1, 0).await?;
-    let slow = json!({"spec": {"template": {"spec": {"terminationGracePeriodSeconds": 3600}}}});
-    t.submit_with("slow", 1, slow).await?;
+    t.submit_with("slow", 1, json!({"spec": {"template": slow_to_end()}})).await?;
     let pod = t.await_pods("slow", t.a, 1).await?.remove(0);
     let name = text(&t.workload("slow").await?, "/metadata/name").to_owned();
     t.submit("next", 1).await?;
@@ -43,6 +49,38 @@ async fn quota_is_held_until_the_pods_are_gone(t: &Case<'_>) -> Result<()> {
     assert!(!is_true(&t.workload("next").await?, "QuotaReserved"));
     t.sandbox.nodes.finish(t.a, &pod, "Failed").await?;
     t.complete("next", t.a).await
+}
+
+async fn a_deleted_pod_is_replaced_once_it_has_ended(t: &Case<'_>) -> Result<()> {
+    t.queues(Queue::federated(1), 1, 0).await?;
+    t.submit_with("slow", 1, json!({"spec": {"backoffLimit": 1, "template": slow_to_end()}})).await?;
+    let pod = t.await_pods("slow", t.a, 1).await?.remove(0);
+    let hasty = json!({"spec": {"podReplacementPolicy": "TerminatingOrFailed"}});
+    t.a.api.patch("Job", &t.job(t.a, "slow").await?, &hasty).await?;
+    t.a.api.delete("Pod", &t.namespace, text(&pod, "/metadata/name")).await?;
+    let job = t.await_job("slow", "shows the deletion", |job| count(job, "/status/terminating") == 1).await?;
+    // A Job that does not wait counts the pod as failed at once, and replaces it after its backoff.
+    assert_eq!((count(&job, "/status/failed"), count(&job, "/status/active")), (0, 0));
+    assert_eq!(job["spec"]["podReplacementPolicy"], "TerminatingOrFailed");
+    t.sandbox.nodes.finish(t.a, &pod, "Succeeded").await?;
+    t.await_complete("slow").await?;
+    assert_eq!(t.pod_starts("slow"), 1);
+    Ok(())
+}
+
+async fn a_deleted_member_of_a_group_is_replaced_once_it_has_ended(t: &Case<'_>) -> Result<()> {
+    pods::enable_pods(t).await?;
+    let api = &t.manager.api;
+    t.queue(t.manager, Queue::of(2)).await?;
+    let first = api.create(&merged(pods::member(t, "first"), &slow_to_end())).await?;
+    api.create(&pods::member(t, "second")).await?;
+    pods::await_running(t, t.manager, 2, objects::JOB_IMAGE).await?;
+    api.delete("Pod", &t.namespace, "first").await?;
+    api.create(&pods::member(t, "third")).await?;
+    t.let_hubs_act().await?;
+    assert!(!items(&api.get("Pod", &t.namespace, "third").await?, "/spec/schedulingGates").is_empty());
+    t.sandbox.nodes.finish(t.manager, &first, "Failed").await?;
+    api.await_true("Pod", &t.namespace, "third", "Ready").await.map(drop)
 }
 
 async fn an_edit_is_charged_before_it_takes_effect(t: &Case<'_>) -> Result<()> {

@@ -1,8 +1,9 @@
 //! What only Ray's kinds do: scaling, edits of a service, a job's own cluster, and an end in two steps.
 
-use super::parts::ray_cluster_spec;
+use super::parts::{pod_template, ray_cluster_spec};
 use super::rig::prelude::*;
 use super::samples;
+use crate::harness::QUEUE;
 
 const REPLICAS: &str = "/spec/workerGroupSpecs/0/replicas";
 
@@ -10,6 +11,8 @@ pub fn tests() -> Vec<Test> {
     vec![
         Test::of(samples::of("RayCluster"), stage!(Calm, an_elastic_cluster_scales_in_place)),
         Test::of(samples::of("RayCluster"), stage!(Calm, two_groups_of_one_name_are_reported_and_do_not_run)),
+        Test::of(samples::of("RayCluster"), stage!(Calm, an_edit_of_a_template_outlasts_a_stop)),
+        Test::of(samples::of("RayJob"), stage!(Calm, a_retry_waits_for_the_pods_of_the_last_cluster)),
         Test::of(samples::of("RayService"), stage!(Calm, edits_reach_the_copy_or_are_refused)),
         Test::of(
             samples::of("RayJob"),
@@ -50,6 +53,47 @@ async fn two_groups_of_one_name_are_reported_and_do_not_run(t: &Space<'_>) -> Re
     assert_eq!(t.jobs(t.manager).get("ray").await?["spec"]["suspend"], true);
     t.workloads(t.manager).ensure_none().await?;
     t.delete_jobs().await
+}
+
+async fn an_edit_of_a_template_outlasts_a_stop(t: &Space<'_>) -> Result<()> {
+    let (clusters, head) = (t.jobs(t.a), "/spec/headGroupSpec/template");
+    let metadata = json!({"name": "ray", "labels": {objects::QUEUE_LABEL: QUEUE}});
+    clusters.create(json!({"metadata": metadata, "spec": t.kind.spec})).await?;
+    clusters.await_field("ray", "/spec/suspend", json!(false)).await?;
+    let edit = json!({"metadata": {"labels": {"app": "edited"}}, "spec": {"nodeSelector": {"disk": "ssd"}}});
+    let edited = clusters.patch("ray", json!({"spec": {"headGroupSpec": {"template": edit}}})).await?;
+    assert_eq!(edited["spec"]["suspend"], false);
+
+    t.drain(t.a).await?;
+    clusters
+        .await_field("ray", &format!("{head}/metadata/labels"), edit["metadata"]["labels"].clone())
+        .await?;
+    t.set_quota(t.a, PLENTY).await?;
+    let resumed = clusters.await_field("ray", "/spec/suspend", json!(false)).await?;
+    let workload = t.workloads(t.a).list().await?.remove(0);
+    for (object, template) in [(&resumed, head), (&workload, "/spec/podSets/0/template")] {
+        assert_eq!(text(object, &format!("{template}/spec/nodeSelector/disk")), "ssd");
+    }
+    clusters.delete("ray").await?;
+    t.await_no_copy(t.a).await
+}
+
+async fn a_retry_waits_for_the_pods_of_the_last_cluster(t: &Space<'_>) -> Result<()> {
+    t.run("train").await?;
+    let copy = t.jobs(t.a).get("train").await?;
+    let spec = &copy["spec"]["rayClusterSpec"];
+    let of_ray = json!({"name": "head", "labels": {"ray.io/is-ray-node": "yes"}});
+    let metadata = merged(spec["headGroupSpec"]["template"]["metadata"].clone(), &of_ray);
+    t.pods(t.a).create(json!({"metadata": metadata, "spec": pod_template("main")["spec"]})).await?;
+
+    let clusters = t.objects(t.a, samples::of("RayCluster").resource);
+    let next =
+        json!({"metadata": {"name": "next", "ownerReferences": [controller_reference(&copy)]}, "spec": spec});
+    let refusal = clusters.create(next.clone()).await.err().context("it was accepted")?.to_string();
+    assert!(refusal.contains("until the pods of its last attempt have ended"), "{refusal}");
+    t.pods(t.a).delete("head").await?;
+    eventually("the next cluster is accepted", async || clusters.create(next.clone()).await).await?;
+    t.end(t.a).await
 }
 
 /// The size of the worker group in each Workload that holds quota.

@@ -60,6 +60,8 @@ pub const FAILOVER: &str = "mkhub.dev/failover";
 pub const LOST_RUNS: &str = "mkhub.dev/lost-runs";
 /// On a job whose templates were edited after its admission: what a stop restores them to.
 pub const EDITED_TEMPLATES: &str = "mkhub.dev/edited-templates";
+/// On a running Job whose `podReplacementPolicy` mkhub has set, so that it may set it back.
+pub const REPLACEMENT_DELAYED: &str = "mkhub.dev/replacement-delayed";
 /// On a manager's set: how many groups a rollout of its copy runs beyond the replicas.
 pub const SURGE: &str = "mkhub.dev/surge";
 /// On a MultiKueueCluster, with the reason as their value.

@@ -13,7 +13,7 @@ const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=met
 
 impl Client {
     /// `{"items": […]}`, with the annotations and the deletion time of each match.
-    pub(super) async fn list_metadata(
+    pub async fn list_metadata(
         &self,
         resource: Resource,
         collection: &Key,

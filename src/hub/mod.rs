@@ -41,7 +41,7 @@ use self::reader::Reader;
 use self::work_queue::{Task, WorkQueue};
 use self::workers::Workers;
 use self::workloads::TrackedWorkloads;
-use crate::api::{Event, Key, Request, Resource, Time};
+use crate::api::{Event, Request, Resource, Time};
 use crate::config::Config;
 use crate::jobs::JobKind;
 use crate::metrics::Report;
@@ -62,8 +62,8 @@ pub struct Hub {
     workloads: TrackedWorkloads,
     queues: Queues,
     provisions: Provisions,
-    /// By Workload, for those whose job has stopped.
-    pod_searches: HashMap<Key, PodSearch>,
+    /// For Workloads whose job has stopped, and for jobs that wait to replace a pod.
+    pod_searches: HashMap<Task, PodSearch>,
 
     // For the federation controllers.
     workers: Workers,
@@ -199,7 +199,7 @@ impl Hub {
             if self.workloads.forget_if_gone(context, &key, &mut self.queues, &mut self.work) {
                 self.workers.set_claims(&key, Vec::new(), now);
                 self.provisions.forget(&key);
-                self.pod_searches.remove(&key);
+                self.pod_searches.remove(&Task::workload(&key));
                 self.dispatches.start_over(&key);
             }
             self.workloads.update(

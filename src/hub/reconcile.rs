@@ -45,8 +45,8 @@ impl Hub {
         }
     }
 
-    fn reconcile_job(&self, task: &Task, now: Time, plan: &mut Plan) {
-        let store = self.local.store();
+    fn reconcile_job(&mut self, task: &Task, now: Time, plan: &mut Plan) {
+        let (store, mut search) = (self.local.store(), self.pod_searches.remove(task));
         let Some(job) = store.job(task.resource, &task.key) else { return };
         if self.owners.workload_keys(task).any(|key| store.is_unreadable(Resource::WORKLOAD, key)) {
             return;
@@ -58,6 +58,8 @@ impl Hub {
         if context.config.is_queueing {
             let dependents = Dependents { workloads, pods: self.owners.pods_of(store, task) };
             queueing::reconcile_job(context, job, &dependents, plan);
+            queueing::pace_replacement(job, &mut search, now, plan);
+            self.pod_searches.extend(search.map(|search| (task.clone(), search)));
         }
     }
 

@@ -14,7 +14,7 @@ use crate::{federation, queueing};
 impl Hub {
     pub(super) fn reconcile_workload(&mut self, key: &Key, now: Time, plan: &mut Plan) {
         let (mut copies, mut state) = (self.dispatches.copies_of(key), self.dispatches.begin_decision(key));
-        let mut search = self.pod_searches.remove(key);
+        let mut search = self.pod_searches.remove(&Task::workload(key));
         let outcome = if self.local.store().find(Resource::WORKLOAD, key).is_some() {
             self.advance_workload(key, &copies, (&mut state, &mut search), now, plan).unwrap_or_default()
         } else {
@@ -22,7 +22,7 @@ impl Hub {
             let (context, fleet) = (self.local.context(now), self.workers.fleet());
             (None, federation::collect_orphans(context, fleet, &copies, &mut state, plan))
         };
-        self.pod_searches.extend(search.map(|search| (key.clone(), search)));
+        self.pod_searches.extend(search.map(|search| (Task::workload(key), search)));
         self.dispatches.end_decision(key, state, outcome, now, &mut self.work);
     }
 

@@ -127,7 +127,7 @@ impl Hub {
             if let Some(list) = answer {
                 match &target.site {
                     Site::Local => {
-                        self.pod_searches.get_mut(&task.key).map(|it| it.observe(pending.sent_at, list, now))
+                        self.pod_searches.get_mut(&task).map(|it| it.observe(pending.sent_at, list, now))
                     }
                     Site::Worker(name) => self
                         .dispatches

@@ -202,6 +202,17 @@ pub trait JobKind: Sync {
         false
     }
 
+    /// For a kind whose operator would replace a pod that is still terminating: says whether it waits for
+    /// that pod's end. A job that asks for the delay itself is left as it is. With `None`, the job is as
+    /// its user wrote it. [`Progress::replacement`] shows what was set.
+    fn delay_replacement(&self, _job: &mut Value, _is_delayed: Option<bool>) {}
+
+    /// If its operator replaces a part of this kind without waiting for that part's pods: a label selector
+    /// for them. The new part is refused while any is left.
+    fn pods_of_replaced_part(&self, _kind: &str) -> Option<&'static str> {
+        None
+    }
+
     /// A pod PriorityClass that outranks those of the templates.
     fn priority_class<'a>(&self, _job: &'a Value) -> Option<&'a str> {
         None
@@ -243,6 +254,7 @@ pub trait JobKind: Sync {
     /// Undoes [`Self::inject`]. `pod_sets` are the Workload's, which hold the templates as submitted.
     fn restore(&self, job: &mut Value, pod_sets: &[PodSet]) {
         let (generated, mut edited) = (self.generated_labels(job), edited_templates::take(job));
+        self.delay_replacement(job, None);
         let sources = self.pod_set_sources(job, &Value::Null);
         for (index, source) in sources.iter().enumerate() {
             let place = edited_templates::counterpart(pod_sets.iter().map(|it| &*it.name), &sources, index);

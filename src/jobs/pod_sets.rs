@@ -7,7 +7,7 @@ use super::charge::amounts;
 use super::template::{self, CONTAINER_LISTS, INJECTED, TOLERATIONS};
 use super::{ChargeDigest, Job, PodSetSource};
 use crate::api::patch::{JsonPath, annotation_path, contains, is_equivalent};
-use crate::api::{PodSet, PodSetTopologyRequest, RawJson, Workload};
+use crate::api::{PodSet, PodSetTopologyRequest, RawJson, Workload, keys};
 
 /// How a Workload compares with its job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,6 +89,11 @@ impl Job {
 /// Whether any pod set of the job has more pods than the Workload allows for.
 pub fn exceeds(sources: &[PodSetSource], workload: &Workload) -> bool {
     sources.iter().zip(&workload.spec.pod_sets).any(|(source, pod_set)| source.count > pod_set.count)
+}
+
+/// The Workload that the pods of a started job name. For an elastic job it is the first slice.
+pub fn workload_of_pods(sources: &[PodSetSource]) -> Option<&str> {
+    sources.first()?.template.text(&annotation_path(keys::POD_WORKLOAD))
 }
 
 /// Gives `sources` the counts and resources of `made`, the pod sets of the job's delegate.

@@ -31,6 +31,8 @@ pub struct Progress {
     pub time_to_live: Option<i32>,
     /// Its operator would have written a condition to show that it is suspended.
     pub lacks_suspended_condition: bool,
+    /// Set if mkhub decides when its operator replaces a pod.
+    pub replacement: Option<Replacement>,
     /// For a set: the groups that a rollout runs beyond its replicas.
     pub surge: i32,
     /// For a set on a manager: no controller there can work out its status from its Pods.
@@ -65,6 +67,20 @@ pub enum Leeway {
     NewStage,
     /// They may be indexes that have failed for good, which the status does not show.
     FailedIndexes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Replacement {
+    /// A terminating pod is replaced only once it has ended.
+    pub is_delayed: bool,
+    pub has_terminating_pods: bool,
+}
+
+impl Replacement {
+    /// Whether a pod is waited for, or the one that was given up on has gone.
+    pub fn needs_attention(self) -> bool {
+        self.is_delayed == self.has_terminating_pods
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -16,7 +16,7 @@ pub use context::{Context, Owner};
 #[cfg(test)]
 pub use object::decode;
 pub use object::{Kind, Object, decode_as, decode_text};
-pub use pod_search::{PodList, PodSearch, Pods};
+pub use pod_search::{OVERDUE, PodList, PodSearch, Pods, UNENDED};
 pub use table::{Change, Delta, Table, version_number};
 pub use watch::{Link, Watch};
 

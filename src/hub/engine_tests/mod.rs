@@ -3,6 +3,7 @@
 mod metrics;
 mod owners;
 mod provisioning;
+mod replacement;
 mod timers;
 mod waiting;
 
@@ -30,6 +31,8 @@ struct Bench {
     /// The hub is killed and started again after each of its writes.
     is_fragile: bool,
     refused: Option<Resource>,
+    /// What a list of pods finds.
+    pods: Vec<Value>,
 }
 
 impl Bench {
@@ -41,7 +44,8 @@ impl Bench {
         for is_fragile in [false, true] {
             let (hub, config) = (Hub::new(config.clone(), Arc::default()), config.clone());
             let (objects, now) = (BTreeMap::new(), Time::default());
-            let mut bench = Self { hub, config, objects, version: 1, now, is_fragile, refused: None };
+            let mut bench =
+                Self { hub, config, objects, version: 1, now, is_fragile, refused: None, pods: Vec::new() };
             bench.restart();
             bench.set(Resource::NAMESPACE, NAMESPACE, json!({}));
             bench.set(Resource::FLAVOR, "plain", json!({"spec": {"nodeLabels": {"pool": "plain"}}}));
@@ -116,7 +120,9 @@ impl Bench {
             }
             for request in requests {
                 let outcome = self.serve(&request);
-                if self.is_fragile && !matches!(outcome, Outcome::Refused(_) | Outcome::Conflict) {
+                let is_write = !matches!(request.operation, Operation::List { .. });
+                if self.is_fragile && is_write && !matches!(outcome, Outcome::Refused(_) | Outcome::Conflict)
+                {
                     self.restart();
                     break;
                 }
@@ -156,7 +162,7 @@ impl Bench {
                 }
                 Outcome::Gone
             }
-            Operation::List { .. } => Outcome::Stored(json!({"items": []})),
+            Operation::List { .. } => Outcome::Stored(json!({"items": self.pods})),
             Operation::Read => panic!("nothing here needs a read"),
         }
     }
@@ -187,7 +193,11 @@ impl Bench {
 fn key(resource: Resource, name: &str) -> Key {
     let namespaced =
         [Resource::WORKLOAD, Resource::LOCAL_QUEUE, Resource::PROVISIONING_REQUEST, Resource::POD_TEMPLATE];
-    if namespaced.contains(&resource) { Key::new(NAMESPACE, name) } else { Key::global(name) }
+    if namespaced.contains(&resource) || resource.kind == "Job" {
+        Key::new(NAMESPACE, name)
+    } else {
+        Key::global(name)
+    }
 }
 
 fn pod_set(name: &str, count: i32, resources: Value) -> Value {

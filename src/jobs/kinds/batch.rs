@@ -5,11 +5,15 @@ use serde_json::{Value, json};
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{PodSet, Resource, Time, keys};
 use crate::jobs::status::{ensure_condition, holding, result_of, retain_conditions};
-use crate::jobs::{IdlePods, JobKind, JobResult, PodCounts, PodSetSource, Progress, template};
+use crate::jobs::{IdlePods, JobKind, JobResult, PodCounts, PodSetSource, Progress, Replacement, template};
 
 pub(super) const INDEX_LABEL: &str = "batch.kubernetes.io/job-completion-index";
 const POD_SET: &str = "main";
 const SUSPENDED: &str = "Suspended";
+const REPLACEMENT_POLICY: &str = "/spec/podReplacementPolicy";
+/// The values of that field. The API server fills in the first.
+const AT_ONCE: &str = "TerminatingOrFailed";
+const ONCE_ENDED: &str = "Failed";
 const GENERATED_LABELS: &[&str] = &["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"];
 /// The conditions that fix a Job's outcome while its last pods end, and whether that is success.
 /// Each is permanent and forbids the opposite result.
@@ -65,7 +69,18 @@ impl JobKind for BatchJob {
                 remaining(job).map(|count| (POD_SET.into(), IdlePods::AllBut(count))),
             ),
             lacks_suspended_condition: self.is_suspended(job) && holding(status, SUSPENDED).is_none(),
+            replacement: sets_replacement_policy(job).then(|| Replacement {
+                is_delayed: job.at(REPLACEMENT_POLICY) == ONCE_ENDED,
+                has_terminating_pods: count("/terminating") > 0,
+            }),
             ..Progress::default()
+        }
+    }
+
+    fn delay_replacement(&self, job: &mut Value, is_delayed: Option<bool>) {
+        if sets_replacement_policy(job) || job.at(REPLACEMENT_POLICY) == AT_ONCE {
+            job.put(REPLACEMENT_POLICY, if is_delayed == Some(true) { ONCE_ENDED } else { AT_ONCE });
+            job.put(&annotation_path(keys::REPLACEMENT_DELAYED), is_delayed.map(|_| "true"));
         }
     }
 
@@ -232,6 +247,12 @@ fn indexes(job: &Value, path: &str) -> i32 {
     job.text(path).unwrap_or_default().split(',').filter_map(length).fold(0, i32::saturating_add)
 }
 
+/// With a `podFailurePolicy` the API server allows only one value.
+fn sets_replacement_policy(job: &Value) -> bool {
+    job.at(&annotation_path(keys::REPLACEMENT_DELAYED)) == "true"
+        && job.at("/spec/podFailurePolicy").is_null()
+}
+
 fn has_manual_selector(job: &Value) -> bool {
     job.at("/spec/manualSelector") == true
 }
@@ -277,6 +298,15 @@ mod tests {
         assert_eq!((status.at("/active"), status.count("/ready")), (&Value::Null, Some(0)));
         assert_eq!((status.count("/succeeded"), status.text("/completionTime")), (Some(1), Some(NOW)));
         assert!(holding(&status, "SuccessCriteriaMet").is_some() && holding(&status, "Complete").is_some());
+    }
+
+    #[test]
+    fn a_policy_that_the_user_chose_is_never_lifted() {
+        let mut job = json!({"spec": {"podReplacementPolicy": ONCE_ENDED}});
+        for is_delayed in [Some(true), Some(false), None] {
+            BatchJob.delay_replacement(&mut job, is_delayed);
+            assert_eq!(job, json!({"spec": {"podReplacementPolicy": "Failed"}}));
+        }
     }
 
     #[test]

@@ -13,7 +13,7 @@ pub(super) use self::elastic::ElasticJob;
 pub(super) use self::external::ExternalJob;
 pub(super) use self::pod::SinglePod;
 pub(super) use self::pod_owner::PodOwner;
-use super::{Job, PodSetSource, Progress, WorkloadMatch, exceeds};
+use super::{Job, PodSetSource, Progress, Replacement, WorkloadMatch, exceeds};
 use crate::api::{Workload, WorkloadStatus};
 
 /// One object with one Workload, suspended and resumed as a whole. Most kinds have this shape.
@@ -89,7 +89,11 @@ pub trait Shape: Sync {
 
     /// Whether it is started, and so only its Workload needs to hear of changes to its status.
     fn runs_unattended(&self, job: &Job) -> bool {
-        self.is_suspended_by_mkhub() && !self.has_slices() && !job.is_suspended && !job.is_finished()
+        self.is_suspended_by_mkhub()
+            && !self.has_slices()
+            && !job.is_suspended
+            && !job.is_finished()
+            && !job.progress.replacement.is_some_and(Replacement::needs_attention)
     }
 
     /// For `waitForPodsReady`: whether the pods that `workload` lets run are ready.

@@ -40,6 +40,10 @@ pub fn start<'a>(
             job.kind.set_size(&mut started, count);
         }
     }
+    // The new pods of an elastic job wait behind its gate instead.
+    if !job.is_federated && !job.is_elastic() {
+        job.kind.delay_replacement(&mut started, Some(true));
+    }
     job.kind.set_suspended(&mut started, false);
     let queue = workload.status.cluster_queue().unwrap_or_default();
     Ok(job

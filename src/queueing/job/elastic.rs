@@ -2,6 +2,7 @@
 //! edit of the slice. More pods need a new slice, and wait behind a scheduling gate until that is admitted.
 
 use super::control::flavor_injections;
+use super::replacement::keeps_its_place;
 use super::single::ParsedJob;
 use super::workload::{self, discard};
 use crate::api::{Plan, PodSet, Request, Resource, Workload, keys};
@@ -69,7 +70,7 @@ pub fn is_growing(job: &Job, workload: &Workload) -> bool {
         && !(status.is_evicted() || workload.metadata.is_deleting() || !workload.spec.active)
 }
 
-/// Takes the gate off as many pods as have been admitted. One that is terminating keeps its place.
+/// Takes the gate off as many pods as have been admitted.
 pub fn ungate_admitted_pods(context: Context, workload: &Workload, pods: &[&Job], plan: &mut Plan) {
     let earlier = || context.store.get::<Workload>(&workload.replaces()?);
     let Some(admitted) = Some(workload).filter(|workload| workload.status.is_admitted()).or_else(earlier)
@@ -77,8 +78,10 @@ pub fn ungate_admitted_pods(context: Context, workload: &Workload, pods: &[&Job]
         return;
     };
     for pod_set in &admitted.spec.pod_sets {
-        let is_counted =
-            |pod: &&Job| pod.metadata.label(keys::POD_SET) == Some(&pod_set.name) && pod.may_have_pods();
+        let is_counted = |pod: &&Job| {
+            pod.metadata.label(keys::POD_SET) == Some(&pod_set.name)
+                && keeps_its_place(pod, context.now, plan)
+        };
         let is_waiting = |pod: &&Job| pod.pod.as_ref().is_some_and(|facts| facts.awaits_slice);
         let (waiting, running): (Vec<&Job>, Vec<_>) =
             pods.iter().copied().filter(is_counted).partition(is_waiting);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::elastic::first_in_line;
+use super::replacement::keeps_its_place;
 use super::workload::{self, cannot_compose, discard, finish};
 use super::{MISSING_WORKLOAD, control, named_workload, release, why_stopped};
 use crate::api::patch::{JsonPath, annotation_path};
@@ -58,7 +59,12 @@ pub fn reconcile(context: Context, group: &Job, plan: &mut Plan) {
     match why_stopped(workload) {
         Some(why) => stop(why, plan),
         None if is_owned && !context.is_dispatched(workload) => {
-            start(context, &by_role(members()), workload, is_prebuilt, plan)
+            let is_terminating = |pod: &&Job| {
+                let has_started = pod.pod.as_ref().is_some_and(|facts| !facts.is_gated);
+                has_started && pod.metadata.is_deleting() && keeps_its_place(pod, context.now, plan)
+            };
+            let roles = by_role(members().chain(group.parts().filter(is_terminating)));
+            start(context, &roles, workload, is_prebuilt, plan)
         }
         None => {}
     }
@@ -182,7 +188,7 @@ fn start(
         workload.spec.pod_sets.iter().filter_map(|pod_set| Some((pod_set, roles.get(&*pod_set.name)?)))
     {
         let (mut waiting, started): (Vec<&Job>, Vec<_>) =
-            pods.iter().partition(|pod| pod.is_suspended && !pod.is_finished());
+            pods.iter().partition(|pod| pod.is_suspended && !pod.is_over());
         let charge = ChargeDigest::of(&pod_set.template.to_value());
         waiting.retain(|pod| is_prebuilt || pod.is_charged(charge));
         // In a serving group a finished Pod is replaced, so it does not count against the pod set.

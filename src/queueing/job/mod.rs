@@ -4,6 +4,7 @@ mod control;
 mod elastic;
 mod group;
 mod priority;
+mod replacement;
 mod set;
 mod single;
 mod workload;
@@ -11,6 +12,7 @@ mod workload;
 use std::time::Duration;
 
 pub(super) use self::control::flavor_injections;
+pub use self::replacement::pace_replacement;
 use crate::api::{Key, Namespace, Plan, Request, Workload, keys};
 use crate::jobs::{self, Job, LONGEST_ANCESTRY, Workloads};
 use crate::store::Context;

@@ -3,16 +3,10 @@
 //! A job's status cannot tell: operators stop counting a pod as soon as they delete it, and some leave
 //! pods running after the job's end.
 
-use std::time::Duration;
-
 use super::{StatusDraft, UnstoredVerdict, WorkloadFacts};
 use crate::api::{Plan, Site, Workload, keys};
 use crate::jobs::Job;
-use crate::store::{Context, Owner, PodSearch, Pods};
-
-/// A pod that is still there this long after its grace period is on a node that has failed. Its quota
-/// would otherwise never come back.
-const OVERDUE: Duration = Duration::from_secs(60);
+use crate::store::{Context, OVERDUE, Owner, PodSearch, Pods};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum LeftoverPods {

@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::require;
-use crate::api::{OwnerReference, keys};
-use crate::jobs::{Job, JobKind, template};
+use crate::api::{OwnerReference, Time, keys};
+use crate::jobs::{self, Job, JobKind, template};
+use crate::store::PodList;
 
 /// `json`, which is that of `child`, as it is to be stored. `None` if it must be queued by itself.
 pub fn default_child(owner: &Job, child: &Job, mut json: Value) -> Result<Option<Value>, String> {
@@ -24,7 +25,25 @@ pub fn default_child(owner: &Job, child: &Job, mut json: Value) -> Result<Option
             "it would run on the quota of its owner, {kind} {name}, which is not running in this cluster"
         ));
     }
+    if child.progress.replacement.is_none() {
+        child.kind.delay_replacement(&mut json, Some(true));
+    }
     Ok(Some(json))
+}
+
+/// For a new part that takes another's place. `earlier` are the pods that [`JobKind::pods_of_replaced_part`]
+/// selects. The operator tries again until they are gone.
+pub fn validate_replacement(owner: &Job, child: &Job, earlier: &PodList, now: Time) -> Result<(), String> {
+    let sources = child.kind.pod_set_sources(&child.to_value(), &Value::Null);
+    require(
+        !jobs::workload_of_pods(&sources).is_some_and(|name| earlier.of_workload(name).are_left(now)),
+        || {
+            let (kind, name) = (owner.resource().kind, &owner.metadata.name);
+            format!(
+                "the quota of its owner, {kind} {name}, is in use until the pods of its last attempt have ended"
+            )
+        },
+    )
 }
 
 /// For a child whose owner, of the kind `maker`, no longer exists. An operator may act on a job for a
@@ -64,6 +83,33 @@ mod tests {
             let child = job("Job", json!({}), json!({"suspend": is_suspended}));
             let verdict = default_child(&job(owner, json!({}), spec), &child, child.to_value());
             assert_eq!(verdict.ok().map(|json| json.is_some()), is_part, "{owner}");
+        }
+    }
+
+    #[test]
+    fn a_job_that_is_part_of_another_waits_for_its_terminating_pods() {
+        let child = job("Job", json!({}), json!({"podReplacementPolicy": "TerminatingOrFailed"}));
+        let stored = default_child(&job("JobSet", json!({}), json!({})), &child, child.to_value());
+        assert_eq!(stored.unwrap().unwrap()["spec"]["podReplacementPolicy"], "Failed");
+    }
+
+    #[test]
+    fn a_retry_waits_for_its_own_earlier_pods_until_they_are_overdue() {
+        let marks = |workload| json!({"annotations": {keys::POD_WORKLOAD: workload}});
+        let cluster = json!({"headGroupSpec": {"template": {"metadata": marks("own")}}});
+        let (owner, child) = (job("RayJob", json!({}), json!({})), job("RayCluster", json!({}), cluster));
+        for (workload, deadline, is_allowed) in [
+            ("other", None, true),
+            ("own", None, false),
+            ("own", Some("2026-01-01T00:00:01Z"), false),
+            ("own", Some("2026-01-01T00:00:00Z"), true),
+        ] {
+            let mut metadata = marks(workload);
+            metadata["deletionTimestamp"] = json!(deadline);
+            let pods = PodList::of(&json!({"items": [{"metadata": metadata}]}));
+            let verdict =
+                validate_replacement(&owner, &child, &pods, "2026-01-01T00:01:00Z".parse().unwrap());
+            assert_eq!(verdict.is_ok(), is_allowed, "{workload} {deadline:?}");
         }
     }
 

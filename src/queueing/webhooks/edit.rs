@@ -36,6 +36,7 @@ pub fn default_edit(old: &Job, new: &mut Value, workload: Option<&Workload>) -> 
     if !kind.is_suspended(new) {
         keep_partial_admission(old, &before, new, workload)?;
         keep_injections(old, &before, new, workload)?;
+        keep_replacement(old, new);
     }
     if let Some(workload) = workload {
         edited_templates::record(kind, &before, new, &workload.spec.pod_sets);
@@ -86,6 +87,13 @@ fn keep_partial_admission(
     }
     job.kind.set_size(new, was);
     Ok(())
+}
+
+/// Replacing the job with its manifest brings back the API server's default.
+fn keep_replacement(job: &Job, new: &mut Value) {
+    if let Some(replacement) = job.progress.replacement {
+        job.kind.delay_replacement(new, Some(replacement.is_delayed));
+    }
 }
 
 /// An edit may replace a whole list of templates, as `kubectl apply` does in a custom resource.

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::review::decode;
 use super::{jobs, owners};
-use crate::api::patch::{JsonPath, annotation_path};
+use crate::api::patch::JsonPath;
 use crate::api::{Key, Resource, Workload, keys, names};
-use crate::jobs::{Job, JobKind, Pod};
+use crate::jobs::{Job, JobKind, Pod, workload_of_pods};
 use crate::queueing::webhooks;
 use crate::runtime::Shared;
 
@@ -61,8 +61,7 @@ fn job(kind: &'static dyn JobKind, json: &Value) -> Result<Job, String> {
 /// The name of an elastic job's first slice depends on a generation, but its templates have it.
 fn workload_name(shared: &Shared, job: &Job, json: &Value) -> String {
     let (meta, sources) = (&job.metadata, job.kind.pod_set_sources(json, &Value::Null));
-    let in_template = sources.first().and_then(|it| it.template.text(&annotation_path(keys::POD_WORKLOAD)));
-    job.prebuilt_workload().or(in_template).map(str::to_owned).unwrap_or_else(|| {
+    job.prebuilt_workload().or(workload_of_pods(&sources)).map(str::to_owned).unwrap_or_else(|| {
         names::of_workload(
             job.resource(),
             &meta.name,

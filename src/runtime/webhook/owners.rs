@@ -1,6 +1,7 @@
 //! Finding the job above a job or Pod that holds the quota for it. The owners are read directly, as they
 //! may be brand new.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -9,6 +10,7 @@ use crate::api::{Key, Meta, Resource};
 use crate::jobs::{self, Job, LONGEST_ANCESTRY};
 use crate::queueing::webhooks;
 use crate::runtime::Shared;
+use crate::store::{PodList, UNENDED};
 
 /// Owners that lie between a job and the Pods that it is queued for, whether or not they are queued kinds.
 const LINKS: [Resource; 3] = [
@@ -48,12 +50,24 @@ pub async fn as_part(shared: &Shared, request: &Value, child: &Job) -> Result<Op
         if let Some(kind) = kind.filter(|_| shared.config.asks_for_queueing(&parent)) {
             let parent =
                 Job::decode(kind, &stored).map_err(|error| format!("cannot read its owner: {error}"))?;
-            return match shared.config.is_queueing && kind.shape().is_queued_by_mkhub() {
-                true => webhooks::default_child(&parent, child, json()),
-                false => Ok(Some(json())),
-            };
+            if !(shared.config.is_queueing && kind.shape().is_queued_by_mkhub()) {
+                return Ok(Some(json()));
+            }
+            let part = webhooks::default_child(&parent, child, json())?;
+            if request.at("/oldObject").is_null() {
+                check_replacement(shared, &parent, child).await?;
+            }
+            return Ok(part);
         }
         controller = parent.controller().cloned();
     }
     Err(format!("it has more than {LONGEST_ANCESTRY} owners above it"))
+}
+
+async fn check_replacement(shared: &Shared, owner: &Job, child: &Job) -> Result<(), String> {
+    let Some(labels) = owner.kind.pods_of_replaced_part(child.resource().kind) else { return Ok(()) };
+    let namespace = Key::new(&owner.metadata.namespace, "");
+    let list = shared.client.list_metadata(Resource::POD, &namespace, (labels, UNENDED)).await;
+    let list = list.map_err(|error| format!("cannot look up its owner's pods: {error}"))?;
+    webhooks::validate_replacement(owner, child, &PodList::of(&list), Timestamp::now().into())
 }

@@ -19,6 +19,10 @@ pub fn is_gated(pod: &Stored) -> bool {
     !pod.json.items("/spec/schedulingGates").is_empty()
 }
 
+pub fn is_bound(pod: &Stored) -> bool {
+    !pod.json.at("/spec/nodeName").is_null()
+}
+
 pub fn is_running(pod: &Stored) -> bool {
     pod.json.at("/status/phase") == "Running" && !pod.meta().is_deleting()
 }
@@ -35,12 +39,12 @@ impl Fleet {
     pub fn run_kubernetes(&mut self, server: usize) {
         for pod in self.all(server, Resource::POD) {
             if let Some(deleted_at) = pod.meta().deletion_timestamp {
-                let is_over = is_gated(&pod) || has_ended(&pod) || self.now >= deleted_at + GRACE_PERIOD;
+                let is_over = !is_bound(&pod) || has_ended(&pod) || self.now >= deleted_at + GRACE_PERIOD;
                 self.write(
                     server,
                     Request::set_finalizer(Resource::POD, pod.meta(), KUBELET, false).filter(|_| is_over),
                 );
-            } else if !is_gated(&pod) && pod.json.at("/spec/nodeName").is_null() {
+            } else if !is_gated(&pod) && !is_bound(&pod) {
                 let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
                 let started = json!({"spec": {"nodeName": "node"}, "status": status});
                 self.store(server, Request::patch(Resource::POD, pod.meta(), started));
@@ -76,11 +80,17 @@ impl Fleet {
         let is_suspended = suspend.iter().any(|path| json.at(path) == true);
         let roles = self.count(server, job, operators::roles(kind, &json));
         let is_done = job.is_finished() || operators::is_done(kind, &roles);
+        // Such a Job makes another pod in the place of one that terminates.
+        let is_hasty = json.at("/spec/podReplacementPolicy") == "TerminatingOrFailed";
         let mut wanted = Vec::new();
         for (index, (role, counts)) in roles.iter().enumerate().filter(|_| !is_suspended && !is_done) {
             let waits = role.is_later_stage && !operators::is_done(kind, &roles[..index]);
-            let is_open =
-                |place: &usize| !waits && !counts.succeeded.contains(place) && !counts.failed.contains(place);
+            let is_open = |place: &usize| {
+                let is_ending =
+                    self.pod(server, &role.pods[*place]).is_some_and(|it| it.meta().is_deleting());
+                let is_settled = counts.succeeded.contains(place) || counts.failed.contains(place);
+                !(waits || is_settled || (is_ending && is_hasty))
+            };
             wanted.extend(
                 (0..role.pods.len())
                     .filter(is_open)
@@ -98,15 +108,14 @@ impl Fleet {
                 self.store(server, Request::delete(Resource::POD, pod.meta()));
             }
         }
-        // The real ones do not wait for terminating pods, and then exceed their own count for a while.
         let is_clear = |role: &Role| {
             self.pods_of(server, job)
                 .iter()
                 .all(|pod| !role.pods.contains(&pod.meta().name) || !pod.meta().is_deleting())
         };
-        let missing = wanted
-            .iter()
-            .filter(|(name, role)| self.pod(server, name).is_none() && (kind != "Job" || is_clear(role)));
+        let missing = wanted.iter().filter(|(name, role)| {
+            self.pod(server, name).is_none() && (kind != "Job" || is_hasty || is_clear(role))
+        });
         for (name, role) in Vec::from_iter(missing) {
             let mut pod = role.template.clone();
             pod.put("/metadata/ownerReferences", job.pod.is_none().then(|| json!([job.reference(true)])));

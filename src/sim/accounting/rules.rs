@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use super::controllers::{is_gated, is_running};
+use super::controllers::{is_bound, is_gated, is_running};
 use super::fleet::{QUOTAS, has_ended};
 use super::operators::roles;
 use super::steps::{OWN_FIELDS, URGENT};
@@ -35,6 +35,8 @@ impl Course {
         (0..self.fleet.servers.len())
             .flat_map(on)
             .filter(|(_, pod)| !is_gated(pod) && !has_ended(pod))
+            // The API server binds no pod that is being deleted.
+            .filter(|(_, pod)| is_bound(pod) || !pod.meta().is_deleting())
             .collect()
     }
 

@@ -58,7 +58,8 @@ pub fn samples() -> Vec<Sample> {
         sample
     };
     let job = |parallelism| {
-        let spec = json!({"parallelism": parallelism, "completions": 9, "backoffLimitPerIndex": 0, "template": template(1)});
+        let spec = json!({"parallelism": parallelism, "completions": 9, "backoffLimitPerIndex": 0,
+            "podReplacementPolicy": "TerminatingOrFailed", "template": template(1)});
         new("Job", spec, "/spec/parallelism", "")
     };
     let role = |replicas| json!({"replicas": replicas, "template": template(1)});

@@ -31,6 +31,7 @@ const ALL: &[Step] = &[
     ("a pod succeeds", |it| it.end_pod("Succeeded")),
     ("a pod succeeds", |it| it.end_pod("Succeeded")),
     ("a pod fails", |it| it.end_pod("Failed")),
+    ("a pod is deleted", Course::delete_pod),
     ("its operator restarts it", Course::restart_job),
     ("an urgent job comes or goes", Course::toggle_urgent_job),
     ("its Workloads are deactivated for a moment", Course::deactivate),
@@ -126,6 +127,12 @@ impl Course {
                 server,
                 Request::patch_status(Resource::POD, pod.meta(), json!({"phase": phase, "conditions": []})),
             );
+        }
+    }
+
+    fn delete_pod(&mut self) {
+        if let Some((server, pod)) = self.draw_pod() {
+            self.fleet.store(server, Request::delete(Resource::POD, pod.meta()));
         }
     }
 

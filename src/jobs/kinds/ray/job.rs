@@ -53,6 +53,11 @@ impl JobKind for RayJob {
         matches!(kind, "RayCluster" | "Job")
     }
 
+    /// A retry deletes the cluster in the background, and makes the next one at once.
+    fn pods_of_replaced_part(&self, kind: &str) -> Option<&'static str> {
+        (kind == "RayCluster").then_some("ray.io/is-ray-node=yes")
+    }
+
     fn spelled_out(&self, job: &Value) -> Option<Value> {
         with_bounded_replicas(job, CLUSTER)
     }
