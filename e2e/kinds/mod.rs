@@ -11,6 +11,7 @@
 mod coverage;
 mod examples;
 mod external;
+mod job_set;
 mod journey;
 mod leader_worker_set;
 mod mixed_fleet;
@@ -33,6 +34,7 @@ pub fn trials(runner: &Arc<Runner>, arguments: &Arguments) -> Vec<Trial> {
     for module in [
         slow_pods::tests,
         journey::tests,
+        job_set::tests,
         ray::tests,
         leader_worker_set::tests,
         external::tests,

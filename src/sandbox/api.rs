@@ -25,6 +25,7 @@ pub enum Change {
 #[derive(Clone)]
 pub struct Api {
     client: kube::Client,
+    impersonated: Option<String>,
 }
 
 impl Api {
@@ -33,7 +34,12 @@ impl Api {
         let mut config = kube::Config::new(format!("https://127.0.0.1:{port}").parse()?);
         config.root_cert = Some(vec![authority_der.to_vec()]);
         config.auth_info.token = Some(token.into());
-        Ok(Self { client: config.try_into()? })
+        Ok(Self { client: config.try_into()?, impersonated: None })
+    }
+
+    /// Its requests, other than watches, have only the rights of `user`.
+    pub fn impersonating(&self, user: &str) -> Self {
+        Self { impersonated: Some(user.into()), ..self.clone() }
     }
 
     pub(super) async fn is_ready(&self) -> Result<()> {
@@ -173,8 +179,9 @@ impl Api {
         body: Option<&Value>,
     ) -> Result<Value> {
         let body = body.map(serde_json::to_vec).transpose()?.unwrap_or_default();
-        let request =
-            Request::builder().method(method).uri(path).header("content-type", media_type).body(body)?;
+        let request = Request::builder().method(method).uri(path).header("content-type", media_type);
+        let request = self.impersonated.iter().fold(request, |it, user| it.header("impersonate-user", user));
+        let request = request.body(body)?;
         match timeout(DEADLINE, self.client.request(request))
             .await
             .context("the API server does not answer")?

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::edit::asks_for_more;
 use super::require;
 use crate::api::{OwnerReference, Time, keys};
 use crate::jobs::{self, Job, JobKind, template};
@@ -29,6 +30,22 @@ pub fn default_child(owner: &Job, child: &Job, mut json: Value) -> Result<Option
         child.kind.delay_replacement(&mut json, Some(true));
     }
     Ok(Some(json))
+}
+
+/// For a part of a queued job that someone other than the job's operator creates, or edits from `old`.
+pub fn validate_part(old: Option<&Job>, new: &Job) -> Result<(), String> {
+    let is_within_charge = old.is_some_and(|old| {
+        (new.is_suspended || !old.is_suspended)
+            && !asks_for_more(new.kind, &old.to_value(), &new.to_value(), false)
+    });
+    require(is_within_charge, || {
+        let owner =
+            new.metadata.controller().map(|it| format!("{} {}", it.kind, it.name)).unwrap_or_default();
+        format!(
+            "it runs on the quota of its owner, so only the operator of {owner} may create, resume or enlarge it; \
+             edit the owner instead"
+        )
+    })
 }
 
 /// For a new part that takes another's place. `earlier` are the pods that [`JobKind::pods_of_replaced_part`]

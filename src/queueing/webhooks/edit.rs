@@ -7,7 +7,7 @@ use super::require;
 use crate::api::patch::{JsonPath, annotation_path, child};
 use crate::api::{Workload, keys};
 use crate::config::Config;
-use crate::jobs::{ChargeDigest, Job, edited_templates, set, template};
+use crate::jobs::{ChargeDigest, Job, JobKind, edited_templates, set, template};
 use crate::quota;
 
 /// What every stored version of a queued job has.
@@ -53,15 +53,24 @@ pub fn default_edit(old: &Job, new: &mut Value, workload: Option<&Workload>) -> 
 
 /// Whether a running job is told to stop, or would run what it is not charged for.
 fn must_stop(job: &Job, old: &Value, new: &Value) -> bool {
-    let [was, is] = [old, new].map(|json| job.kind.pod_set_sources(json, &Value::Null));
-    let asks_for_more = was.len() != is.len()
+    job.kind.is_suspended(new)
+        || asks_for_more(job.kind, old, new, job.is_elastic())
+        || job.kind.needs_restart(old, new)
+}
+
+/// Whether the quota for `old` may not cover `new`. If it `may_grow`, more pods are no matter.
+pub(super) fn asks_for_more(kind: &dyn JobKind, old: &Value, new: &Value, may_grow: bool) -> bool {
+    let [was, is] = [old, new].map(|json| {
+        let spelled_out = kind.spelled_out(json);
+        kind.pod_set_sources(spelled_out.as_ref().unwrap_or(json), &Value::Null)
+    });
+    was.len() != is.len()
         || was.iter().zip(&is).any(|(was, is)| {
-            (is.count > was.count && !job.is_elastic())
+            (is.count > was.count && !may_grow)
                 || ChargeDigest::of(&was.template) != ChargeDigest::of(&is.template)
                 // The user's own selector may be all that holds its pods to their flavor.
                 || template::loosens_node_selector(&was.template, &is.template)
-        });
-    job.kind.is_suspended(new) || asks_for_more || job.kind.needs_restart(old, new)
+        })
 }
 
 /// Applying the job's manifest again brings back the size that it was submitted with.

@@ -11,7 +11,7 @@ mod queues;
 pub mod route;
 mod workload;
 
-pub use child::{default_child, validate_orphan, validate_replacement};
+pub use child::{default_child, validate_orphan, validate_part, validate_replacement};
 pub use edit::{default_edit, validate_resize, validate_scale_up};
 pub use gates::validate_gates;
 pub use job::{default_job, validate_job_edit, validate_job_update, validate_new_job};

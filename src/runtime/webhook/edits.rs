@@ -33,6 +33,20 @@ pub async fn default(shared: &Shared, request: &Value) -> Result<Option<Value>, 
     Ok(Some(after))
 }
 
+/// For what names a job as its controller, and is created or edited by someone other than that job's operator.
+pub async fn validate_part(shared: &Shared, request: &Value) -> Result<(), String> {
+    let Some(kind) = jobs::kind_of(shared, request) else { return Ok(()) };
+    let old =
+        request.pointer("/oldObject").filter(|old| !old.is_null()).map(|old| job(kind, old)).transpose()?;
+    let new = job(kind, request.at("/object"))?;
+    let mut as_idle = new.clone();
+    as_idle.is_suspended = true;
+    match owners::as_part(shared, request, &as_idle).await? {
+        Some(_) => webhooks::validate_part(old.as_ref(), &new),
+        None => Ok(()),
+    }
+}
+
 pub async fn validate_resize(shared: &Shared, request: &Value) -> Result<(), String> {
     let old = job(&Pod, request.at("/oldObject"))?;
     let workload = match old.metadata.annotation(keys::POD_WORKLOAD) {

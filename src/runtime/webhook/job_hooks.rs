@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::registration::Registration;
-use super::review::{DEFAULTING, EDIT, ELASTIC_POD, RESIZE, SCALE, SET_STATUS, VALIDATION};
+use super::review::{DEFAULTING, EDIT, ELASTIC_POD, PART, RESIZE, SCALE, SET_STATUS, VALIDATION};
 use crate::api::patch::{JsonPath, items_mut, to_json};
 use crate::api::{Resource, keys};
 use crate::jobs::Shape;
@@ -116,6 +116,7 @@ impl Registration<'_> {
             )
             .filter(|_| self.shared.config.is_queueing),
             self.scale_hook(),
+            self.part_hook(),
         ];
         let from_others = |mut hook: Value| {
             hook.push("/matchConditions", not_own.clone());
@@ -135,6 +136,24 @@ impl Registration<'_> {
         Some(hook)
     }
 
+    /// For what is done to a job's parts by others than its operator, which is whoever may write its status.
+    fn part_hook(&self) -> Option<Value> {
+        let jobs = self.resources(|shape| shape.is_suspended_by_mkhub());
+        let plurals =
+            Value::from_iter(jobs.iter().map(|it| (format!("{}/{}", it.group(), it.kind), it.plural)));
+        let is_operator = format!(
+            "authorizer.group({OWNER_GROUP}).resource({plurals}[{OWNER_KIND}]).subresource('status')\
+             .namespace(request.namespace).name(owner.name).check('update').allowed()"
+        );
+        let condition = format!(
+            "(oldObject == null || object.?spec != oldObject.?spec) && {}",
+            self.has_job_above(&format!("!{is_operator}"))
+        );
+        let mut hook = self.job_hook("parts.mkhub.dev", PART, "UPDATE", &jobs, Some(condition))?;
+        items_mut(&mut hook, "/rules").iter_mut().for_each(|rule| rule.push("/operations", "CREATE".into()));
+        self.shared.config.is_queueing.then_some(hook)
+    }
+
     /// The pods of a job that is queued as a whole, or not at all, never wait for mkhub.
     fn is_candidate_pod(&self) -> String {
         let config = &self.shared.config;
@@ -147,14 +166,16 @@ impl Registration<'_> {
     }
 
     fn is_of_a_job(&self) -> String {
-        let kinds = json!(Vec::from_iter(
-            self.resources(|shape| shape.is_suspended_by_mkhub())
-                .iter()
-                .map(|kind| format!("{}/{}", kind.api_version, kind.kind))
-        ));
+        self.has_job_above("true")
+    }
+
+    /// Whether the object's controller is a job, for which `condition` holds as `owner`.
+    fn has_job_above(&self, condition: &str) -> String {
+        let jobs = self.resources(|shape| shape.is_suspended_by_mkhub());
+        let kinds = Value::from_iter(jobs.iter().map(|it| format!("{}/{}", it.group(), it.kind)));
         format!(
             "object.metadata.?ownerReferences.orValue([]).exists(owner, has(owner.controller) && owner.controller \
-             && owner.apiVersion + '/' + owner.kind in {kinds})"
+             && {OWNER_KIND} in {kinds} && {condition})"
         )
     }
 
@@ -181,6 +202,10 @@ impl Registration<'_> {
         Some(hook).filter(|_| !kinds.is_empty())
     }
 }
+
+/// An owner may be named by any version of its kind.
+const OWNER_GROUP: &str = "owner.apiVersion.split('/')[0]";
+const OWNER_KIND: &str = "owner.apiVersion.split('/')[0] + '/' + owner.kind";
 
 /// Leaves out edits of finalizers, which must be removable while mkhub is down.
 const IS_EDITED: &str = "(object.metadata.?labels != oldObject.metadata.?labels \

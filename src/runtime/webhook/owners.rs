@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Meta, Resource};
-use crate::jobs::{self, Job, LONGEST_ANCESTRY};
+use crate::jobs::{self, Job, JobKind, LONGEST_ANCESTRY};
 use crate::queueing::webhooks;
 use crate::runtime::Shared;
 use crate::store::{PodList, UNENDED};
@@ -30,6 +30,11 @@ pub async fn as_part(shared: &Shared, request: &Value, child: &Job) -> Result<Op
             return Ok(Some(json()));
         }
         let kind = jobs::kind_of(&shared.kinds, &owner);
+        // No operator makes such a job by way of a Pod or a set.
+        let is_suspended_kind = |kind: &dyn JobKind| kind.shape().is_suspended_by_mkhub();
+        if is_suspended_kind(child.kind) && !kind.is_some_and(is_suspended_kind) {
+            return Ok(None);
+        }
         let link = || {
             LINKS
                 .into_iter()

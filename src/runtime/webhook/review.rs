@@ -21,6 +21,7 @@ use crate::runtime::http::{PATIENCE, Reply, reply, text};
 pub const DEFAULTING: &str = "/default";
 pub const VALIDATION: &str = "/validate";
 pub const EDIT: &str = "/edit";
+pub const PART: &str = "/part";
 pub const RESIZE: &str = "/resize";
 pub const SCALE: &str = "/scale";
 pub const ELASTIC_POD: &str = "/elastic-pod";
@@ -52,6 +53,7 @@ pub async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Reply {
     let verdict = match head.uri.path() {
         DEFAULTING => jobs::default(&shared, request).await.map(|new| difference(request, new)),
         EDIT => edits::default(&shared, request).await.map(|new| difference(request, new)),
+        PART => edits::validate_part(&shared, request).await.map(|()| None),
         RESIZE => edits::validate_resize(&shared, request).await.map(|()| None),
         SCALE => edits::validate_scale(&shared, request).await.map(|()| None),
         ELASTIC_POD => Ok(difference(request, Some(jobs::label_elastic_pod(request)))),

@@ -1,0 +1,50 @@
+//! A JobSet's Jobs run on its quota, and so are only its operator's to make and to enlarge.
+
+use super::parts::pod_template;
+use super::rig::prelude::*;
+use super::samples;
+
+pub fn tests() -> Vec<Test> {
+    vec![Test::of(samples::of("JobSet"), stage!(Calm, a_user_can_neither_add_a_part_nor_enlarge_one))]
+}
+
+async fn a_user_can_neither_add_a_part_nor_enlarge_one(t: &Space<'_>) -> Result<()> {
+    t.run("train").await?;
+    let (namespace, user) = (&t.case.namespace, t.a.api.impersonating("dana"));
+    let binding = json!({"roleRef": {"kind": "ClusterRole", "name": "mkhub-batch-user"},
+        "subjects": [{"kind": "User", "name": "dana"}]});
+    t.a.api.create(&objects::object("RoleBinding", namespace, "dana", binding)).await?;
+    eventually("the role applies", async || user.list("Job", namespace).await).await?;
+
+    let owner = controller_reference(&t.jobs(t.a).get("train").await?);
+    let job = |name: &str, owner: &Value| {
+        let spec = json!({"suspend": true, "parallelism": 2, "template": pod_template("main")});
+        objects::object(
+            "Job",
+            namespace,
+            name,
+            json!({"metadata": {"ownerReferences": [owner]}, "spec": spec}),
+        )
+    };
+    let part = t.a.api.create(&job("part", &owner)).await?;
+    let by_another_version = merged(owner.clone(), &json!({"apiVersion": "jobset.x-k8s.io/v9"}));
+    for reply in [
+        user.create(&job("forged", &owner)).await,
+        user.create(&job("forged", &by_another_version)).await,
+        user.patch("Job", &part, &json!({"spec": {"parallelism": 3}})).await,
+        user.patch("Job", &part, &json!({"spec": {"suspend": false}})).await,
+    ] {
+        let refusal = reply.map_or_else(|error| error.to_string(), |_| "it was stored".into());
+        assert!(refusal.contains("only the operator of JobSet train"), "{refusal}");
+    }
+    user.patch("Job", &part, &json!({"spec": {"parallelism": 1}})).await?;
+    t.a.api.patch("Job", &part, &json!({"spec": {"parallelism": 2}})).await?;
+
+    // Naming one of its pods as the owner makes no part of it.
+    let pod = t.running_pods(t.a).await?.remove(0);
+    let of_pod = controller_reference(&merged(pod, &json!({"apiVersion": "v1", "kind": "Pod"})));
+    let queued = json!({"metadata": {"labels": {objects::QUEUE_LABEL: "other"}}, "spec": {"suspend": false}});
+    assert_eq!(user.create(&merged(job("own", &of_pod), &queued)).await?["spec"]["suspend"], true);
+    t.a.api.delete("Job", namespace, "own").await?;
+    t.end(t.a).await
+}
