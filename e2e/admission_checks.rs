@@ -6,6 +6,11 @@ tests![nomination_waits_for_the_other_check, retry_evicts_and_starts_over, rejec
 
 async fn nomination_waits_for_the_other_check(t: &Case<'_>) -> Result<()> {
     submit_under_a_second_check(t).await?;
+    answer(t, "Pending").await?;
+    let events = t.await_events("Job", &["UpdatedAdmissionCheck"]).await?;
+    let told =
+        events.iter().find(|event| event["reason"] == "UpdatedAdmissionCheck").context("it has gone")?;
+    assert_eq!(text(told, "/message"), format!("{}: It is Pending", t.own("budget")));
     t.let_hubs_act().await?;
     assert!(items(&t.workload("train").await?, "/status/nominatedClusterNames").is_empty());
     assert_eq!(t.copy(t.a, "train").await?, None);
@@ -68,8 +73,8 @@ async fn submit_under_a_second_check(t: &Case<'_>) -> Result<()> {
 /// Applies only its own entry, as a check's controller does.
 async fn answer(t: &Case<'_>, state: &str) -> Result<()> {
     let workload = t.workload("train").await?;
-    let check =
-        json!({"name": t.own("budget"), "state": state, "message": "", "lastTransitionTime": objects::now()});
+    let check = json!({"name": t.own("budget"), "state": state, "message": format!("It is {state}"),
+         "lastTransitionTime": objects::now()});
     let status = json!({"status": {"admissionChecks": [check]}});
     let answer = objects::object("Workload", &t.namespace, text(&workload, "/metadata/name"), status);
     t.manager.api.apply_status("budget", &answer).await.map(drop)

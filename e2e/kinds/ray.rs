@@ -39,6 +39,7 @@ async fn an_elastic_cluster_scales_in_place(t: &Space<'_>) -> Result<()> {
         t.jobs(t.a).await_field("ray", REPLICAS, json!(replicas)).await?;
     }
     assert_eq!(uid(&t.jobs(t.a).get("ray").await?), uid(&before), "it was restarted");
+    t.case.await_events("Workload", &["WorkloadSliceReplaced"]).await?;
     t.end(t.a).await
 }
 

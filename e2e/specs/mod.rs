@@ -105,6 +105,10 @@ async fn queues_and_bare_workloads_show_what_kueue_shows(t: &Case<'_>) -> Result
     await_field(t, "LocalQueue", QUEUE, "/status/pendingWorkloads", 1).await?;
     await_field(t, "LocalQueue", QUEUE, "/status/admittedWorkloads", 1).await?;
 
+    let cleared = json!({"metadata": {"annotations": {GATED_BY: null}}});
+    api.patch("Workload", &api.get("Workload", &t.namespace, "gated").await?, &cleared).await?;
+    t.await_events("Workload", &["AdmissionGateCleared"]).await?;
+
     api.delete("ClusterQueue", "", &parent).await?;
     t.await_active("ClusterQueue", &parent, false, "Terminating").await?;
     let terminating = api.get("ClusterQueue", "", &parent).await?;

@@ -126,6 +126,8 @@ pub const WORKER_QUOTA: &str = "mkhub.dev/Quota";
 
 // Reasons of a Workload's conditions.
 pub const PENDING: &str = "Pending";
+/// The reason of an Event.
+pub const UPDATED_CHECK: &str = "UpdatedAdmissionCheck";
 pub const ADMISSION_GATED: &str = "AdmissionGated";
 pub const INADMISSIBLE: &str = "Inadmissible";
 pub const STARTING: &str = "WaitForStart";

@@ -307,6 +307,11 @@ impl<T> Outcome<T> {
 }
 
 impl Event {
+    /// Whether each decision raises it again for as long as its cause lasts.
+    pub fn may_recur(&self) -> bool {
+        self.is_warning || self.reason == super::keys::UPDATED_CHECK
+    }
+
     pub fn normal(
         resource: Resource,
         meta: &Meta,

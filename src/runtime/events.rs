@@ -18,14 +18,14 @@ const BACKLOG: usize = 8192;
 const IN_FLIGHT: usize = 4;
 /// Long enough for the job that an Event is about to start first.
 const DELAY: Duration = Duration::from_millis(400);
-/// The same warning is published once in this time, which is how long an Event lasts.
+/// An Event that recurs is published once in this time, which is how long an Event lasts.
 const REPEAT_GAP: Duration = Duration::from_secs(3600);
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct Publisher {
     queue: mpsc::Sender<(Instant, Time, Event)>,
     task: AbortOnDropHandle<()>,
-    warnings: HashSet<u64>,
+    recurring: HashSet<u64>,
     hasher: RandomState,
     forgotten_at: Instant,
 }
@@ -44,18 +44,18 @@ impl Publisher {
         Self {
             queue,
             task: AbortOnDropHandle::new(task),
-            warnings: HashSet::new(),
+            recurring: HashSet::new(),
             hasher: RandomState::new(),
             forgotten_at: Instant::now(),
         }
     }
 
     pub fn publish(&mut self, event: Event) {
-        if self.forgotten_at.elapsed() > REPEAT_GAP || self.warnings.len() > 16 * BACKLOG {
-            (self.warnings, self.forgotten_at) = (HashSet::new(), Instant::now());
+        if self.forgotten_at.elapsed() > REPEAT_GAP || self.recurring.len() > 16 * BACKLOG {
+            (self.recurring, self.forgotten_at) = (HashSet::new(), Instant::now());
         }
-        if event.is_warning
-            && !self.warnings.insert(self.hasher.hash_one((&event.uid, &event.reason, &event.message)))
+        if event.may_recur()
+            && !self.recurring.insert(self.hasher.hash_one((&event.uid, &event.reason, &event.message)))
         {
             return;
         }

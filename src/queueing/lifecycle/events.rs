@@ -1,7 +1,9 @@
 //! The Events that a change of status deserves.
 
 use super::WorkloadFacts;
-use crate::api::{CheckState, DeactivationCause, Event, PendingReason, Resource, WorkloadStatus, keys};
+use crate::api::{
+    AdmissionCheckState, CheckState, DeactivationCause, Event, PendingReason, Resource, WorkloadStatus, keys,
+};
 use crate::jobs::Job;
 
 pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
@@ -44,6 +46,15 @@ pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
             },
         );
     }
+    let is_gated = |status: &WorkloadStatus| {
+        status.conditions.reason(keys::QUOTA_RESERVED) == Some(keys::ADMISSION_GATED)
+    };
+    if is_gated(old) && !is_gated(new) && meta.annotation(keys::GATED_BY).is_none_or(str::is_empty) {
+        events.push(normal("AdmissionGateCleared", "Admission gate cleared, workload is now admissible"));
+    }
+    if let Some(end) = turned_true(keys::FINISHED).filter(|_| new.is_replaced()) {
+        events.push(normal(&end.reason, &end.message));
+    }
     if let Some(preemption) = turned_true(keys::PREEMPTED) {
         events.push(normal(keys::PREEMPTED, &preemption.message));
     }
@@ -65,4 +76,20 @@ pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
         events.push(job.event("FinishedWorkload", format!("Workload '{}' is declared finished", meta.key())));
     }
     events
+}
+
+/// Tells a job what the checks say that it waits for. MultiKueue's is left out: every dispatched job
+/// waits for that one, and each Event is a request.
+pub(super) fn check_updates(facts: &WorkloadFacts) -> Vec<Event> {
+    let status = &facts.workload.status;
+    let is_told = |check: &&AdmissionCheckState| {
+        !check.message.is_empty() && facts.context.controller_of(&check.name) != Some(keys::MULTIKUEUE)
+    };
+    let pending = status.checks_in(CheckState::Pending).filter(is_told);
+    let message =
+        Vec::from_iter(pending.map(|check| format!("{}: {}", check.name, check.message))).join("; ");
+    let is_waiting =
+        !message.is_empty() && status.has_quota() && !status.is_admitted() && !status.is_evicted();
+    let parts = facts.owner.job().filter(|_| is_waiting).into_iter().flat_map(Job::parts);
+    parts.map(|part| part.event(keys::UPDATED_CHECK, &message)).collect()
 }

@@ -102,6 +102,7 @@ pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Pl
     draft.admit();
     draft.reclaim();
     draft.track_pods();
+    draft.plan.events.extend(events::check_updates(facts));
 }
 
 impl StatusDraft<'_> {
