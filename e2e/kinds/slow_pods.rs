@@ -14,8 +14,28 @@ pub fn tests() -> Vec<Test> {
     )];
     let kinds = samples::all().into_iter().filter(|kind| matches!(kind.operator, Operator::Batch { .. }));
     tests.extend(kinds.map(|kind| Test::of(kind, stage!(KeepingCopies, its_pods_hold_up_the_next_run))));
+    tests.push(Test::of(
+        samples::of("JobSet"),
+        stage!(Calm, the_manager_charges_pods_that_the_worker_does_not),
+    ));
     tests.push(Test::of(samples::of("TrainJob"), stage!(Calm, a_copy_is_suspended_before_it_is_deleted)));
     tests
+}
+
+/// As on a stock worker, whose Workload goes as soon as its job is deleted.
+async fn the_manager_charges_pods_that_the_worker_does_not(t: &Space<'_>) -> Result<()> {
+    t.run("train").await?;
+    leave_a_pod(t).await?;
+    t.jobs(t.manager).delete("train").await?;
+    eventually("the copies go", async || {
+        t.jobs(t.a).ensure_none().await?;
+        t.workloads(t.a).ensure_none().await
+    })
+    .await?;
+    let workload = t.workloads(t.manager).list().await?.pop().context("the manager's Workload has gone")?;
+    assert!(is_true(&workload, "mkhub.dev/PodsLeft"), "{}", workload["status"]);
+    t.pods(t.a).delete("left").await?;
+    eventually("its Workload goes", async || t.workloads(t.manager).ensure_none().await).await
 }
 
 /// Trainer would make the JobSet again, and a stock worker would let its pods start.

@@ -54,7 +54,8 @@ pub fn dispatch(
         || is_loss_unrecorded
         || step.may_run_where_given_up()
         || view.may_have_earlier_pods(step.status);
-    let has_pods_left = step.is_awaiting_pods || view.is_charged_after_its_end(step.plan);
+    let has_pods_left =
+        step.is_awaiting_pods || view.is_charged_after_its_end(step.plan) || step.finds_pods_after_its_end();
     if needs_record
         && !has_pods_left
         && view.workload.metadata.is_deleting()

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::phase::{Done, RunEnd};
+use super::phase::{Done, Phase, RunEnd};
 use super::step::Dispatch;
 use super::visibility::Visibility;
 use crate::api::{
@@ -92,6 +92,27 @@ impl Dispatch<'_> {
             self.show_visibility(&Placement { state: PlacementState::Assigned, ..it });
         }
         done.run == RunEnd::Awaited
+    }
+
+    /// Whether the worker may have pods of a job that is over. Stock Kueue stops charging for them as soon
+    /// as the job ends or is deleted, so only a list can tell.
+    pub(super) fn finds_pods_after_its_end(&mut self) -> bool {
+        let (view, now) = (self.view, self.view.context.now);
+        let Phase::Done(done) = &mut self.state.phase else { return false };
+        let is_at_stake = view.context.config.is_queueing
+            && view.workload.status.is_charged()
+            && done.run != RunEnd::NotAwaited
+            && !view.is_host_out_of_service()
+            && !view.job().is_some_and(|job| job.is_finished() && job.kind.ends_with_its_pods());
+        // Pods beside an unaccounted copy may be that one's.
+        let can_tell =
+            |host: &str| view.is_up(host) && view.on(host).all(|it| it.role != CopyRole::Unaccounted);
+        view.host.filter(|host| is_at_stake && can_tell(host)).is_some_and(|host| {
+            done.kept
+                .pods
+                .of_workload(host, view.workload, now, self.plan)
+                .is_none_or(|pods| pods.are_left(now))
+        })
     }
 
     /// Frees the quota of a Workload that no job is left to finish.
