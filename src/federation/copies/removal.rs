@@ -15,15 +15,20 @@ pub fn remove(copies: &[RemoteCopy], is_unwanted: impl Fn(&RemoteCopy) -> bool, 
         copy.is_reachable && !matches!(copy.role, CopyRole::Shared | CopyRole::Unaccounted)
     };
     let unwanted = Vec::from_iter(copies.iter().filter(may_go).filter(|copy| is_unwanted(copy)));
-    for copy in &unwanted {
-        let removal = match (copy.is_job(), brake_of(copy, &unwanted)) {
-            (false, _) => workload_removal(copy, copies, now, plan),
-            (true, Some(workload)) => match workload.deletion_timestamp {
-                None => Some(Request::delete(Resource::WORKLOAD, workload)),
-                Some(time) => job_removal(copy).filter(|_| plan.has_elapsed(time, ANSWERING_PERIOD, now)),
-            },
-            (true, None) => job_removal(copy),
-        };
+    let mut braking = Vec::new();
+    for job in &unwanted {
+        let Some(workload) = brake_of(job, &unwanted) else { continue };
+        match workload.deletion_timestamp {
+            None => plan.send(Request::delete(Resource::WORKLOAD, workload).on_worker(job.worker)),
+            Some(time) if plan.has_elapsed(time, ANSWERING_PERIOD, now) => continue,
+            Some(_) => {}
+        }
+        // On a stock worker only the hub's finalizer keeps the Workload there for Kueue to see.
+        braking.extend([&job.meta().uid, &workload.uid]);
+    }
+    for copy in unwanted.iter().filter(|copy| !braking.contains(&&copy.meta().uid)) {
+        let removal =
+            if copy.is_job() { job_removal(copy) } else { workload_removal(copy, copies, now, plan) };
         plan.requests.extend(removal.map(|request| request.on_worker(copy.worker)));
     }
 }
@@ -92,13 +97,14 @@ mod tests {
     use crate::jobs::KINDS;
     use crate::store;
 
-    /// The kinds that are deleted, `seconds` after the Workload was if it `is_deleted`.
-    fn deletions(kind: &str, is_suspended: bool, is_deleted: bool, seconds: u64) -> Vec<&'static str> {
+    /// The kinds that are deleted or lose a finalizer, `seconds` after the Workload was if it `is_deleted`.
+    fn removals(kind: &str, is_suspended: bool, is_deleted: bool, seconds: u64) -> Vec<&'static str> {
         let resource = KINDS.iter().map(|it| it.resource()).find(|it| it.kind == kind).unwrap();
         let job = json!({"metadata": {"name": "train", "uid": "job"}, "spec": {"suspend": is_suspended}});
         let owner = json!({"apiVersion": resource.api_version, "kind": kind, "name": "train", "uid": "job"});
         let mut workload =
             json!({"metadata": {"name": "train", "ownerReferences": [owner]}, "spec": {"podSets": []}});
+        workload.put("/metadata/finalizers", json!([keys::KEEP_RESULT]));
         workload.put("/metadata/deletionTimestamp", is_deleted.then(|| Time::default().to_string()));
         let decode =
             |(resource, mut json): (_, Value)| (resource, store::decode(resource, &mut json).unwrap().object);
@@ -114,16 +120,15 @@ mod tests {
         });
         let mut plan = Plan::default();
         remove(&copies, |_| true, Time::default() + Duration::from_secs(seconds), &mut plan);
-        assert!(plan.requests.iter().all(|it| matches!(it.operation, Operation::Delete { .. })));
         plan.requests.iter().map(|it| it.target.resource.kind).collect()
     }
 
     #[test]
     fn a_train_job_is_deleted_once_its_worker_has_stopped_it_or_had_the_time_to() {
-        assert_eq!(deletions("JobSet", false, false, 0), ["JobSet"]);
-        assert_eq!(deletions("TrainJob", false, false, 0), ["Workload"]);
-        assert_eq!(deletions("TrainJob", false, true, 9), [""; 0]);
-        assert_eq!(deletions("TrainJob", true, true, 0), ["TrainJob"]);
-        assert_eq!(deletions("TrainJob", false, true, 11), ["TrainJob"]);
+        assert_eq!(removals("JobSet", false, false, 0), ["JobSet"]);
+        assert_eq!(removals("TrainJob", false, false, 0), ["Workload"]);
+        assert_eq!(removals("TrainJob", false, true, 9), [""; 0]);
+        assert_eq!(removals("TrainJob", true, true, 0), ["TrainJob", "Workload"]);
+        assert_eq!(removals("TrainJob", false, true, 11), ["TrainJob", "Workload"]);
     }
 }
