@@ -5,6 +5,7 @@ use crate::pods;
 
 tests![
     quota_is_held_until_the_pods_are_gone,
+    a_pod_that_comes_during_a_foreground_deletion_goes_too,
     a_deleted_pod_is_replaced_once_it_has_ended,
     a_deleted_member_of_a_group_is_replaced_once_it_has_ended,
     an_edit_is_charged_before_it_takes_effect,
@@ -49,6 +50,30 @@ async fn quota_is_held_until_the_pods_are_gone(t: &Case<'_>) -> Result<()> {
     assert!(!is_true(&t.workload("next").await?, "QuotaReserved"));
     t.sandbox.nodes.finish(t.a, &pod, "Failed").await?;
     t.complete("next", t.a).await
+}
+
+/// The Job controller may make a pod just after the garbage collector has looked for them.
+async fn a_pod_that_comes_during_a_foreground_deletion_goes_too(t: &Case<'_>) -> Result<()> {
+    let api = &t.manager.api;
+    t.queue(t.manager, Queue::of(1)).await?;
+    t.submit("train", 1).await?;
+    let first = t.await_pods("train", t.manager, 1).await?.remove(0);
+    let (marks, spec) = (&first["metadata"], &t.job(t.manager, "train").await?["spec"]["template"]["spec"]);
+    let metadata = json!({"labels": {"kueue.x-k8s.io/podset": "main"}, "annotations": marks["annotations"]});
+    let late = objects::object("Pod", &t.namespace, "late", json!({"metadata": metadata, "spec": spec}));
+    let late = api.create(&late).await?;
+
+    let path = format!("/apis/batch/v1/namespaces/{}/jobs/train?propagationPolicy=Foreground", t.namespace);
+    api.call(http::Method::DELETE, path, "application/json", None).await?;
+    eventually("the first pod goes", async || {
+        ensure!(api.list("Pod", &t.namespace).await?.len() == 1, "it is still there");
+        Ok(())
+    })
+    .await?;
+    t.let_hubs_act().await?;
+    api.patch("Pod", &late, &json!({"metadata": {"ownerReferences": marks["ownerReferences"]}})).await?;
+    await_charge(t, t.manager, "0").await?;
+    eventually("no pod is left", async || t.manager.ensure_none("Pod", &t.namespace).await).await
 }
 
 async fn a_deleted_pod_is_replaced_once_it_has_ended(t: &Case<'_>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::leftover_pods::end_leftover_pods;
+use super::leftover_pods::{end_leftover_pods, unblock_deletion};
 use super::{LeftoverPods, WorkloadFacts};
 use crate::api::patch::JsonPath;
 use crate::api::{
@@ -31,6 +31,7 @@ pub fn housekeep(facts: &WorkloadFacts, may_run_elsewhere: bool, plan: &mut Plan
     {
         plan.send(request);
     } else if meta.is_deleting() {
+        plan.requests.extend(unblock_deletion(facts));
     } else if facts.workload.spec.active
         && !status.is_finished()
         && status.conditions.is_true(keys::DEACTIVATION_TARGET)

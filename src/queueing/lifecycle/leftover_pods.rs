@@ -3,8 +3,10 @@
 //! A job's status cannot tell: operators stop counting a pod as soon as they delete it, and some leave
 //! pods running after the job's end.
 
+use serde_json::json;
+
 use super::{StatusDraft, UnstoredVerdict, WorkloadFacts};
-use crate::api::{Plan, Site, Workload, keys};
+use crate::api::{OwnerReference, Plan, Request, Resource, Site, Workload, keys};
 use crate::jobs::Job;
 use crate::store::{Context, OVERDUE, Owner, PodSearch, Pods};
 
@@ -88,4 +90,19 @@ pub(super) fn end_leftover_pods(facts: &WorkloadFacts, plan: &mut Plan) {
         let event = job.event("Stopped", "Removing the pods that outlive the job, to free their quota");
         plan.send(job.edit(&old, &new).with_events([event]));
     }
+}
+
+/// For a Workload that is being deleted. The garbage collector deletes a pod that is made during its job's
+/// foreground deletion only once something stops blocking that, and the Workload waits for that very pod.
+pub(super) fn unblock_deletion(facts: &WorkloadFacts) -> Option<Request> {
+    let meta = &facts.workload.metadata;
+    let is_stuck = facts.leftover_pods == LeftoverPods::Running
+        && facts.owner.job().is_some_and(|job| job.metadata.is_deleting())
+        && meta.owner_references.iter().any(|owner| owner.block_owner_deletion);
+    is_stuck.then(|| {
+        let unblocked =
+            |owner: &OwnerReference| OwnerReference { block_owner_deletion: false, ..owner.clone() };
+        let owners = Vec::from_iter(meta.owner_references.iter().map(unblocked));
+        Request::patch(Resource::WORKLOAD, meta, json!({"metadata": {"ownerReferences": owners}}))
+    })
 }
