@@ -40,6 +40,12 @@ async fn apply_where(
         if NAMESPACED.contains(&text(&object, "/kind")) {
             object["metadata"]["namespace"] = json!(t.namespace);
         }
+        // Simulated pods take their whole grace period to end.
+        if let Some(pod) =
+            object.pointer_mut("/spec/template/spec").filter(|pod| pod["containers"].is_array())
+        {
+            pod["terminationGracePeriodSeconds"] = json!(1);
+        }
         cluster.api.apply(&object).await.with_context(|| format!("in the example {name}"))?;
     }
     Ok(())
