@@ -100,7 +100,7 @@ impl<'a> Case<'a> {
         Ok(())
     }
 
-    pub(super) async fn tidy(self) -> Result<()> {
+    pub(super) async fn tidy(&self) -> Result<()> {
         self.sandbox.nodes.finish_pods_after(None);
         for (cluster, original) in self.sandbox.clusters().zip(&self.original_hubs) {
             cluster.link.heal();

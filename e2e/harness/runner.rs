@@ -78,16 +78,22 @@ impl Shared {
         let outcome = sandbox.clusters().try_for_each(|cluster| cluster.ensure_running()).and(outcome);
         let evidence = evidence_folder(name);
         let _ = std::fs::remove_dir_all(&evidence);
+        let save = async || {
+            case.save_evidence(&evidence).await.unwrap_or_else(|error| eprintln!("no evidence: {error:#}"))
+        };
         if outcome.is_err() {
-            case.save_evidence(&evidence).await.unwrap_or_else(|error| eprintln!("no evidence: {error:#}"));
+            save().await;
         }
         let tidied = case.tidy().await.context("after the test");
         if tidied.is_err() {
+            if outcome.is_ok() {
+                save().await;
+            }
             self.sandbox = None;
         }
-        let completion =
-            outcome.map_err(|error| anyhow!("{error:#}\nlogs and objects: {}", evidence.display()))?;
-        tidied.map(|()| completion)
+        outcome
+            .and_then(|completion| tidied.map(|()| completion))
+            .map_err(|error| anyhow!("{error:#}\nlogs and objects: {}", evidence.display()))
     }
 }
 
