@@ -138,8 +138,9 @@ async fn an_unreadable_workload_leaves_its_job_running(t: &Case<'_>) -> Result<(
     );
     t.reconfigure_manager(json!({})).await?;
     t.submit("later", 1).await?;
-    t.end_pods("later", t.a, 1, "Succeeded").await?;
-    t.await_complete("later").await?;
+    // Whichever worker the new hub reaches first takes it.
+    let later = t.await_workload("later", "is admitted", |workload| is_true(workload, "Admitted")).await?;
+    t.complete("later", if later["status"]["clusterName"] == *t.a.name { t.a } else { t.b }).await?;
     assert_eq!(t.job(t.manager, "train").await?["spec"]["suspend"], false);
     remove_hub(t, t.manager).await?;
     set(&workload["spec"]["podSets"]).await?;
