@@ -1,5 +1,7 @@
 //! A JobSet's Jobs run on its quota, and so are only its operator's to make and to enlarge.
 
+use multikueue_hub::sandbox::Api;
+
 use super::parts::pod_template;
 use super::rig::prelude::*;
 use super::samples;
@@ -8,13 +10,25 @@ pub fn tests() -> Vec<Test> {
     vec![Test::of(samples::of("JobSet"), stage!(Calm, a_user_can_neither_add_a_part_nor_enlarge_one))]
 }
 
+async fn with_role(t: &Space<'_>, user: &str, kind: &str, role: &str) -> Result<Api> {
+    let (namespace, api) = (&t.case.namespace, t.a.api.impersonating(user));
+    let binding =
+        json!({"roleRef": {"kind": kind, "name": role}, "subjects": [{"kind": "User", "name": user}]});
+    t.a.api.create(&objects::object("RoleBinding", namespace, user, binding)).await?;
+    eventually("the role applies", async || api.list("Job", namespace).await).await?;
+    Ok(api)
+}
+
 async fn a_user_can_neither_add_a_part_nor_enlarge_one(t: &Space<'_>) -> Result<()> {
     t.run("train").await?;
-    let (namespace, user) = (&t.case.namespace, t.a.api.impersonating("dana"));
-    let binding = json!({"roleRef": {"kind": "ClusterRole", "name": "mkhub-batch-user"},
-        "subjects": [{"kind": "User", "name": "dana"}]});
-    t.a.api.create(&objects::object("RoleBinding", namespace, "dana", binding)).await?;
-    eventually("the role applies", async || user.list("Job", namespace).await).await?;
+    let namespace = &t.case.namespace;
+    let user = with_role(t, "dana", "ClusterRole", "mkhub-batch-user").await?;
+    let rules = json!({"rules": [
+        {"apiGroups": ["batch"], "resources": ["jobs"], "verbs": ["list", "create", "patch"]},
+        {"apiGroups": ["jobset.x-k8s.io"], "resources": ["jobsets/status"], "verbs": ["update"]},
+    ]});
+    t.a.api.create(&objects::object("Role", namespace, "operator", rules)).await?;
+    let operator = with_role(t, "operator", "Role", "operator").await?;
 
     let owner = controller_reference(&t.jobs(t.a).get("train").await?);
     let job = |name: &str, owner: &Value| {
@@ -26,7 +40,7 @@ async fn a_user_can_neither_add_a_part_nor_enlarge_one(t: &Space<'_>) -> Result<
             json!({"metadata": {"ownerReferences": [owner]}, "spec": spec}),
         )
     };
-    let part = t.a.api.create(&job("part", &owner)).await?;
+    let part = operator.create(&job("part", &owner)).await?;
     let by_another_version = merged(owner.clone(), &json!({"apiVersion": "jobset.x-k8s.io/v9"}));
     for reply in [
         user.create(&job("forged", &owner)).await,
@@ -38,7 +52,7 @@ async fn a_user_can_neither_add_a_part_nor_enlarge_one(t: &Space<'_>) -> Result<
         assert!(refusal.contains("only the operator of JobSet train"), "{refusal}");
     }
     user.patch("Job", &part, &json!({"spec": {"parallelism": 1}})).await?;
-    t.a.api.patch("Job", &part, &json!({"spec": {"parallelism": 2}})).await?;
+    operator.patch("Job", &part, &json!({"spec": {"parallelism": 2}})).await?;
 
     // Naming one of its pods as the owner makes no part of it.
     let pod = t.running_pods(t.a).await?.remove(0);
