@@ -139,8 +139,13 @@ async fn an_unreadable_workload_leaves_its_job_running(t: &Case<'_>) -> Result<(
     t.reconfigure_manager(json!({})).await?;
     t.submit("later", 1).await?;
     // Whichever worker the new hub reaches first takes it.
-    let later = t.await_workload("later", "is admitted", |workload| is_true(workload, "Admitted")).await?;
-    t.complete("later", if later["status"]["clusterName"] == *t.a.name { t.a } else { t.b }).await?;
+    let host = eventually("a worker has it", async || match t.job(t.a, "later").await {
+        Ok(_) => Ok(t.a),
+        Err(_) => t.job(t.b, "later").await.map(|_| t.b),
+    })
+    .await?;
+    t.end_pods("later", host, 1, "Succeeded").await?;
+    t.await_complete("later").await?;
     assert_eq!(t.job(t.manager, "train").await?["spec"]["suspend"], false);
     remove_hub(t, t.manager).await?;
     set(&workload["spec"]["podSets"]).await?;
