@@ -53,20 +53,19 @@ pub fn default_edit(old: &Job, new: &mut Value, workload: Option<&Workload>) -> 
 
 /// Whether a running job is told to stop, or would run what it is not charged for.
 fn must_stop(job: &Job, old: &Value, new: &Value) -> bool {
-    job.kind.is_suspended(new)
-        || asks_for_more(job.kind, old, new, job.is_elastic())
-        || job.kind.needs_restart(old, new)
+    job.kind.is_suspended(new) || asks_for_more(job.kind, old, new, job.is_elastic())
 }
 
-/// Whether the quota for `old` may not cover `new`. If it `may_grow`, more pods are no matter.
-pub(super) fn asks_for_more(kind: &dyn JobKind, old: &Value, new: &Value, may_grow: bool) -> bool {
+/// Whether the quota for `old` may not cover `new`. If it `is_elastic`, further pods wait at its gate.
+pub(super) fn asks_for_more(kind: &dyn JobKind, old: &Value, new: &Value, is_elastic: bool) -> bool {
     let [was, is] = [old, new].map(|json| {
         let spelled_out = kind.spelled_out(json);
         kind.pod_set_sources(spelled_out.as_ref().unwrap_or(json), &Value::Null)
     });
     was.len() != is.len()
+        || (!is_elastic && kind.needs_restart(old, new))
         || was.iter().zip(&is).any(|(was, is)| {
-            (is.count > was.count && !may_grow)
+            (is.count > was.count && !is_elastic)
                 || ChargeDigest::of(&was.template) != ChargeDigest::of(&is.template)
                 // The user's own selector may be all that holds its pods to their flavor.
                 || template::loosens_node_selector(&was.template, &is.template)
@@ -258,6 +257,15 @@ mod tests {
             let (json, head) = edited_cluster(&[&[("HEAD/spec/nodeSelector/zone", zone.clone())]]);
             assert_eq!((json.at("/spec/suspend"), head.at("/spec/nodeSelector/zone")), (&json!(true), &zone));
         }
+    }
+
+    #[test]
+    fn only_an_elastic_cluster_runs_on_when_a_worker_is_named_for_deletion() {
+        let kind = *KINDS.iter().find(|it| it.resource().kind == "RayCluster").unwrap();
+        let naming = |names: &[&str]| json!({"spec": {"workerGroupSpecs": [{"scaleStrategy": {"workersToDelete": names}}]}});
+        assert!(asks_for_more(kind, &naming(&["a"]), &naming(&["a", "b"]), false));
+        assert!(!asks_for_more(kind, &naming(&["a"]), &naming(&["a", "b"]), true));
+        assert!(!asks_for_more(kind, &naming(&["a"]), &naming(&[]), false));
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! RayClusters, which run until they are deleted.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{OPERATOR, cluster_pod_sets, validate_cluster, with_bounded_replicas};
@@ -45,6 +47,11 @@ impl JobKind for RayCluster {
         with_bounded_replicas(job, "/spec")
     }
 
+    /// KubeRay replaces a worker that is named for deletion while it terminates.
+    fn needs_restart(&self, old: &Value, new: &Value) -> bool {
+        !workers_to_delete(new).is_subset(&workers_to_delete(old))
+    }
+
     /// `state` is `suspended` once all pods are gone, and stays so until a resumed cluster is ready.
     fn progress(&self, job: &Value) -> Progress {
         let status = job.at("/status");
@@ -75,4 +82,9 @@ impl JobKind for RayCluster {
         ensure_condition(&mut status, SUSPENDED, SUSPENDED, "", now);
         status
     }
+}
+
+fn workers_to_delete(cluster: &Value) -> BTreeSet<&str> {
+    let groups = cluster.items("/spec/workerGroupSpecs").iter();
+    groups.flat_map(|group| group.items("/scaleStrategy/workersToDelete")).filter_map(Value::as_str).collect()
 }
