@@ -62,7 +62,9 @@ impl<'a> WorkloadFacts<'a> {
     /// What the pods of the current run are doing. The status of a manager's job cannot tell: it keeps
     /// the counts of earlier runs, and is measured against a size that the worker may have lowered.
     fn progress(&self, job: &'a Job) -> Option<&'a Progress> {
-        match self.context.is_dispatched(self.workload) && !job.shape().keeps_progress_on_a_move() {
+        // A new Workload has yet to be given the check that shows it as dispatched.
+        let is_remote = job.is_federated || self.context.is_dispatched(self.workload);
+        match is_remote && !job.shape().keeps_progress_on_a_move() {
             true => self.remote_progress,
             false => Some(&self.context.running_part(job, self.workload)?.progress),
         }
