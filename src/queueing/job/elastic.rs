@@ -7,7 +7,6 @@ use super::single::ParsedJob;
 use super::workload::{self, discard};
 use crate::api::{Plan, PodSet, Request, Resource, Workload, keys};
 use crate::jobs::{self, Job, PodSetSource, WorkloadMatch, template};
-use crate::store::Context;
 
 impl ParsedJob<'_> {
     /// Brings `current`, and the slices that wait to replace it, in line with the job's size.
@@ -70,8 +69,9 @@ pub fn is_growing(job: &Job, workload: &Workload) -> bool {
         && !(status.is_evicted() || workload.metadata.is_deleting() || !workload.spec.active)
 }
 
-/// Takes the gate off as many pods as have been admitted.
-pub fn ungate_admitted_pods(context: Context, workload: &Workload, pods: &[&Job], plan: &mut Plan) {
+/// Takes the gate off as many pods as have been admitted, and are still wanted.
+pub(super) fn ungate_admitted_pods(job: &ParsedJob, workload: &Workload, pods: &[&Job], plan: &mut Plan) {
+    let context = job.context;
     let earlier = || context.store.get::<Workload>(&workload.replaces()?);
     let Some(admitted) = Some(workload).filter(|workload| workload.status.is_admitted()).or_else(earlier)
     else {
@@ -85,7 +85,11 @@ pub fn ungate_admitted_pods(context: Context, workload: &Workload, pods: &[&Job]
         let is_waiting = |pod: &&Job| pod.pod.as_ref().is_some_and(|facts| facts.awaits_slice);
         let (waiting, running): (Vec<&Job>, Vec<_>) =
             pods.iter().copied().filter(is_counted).partition(is_waiting);
-        for pod in first_in_line(waiting, pod_set, running.len()) {
+        // The quota that a scale-down has left over may go back at any moment.
+        let wanted = job.sources.iter().flatten().find(|source| source.name == pod_set.name);
+        let left_over =
+            wanted.map_or(0, |it| usize::try_from(pod_set.count.saturating_sub(it.count)).unwrap_or(0));
+        for pod in first_in_line(waiting, pod_set, running.len().saturating_add(left_over)) {
             let old = pod.to_value();
             let mut new = old.clone();
             // A pod set that started without pods had no flavor to put in its template.

@@ -53,7 +53,7 @@ pub fn reconcile<'a>(context: Context<'a>, job: &'a Job, dependents: &Dependents
         // Its copy on a worker reached an outcome while this job was suspended, so it must not start.
         None if job.is_suspended && job.progress.decided_outcome.is_some() => {}
         None if job.is_suspended => parsed.start(workload, plan),
-        None => elastic::ungate_admitted_pods(context, workload, &dependents.pods, plan),
+        None => elastic::ungate_admitted_pods(&parsed, workload, &dependents.pods, plan),
     }
 }
 
