@@ -138,11 +138,19 @@ impl<'a> ParsedJob<'a> {
             && status.has_quota()
             && !status.is_evicted()
             && !status.is_finished();
+        // The reclaimable pods were worked out from the earlier counts, and no write can change both.
+        let is_recounted = |sources: &Vec<PodSetSource>| {
+            !sources.iter().map(|it| it.count).eq(workload.spec.pod_sets.iter().map(|it| it.count))
+        };
+        let is_miscounted = is_editable
+            && fit != WorkloadMatch::Same
+            && !status.reclaimable_pods.is_empty()
+            && self.sources.as_ref().is_ok_and(is_recounted);
         let new_pods = match &self.sources {
-            Ok(sources) if is_editable && fit != WorkloadMatch::Same => {
+            Ok(sources) if is_editable && fit != WorkloadMatch::Same && !is_miscounted => {
                 Some(workload::pod_sets(context.config, sources))
             }
-            _ if fit == WorkloadMatch::Different || is_outdated => {
+            _ if fit == WorkloadMatch::Different || is_outdated || is_miscounted => {
                 plan.requests.extend(discard(job, workload));
                 return None;
             }
