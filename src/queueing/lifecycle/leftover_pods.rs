@@ -49,7 +49,9 @@ pub fn leftover_pods(
         Owner::Job(_) if !must_stop => return LeftoverPods::None,
         Owner::Job(job) if !job.metadata.is_deleting() && !has_stopped(job) => return LeftoverPods::Unknown,
         Owner::Job(_) | Owner::Gone => {}
-        Owner::Nobody | Owner::Foreign(_) | Owner::Unseen if !status.is_finished() => {
+        Owner::Nobody | Owner::Foreign(_) | Owner::Unseen
+            if !status.is_finished() && !status.conditions.is_true(keys::PODS_LEFT) =>
+        {
             return LeftoverPods::None;
         }
         Owner::Nobody | Owner::Foreign(_) | Owner::Unseen => {}
