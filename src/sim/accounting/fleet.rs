@@ -172,7 +172,12 @@ impl Fleet {
                 } else if new["spec"] != held.json["spec"] {
                     let mut workloads =
                         self.servers[server].all(Resource::WORKLOAD).map(|it| it.typed::<Workload>());
-                    let workload = workloads.find(|it| it.metadata.is_owned_by(&old.metadata.uid));
+                    // As in the webhook, an elastic job's templates tell which of its slices it started under.
+                    let sources = kind.pod_set_sources(&held.json, &Value::Null);
+                    let named = old.prebuilt_workload().or(jobs::workload_of_pods(&sources));
+                    let workload = named
+                        .and_then(|name| self.workload(server, name))
+                        .or_else(|| workloads.find(|it| it.metadata.is_owned_by(&old.metadata.uid)));
                     webhooks::default_edit(old, &mut new, workload)?;
                 }
                 webhooks::validate_job_update(old, &job(&new), false)?;
