@@ -13,10 +13,11 @@ use crate::api::{PodSet, PodSetTopologyRequest, RawJson, Workload, keys};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum WorkloadMatch {
     Same,
-    /// The same pods, but with other labels, annotations, selectors, affinity or gates.
-    Retargeted,
     /// An elastic job's pods, in other numbers.
     Resized,
+    /// The same pods, but with other labels, annotations, selectors, affinity or gates. An elastic job's
+    /// may be resized too.
+    Retargeted,
     Different,
 }
 
@@ -74,12 +75,12 @@ impl Job {
                 || (!may_be_injected && !agree(TOLERATIONS))
             {
                 WorkloadMatch::Different
-            } else if !is_same_size {
-                WorkloadMatch::Resized
-            } else if is_injected || INJECTED.into_iter().chain(["/spec/affinity"]).all(agree) {
+            } else if !is_injected && !INJECTED.into_iter().chain(["/spec/affinity"]).all(agree) {
+                WorkloadMatch::Retargeted
+            } else if is_same_size {
                 WorkloadMatch::Same
             } else {
-                WorkloadMatch::Retargeted
+                WorkloadMatch::Resized
             }
         };
         sources.iter().zip(pod_sets).map(fit).max().unwrap_or(WorkloadMatch::Same)

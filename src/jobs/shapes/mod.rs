@@ -144,7 +144,7 @@ pub trait Shape: Sync {
     /// Whether the Workload's quota still covers `part` after an edit. If not, a new Workload is due.
     fn is_covered(&self, part: &Job, pods: &[PodSetSource], workload: &Workload, may_shrink: bool) -> bool {
         match part.compare(pods, workload, may_shrink) {
-            WorkloadMatch::Resized => !exceeds(pods, workload),
+            WorkloadMatch::Resized | WorkloadMatch::Retargeted => !exceeds(pods, workload),
             other => other != WorkloadMatch::Different,
         }
     }
