@@ -23,7 +23,7 @@ pub use self::charge::ChargeDigest;
 pub use self::job::Job;
 pub use self::kind::JobKind;
 pub use self::kinds::{External, KINDS, Pod, PodFacts, glimpsed_status};
-pub use self::pod_sets::{WorkloadMatch, exceeds, follow_delegate, workload_of_pods};
+pub use self::pod_sets::{WorkloadMatch, exceeds, follow_delegate, has_same_counts, workload_of_pods};
 pub use self::progress::{IdlePods, JobResult, Leeway, PodCounts, Progress, Replacement};
 pub use self::shapes::{Shape, Workloads, set};
 pub use self::template::Injection;

@@ -92,6 +92,11 @@ pub fn exceeds(sources: &[PodSetSource], workload: &Workload) -> bool {
     sources.iter().zip(&workload.spec.pod_sets).any(|(source, pod_set)| source.count > pod_set.count)
 }
 
+/// Whether the job has the Workload's number of pods in each pod set.
+pub fn has_same_counts(sources: &[PodSetSource], workload: &Workload) -> bool {
+    sources.iter().map(|source| source.count).eq(workload.spec.pod_sets.iter().map(|pod_set| pod_set.count))
+}
+
 /// The Workload that the pods of a started job name. For an elastic job it is the first slice.
 pub fn workload_of_pods(sources: &[PodSetSource]) -> Option<&str> {
     sources.first()?.template.text(&annotation_path(keys::POD_WORKLOAD))

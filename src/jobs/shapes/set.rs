@@ -8,7 +8,7 @@ use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Key, Meta, PodSet, Resource, Time, Workload, keys, names};
 use crate::jobs::kinds::role;
 use crate::jobs::template::{has_gate, set_gate};
-use crate::jobs::{Job, JobKind, KINDS, PodSetSource, Progress};
+use crate::jobs::{Job, JobKind, KINDS, PodSetSource, Progress, has_same_counts};
 
 /// The most Workloads that one set may have.
 pub const MOST_GROUPS: i32 = 1000;
@@ -50,7 +50,7 @@ impl Shape for Set {
     }
 
     fn is_covered(&self, _: &Job, pods: &[PodSetSource], workload: &Workload, _may_shrink: bool) -> bool {
-        pods.iter().map(|source| source.count).eq(workload.spec.pod_sets.iter().map(|pod_set| pod_set.count))
+        has_same_counts(pods, workload)
     }
 
     fn first_workload_name(&self, set: &Job, is_short: bool) -> Option<String> {

@@ -10,7 +10,7 @@ use super::workload::{self, discard};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Key, Meta, Plan, Request, Workload, keys};
 use crate::jobs::set::{self, SetKind};
-use crate::jobs::{Job, PodSetSource};
+use crate::jobs::{Job, PodSetSource, has_same_counts};
 use crate::store::Context;
 
 pub fn reconcile(context: Context, job: &Job, dependents: &Dependents, plan: &mut Plan) {
@@ -85,11 +85,7 @@ fn sync_workload(
     sources: &[PodSetSource],
     workload: &Workload,
 ) -> Option<Request> {
-    let is_resized = !sources.iter().map(|source| source.count).eq(workload
-        .spec
-        .pod_sets
-        .iter()
-        .map(|pod_set| pod_set.count));
+    let is_resized = !has_same_counts(sources, workload);
     if (is_resized && workload.status.has_quota()) || workload::has_left_its_queue(job, workload) {
         return discard(job, workload);
     }

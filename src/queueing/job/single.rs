@@ -8,7 +8,7 @@ use super::workload::{self, discard, finish};
 use super::{Dependents, MISSING_WORKLOAD, control, elastic, named_workload, why_stopped};
 use crate::api::patch::{JsonPath, label_path};
 use crate::api::{FinishReason, Plan, Request, Resource, Workload, keys};
-use crate::jobs::{Job, PodSetSource, WorkloadMatch};
+use crate::jobs::{Job, PodSetSource, WorkloadMatch, has_same_counts};
 use crate::store::Context;
 
 const NO_MATCHING_WORKLOAD: &str =
@@ -61,7 +61,7 @@ impl<'a> ParsedJob<'a> {
     /// The webhook does this too, for the jobs that it has seen.
     fn spell_out(&self) -> Option<Request> {
         let Self { job, json, .. } = self;
-        let new = job.kind.spelled_out(json).filter(|_| job.is_suspended && !job.is_stopping())?;
+        let new = (job.is_suspended && !job.is_stopping()).then(|| job.kind.spelled_out(json))??;
         Some(job.edit(json, &new))
     }
 
@@ -139,13 +139,10 @@ impl<'a> ParsedJob<'a> {
             && !status.is_evicted()
             && !status.is_finished();
         // The reclaimable pods were worked out from the earlier counts, and no write can change both.
-        let is_recounted = |sources: &Vec<PodSetSource>| {
-            !sources.iter().map(|it| it.count).eq(workload.spec.pod_sets.iter().map(|it| it.count))
-        };
         let is_miscounted = is_editable
             && fit != WorkloadMatch::Same
             && !status.reclaimable_pods.is_empty()
-            && self.sources.as_ref().is_ok_and(is_recounted);
+            && self.sources.as_ref().is_ok_and(|sources| !has_same_counts(sources, workload));
         let new_pods = match &self.sources {
             Ok(sources) if is_editable && fit != WorkloadMatch::Same && !is_miscounted => {
                 Some(workload::pod_sets(context.config, sources))

@@ -82,14 +82,15 @@ pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
 /// waits for that one, and each Event is a request.
 pub(super) fn check_updates(facts: &WorkloadFacts) -> Vec<Event> {
     let status = &facts.workload.status;
+    if !status.has_quota() || status.is_admitted() || status.is_evicted() {
+        return Vec::new();
+    }
     let is_told = |check: &&AdmissionCheckState| {
         !check.message.is_empty() && facts.context.controller_of(&check.name) != Some(keys::MULTIKUEUE)
     };
     let pending = status.checks_in(CheckState::Pending).filter(is_told);
     let message =
         Vec::from_iter(pending.map(|check| format!("{}: {}", check.name, check.message))).join("; ");
-    let is_waiting =
-        !message.is_empty() && status.has_quota() && !status.is_admitted() && !status.is_evicted();
-    let parts = facts.owner.job().filter(|_| is_waiting).into_iter().flat_map(Job::parts);
+    let parts = facts.owner.job().filter(|_| !message.is_empty()).into_iter().flat_map(Job::parts);
     parts.map(|part| part.event(keys::UPDATED_CHECK, &message)).collect()
 }
