@@ -73,13 +73,15 @@ pub enum Leeway {
 pub struct Replacement {
     /// A terminating pod is replaced only once it has ended.
     pub is_delayed: bool,
-    pub has_terminating_pods: bool,
+    pub terminating: i32,
+    /// Fewer pods are active than it has work for.
+    pub lacks_pods: bool,
 }
 
 impl Replacement {
-    /// Whether a pod is waited for, or the one that was given up on has gone.
+    /// Whether a pod may be waited for, or the delay is to be put back.
     pub fn needs_attention(self) -> bool {
-        self.is_delayed == self.has_terminating_pods
+        !self.is_delayed || self.terminating > 0
     }
 }
 

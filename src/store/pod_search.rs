@@ -36,29 +36,32 @@ impl Pods {
 }
 
 /// The pods of a namespace that have not ended, by the name of their Workload or first slice.
-pub struct PodList(BTreeMap<String, Span>);
+pub struct PodList(BTreeMap<String, Last>);
 
-/// Of several pods, the state of the one that goes first and of the one that goes last.
+/// The state of the pod that goes last, among all of several and among those being deleted.
 #[derive(Clone, Copy)]
-struct Span {
-    first: Pods,
-    last: Pods,
+struct Last {
+    of_all: Pods,
+    of_deleted: Option<Pods>,
 }
 
 pub struct PodSearch {
     names: Vec<String>,
-    /// A list that was sent earlier may lack pods that were made since.
     since: Time,
-    answer: Option<(Span, Time)>,
+    /// A list that was sent earlier may lack pods that were made or deleted since.
+    asked_from: Time,
+    /// How many terminating pods their job then waited for.
+    terminating: i32,
+    answer: Option<(Last, Time)>,
 }
 
-impl Span {
+impl Last {
     fn of(pods: Pods) -> Self {
-        Self { first: pods, last: pods }
+        Self { of_all: pods, of_deleted: Some(pods).filter(|pods| *pods != Pods::Alive) }
     }
 
     fn join(self, other: Self) -> Self {
-        Self { first: self.first.min(other.first), last: self.last.max(other.last) }
+        Self { of_all: self.of_all.max(other.of_all), of_deleted: self.of_deleted.max(other.of_deleted) }
     }
 }
 
@@ -68,23 +71,24 @@ impl PodList {
             (BTreeMap::new(), [keys::POD_WORKLOAD, keys::SLICE_NAME].map(annotation_path));
         for pod in list.items("/items") {
             let deadline = pod.text("/metadata/deletionTimestamp").and_then(|time| time.parse().ok());
-            let span = Span::of(deadline.map_or(Pods::Alive, Pods::Ending));
+            let last = Last::of(deadline.map_or(Pods::Alive, Pods::Ending));
             for name in paths.iter().filter_map(|path| pod.text(path)) {
-                let known = found.entry(name.to_owned()).or_insert(span);
-                *known = span.join(*known);
+                let known = found.entry(name.to_owned()).or_insert(last);
+                *known = last.join(*known);
             }
         }
         Self(found)
     }
 
     pub fn of_workload(&self, name: &str) -> Pods {
-        self.0.get(name).map_or(Pods::Gone, |span| span.last)
+        self.0.get(name).map_or(Pods::Gone, |last| last.of_all)
     }
 }
 
 impl PodSearch {
     pub fn new<'a>(workloads: impl IntoIterator<Item = &'a str>, now: Time) -> Self {
-        Self { names: workloads.into_iter().map(str::to_owned).collect(), since: now, answer: None }
+        let names = workloads.into_iter().map(str::to_owned).collect();
+        Self { names, since: now, asked_from: now, terminating: 0, answer: None }
     }
 
     pub fn of_workload(workload: &Meta, now: Time) -> Self {
@@ -93,18 +97,18 @@ impl PodSearch {
 
     /// `list` is `None` if the cluster refused.
     pub fn observe(&mut self, sent_at: Time, list: Option<&PodList>, now: Time) {
-        if sent_at >= self.since {
+        if sent_at >= self.asked_from {
             let of_names = |list: &PodList| {
-                let spans = self.names.iter().filter_map(|name| list.0.get(name)).copied();
-                spans.reduce(Span::join).unwrap_or(Span::of(Pods::Gone))
+                let each = self.names.iter().filter_map(|name| list.0.get(name)).copied();
+                each.reduce(Last::join).unwrap_or(Last::of(Pods::Gone))
             };
-            self.answer = Some((list.map_or(Span::of(Pods::Unknown), of_names), now));
+            self.answer = Some((list.map_or(Last::of(Pods::Unknown), of_names), now));
         }
     }
 
     /// The last answer, if any. Keeps asking for as long as there are pods.
     pub fn ask(&self, site: Site, namespace: &str, now: Time, plan: &mut Plan) -> Option<Pods> {
-        let is_due = match self.answer.map(|(span, at)| (span.last, at)) {
+        let is_due = match self.answer.map(|(last, at)| (last.of_all, at)) {
             None => true,
             Some((Pods::Gone | Pods::Unknown, _)) => false,
             Some((Pods::Ending(_) | Pods::Alive, at)) => plan.has_elapsed(at, self.pause_after(at), now),
@@ -116,16 +120,23 @@ impl PodSearch {
             request.target.site = site;
             plan.send(request);
         }
-        self.answer.map(|(span, _)| span.last)
+        self.answer.map(|(last, _)| last.of_all)
     }
 
-    /// For a search that began as a pod in this cluster was deleted: whether waiting for it is in vain, as
-    /// one is overdue or none can be found. Most end in time, so it asks only once one could be overdue.
+    /// Forgets the answer if the job waits for another number of terminating pods than it did.
+    pub fn expect_terminating(&mut self, count: i32, now: Time) {
+        if count != self.terminating {
+            (self.terminating, self.asked_from, self.answer) = (count, now, None);
+        }
+    }
+
+    /// For a search that began as a pod in this cluster was deleted: whether waiting is in vain, as all that
+    /// terminate are overdue or none can be found. Most end in time, so it asks only once one could be overdue.
     pub fn is_in_vain(&self, namespace: &str, now: Time, plan: &mut Plan) -> bool {
         if plan.has_elapsed(self.since, OVERDUE, now) {
             self.ask(Site::Local, namespace, now, plan);
         }
-        self.answer.is_some_and(|(span, at)| !span.first.are_left(at))
+        self.answer.is_some_and(|(last, at)| last.of_deleted.is_some_and(|pods| !pods.are_left(at)))
     }
 
     /// Most pods end soon, and the rest may take days, so the period grows from 125 ms to 2 s within

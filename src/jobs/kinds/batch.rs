@@ -71,7 +71,9 @@ impl JobKind for BatchJob {
             lacks_suspended_condition: self.is_suspended(job) && holding(status, SUSPENDED).is_none(),
             replacement: sets_replacement_policy(job).then(|| Replacement {
                 is_delayed: job.at(REPLACEMENT_POLICY) == ONCE_ENDED,
-                has_terminating_pods: count("/terminating") > 0,
+                terminating: count("/terminating"),
+                lacks_pods: count("/active") < pod_count(job).min(remaining(job).unwrap_or(i32::MAX))
+                    && !is_draining,
             }),
             ..Progress::default()
         }

@@ -13,8 +13,9 @@ pub(super) fn keeps_its_place(pod: &Job, now: Time, plan: &mut Plan) -> bool {
         && !pod.metadata.deletion_timestamp.is_some_and(|deadline| plan.has_elapsed(deadline, OVERDUE, now))
 }
 
-/// For a job, or a part of one, whose operator mkhub has told to wait: lifts the delay for as long as a pod
-/// is overdue. `search` is kept for only as long as each decision needs it.
+/// For a job, or a part of one, whose operator mkhub has told to wait. The delay is lifted for all its pods
+/// at once, so only while each that terminates is overdue, and only until they are replaced. `search` is kept
+/// for only as long as each decision needs it.
 pub fn pace_replacement(job: &Job, search: &mut Option<PodSearch>, now: Time, plan: &mut Plan) {
     let (earlier, is_running) = (search.take(), !job.is_suspended && !job.is_over());
     let Some(replacement) = job.progress.replacement.filter(|it| is_running && it.needs_attention()) else {
@@ -23,9 +24,12 @@ pub fn pace_replacement(job: &Job, search: &mut Option<PodSearch>, now: Time, pl
     let new_search = || {
         PodSearch::new(jobs::workload_of_pods(&job.kind.pod_set_sources(&job.to_value(), &Value::Null)), now)
     };
-    if replacement.is_delayed
-        && !search.insert(earlier.unwrap_or_else(new_search)).is_in_vain(&job.metadata.namespace, now, plan)
-    {
+    let is_in_vain = replacement.terminating > 0 && {
+        let search = search.insert(earlier.unwrap_or_else(new_search));
+        search.expect_terminating(if replacement.lacks_pods { replacement.terminating } else { 0 }, now);
+        replacement.lacks_pods && search.is_in_vain(&job.metadata.namespace, now, plan)
+    };
+    if replacement.is_delayed != is_in_vain {
         return;
     }
     let old = job.to_value();
