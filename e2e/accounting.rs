@@ -10,14 +10,13 @@ tests![
     a_deleted_member_of_a_group_is_replaced_once_it_has_ended,
     an_edit_is_charged_before_it_takes_effect,
     a_pod_is_resized_only_within_its_charge,
-    a_job_that_names_another_as_its_owner_is_queued_all_the_same,
     a_moved_job_is_charged_and_admitted_afresh,
     a_waiting_job_is_shown_as_suspended_and_can_be_exported,
 ];
 
 const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 
-async fn await_charge(t: &Case<'_>, cluster: &Cluster, cpus: &str) -> Result<()> {
+pub async fn await_charge(t: &Case<'_>, cluster: &Cluster, cpus: &str) -> Result<()> {
     eventually(&format!("{} charges {cpus} CPUs", cluster.name), async || {
         let queue = cluster.api.get("ClusterQueue", "", &t.own(QUEUE)).await?;
         let total = text(&queue, "/status/flavorsReservation/0/resources/0/total");
@@ -145,18 +144,6 @@ async fn a_pod_is_resized_only_within_its_charge(t: &Case<'_>) -> Result<()> {
     let refusal = resize("3").await.err().context("the pod has outgrown its charge")?.to_string();
     assert!(refusal.contains("more cpu than its Workload is charged"), "{refusal}");
     Ok(())
-}
-
-async fn a_job_that_names_another_as_its_owner_is_queued_all_the_same(t: &Case<'_>) -> Result<()> {
-    t.queue(t.manager, Queue::of(2)).await?;
-    let parent = t.submit("parent", 1).await?;
-    t.await_pods("parent", t.manager, 1).await?;
-    let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "parent", "controller": true,
-        "uid": parent["metadata"]["uid"]});
-    let child = t.submit_with("child", 1, json!({"metadata": {"ownerReferences": [owner]}})).await?;
-    assert_eq!(child["spec"]["suspend"], true);
-    t.await_pods("child", t.manager, 1).await?;
-    await_charge(t, t.manager, "2").await
 }
 
 async fn a_moved_job_is_charged_and_admitted_afresh(t: &Case<'_>) -> Result<()> {

@@ -5,6 +5,7 @@
 //! To test a new job kind, add an entry to `kinds/samples.rs`.
 
 mod accounting;
+mod additions;
 mod admission_checks;
 mod bench;
 mod beside;
@@ -24,6 +25,7 @@ mod kinds;
 mod limits;
 mod metrics;
 mod mishaps;
+mod owners;
 mod placement;
 mod pods;
 mod profiles;
@@ -71,8 +73,10 @@ fn main() -> ExitCode {
         webhooks::TESTS,
         specs::TESTS,
         accounting::TESTS,
+        additions::TESTS,
         faults::TESTS,
         mishaps::TESTS,
+        owners::TESTS,
         limits::TESTS,
         external::TESTS,
         safety::waiting::TESTS,

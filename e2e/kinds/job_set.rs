@@ -7,7 +7,13 @@ use super::rig::prelude::*;
 use super::samples;
 
 pub fn tests() -> Vec<Test> {
-    vec![Test::of(samples::of("JobSet"), stage!(Calm, a_user_can_neither_add_a_part_nor_enlarge_one))]
+    vec![
+        Test::of(samples::of("JobSet"), stage!(Calm, a_user_can_neither_add_a_part_nor_enlarge_one)),
+        Test::of(
+            samples::of("JobSet"),
+            stage!(Calm, a_job_whose_quota_has_come_back_stays_until_the_set_ends),
+        ),
+    ]
 }
 
 async fn with_role(t: &Space<'_>, user: &str, kind: &str, role: &str) -> Result<Api> {
@@ -61,4 +67,18 @@ async fn a_user_can_neither_add_a_part_nor_enlarge_one(t: &Space<'_>) -> Result<
     assert_eq!(user.create(&merged(job("own", &of_pod), &queued)).await?["spec"]["suspend"], true);
     t.a.api.delete("Job", namespace, "own").await?;
     t.end(t.a).await
+}
+
+async fn a_job_whose_quota_has_come_back_stays_until_the_set_ends(t: &Space<'_>) -> Result<()> {
+    t.run("train").await?;
+    let (namespace, set) = (&t.case.namespace, t.jobs(t.a).get("train").await?);
+    let spec = &set["spec"]["replicatedJobs"][0]["template"]["spec"];
+    let fields = json!({"metadata": {"ownerReferences": [controller_reference(&set)]}, "spec": spec});
+    t.a.api.create(&objects::object("Job", namespace, "part", fields)).await?;
+    t.case.end_pods("part", t.a, 1, "Succeeded").await?;
+    t.a.api.await_true("Job", namespace, "part", "Complete").await?;
+    let refusal = t.a.api.delete("Job", namespace, "part").await.err().context("it was deleted")?.to_string();
+    assert!(refusal.contains("JobSet train would run it again"), "{refusal}");
+    t.end(t.a).await?;
+    eventually("it goes with its owner", async || t.a.ensure_none("Job", namespace).await).await
 }

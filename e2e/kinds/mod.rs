@@ -8,6 +8,7 @@
 //! | `MKHUB_OPERATOR_CRDS` | The operators' own CRDs, as `GROUP_PLURAL.yaml` | Minimal CRDs are generated |
 //! | `MKHUB_KUEUE_EXAMPLES` | Kueue's examples, each of which is then run | They are skipped |
 
+mod app_wrapper;
 mod coverage;
 mod examples;
 mod external;
@@ -34,6 +35,7 @@ pub fn trials(runner: &Arc<Runner>, arguments: &Arguments) -> Vec<Trial> {
     for module in [
         slow_pods::tests,
         journey::tests,
+        app_wrapper::tests,
         job_set::tests,
         ray::tests,
         leader_worker_set::tests,

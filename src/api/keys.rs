@@ -62,6 +62,10 @@ pub const LOST_RUNS: &str = "mkhub.dev/lost-runs";
 pub const EDITED_TEMPLATES: &str = "mkhub.dev/edited-templates";
 /// On a running Job whose `podReplacementPolicy` mkhub has set, so that it may set it back.
 pub const REPLACEMENT_DELAYED: &str = "mkhub.dev/replacement-delayed";
+/// On a started job's templates: the requests up to which a pod is known to be charged.
+pub const CHARGED_REQUESTS: &str = "mkhub.dev/charged-requests";
+/// On a Workload: what its pods were found to request beyond their templates.
+pub const ADDED_REQUESTS: &str = "mkhub.dev/added-requests";
 /// On a manager's set: how many groups a rollout of its copy runs beyond the replicas.
 pub const SURGE: &str = "mkhub.dev/surge";
 /// On a MultiKueueCluster, with the reason as their value.
@@ -81,6 +85,8 @@ pub const STAMP_UID: &str = "mkhub.dev/origin-uid";
 pub const STAMP_ATTEMPT: &str = "mkhub.dev/attempt";
 /// On a copy: the MultiKueueCluster it was sent to.
 pub const STAMP_CLUSTER: &str = "mkhub.dev/cluster";
+/// On a Workload copy: its added requests, as far as the manager has charged them too.
+pub const STAMP_ADDED: &str = "mkhub.dev/accepted-requests";
 /// On a Workload copy: the priority last forwarded.
 pub const STAMP_PRIORITY: &str = "mkhub.dev/priority";
 /// On a job copy: the UID of the only Workload copy that it may adopt.

@@ -3,6 +3,12 @@
 use super::{AdmissionCheckStrategyRule, ClusterQueue, FlavorQuotas};
 
 impl ClusterQueue {
+    /// The resources that come from one flavor with this one, if the queue has quota for it.
+    pub fn resources_beside(&self, resource: &str) -> Option<&[String]> {
+        let mut groups = self.spec.resource_groups.iter().map(|group| group.covered_resources.as_slice());
+        groups.find(|covered| covered.iter().any(|name| name == resource))
+    }
+
     pub fn flavors(&self) -> impl Iterator<Item = &FlavorQuotas> {
         self.spec.resource_groups.iter().flat_map(|group| &group.flavors)
     }

@@ -16,6 +16,7 @@ mod owners;
 mod provisioning;
 mod queues;
 mod reader;
+mod recall;
 mod reconcile;
 mod reconcile_workload;
 mod replies;

@@ -71,6 +71,7 @@ impl Hub {
             false if is_queueing => queueing::leftover_pods(context, workload, owner, search, plan),
             false => LeftoverPods::None,
         };
+        let has_room = |usage: &_| self.workloads.scheduler().has_room(key, usage);
         let facts = WorkloadFacts {
             context,
             workload,
@@ -83,10 +84,12 @@ impl Hub {
             successor: self.owners.successor(context.store, key),
             verdict: tracked.queueing.verdict(workload),
             inadmissible: tracked.queueing.inadmissible(),
+            has_room: &has_room,
         };
+        let mut growth = None;
         if is_queueing {
             events.extend(self.provisions.advance(context, workload, key, &mut status, plan));
-            queueing::advance(&facts, &mut status, plan);
+            growth = queueing::advance(&facts, &mut status, plan);
             status.keep_shortage_of(&workload.status);
         }
 
@@ -118,6 +121,16 @@ impl Hub {
             .and_then(WorkloadView::sole_worker)
             .cloned()
             .map_or(WorkerInterest::AnyWorker, WorkerInterest::Only);
+        if let Some(usage) = growth {
+            self.workloads.hold_growth(workload, usage);
+            self.workloads.update(
+                context,
+                key,
+                (&self.owners, &self.in_flight),
+                &mut self.queues,
+                &mut self.work,
+            );
+        }
         self.dispatches.set_stranded(key, is_stranded);
         self.workers.set_claims(key, claims, now);
         Some(((is_dispatched || !copies.is_empty()).then_some(interest), outcome.leftovers))

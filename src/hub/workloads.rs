@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use super::in_flight::InFlight;
 use super::owners::OwnerIndex;
 use super::queues::Queues;
+use super::recall::RecalledAdditions;
 use super::work_queue::{Task, WorkQueue};
 use crate::api::{ClusterQueue, Cohort, Key, Resource, ResourceFlavor, Workload};
 use crate::config::Config;
@@ -17,6 +18,7 @@ use crate::queueing::scheduler::{QueueMode, Scheduler, Verdict};
 use crate::queueing::{
     ClusterQueueState, QueueContribution, QueueingState, SchedulerUpdate, UnstoredVerdict,
 };
+use crate::quota::Usage;
 use crate::store::{Context, Owner, Store};
 
 pub struct TrackedWorkloads {
@@ -25,6 +27,7 @@ pub struct TrackedWorkloads {
     by_workload: HashMap<Key, Box<TrackedWorkload>>,
     /// Workloads that hold quota and whose pods are not ready.
     starting: BTreeSet<Key>,
+    recalled: RecalledAdditions,
 }
 
 #[derive(Default)]
@@ -39,7 +42,12 @@ pub struct TrackedWorkload {
 
 impl TrackedWorkloads {
     pub fn new(config: &Config) -> Self {
-        Self { scheduler: Scheduler::new(config), by_workload: HashMap::default(), starting: BTreeSet::new() }
+        Self {
+            scheduler: Scheduler::new(config),
+            by_workload: HashMap::default(),
+            starting: BTreeSet::new(),
+            recalled: RecalledAdditions::default(),
+        }
     }
 
     pub fn get(&self, workload: &Key) -> Option<&TrackedWorkload> {
@@ -127,6 +135,10 @@ impl TrackedWorkloads {
         }
         let (owner, has_successor) =
             (owner.for_queueing(workload), owners.successor(context.store, key).is_some());
+        let recalled = self.recalled.observe(workload, context.now);
+        if !recalled.is_empty() {
+            tracked.queueing.recalled = recalled;
+        }
         let writes = in_flight.failed_writes(&Task::workload(key).target(), context.now);
         let is_starting =
             match tracked
@@ -155,6 +167,13 @@ impl TrackedWorkloads {
             true => self.starting.insert(key.clone()),
             false => self.starting.remove(key),
         };
+    }
+
+    /// The scheduler learns of it by the next [`Self::update`].
+    pub fn hold_growth(&mut self, workload: &Workload, usage: Usage) {
+        if let Some(tracked) = self.by_workload.get_mut(&workload.metadata.key()) {
+            tracked.queueing.hold_growth(usage, workload);
+        }
     }
 
     /// Each verdict must be handed to [`Self::take_verdict`].

@@ -105,6 +105,12 @@ pub trait JobKind: Sync {
         false
     }
 
+    /// Whether the quota of its Jobs goes back as they succeed, although its operator would run one again
+    /// that is deleted.
+    fn reruns_deleted_jobs(&self) -> bool {
+        false
+    }
+
     /// Whether its operator runs a Job, within the job's quota, to clean up after a deleted job.
     fn cleans_up_with_a_job(&self) -> bool {
         false
@@ -287,6 +293,12 @@ pub trait JobKind: Sync {
     /// A status patch without which the API server would refuse [`Self::restore`] on a stopped job.
     fn unlock_templates(&self, _job: &Value) -> Option<Value> {
         None
+    }
+
+    /// Whether its operator edits the templates of its Jobs on resuming them, and has no right to
+    /// [unlock](Self::unlock_templates) them for that.
+    fn needs_parts_unlocked(&self) -> bool {
+        false
     }
 
     // Its copy on a worker.

@@ -16,6 +16,7 @@ pub(super) const GATES: &str = "/spec/schedulingGates";
 pub(super) const CONTAINER_LISTS: [&str; 2] = ["/spec/containers", "/spec/initContainers"];
 /// The parts of a template that admission may change.
 pub(super) const INJECTED: [&str; 5] = [LABELS, ANNOTATIONS, NODE_SELECTOR, TOLERATIONS, GATES];
+const OF_WORKLOAD: [&str; 3] = [keys::POD_WORKLOAD, keys::SLICE_NAME, keys::CHARGED_REQUESTS];
 
 /// What one party to an admission, such as a flavor or an admission check, adds to a pod template.
 #[derive(Default)]
@@ -28,7 +29,7 @@ pub struct Injection {
 }
 
 impl Injection {
-    /// Fails if the template holds another value for one of the keys. The keys that name a Workload are
+    /// Fails if the template holds another value for one of the keys. The keys that describe a Workload are
     /// overwritten instead, since an elastic job's template still names the slice that is being replaced.
     pub fn apply(&self, template: &mut Value) -> Result<(), String> {
         for (parent, entries) in
@@ -36,8 +37,8 @@ impl Injection {
         {
             for (key, value) in entries {
                 let path = child(parent, key);
-                let names_workload = [keys::POD_WORKLOAD, keys::SLICE_NAME].contains(&key.as_str());
-                if let Some(held) = template.text(&path).filter(|held| held != value && !names_workload) {
+                let is_of_workload = OF_WORKLOAD.contains(&key.as_str());
+                if let Some(held) = template.text(&path).filter(|held| held != value && !is_of_workload) {
                     let part = parent.rsplit('/').next().unwrap_or(parent);
                     return Err(format!("conflict in {part} for key={key}, value1={held}, value2={value}"));
                 }
@@ -135,7 +136,7 @@ pub fn drop_admission_marks(template: &mut Value) {
         template,
         &[keys::POD_SET, keys::POD_LOCAL_QUEUE, keys::POD_CLUSTER_QUEUE, keys::POD_ON_WORKER],
     );
-    for name in [keys::POD_WORKLOAD, keys::SLICE_NAME, keys::CONSUMED_REQUEST, keys::CONSUMED_CLASS] {
+    for name in OF_WORKLOAD.into_iter().chain([keys::CONSUMED_REQUEST, keys::CONSUMED_CLASS]) {
         template.put(&child(ANNOTATIONS, name), Value::Null);
     }
 }

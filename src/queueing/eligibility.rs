@@ -3,9 +3,9 @@
 use super::queues::ClusterQueueState;
 use super::scheduler::{Pending, Reserved};
 use crate::api::{
-    CheckState, ClusterQueue, DeviceClass, EvictionReason, Key, LimitRange, LocalQueue, Namespace,
-    PendingReason, PodGroup, QueueKind, ResourceClaimTemplate, RuntimeClass, StopPolicy, Time, Workload,
-    keys,
+    AddedRequests, CheckState, ClusterQueue, DeviceClass, EvictionReason, Key, LimitRange, LocalQueue,
+    Namespace, PendingReason, PodGroup, PodSet, QueueKind, ResourceClaimTemplate, ResourceList, RuntimeClass,
+    StopPolicy, Time, Workload, keys,
 };
 use crate::quota;
 use crate::quota::{Demand, DemandError, Environment};
@@ -43,11 +43,12 @@ pub fn reservation(context: Context, workload: &Workload) -> Option<Reserved> {
     })
 }
 
-/// The Workload as the scheduler is to queue it, or why it may not be queued.
+/// The Workload as the scheduler is to queue it, or why it may not be queued. `recalled` is what was added
+/// to the pods of an earlier Workload of its job.
 pub fn as_pending<'a>(
     context: Context,
-    workload: &Workload,
-    owner: Owner,
+    (workload, owner): (&Workload, Owner),
+    recalled: &AddedRequests,
     queue_state: impl Fn(&str) -> Option<&'a ClusterQueueState>,
 ) -> Result<Pending, InadmissibleReason> {
     let (meta, store) = (&workload.metadata, context.store);
@@ -90,8 +91,9 @@ pub fn as_pending<'a>(
     {
         return Err(PendingReason::NamespaceMismatch.into());
     }
+    let known = InNamespace::of(store, workload);
     let environment =
-        InNamespace { store, namespace: &meta.namespace, runs_the_pods: !queue_state.is_federated };
+        InNamespace { added: known.added.with(recalled), runs_the_pods: !queue_state.is_federated, ..known };
     let demand = quota::demand(workload, &environment, context.config).map_err(|error| {
         match error.is_inadmissible() {
             true => PendingReason::Inadmissible(error.to_string()),
@@ -124,11 +126,20 @@ pub fn as_pending<'a>(
 
 /// What the Workload asks for, wherever its pods would run.
 pub fn demand(context: Context, workload: &Workload) -> Result<Demand, DemandError> {
-    quota::demand(
-        workload,
-        &InNamespace { store: context.store, namespace: &workload.metadata.namespace, runs_the_pods: false },
-        context.config,
-    )
+    quota::demand(workload, &InNamespace::of(context.store, workload), context.config)
+}
+
+/// Requests up to which a pod of the pod set is certainly charged.
+pub fn charged_requests(context: Context, workload: &Workload, pod_set: &PodSet) -> ResourceList {
+    let environment = InNamespace::of(context.store, workload);
+    let requests = |given| quota::charged_requests(pod_set, given, &environment, context.config);
+    workload.assignment(&pod_set.name).map(requests).unwrap_or_default()
+}
+
+/// What was added to the pods of the slice that this one takes over from.
+pub fn inherited_additions(store: &Store, workload: &Workload) -> AddedRequests {
+    let earlier = workload.replaces().and_then(|key| store.get::<Workload>(&key));
+    earlier.map(|it| AddedRequests::of(&it.metadata)).unwrap_or_default()
 }
 
 fn is_not_waiting(workload: &Workload, owner: Owner) -> bool {
@@ -167,7 +178,18 @@ fn queue_time(context: Context, workload: &Workload) -> Time {
 struct InNamespace<'a> {
     store: &'a Store,
     namespace: &'a str,
+    queue: Option<&'a ClusterQueue>,
+    added: AddedRequests,
     runs_the_pods: bool,
+}
+
+impl<'a> InNamespace<'a> {
+    fn of(store: &'a Store, workload: &'a Workload) -> Self {
+        let queue =
+            store.local_queue_of(workload).and_then(|it| store.named(it.spec.cluster_queue.as_deref()?));
+        let added = AddedRequests::of(&workload.metadata).with(&inherited_additions(store, workload));
+        Self { store, namespace: &workload.metadata.namespace, queue, added, runs_the_pods: false }
+    }
 }
 
 impl Environment for InNamespace<'_> {
@@ -193,5 +215,13 @@ impl Environment for InNamespace<'_> {
 
     fn runs_the_pods(&self) -> bool {
         self.runs_the_pods
+    }
+
+    fn added_requests(&self) -> &AddedRequests {
+        &self.added
+    }
+
+    fn has_quota_for(&self, resource: &str) -> bool {
+        self.queue.is_some_and(|queue| queue.resources_beside(resource).is_some())
     }
 }

@@ -6,9 +6,12 @@ use super::eligibility::{InadmissibleReason, as_pending, reservation};
 use super::lifecycle::UnstoredVerdict;
 use super::queues::ClusterQueueState;
 use super::scheduler::{Pending, Reserved};
-use crate::api::{PendingReason, Placement, Time, Workload, WorkloadStatus, earlier_run, keys};
+use crate::api::{
+    AddedRequests, PendingReason, Placement, Time, Workload, WorkloadStatus, earlier_run, keys,
+};
 use crate::config::Config;
 use crate::jobs::Job;
+use crate::quota::Usage;
 use crate::store::{Context, Owner};
 
 /// By this long after it was sent, a write has been stored or the API server has given up on it.
@@ -28,6 +31,10 @@ pub struct QueueingState {
     /// A reservation that was given up may land until then, so its quota is nobody else's yet.
     in_doubt_until: Time,
     due_at: Option<Time>,
+    /// A larger charge that is being written, and the `resourceVersion` that it was decided on.
+    growth: Option<(Usage, String)>,
+    /// What was added to the pods of an earlier copy of this Workload.
+    pub recalled: AddedRequests,
 }
 
 /// How the last writes to a Workload have gone.
@@ -69,6 +76,11 @@ impl QueueingState {
         }
     }
 
+    /// Keeps the quota for a larger charge from others, until the Workload's write has landed or cannot.
+    pub fn hold_growth(&mut self, usage: Usage, workload: &Workload) {
+        self.growth = Some((usage, workload.metadata.resource_version.clone()));
+    }
+
     /// Follows a change to the stored Workload, or to anything that decides whether it may be queued.
     /// `has_successor` if a larger slice of its elastic job holds quota that covers this one's pods too.
     pub fn update<'a>(
@@ -80,6 +92,7 @@ impl QueueingState {
         queue_state: impl Fn(&str) -> Option<&'a ClusterQueueState>,
     ) -> SchedulerUpdate {
         self.due_at = None;
+        self.growth.take_if(|(_, version)| *version != workload.metadata.resource_version);
         if has_successor {
             return SchedulerUpdate::Remove;
         }
@@ -113,7 +126,7 @@ impl QueueingState {
             return SchedulerUpdate::Keep;
         }
         self.preemption = None;
-        match as_pending(context, workload, owner, queue_state)
+        match as_pending(context, (workload, owner), &self.recalled, queue_state)
             .and_then(|pending| write_obstacle.map_or(Ok(pending), Err))
         {
             Ok(pending) => {
@@ -129,6 +142,9 @@ impl QueueingState {
 
     fn hold_quota(&mut self, mut reserved: Reserved, status: &WorkloadStatus) -> SchedulerUpdate {
         (self.verdict, self.inadmissible) = (None, None);
+        if let Some((usage, _)) = &self.growth {
+            reserved.usage = usage.clone();
+        }
         self.preemption.take_if(|_| reserved.evicted);
         reserved.evicted |= self.preemption.is_some();
         // No timeout ends the wait for a worker or an earlier run, so it must not block the admission of others.

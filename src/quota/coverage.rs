@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::pod::Pod;
+use super::pod::template_requests;
 use super::transform::chargeable;
 use crate::api::{RawJson, ResourceList, Workload};
 use crate::config::Config;
@@ -15,11 +15,7 @@ pub fn uncharged_resource(
     place: Option<(&Workload, &str)>,
     config: &Config,
 ) -> Option<String> {
-    let requests = |template: &RawJson| {
-        let mut pod = Pod::from_template(template).unwrap_or_default();
-        pod.use_limits_as_missing_requests();
-        chargeable(pod.requests(), &config.resources)
-    };
+    let requests = |template: &RawJson| chargeable(template_requests(template), &config.resources);
     let pod_set = place.and_then(|(workload, name)| workload.spec.pod_sets.iter().find(|it| it.name == name));
     let given = place.and_then(|(workload, name)| workload.assignment(name));
     let (had, planned) =

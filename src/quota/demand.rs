@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use super::additions::with_additions;
 use super::constraints::NodeConstraints;
 use super::devices::{DeviceError, Devices};
 use super::limit_range::{Limits, request_above_limit};
+use super::lists;
 use super::pod::Pod;
 use super::transform::chargeable;
 use crate::api::{
-    Admission, DeviceClass, LimitRange, PendingReason, PodGroup, PodSet, PodSetRequest,
+    AddedRequests, Admission, DeviceClass, LimitRange, PendingReason, PodGroup, PodSet, PodSetRequest,
     PodSetTopologyRequest, Quantity, ResourceClaimTemplate, ResourceList, RuntimeClass, Workload,
 };
 use crate::config::Config;
@@ -22,6 +24,10 @@ pub trait Environment {
     fn pod_group(&self, name: &str) -> Option<&PodGroup>;
     /// Whether the pods would run in this cluster. A manager only counts their devices.
     fn runs_the_pods(&self) -> bool;
+    /// What the pods are known to request beyond their templates.
+    fn added_requests(&self) -> &AddedRequests;
+    /// Whether the Workload's ClusterQueue covers the resource.
+    fn has_quota_for(&self, resource: &str) -> bool;
 }
 
 /// Everything about a Workload's pods that decides whether they fit. Clones share their data.
@@ -90,6 +96,9 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
             .rename_extended(&requests, &mut per_pod)
             .and_then(|()| devices.charge_claims(&pod, count, &mut per_pod))
             .map_err(|cause| DemandError::Devices { pod_set: pod_set.name.clone(), cause })?;
+        let mut added = with_additions(pod_set, env.added_requests(), config);
+        added.retain(|resource, _| env.has_quota_for(resource));
+        lists::merge(&mut per_pod, &added, Ord::max);
 
         if let Some(detail) = request_above_limit(&pod) {
             return Err(DemandError::AboveLimit { index, detail });
@@ -121,7 +130,11 @@ pub(super) fn needed_pods(workload: &Workload, pod_set: &PodSet) -> i32 {
 }
 
 /// The template with what the API server would fill in.
-fn pod_as_created(pod_set: &PodSet, env: &dyn Environment, limits: &Limits) -> Result<Pod, DemandError> {
+pub(super) fn pod_as_created(
+    pod_set: &PodSet,
+    env: &dyn Environment,
+    limits: &Limits,
+) -> Result<Pod, DemandError> {
     let mut pod = Pod::from_template(&pod_set.template)
         .map_err(|error| DemandError::Template { pod_set: pod_set.name.clone(), cause: error.to_string() })?;
     if pod.overhead.is_empty()

@@ -1,5 +1,6 @@
 //! What a Workload asks for, what it holds, and how much the cohort tree has to give.
 
+mod additions;
 mod constraints;
 mod coverage;
 mod demand;
@@ -14,6 +15,7 @@ mod transform;
 mod tree;
 mod usage;
 
+pub use additions::{added_on_worker, added_to_pod, charged_requests, grown_admission};
 pub use constraints::NodeConstraints;
 pub use coverage::uncharged_resource;
 pub use demand::{Demand, DemandError, Environment, PodSetDemand, demand};

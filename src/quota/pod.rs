@@ -63,10 +63,16 @@ struct SchedulingGroup {
 
 /// What all of a pod set's pods ask for, before any default or transformation.
 pub fn pod_requests(pod_set: &crate::api::PodSet) -> ResourceList {
-    let Ok(mut pod) = Pod::from_template(&pod_set.template) else { return ResourceList::new() };
-    pod.use_limits_as_missing_requests();
     let count = crate::api::Quantity::from_units(pod_set.count.into());
-    pod.requests().into_iter().map(|(resource, amount)| (resource, amount.saturating_mul(count))).collect()
+    let requests = template_requests(&pod_set.template).into_iter();
+    requests.map(|(resource, amount)| (resource, amount.saturating_mul(count))).collect()
+}
+
+/// The same for one pod, or a pod of one template.
+pub(super) fn template_requests(template: &RawJson) -> ResourceList {
+    let mut pod = Pod::from_template(template).unwrap_or_default();
+    pod.use_limits_as_missing_requests();
+    pod.requests()
 }
 
 impl Pod {

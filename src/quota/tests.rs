@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::api::{
-    DeviceClass, LimitRange, PodGroup, ResourceClaimTemplate, ResourceFlavorSpec, RuntimeClass, Workload,
+    AddedRequests, DeviceClass, LimitRange, PodGroup, ResourceClaimTemplate, ResourceFlavorSpec,
+    RuntimeClass, Workload,
 };
 use crate::config::{Config, DeviceClassMapping, Transformation};
 
@@ -15,6 +16,7 @@ pub struct Namespace {
     device_classes: Vec<DeviceClass>,
     pod_groups: Vec<PodGroup>,
     is_on_manager: bool,
+    added: AddedRequests,
 }
 
 impl Environment for Namespace {
@@ -35,6 +37,12 @@ impl Environment for Namespace {
     }
     fn runs_the_pods(&self) -> bool {
         !self.is_on_manager
+    }
+    fn added_requests(&self) -> &AddedRequests {
+        &self.added
+    }
+    fn has_quota_for(&self, _resource: &str) -> bool {
+        true
     }
 }
 

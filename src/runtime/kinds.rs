@@ -3,6 +3,7 @@
 use anyhow::{Context, ensure};
 use kube::core::{ApiResource, GroupVersionKind};
 
+use crate::api::Resource;
 use crate::api::patch::JsonPath;
 use crate::cluster::Client;
 use crate::config::{Config, ExternalKind};
@@ -14,10 +15,22 @@ pub async fn resolve(client: &Client, config: &Config) -> anyhow::Result<Vec<&'s
         let is_built_in =
             kinds.iter().any(|kind| kind.resource().is_named_by(&external.api_version(), &external.kind));
         ensure!(!is_built_in, "multiKueue.externalFrameworks: {external} is in integrations.frameworks too");
-        let plural = plural(client, external).await.with_context(|| format!("cannot look up {external}"))?;
-        kinds.push(External::leak(external.api_version(), external.kind.clone(), plural));
+        kinds.push(look_up(client, external).await?);
     }
     Ok(kinds)
+}
+
+pub async fn external_owners(client: &Client, config: &Config) -> anyhow::Result<Vec<Resource>> {
+    let mut resources = Vec::new();
+    for external in &config.external_kinds {
+        resources.push(look_up(client, external).await?.resource());
+    }
+    Ok(resources)
+}
+
+async fn look_up(client: &Client, external: &ExternalKind) -> anyhow::Result<&'static dyn JobKind> {
+    let plural = plural(client, external).await.with_context(|| format!("cannot look up {external}"))?;
+    Ok(External::leak(external.api_version(), external.kind.clone(), plural))
 }
 
 /// A CRD that is installed later is found under the usual plural.

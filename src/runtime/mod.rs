@@ -24,6 +24,7 @@ use self::metrics::Scrapes;
 use self::probes::Status;
 use self::term::Term;
 pub use self::webhook::{CONFIGURATIONS as WEBHOOK_CONFIGURATIONS, NAME as WEBHOOK_NAME};
+use crate::api::Resource;
 use crate::cluster::Client;
 use crate::config::Config;
 use crate::hub::Routes;
@@ -44,6 +45,8 @@ struct Shared {
     cluster: kube::Config,
     client: Client,
     kinds: Vec<&'static dyn JobKind>,
+    /// The kinds that another controller queues.
+    external_owners: Vec<Resource>,
     routes: Routes,
     status: Status,
     scrapes: Scrapes,
@@ -58,12 +61,14 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let client = Client::new(cluster.clone()).context("cannot use the kubeconfig")?;
     let kinds = kinds::resolve(&client, &config).await?;
+    let external_owners = kinds::external_owners(&client, &config).await?;
     let (routes, status, scrapes, shutdown) = Default::default();
     let shared = Arc::new(Shared {
         config: Arc::new(config),
         cluster,
         client,
         kinds,
+        external_owners,
         routes,
         status,
         scrapes,

@@ -67,6 +67,8 @@ fn job(old: &Value, new: &Value) -> Vec<(bool, &'static str)> {
 fn workload(old: &Workload, new: &Workload) -> Vec<(bool, &'static str)> {
     let (before, after) = (&old.status, &new.status);
     let is_kept = before.has_quota() && after.has_quota();
+    // Only a hub that does the queueing sets this, so stock Kueue's webhook is not there to refuse it.
+    let may_grow = new.metadata.annotation(keys::ADDED_REQUESTS).is_some();
     let cluster_is_allowed = match (&before.cluster_name, &after.cluster_name) {
         (None, Some(name)) => before.nominated_cluster_names.contains(name) || new.replaces().is_some(),
         (Some(old), Some(new)) => old == new,
@@ -88,7 +90,7 @@ fn workload(old: &Workload, new: &Workload) -> Vec<(bool, &'static str)> {
             after.conditions.is_true("QuotaReserved") == after.admission.is_some(),
             "a reservation needs an admission",
         ),
-        (!is_kept || before.admission == after.admission, "admission is fixed"),
+        (!is_kept || before.admission == after.admission || may_grow, "admission is fixed"),
         (
             !is_kept || (pod_sets == new.spec.pod_sets && old.spec.queue_name == new.spec.queue_name),
             "the spec is fixed",

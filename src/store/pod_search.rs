@@ -26,6 +26,12 @@ pub enum Pods {
 }
 
 impl Pods {
+    /// For one listed pod.
+    pub fn of(pod: &Value) -> Self {
+        let deadline = pod.text("/metadata/deletionTimestamp").and_then(|time| time.parse().ok());
+        deadline.map_or(Self::Alive, Self::Ending)
+    }
+
     pub fn are_left(self, now: Time) -> bool {
         match self {
             Self::Alive => true,
@@ -70,8 +76,7 @@ impl PodList {
         let (mut found, paths) =
             (BTreeMap::new(), [keys::POD_WORKLOAD, keys::SLICE_NAME].map(annotation_path));
         for pod in list.items("/items") {
-            let deadline = pod.text("/metadata/deletionTimestamp").and_then(|time| time.parse().ok());
-            let last = Last::of(deadline.map_or(Pods::Alive, Pods::Ending));
+            let last = Last::of(Pods::of(pod));
             for name in paths.iter().filter_map(|path| pod.text(path)) {
                 let known = found.entry(name.to_owned()).or_insert(last);
                 *known = last.join(*known);

@@ -1,6 +1,7 @@
 //! What mkhub stores on Kueue's objects and on copies. Each file writes and reads one mark, and its
 //! test pins the stored form, which later releases must still read.
 
+mod added_requests;
 pub mod earlier_run;
 pub mod given_up;
 pub mod lost_runs;
@@ -10,6 +11,7 @@ mod unaccounted;
 mod worker_identity;
 mod worker_quota;
 
+pub use added_requests::AddedRequests;
 pub use placement::{Placement, PlacementState, UnseenReason};
 pub use stamp::Stamp;
 pub use unaccounted::{Unaccounted, UnaccountedCopy};

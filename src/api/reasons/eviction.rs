@@ -15,6 +15,8 @@ pub enum EvictionReason<'a> {
     AdmissionCheck,
     ClusterQueueStopped,
     LocalQueueStopped,
+    /// Its pods need more than it was admitted with, and than it can be given while they run.
+    ChargeExceeded,
     /// Without a cause if a person has set `spec.active` to false.
     Deactivated(Option<DeactivationCause<'a>>),
 }
@@ -42,12 +44,13 @@ pub enum PreemptionReason {
 impl<'a> EvictionReason<'a> {
     pub const DEACTIVATED_MESSAGE: &'static str = "The workload is deactivated";
 
-    const PLAIN: [Self; 5] = [
+    const PLAIN: [Self; 6] = [
         Self::Preempted,
         Self::PodsReadyTimeout,
         Self::AdmissionCheck,
         Self::ClusterQueueStopped,
         Self::LocalQueueStopped,
+        Self::ChargeExceeded,
     ];
 
     pub fn of(condition: &'a Condition) -> Option<Self> {
@@ -68,6 +71,7 @@ impl<'a> EvictionReason<'a> {
             Self::AdmissionCheck => "AdmissionCheck",
             Self::ClusterQueueStopped => "ClusterQueueStopped",
             Self::LocalQueueStopped => "LocalQueueStopped",
+            Self::ChargeExceeded => "ChargeExceeded",
             Self::Deactivated(_) => DEACTIVATED,
         }
     }

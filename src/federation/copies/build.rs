@@ -13,7 +13,7 @@ fn copy_metadata(original: &Meta, stamp: Stamp, context: Context) -> Meta {
     let (mut labels, mut annotations) = (original.labels.clone(), original.annotations.clone());
     labels.insert(keys::ORIGIN.into(), context.config.multi_kueue.origin.clone());
     labels.remove(keys::JOB_UID);
-    for name in [keys::STAMP_MANAGER, keys::STOPPING, keys::LOST_RUNS, keys::SURGE] {
+    for name in [keys::STAMP_MANAGER, keys::STOPPING, keys::LOST_RUNS, keys::SURGE, keys::ADDED_REQUESTS] {
         annotations.remove(name);
     }
     annotations.extend(context.store.identity().map(|uid| (keys::STAMP_MANAGER.into(), uid.into())));

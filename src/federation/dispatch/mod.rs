@@ -14,6 +14,7 @@
 //! The phase follows from what is stored alone, so nothing happens on a worker before the manager holds the
 //! reason for it, and a hub may be killed between any two writes.
 
+mod additions;
 mod decide;
 mod done;
 mod earlier_run;

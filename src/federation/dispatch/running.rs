@@ -74,6 +74,11 @@ impl Dispatch<'_> {
             return self.fail_check(&RetryReason::Worker(host, why));
         }
         self.plan.requests.extend(refresh(view, copy).map(|request| request.on_worker(host)));
+        // A run that another program began without charging the worker's defaults is not evicted for them.
+        let may_add = self.state.job.sent.is_some()
+            || pairs.iter().all(|(.., job)| job.is_none())
+            || copy.metadata.annotation(keys::ADDED_REQUESTS).is_some();
+        let is_charged = !may_add || self.charge_additions(host, copy);
         let is_starting = pairs.iter().any(|(.., job)| job.is_none())
             || !view.workload.status.conditions.is_true(keys::PODS_READY);
         let mut delivery = Delivery { view, dependencies: &mut running.dependencies, plan: self.plan };
@@ -95,7 +100,7 @@ impl Dispatch<'_> {
                     self.view.mirror_running(job, &mut self.state.job.status_writes, self.plan);
                     self.forward_edits(placement, host, copy, job);
                 }
-                None if is_provided => self.create_job(placement, host, copy, part, target),
+                None if is_provided && is_charged => self.create_job(placement, host, copy, part, target),
                 None => {}
             }
         }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::step::Dispatch;
-use crate::api::{CheckMessage, FinishReason, Key, Placement, Resource, RetryReason, Workload, keys};
+use crate::api::{
+    AddedRequests, CheckMessage, FinishReason, Key, Placement, Resource, RetryReason, Workload, keys,
+};
 use crate::federation::copies::build::{bind, redirect_slice, refresh, workload_copy};
 use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy, is_admitted, why_deactivated};
 use crate::federation::copies::removal::remove;
@@ -50,6 +52,9 @@ impl Dispatch<'_> {
         }
         if current.metadata.name == meta.name {
             return self.mark_ready(placement);
+        }
+        if AddedRequests::await_manager(&current.metadata) {
+            self.charge_additions(host, current);
         }
         self.view.mirror_running(job, &mut self.state.job.status_writes, self.plan);
         let Some(copy) = view.copy::<Workload>(host, CopyRole::Placed) else {

@@ -3,6 +3,7 @@
 mod metrics;
 mod owners;
 mod provisioning;
+mod recharge;
 mod replacement;
 mod timers;
 mod waiting;
@@ -193,7 +194,7 @@ impl Bench {
 fn key(resource: Resource, name: &str) -> Key {
     let namespaced =
         [Resource::WORKLOAD, Resource::LOCAL_QUEUE, Resource::PROVISIONING_REQUEST, Resource::POD_TEMPLATE];
-    if namespaced.contains(&resource) || resource.kind == "Job" {
+    if namespaced.contains(&resource) || resource.kind.starts_with("Job") {
         Key::new(NAMESPACE, name)
     } else {
         Key::global(name)

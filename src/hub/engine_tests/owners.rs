@@ -34,3 +34,20 @@ fn a_deleted_workload_of_another_controller_is_left_to_it() {
         assert!(outlasts_deletion(bench, "example.com/v1", "Foo", true));
     });
 }
+
+#[test]
+fn a_stopped_launcher_can_be_given_another_template() {
+    let frameworks = ["batch/job", "kubeflow.org/mpijob"];
+    Bench::run(json!({"integrations": {"frameworks": frameworks}}), |bench| {
+        let job = crate::jobs::KINDS[0].resource();
+        let owner = json!({"apiVersion": "kubeflow.org/v2beta1", "kind": "MPIJob", "name": "train", "uid": "u",
+            "controller": true});
+        let template = json!({"metadata": {"annotations": {keys::POD_WORKLOAD: "train"}}});
+        let launcher = json!({"metadata": {"ownerReferences": [owner]}, "spec": {"template": template},
+            "status": {"startTime": bench.now}});
+        bench.set(job, "launcher", launcher);
+        assert!(bench.get(job, "launcher").at("/status/startTime").is_string());
+        bench.set(job, "launcher", json!({"spec": {"suspend": true}}));
+        assert!(bench.get(job, "launcher").at("/status/startTime").is_null());
+    });
+}

@@ -47,6 +47,10 @@ impl JobKind for JobSet {
         kind == "Job"
     }
 
+    fn reruns_deleted_jobs(&self) -> bool {
+        true
+    }
+
     fn progress(&self, job: &Value) -> Progress {
         let unready = unready_stages(job);
         let all_have = |path| unready.iter().all(|stage| !stage.at(path).is_null());

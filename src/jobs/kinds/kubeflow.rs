@@ -102,6 +102,11 @@ impl JobKind for Kubeflow {
         self.roles.iter().filter_map(source).collect()
     }
 
+    /// The role of MPI Operator v0.8 lacks `jobs/status`, and after that refusal it never resumes the launcher.
+    fn needs_parts_unlocked(&self) -> bool {
+        self.resource == MPI.resource
+    }
+
     fn progress(&self, job: &Value) -> Progress {
         let status = job.at("/status");
         let mut roles = status.at("/replicaStatuses").as_object().into_iter().flatten();

@@ -2,13 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::api::patch::{JsonPath, annotation_path, is_equivalent};
+use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{PodSet, PodSetAssignment, Request, ResourceFlavor, Time, Workload, keys, names};
-use crate::jobs::{Injection, Job, PodSetSource};
-use crate::quota;
+use crate::jobs::{self, Injection, Job, PodSetSource};
+use crate::queueing::eligibility::charged_requests;
 use crate::store::Context;
 
-const CLAIMS: &str = "/spec/resourceClaims";
 const TERMINATION_TARGET: &str = "TerminationTarget";
 
 /// Fails if the job cannot take what admission adds.
@@ -30,7 +29,13 @@ pub fn start<'a>(
                 vec![Injection { gate: Some(keys::FEDERATED_GATE), ..Injection::default() }]
             }
             true => Vec::new(),
-            false => injections(context, workload, assignment)?,
+            false => {
+                let mut all = injections(context, workload, assignment)?;
+                // A pod behind a gate is checked before that comes off.
+                let has_gate = job.shape().is_gated() || job.is_elastic();
+                all.extend((!has_gate).then(|| charge_mark(context, workload, pod_set)));
+                all
+            }
         };
         if !injections.is_empty() {
             let injected = job.kind.inject(&mut started, source, &injections);
@@ -49,15 +54,6 @@ pub fn start<'a>(
     Ok(job
         .edit(json, &started)
         .with_events([job.event("Started", format!("Admitted by clusterQueue {queue}"))]))
-}
-
-/// Why a Pod that mkhub has not made the Workload from may not start under it, if it may not.
-pub fn why_uncovered(context: Context, pod: &Value, workload: &Workload, pod_set: &PodSet) -> Option<String> {
-    let place = Some((workload, pod_set.name.as_str()));
-    let has_other_claims = !is_equivalent(pod.at(CLAIMS), pod_set.template.to_value().at(CLAIMS));
-    let excess = quota::uncharged_resource(pod, &Value::Null, place, context.config)
-        .or_else(|| has_other_claims.then(|| "resourceClaims".into()))?;
-    Some(format!("The prebuilt workload is out of sync with its user job: a Pod asks for more {excess}"))
 }
 
 /// The next of the writes that stop a Pod, which is told why and then deleted.
@@ -106,6 +102,15 @@ pub fn stop(job: &Job, json: &Value, workload: Option<&Workload>, why: &str, now
     Some(job.edit(json, &stopped))
 }
 
+/// Lets the operator of a stopped job give this part of it what the next admission adds.
+pub fn unlock_part(context: Context, part: &Job) -> Option<Request> {
+    let owner = jobs::kind_of(context.kinds, part.metadata.controller()?)?;
+    let json =
+        (owner.needs_parts_unlocked() && part.is_suspended && !part.is_over()).then(|| part.to_value())?;
+    jobs::workload_of_pods(&part.kind.pod_set_sources(&json, &Value::Null))?;
+    Some(Request::patch_status(part.resource(), &part.metadata, part.kind.unlock_templates(&json)?))
+}
+
 /// What the assigned flavors add to a pod set.
 pub fn flavor_injections(context: Context, assignment: &PodSetAssignment) -> Result<Vec<Injection>, String> {
     let injection = |name: &String| {
@@ -117,6 +122,13 @@ pub fn flavor_injections(context: Context, assignment: &PodSetAssignment) -> Res
         Ok(Injection { node_selector, tolerations, ..Injection::default() })
     };
     assignment.flavors.values().map(injection).collect()
+}
+
+/// By this the API server tells which pods the webhook need not see.
+fn charge_mark(context: Context, workload: &Workload, pod_set: &PodSet) -> Injection {
+    let requests = charged_requests(context, workload, pod_set);
+    let text = Vec::from_iter(requests.iter().map(|(name, quantity)| format!("{name}={quantity}"))).join(",");
+    Injection { annotations: [(keys::CHARGED_REQUESTS.to_owned(), text)].into(), ..Injection::default() }
 }
 
 fn injections(

@@ -2,6 +2,7 @@
 //! edit of the slice. More pods need a new slice, and wait behind a scheduling gate until that is admitted.
 
 use super::control::flavor_injections;
+use super::coverage;
 use super::replacement::keeps_its_place;
 use super::single::ParsedJob;
 use super::workload::{self, discard};
@@ -91,6 +92,9 @@ pub(super) fn ungate_admitted_pods(job: &ParsedJob, workload: &Workload, pods: &
             wanted.map_or(0, |it| usize::try_from(pod_set.count.saturating_sub(it.count)).unwrap_or(0));
         for pod in first_in_line(waiting, pod_set, running.len().saturating_add(left_over)) {
             let old = pod.to_value();
+            if !coverage::is_charged(context, &old, (admitted, pod_set), plan) {
+                break;
+            }
             let mut new = old.clone();
             // A pod set that started without pods had no flavor to put in its template.
             let flavors = admitted.assignment(&pod_set.name).map(|it| flavor_injections(context, it));

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::elastic::first_in_line;
 use super::replacement::keeps_its_place;
 use super::workload::{self, cannot_compose, discard, finish};
-use super::{MISSING_WORKLOAD, control, named_workload, release, why_stopped};
+use super::{MISSING_WORKLOAD, control, coverage, named_workload, release, why_stopped};
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{FinishReason, Meta, Plan, PodSet, Request, Workload, incomplete_group, keys};
 use crate::jobs::{self, ChargeDigest, Job};
@@ -198,10 +198,12 @@ fn start(
             .count();
         for pod in first_in_line(waiting, pod_set, taken) {
             let json = pod.to_value();
-            // A set's Pods are made from the template that was charged.
-            let is_foreign = is_prebuilt && jobs::set::parent_of(&pod.metadata).is_none();
-            if is_foreign && let Some(why) = control::why_uncovered(context, &json, workload, pod_set) {
-                return plan.requests.extend(finish(context, workload, FinishReason::OutOfSync, &why));
+            let is_covered = match jobs::set::parent_of(&pod.metadata) {
+                Some(_) => coverage::is_charged(context, &json, (workload, pod_set), plan),
+                None => !is_prebuilt || coverage::fits_prebuilt(context, &json, (workload, pod_set), plan),
+            };
+            if !is_covered {
+                return;
             }
             match control::start(
                 context,

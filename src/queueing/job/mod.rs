@@ -1,6 +1,7 @@
 //! Keeps a job in step with its Workload: one exists, describes the job, and says whether it runs.
 
 mod control;
+mod coverage;
 mod elastic;
 mod group;
 mod priority;
@@ -30,6 +31,7 @@ pub struct Dependents<'a> {
 
 pub fn reconcile_job(context: Context, job: &Job, dependents: &Dependents, plan: &mut Plan) {
     let owned = &dependents.workloads;
+    plan.requests.extend(control::unlock_part(context, job));
     match job.shape().workloads(job) {
         Workloads::None => {}
         Workloads::OneForAllMembers => group::reconcile(context, job, plan),

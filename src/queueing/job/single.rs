@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use serde_json::Value;
 
 use super::workload::{self, discard, finish};
-use super::{Dependents, MISSING_WORKLOAD, control, elastic, named_workload, why_stopped};
+use super::{Dependents, MISSING_WORKLOAD, control, coverage, elastic, named_workload, why_stopped};
 use crate::api::patch::{JsonPath, label_path};
 use crate::api::{FinishReason, Plan, Request, Resource, Workload, keys};
 use crate::jobs::{Job, PodSetSource, WorkloadMatch, has_same_counts};
@@ -69,8 +69,8 @@ impl<'a> ParsedJob<'a> {
         let Self { context, job, json, .. } = self;
         let pod_sets = &workload.spec.pod_sets;
         let pod_set = pod_sets.first().filter(|_| self.is_prebuilt_pod());
-        if let Some(why) = pod_set.and_then(|it| control::why_uncovered(*context, json, workload, it)) {
-            return plan.requests.extend(finish(*context, workload, FinishReason::OutOfSync, &why));
+        if pod_set.is_some_and(|it| !coverage::fits_prebuilt(*context, json, (workload, it), plan)) {
+            return;
         }
         let start =
             |sources: &Vec<_>| control::start(*context, job, json, workload, sources.iter().zip(pod_sets));

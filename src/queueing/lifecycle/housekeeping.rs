@@ -10,6 +10,7 @@ use crate::api::{
     keys,
 };
 use crate::jobs::Job;
+use crate::queueing::eligibility::inherited_additions;
 use crate::store::Owner;
 
 /// The finalizer stays while the job `may_run_elsewhere`, since only the Workload records on which worker.
@@ -37,7 +38,7 @@ pub fn housekeep(facts: &WorkloadFacts, may_run_elsewhere: bool, plan: &mut Plan
         && status.conditions.is_true(keys::DEACTIVATION_TARGET)
     {
         plan.send(Request::patch(Resource::WORKLOAD, meta, json!({"spec": {"active": false}})));
-    } else if let Some(request) = follow_class(facts) {
+    } else if let Some(request) = follow_class(facts).or_else(|| inherit_additions(facts)) {
         plan.send(request);
     } else {
         expire(facts, plan);
@@ -65,6 +66,12 @@ fn follow_class(facts: &WorkloadFacts) -> Option<Request> {
             Request::patch(Resource::WORKLOAD, meta, patch)
         },
     )
+}
+
+/// The slice after this one would not see them otherwise.
+fn inherit_additions(facts: &WorkloadFacts) -> Option<Request> {
+    let workload = Some(facts.workload).filter(|it| !it.status.is_finished())?;
+    inherited_additions(facts.context.store, workload).record(&workload.metadata)
 }
 
 fn expire(facts: &WorkloadFacts, plan: &mut Plan) {

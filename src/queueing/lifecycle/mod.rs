@@ -7,6 +7,7 @@ mod gates;
 mod housekeeping;
 mod leftover_pods;
 mod readiness;
+mod recharge;
 mod reclaim;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use crate::api::{
     Admission, FinishReason, PendingReason, Plan, PreemptionReason, Workload, WorkloadStatus, keys,
 };
 use crate::jobs::{Job, Progress};
+use crate::quota::Usage;
 use crate::store::{Context, Owner};
 
 pub use events::events;
@@ -50,6 +52,8 @@ pub struct WorkloadFacts<'a> {
     pub successor: Option<&'a Workload>,
     pub verdict: Option<&'a UnstoredVerdict>,
     pub inadmissible: Option<&'a InadmissibleReason>,
+    /// Whether the quota is free that it lacks for such a charge.
+    pub has_room: &'a dyn Fn(&Usage) -> bool,
 }
 
 impl<'a> WorkloadFacts<'a> {
@@ -82,8 +86,9 @@ struct StatusDraft<'a> {
     plan: &'a mut Plan,
 }
 
-/// Takes `status` as far as it can go without another object changing first.
-pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Plan) {
+/// Takes `status` as far as it can go without another object changing first. Returns its charge, if it has
+/// taken more quota than the scheduler gave it.
+pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Plan) -> Option<Usage> {
     let mut draft = StatusDraft { facts, status, plan };
     let meta = &facts.workload.metadata;
     draft.show_leftover_pods();
@@ -91,7 +96,7 @@ pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Pl
     // result does, to free its quota.
     let is_leaving = meta.is_deleting() && !meta.has_finalizer(keys::KEEP_RESULT);
     if draft.status.is_finished() || is_leaving || draft.finish() || meta.is_deleting() {
-        return;
+        return None;
     }
     draft.reserve();
     draft.mark_for_deactivation();
@@ -101,10 +106,12 @@ pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Pl
     let pending = draft.explain_waiting();
     draft.track_gates(pending);
     draft.list_checks();
+    let needs_pods_again = draft.reclaim();
+    let growth = draft.recharge(needs_pods_again);
     draft.admit();
-    draft.reclaim();
     draft.track_pods();
     draft.plan.events.extend(events::check_updates(facts));
+    growth
 }
 
 impl StatusDraft<'_> {

@@ -4,19 +4,19 @@ use super::StatusDraft;
 use crate::api::{PodSet, ReclaimablePod};
 
 impl StatusDraft<'_> {
-    /// The counts follow the run. They fall only if it needs more pods than could be foreseen, since
-    /// those are then better charged beyond the queue's quota than not at all.
-    pub(super) fn reclaim(&mut self) {
+    /// The counts follow the run. Returns whether it needs pods again whose quota has come back.
+    pub(super) fn reclaim(&mut self) -> bool {
         let (facts, workload) = (self.facts, self.facts.workload);
         if !facts.context.config.gates.reclaimable_pods {
-            return self.status.reclaimable_pods.clear();
+            self.status.reclaimable_pods.clear();
+            return false;
         }
-        let Some(job) = facts.owner.job() else { return };
+        let Some(job) = facts.owner.job() else { return false };
         let Some(progress) = facts.progress(job) else {
             if !self.status.has_quota() {
                 self.status.reclaimable_pods.clear();
             }
-            return;
+            return false;
         };
         let of_pod_set = |pod_set: &PodSet| {
             let (_, idle) = progress.reclaimable.iter().find(|(name, _)| *name == pod_set.name)?;
@@ -24,8 +24,13 @@ impl StatusDraft<'_> {
             (idle.count > 0).then_some(idle)
         };
         let idle = Vec::from_iter(workload.spec.pod_sets.iter().filter_map(of_pod_set));
+        let has_fallen =
+            |held: &ReclaimablePod| !idle.iter().any(|it| it.name == held.name && it.count >= held.count);
+        // An elastic job's counts also fall as it is scaled down, and it takes more quota only by a slice.
+        let needs_pods_again = !job.is_elastic() && self.status.reclaimable_pods.iter().any(has_fallen);
         if idle != self.status.reclaimable_pods {
             self.status.reclaimable_pods = if facts.context.may_rerun_pods(job) { Vec::new() } else { idle };
         }
+        needs_pods_again
     }
 }

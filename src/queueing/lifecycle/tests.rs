@@ -53,6 +53,7 @@ impl Scene {
             successor: None,
             verdict: None,
             inadmissible: None,
+            has_room: &|_| true,
         }
     }
 
@@ -134,7 +135,13 @@ fn a_preempted_workload_keeps_the_delay_that_a_check_asks_for() {
     let mut scene = Scene::new(json!({"status": status}));
     for (now, is_held_back) in [(START, true), (LATER, false)] {
         scene.settle(now);
-        let why = as_pending(scene.facts(now).context, &scene.workload, Owner::Nobody, |_| None).err();
+        let why = as_pending(
+            scene.facts(now).context,
+            (&scene.workload, Owner::Nobody),
+            &Default::default(),
+            |_| None,
+        )
+        .err();
         assert_eq!(why == Some(InadmissibleReason::NotWaiting), is_held_back);
         assert_eq!(scene.workload.status.requeue_state.is_some(), is_held_back);
     }

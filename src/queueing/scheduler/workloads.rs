@@ -8,7 +8,7 @@ use super::planner::RequeueCause;
 use super::reservation::{Reservation, VictimOrder, WorkloadId};
 use super::{Pending, Reserved, Scheduler};
 use crate::api::Key;
-use crate::quota::{NodeId, NodeKind};
+use crate::quota::{Amount, NodeId, NodeKind, Usage};
 
 pub enum WorkloadLocation {
     Waiting(NodeId, PendingId),
@@ -89,6 +89,16 @@ impl Scheduler {
 
     pub fn remove(&mut self, key: &Key) {
         self.vacate(key);
+    }
+
+    /// Whether the quota is free that a Workload lacks to hold `usage`.
+    pub fn has_room(&self, key: &Key, usage: &Usage) -> bool {
+        let Some(WorkloadLocation::Holding(held)) = self.locations.get(key) else { return false };
+        usage.iter().all(|(flavor, resource, amount)| {
+            self.flavor_resources.find(flavor, resource).is_some_and(|it| {
+                Amount::from(amount) - held.charge.get(it) <= self.tree.view().free(held.queue, it)
+            })
+        })
     }
 
     /// Whether it has been set aside until quota is freed or the configuration changes.

@@ -3,22 +3,50 @@
 use serde_json::Value;
 
 use super::edit::asks_for_more;
+use super::pod::is_of_a_job;
 use super::require;
-use crate::api::{OwnerReference, Time, keys};
+use crate::api::patch::{JsonPath, annotation_path};
+use crate::api::{OwnerReference, Resource, Time, keys};
 use crate::jobs::{self, Job, JobKind, template};
 use crate::store::PodList;
+
+/// Whether an operator would make `child` beneath `owner`, which is of `kind` if that is queued here. `below`
+/// is the kind of the owner between them, if any.
+pub fn may_be_part(
+    child: &Job,
+    below: Option<&str>,
+    owner: &OwnerReference,
+    kind: Option<&dyn JobKind>,
+) -> bool {
+    match kind.filter(|kind| kind.shape().is_suspended_by_mkhub()) {
+        Some(kind) => below.is_none_or(|below| kind.makes(below)),
+        // No operator makes such a job by way of a Pod or a set.
+        None if child.shape().is_suspended_by_mkhub() => false,
+        None if Resource::POD.is_named_by(&owner.api_version, &owner.kind) => {
+            jobs::Pod.makes(below.unwrap_or(child.resource().kind))
+        }
+        None => true,
+    }
+}
 
 /// `json`, which is that of `child`, as it is to be stored. `None` if it must be queued by itself.
 pub fn default_child(owner: &Job, child: &Job, mut json: Value) -> Result<Option<Value>, String> {
     // Trainer makes the JobSet of a TrainJob anew for as long as that is being deleted.
     let has_no_quota = owner.is_suspended || owner.is_federated || owner.is_over();
-    if !owner.makes(child) {
+    // No operator vouches for a pod that comes by way of a ReplicaSet or the like. One with the mark is counted.
+    let is_unmarked = child.pod.is_some()
+        && !is_of_a_job(child)
+        && child.metadata.annotation(keys::CHARGED_REQUESTS).is_none();
+    if !owner.makes(child) || is_unmarked {
         return Ok(None);
     } else if owner.metadata.is_deleting() && owner.kind.cleans_up_with_a_job() {
-        // It is made from a template of its owner, whose pods are no longer let through the gate.
+        // It is made from a template of its owner, whose Workload no longer lets pods through or grows.
         for source in child.kind.pod_set_sources(&json, &Value::Null) {
             let pod = json.pointer_mut(&source.path).filter(|_| child.pod.is_none());
-            pod.into_iter().for_each(|pod| template::set_gate(pod, keys::ELASTIC_JOB, false));
+            pod.into_iter().for_each(|pod| {
+                template::set_gate(pod, keys::ELASTIC_JOB, false);
+                pod.put(&annotation_path(keys::CHARGED_REQUESTS), Value::Null);
+            });
         }
     } else if has_no_quota && owner.shape().is_suspended_by_mkhub() && !child.is_suspended {
         let (kind, name) = (owner.resource().kind, &owner.metadata.name);
@@ -61,6 +89,16 @@ pub fn validate_replacement(owner: &Job, child: &Job, earlier: &PodList, now: Ti
             )
         },
     )
+}
+
+/// For a Job that has succeeded, and whose `owner` [would run it again](JobKind::reruns_deleted_jobs).
+pub fn validate_deletion(owner: &Job) -> Result<(), String> {
+    require(owner.is_over() || owner.kind.may_rerun_pods(&owner.to_value(), &Value::Null), || {
+        let (kind, name) = (owner.resource().kind, &owner.metadata.name);
+        format!(
+            "its quota has come back, and {kind} {name} would run it again; it can be deleted once that has ended"
+        )
+    })
 }
 
 /// For a child whose owner, of the kind `maker`, no longer exists. An operator may act on a job for a

@@ -6,16 +6,20 @@ mod faults;
 mod gates;
 mod job;
 mod kinds;
+mod pod;
 mod pod_sets;
 mod queues;
 pub mod route;
 mod workload;
 
-pub use child::{default_child, validate_orphan, validate_part, validate_replacement};
+pub use child::{
+    default_child, may_be_part, validate_deletion, validate_orphan, validate_part, validate_replacement,
+};
 pub use edit::{default_edit, validate_resize, validate_scale_up};
 pub use gates::validate_gates;
 pub use job::{default_job, validate_job_edit, validate_job_update, validate_new_job};
 pub use kinds::{validate_kind, validate_podless};
+pub use pod::{awaited_charge, is_of_a_job, validate_count};
 pub use queues::{validate_cluster_queue, validate_cohort, validate_flavor, with_finalizer};
 pub use workload::validate_workload;
 

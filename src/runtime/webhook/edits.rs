@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
+use super::jobs;
+use super::owners::{self, Ancestor};
 use super::review::decode;
-use super::{jobs, owners};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Resource, Workload, keys, names};
 use crate::jobs::{Job, JobKind, Pod, workload_of_pods};
@@ -39,11 +40,10 @@ pub async fn validate_part(shared: &Shared, request: &Value) -> Result<(), Strin
     let old =
         request.pointer("/oldObject").filter(|old| !old.is_null()).map(|old| job(kind, old)).transpose()?;
     let new = job(kind, request.at("/object"))?;
-    let mut as_idle = new.clone();
-    as_idle.is_suspended = true;
-    match owners::as_part(shared, request, &as_idle).await? {
-        Some(_) => webhooks::validate_part(old.as_ref(), &new),
-        None => Ok(()),
+    match owners::ancestor(shared, &new.metadata.namespace, &new).await? {
+        Ancestor::Queued(owner) if owner.makes(&new) => webhooks::validate_part(old.as_ref(), &new),
+        Ancestor::External => webhooks::validate_part(old.as_ref(), &new),
+        _ => Ok(()),
     }
 }
 
@@ -68,7 +68,7 @@ pub async fn validate_scale(shared: &Shared, request: &Value) -> Result<(), Stri
     stored.map_or(Ok(()), |json| webhooks::validate_scale_up(&shared.config, &job(*kind, &json)?))
 }
 
-fn job(kind: &'static dyn JobKind, json: &Value) -> Result<Job, String> {
+pub fn job(kind: &'static dyn JobKind, json: &Value) -> Result<Job, String> {
     Job::decode(kind, json).map_err(|error| error.to_string())
 }
 
@@ -86,7 +86,7 @@ fn workload_name(shared: &Shared, job: &Job, json: &Value) -> String {
     })
 }
 
-async fn workload(shared: &Shared, job: &Job, name: &str) -> Result<Option<Workload>, String> {
+pub async fn workload(shared: &Shared, job: &Job, name: &str) -> Result<Option<Workload>, String> {
     if !names::is_dns_subdomain(name) {
         return Ok(None);
     }

@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::cel::{IS_EDITED, has, has_controller, is_operator, may_exceed_its_mark};
 use super::registration::Registration;
-use super::review::{DEFAULTING, EDIT, ELASTIC_POD, PART, RESIZE, SCALE, SET_STATUS, VALIDATION};
+use super::review::{
+    DEFAULTING, EDIT, ELASTIC_POD, PART, PART_DELETION, POD_CHARGE, RESIZE, SCALE, SET_STATUS, VALIDATION,
+};
 use crate::api::patch::{JsonPath, items_mut, to_json};
 use crate::api::{Resource, keys};
-use crate::jobs::Shape;
 use crate::jobs::set::SetKind;
+use crate::jobs::{KINDS, Shape};
 
 impl Registration<'_> {
     pub(super) fn defaulting_hooks(&self) -> Vec<Value> {
@@ -58,7 +61,7 @@ impl Registration<'_> {
             "object.?spec != oldObject.?spec && ({} || {} || ({} && ({})))",
             config.manage_jobs_without_queue_name,
             has("object", "labels", keys::QUEUE_NAME),
-            self.is_of_a_job(),
+            has_controller("object", &self.suspended_kinds(), "true"),
             Vec::from_iter(fields.iter().map(resumes)).join(" || "),
         );
         let jobs = self.resources(|shape| shape.is_suspended_by_mkhub());
@@ -117,6 +120,8 @@ impl Registration<'_> {
             .filter(|_| self.shared.config.is_queueing),
             self.scale_hook(),
             self.part_hook(),
+            self.part_deletion_hook(),
+            self.pod_charge_hook(),
         ];
         let from_others = |mut hook: Value| {
             hook.push("/matchConditions", not_own.clone());
@@ -136,47 +141,71 @@ impl Registration<'_> {
         Some(hook)
     }
 
-    /// For what is done to a job's parts by others than its operator, which is whoever may write its status.
+    /// For what is done to a job's parts by others than its operator.
     fn part_hook(&self) -> Option<Value> {
-        let jobs = self.resources(|shape| shape.is_suspended_by_mkhub());
-        let plurals =
-            Value::from_iter(jobs.iter().map(|it| (format!("{}/{}", it.group(), it.kind), it.plural)));
-        let is_operator = format!(
-            "authorizer.group({OWNER_GROUP}).resource({plurals}[{OWNER_KIND}]).subresource('status')\
-             .namespace(request.namespace).name(owner.name).check('update').allowed()"
-        );
+        let parts =
+            self.resources(|shape| shape.is_queued_by_mkhub() && (self.queues_pods() || !shape.is_pod()));
+        let external = self.resources(|shape| !shape.is_queued_by_mkhub());
+        let owners = [&self.suspended_kinds()[..], &external, &self.shared.external_owners].concat();
         let condition = format!(
             "(oldObject == null || object.?spec != oldObject.?spec) && {}",
-            self.has_job_above(&format!("!{is_operator}"))
+            has_controller("object", &owners, &format!("!{}", is_operator(&owners)))
         );
-        let mut hook = self.job_hook("parts.mkhub.dev", PART, "UPDATE", &jobs, Some(condition))?;
-        items_mut(&mut hook, "/rules").iter_mut().for_each(|rule| rule.push("/operations", "CREATE".into()));
+        let mut hook = self.job_hook("parts.mkhub.dev", PART, "CREATE", &parts, Some(condition))?;
+        // A Pod can grow only by a resize, which has a hook of its own.
+        let editable =
+            items_mut(&mut hook, "/rules").iter_mut().zip(&parts).filter(|it| *it.1 != Resource::POD);
+        editable.for_each(|(rule, _)| rule.push("/operations", "UPDATE".into()));
         self.shared.config.is_queueing.then_some(hook)
     }
 
-    /// The pods of a job that is queued as a whole, or not at all, never wait for mkhub.
-    fn is_candidate_pod(&self) -> String {
+    /// For the Jobs whose quota has come back while their owner runs on.
+    fn part_deletion_hook(&self) -> Option<Value> {
         let config = &self.shared.config;
+        let kinds = self.shared.kinds.iter().filter(|kind| kind.reruns_deleted_jobs());
+        let owners = Vec::from_iter(kinds.map(|kind| kind.resource()));
+        let condition = format!(
+            "{} && {} && oldObject.?status.?conditions.orValue([]).exists(it, it.type == 'Complete' && it.status == 'True')",
+            has_controller("oldObject", &owners, "true"),
+            has("oldObject.spec.template", "labels", keys::POD_SET),
+        );
+        self.job_hook("part-deletions.mkhub.dev", PART_DELETION, "DELETE", &[BATCH_JOB], Some(condition))
+            .filter(|_| config.is_queueing && config.gates.reclaimable_pods && !owners.is_empty())
+    }
+
+    /// For the pods of a started job that have been added to, or that no job's operator counts.
+    fn pod_charge_hook(&self) -> Option<Value> {
+        let jobs = KINDS.iter().filter(|kind| kind.shape().is_suspended_by_mkhub());
+        let condition = format!(
+            "{} && (!{} || {})",
+            has("object", "annotations", keys::CHARGED_REQUESTS),
+            has_controller("object", &Vec::from_iter(jobs.map(|kind| kind.resource())), "true"),
+            may_exceed_its_mark()
+        );
+        let mut hook =
+            self.job_hook("pod-charges.mkhub.dev", POD_CHARGE, "CREATE", &[Resource::POD], Some(condition))?;
+        hook.put("/sideEffects", "NoneOnDryRun");
+        self.shared.config.is_queueing.then_some(hook)
+    }
+
+    /// The pods that a job's operator makes never wait to be queued.
+    fn is_candidate_pod(&self) -> String {
         let has_parent = has("object", "annotations", keys::SUSPENDING_PARENT);
-        if !config.frameworks.iter().any(|name| name == "pod") {
+        if !self.queues_pods() {
             return has_parent;
         }
-        let may_be_defaulted = format!("{} && !{}", config.is_queueing, self.is_of_a_job());
+        let jobs = self.suspended_kinds();
+        let is_of_a_job = has_controller("object", &jobs, &is_operator(&jobs));
+        let may_be_defaulted = format!("{} && !{is_of_a_job}", self.shared.config.is_queueing);
         format!("{has_parent} || {} || {may_be_defaulted}", has("object", "labels", keys::QUEUE_NAME))
     }
 
-    fn is_of_a_job(&self) -> String {
-        self.has_job_above("true")
+    fn queues_pods(&self) -> bool {
+        self.shared.config.frameworks.iter().any(|name| name == "pod")
     }
 
-    /// Whether the object's controller is a job, for which `condition` holds as `owner`.
-    fn has_job_above(&self, condition: &str) -> String {
-        let jobs = self.resources(|shape| shape.is_suspended_by_mkhub());
-        let kinds = Value::from_iter(jobs.iter().map(|it| format!("{}/{}", it.group(), it.kind)));
-        format!(
-            "object.metadata.?ownerReferences.orValue([]).exists(owner, has(owner.controller) && owner.controller \
-             && {OWNER_KIND} in {kinds} && {condition})"
-        )
+    fn suspended_kinds(&self) -> Vec<Resource> {
+        self.resources(|shape| shape.is_suspended_by_mkhub())
     }
 
     fn resources(&self, is_wanted: impl Fn(&dyn Shape) -> bool) -> Vec<Resource> {
@@ -203,20 +232,10 @@ impl Registration<'_> {
     }
 }
 
-/// An owner may be named by any version of its kind.
-const OWNER_GROUP: &str = "owner.apiVersion.split('/')[0]";
-const OWNER_KIND: &str = "owner.apiVersion.split('/')[0] + '/' + owner.kind";
-
-/// Leaves out edits of finalizers, which must be removable while mkhub is down.
-const IS_EDITED: &str = "(object.metadata.?labels != oldObject.metadata.?labels \
-     || object.metadata.?annotations != oldObject.metadata.?annotations || object.?spec != oldObject.?spec)";
+const BATCH_JOB: Resource = Resource::new("batch/v1", "Job", "jobs");
 
 fn name_subresource(hook: &mut Value, name: &str) {
     for rule in items_mut(hook, "/rules") {
         rule.put("/resources", json!([format!("{}/{name}", rule.text("/resources/0").unwrap_or_default())]));
     }
-}
-
-fn has(object: &str, section: &str, key: &str) -> String {
-    format!("('{key}' in {object}.metadata.?{section}.orValue({{}}))")
 }

@@ -1,10 +1,12 @@
 //! The admission webhooks: their server, certificate and registration.
 
+mod cel;
 mod certificate;
 mod edits;
 mod job_hooks;
 mod jobs;
 mod owners;
+mod pods;
 mod registration;
 mod review;
 mod route;

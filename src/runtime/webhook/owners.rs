@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::patch::JsonPath;
-use crate::api::{Key, Meta, Resource};
+use crate::api::{Key, Meta, OwnerReference, Resource};
 use crate::jobs::{self, Job, JobKind, LONGEST_ANCESTRY};
 use crate::queueing::webhooks;
 use crate::runtime::Shared;
@@ -19,21 +19,28 @@ const LINKS: [Resource; 3] = [
     Resource::POD,
 ];
 
-/// `child` as it is to be stored if it is part of another job, and `None` if it stands alone.
-pub async fn as_part(shared: &Shared, request: &Value, child: &Job) -> Result<Option<Value>, String> {
-    let (namespace, json) =
-        (request.text("/namespace").unwrap_or_default(), || request.at("/object").clone());
-    let mut controller = child.metadata.controller().cloned();
+/// What lies above a job or Pod.
+pub enum Ancestor {
+    Queued(Box<Job>),
+    /// Another controller queues it.
+    External,
+    /// An owner that no longer exists, with its kind if that is a job's.
+    Gone(OwnerReference, Option<&'static dyn JobKind>),
+    /// An owner that mkhub cannot read, and so cannot see past.
+    Unknown,
+    Nobody,
+}
+
+pub async fn ancestor(shared: &Shared, namespace: &str, child: &Job) -> Result<Ancestor, String> {
+    let (mut controller, mut below) = (child.metadata.controller().cloned(), None);
     for _ in 0..LONGEST_ANCESTRY {
-        let Some(owner) = controller else { return Ok(None) };
+        let Some(owner) = controller else { return Ok(Ancestor::Nobody) };
         if shared.config.is_external(&owner) {
-            return Ok(Some(json()));
+            return Ok(Ancestor::External);
         }
         let kind = jobs::kind_of(&shared.kinds, &owner);
-        // No operator makes such a job by way of a Pod or a set.
-        let is_suspended_kind = |kind: &dyn JobKind| kind.shape().is_suspended_by_mkhub();
-        if is_suspended_kind(child.kind) && !kind.is_some_and(is_suspended_kind) {
-            return Ok(None);
+        if !webhooks::may_be_part(child, below, &owner, kind) {
+            return Ok(Ancestor::Nobody);
         }
         let link = || {
             LINKS
@@ -41,32 +48,69 @@ pub async fn as_part(shared: &Shared, request: &Value, child: &Job) -> Result<Op
                 .chain(jobs::intermediate_owners())
                 .find(|link| link.is_named_by(&owner.api_version, &owner.kind))
         };
-        let Some(resource) = kind.map(|kind| kind.resource()).or_else(link) else { return Ok(None) };
-        let stored = shared.client.get(resource, &Key::new(namespace, &owner.name)).await;
-        let stored =
-            stored.map_err(|error| format!("cannot look up its owner: {error}"))?.unwrap_or_default();
-        let Some(parent) = Meta::deserialize(stored.at("/metadata")).ok().filter(|it| it.uid == owner.uid)
-        else {
-            let maker = kind.filter(|_| shared.config.is_queueing);
-            return maker
-                .map_or(Ok(()), |maker| webhooks::validate_orphan(maker, &owner, child))
-                .map(|()| None);
+        let Some(resource) = kind.map(|kind| kind.resource()).or_else(link) else {
+            return Ok(Ancestor::Unknown);
+        };
+        let Some((parent, stored)) = read(shared, resource, namespace, &owner).await? else {
+            return Ok(Ancestor::Gone(owner, kind));
         };
         if let Some(kind) = kind.filter(|_| shared.config.asks_for_queueing(&parent)) {
-            let parent =
-                Job::decode(kind, &stored).map_err(|error| format!("cannot read its owner: {error}"))?;
-            if !(shared.config.is_queueing && kind.shape().is_queued_by_mkhub()) {
-                return Ok(Some(json()));
-            }
+            let is_queued_here = shared.config.is_queueing && kind.shape().is_queued_by_mkhub();
+            return Ok(if is_queued_here {
+                Ancestor::Queued(decode(kind, &stored)?.into())
+            } else {
+                Ancestor::External
+            });
+        }
+        (controller, below) = (parent.controller().cloned(), Some(resource.kind));
+    }
+    Err(format!("it has more than {LONGEST_ANCESTRY} owners above it"))
+}
+
+/// `child` as it is to be stored if it is part of another job, and `None` if it stands alone.
+pub async fn as_part(shared: &Shared, request: &Value, child: &Job) -> Result<Option<Value>, String> {
+    let json = || request.at("/object").clone();
+    match ancestor(shared, request.text("/namespace").unwrap_or_default(), child).await? {
+        Ancestor::Queued(parent) => {
             let part = webhooks::default_child(&parent, child, json())?;
             if request.at("/oldObject").is_null() {
                 check_replacement(shared, &parent, child).await?;
             }
-            return Ok(part);
+            Ok(part)
         }
-        controller = parent.controller().cloned();
+        Ancestor::External => Ok(Some(json())),
+        Ancestor::Gone(owner, Some(maker)) if shared.config.is_queueing => {
+            webhooks::validate_orphan(maker, &owner, child).map(|()| None)
+        }
+        Ancestor::Gone(..) | Ancestor::Unknown | Ancestor::Nobody => Ok(None),
     }
-    Err(format!("it has more than {LONGEST_ANCESTRY} owners above it"))
+}
+
+/// For a Job that has succeeded.
+pub async fn validate_deletion(shared: &Shared, request: &Value) -> Result<(), String> {
+    let meta = Meta::deserialize(request.at("/oldObject/metadata")).map_err(|error| error.to_string())?;
+    let known = meta.controller().and_then(|owner| Some((owner, jobs::kind_of(&shared.kinds, owner)?)));
+    let Some((owner, kind)) = known else { return Ok(()) };
+    match read(shared, kind.resource(), &meta.namespace, owner).await? {
+        Some((_, stored)) => webhooks::validate_deletion(&decode(kind, &stored)?),
+        None => Ok(()),
+    }
+}
+
+async fn read(
+    shared: &Shared,
+    resource: Resource,
+    namespace: &str,
+    owner: &OwnerReference,
+) -> Result<Option<(Meta, Value)>, String> {
+    let stored = shared.client.get(resource, &Key::new(namespace, &owner.name)).await;
+    let stored = stored.map_err(|error| format!("cannot look up its owner: {error}"))?.unwrap_or_default();
+    let meta = Meta::deserialize(stored.at("/metadata")).ok().filter(|it| it.uid == owner.uid);
+    Ok(meta.map(|meta| (meta, stored)))
+}
+
+fn decode(kind: &'static dyn JobKind, owner: &Value) -> Result<Job, String> {
+    Job::decode(kind, owner).map_err(|error| format!("cannot read its owner: {error}"))
 }
 
 async fn check_replacement(shared: &Shared, owner: &Job, child: &Job) -> Result<(), String> {

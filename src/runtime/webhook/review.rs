@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{edits, jobs};
+use super::{edits, jobs, owners, pods};
 use crate::api::Workload;
 use crate::api::patch::JsonPath;
 use crate::queueing::webhooks;
@@ -22,6 +22,8 @@ pub const DEFAULTING: &str = "/default";
 pub const VALIDATION: &str = "/validate";
 pub const EDIT: &str = "/edit";
 pub const PART: &str = "/part";
+pub const PART_DELETION: &str = "/part-deletion";
+pub const POD_CHARGE: &str = "/pod-charge";
 pub const RESIZE: &str = "/resize";
 pub const SCALE: &str = "/scale";
 pub const ELASTIC_POD: &str = "/elastic-pod";
@@ -54,6 +56,8 @@ pub async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Reply {
         DEFAULTING => jobs::default(&shared, request).await.map(|new| difference(request, new)),
         EDIT => edits::default(&shared, request).await.map(|new| difference(request, new)),
         PART => edits::validate_part(&shared, request).await.map(|()| None),
+        PART_DELETION => owners::validate_deletion(&shared, request).await.map(|()| None),
+        POD_CHARGE => pods::validate(&shared, request).await.map(|()| None),
         RESIZE => edits::validate_resize(&shared, request).await.map(|()| None),
         SCALE => edits::validate_scale(&shared, request).await.map(|()| None),
         ELASTIC_POD => Ok(difference(request, Some(jobs::label_elastic_pod(request)))),

@@ -26,6 +26,8 @@ pub struct Fleet {
     pub servers: Vec<Server>,
     pub now: Time,
     pub is_traced: bool,
+    /// A webhook adds a container of one CPU to the pods of the sample, in the clusters that run pods.
+    pub adds_sidecars: bool,
     hubs: Vec<Hub>,
     config: Arc<Config>,
     serial: u64,
@@ -38,8 +40,15 @@ impl Fleet {
             "waitForPodsReady": {"timeout": "90s", "recoveryTimeout": "60s"}});
         let config = Arc::new(Config::from_document(&document, &jobs::frameworks()).unwrap());
         let servers = vec![Server::default(); if is_federated { 3 } else { 1 }];
-        let mut fleet =
-            Self { servers, now: Time::default(), is_traced: false, hubs: Vec::new(), config, serial: 0 };
+        let mut fleet = Self {
+            servers,
+            now: Time::default(),
+            is_traced: false,
+            adds_sidecars: false,
+            hubs: Vec::new(),
+            config,
+            serial: 0,
+        };
         for (server, quota) in QUOTAS.into_iter().enumerate().take(fleet.servers.len()) {
             let is_manager = is_federated && server == 0;
             let mut all = objects::queues(quota, is_manager);
@@ -99,7 +108,7 @@ impl Fleet {
 
     /// A request that passes the webhooks.
     pub fn submit(&mut self, server: usize, mut request: Request) -> Outcome {
-        match self.review(server, &mut request) {
+        match self.add_sidecar(server, &mut request).and_then(|()| self.review(server, &mut request)) {
             Ok(()) => self.store(server, request),
             Err(why) => Outcome::Refused(why),
         }
@@ -139,6 +148,27 @@ impl Fleet {
 
     fn workload(&self, server: usize, name: &str) -> Option<&Workload> {
         Some(self.servers[server].get(Resource::WORKLOAD, &Key::new(NAMESPACE, name))?.typed())
+    }
+
+    /// Where the real webhook waits for the charge, this one refuses the pod, and its operator tries again.
+    fn add_sidecar(&mut self, server: usize, request: &mut Request) -> Result<(), String> {
+        let is_due = self.adds_sidecars
+            && (server > 0 || self.servers.len() == 1)
+            && request.target.resource == Resource::POD
+            && request.target.key.name.starts_with(samples::NAME);
+        let (Operation::Create(json), true) = (&mut request.operation, is_due) else { return Ok(()) };
+        json.push("/spec/containers", json!({"name": "proxy", "resources": {"requests": {"cpu": 1}}}));
+        let pod = Job::decode(&jobs::Pod, json).unwrap();
+        if pod.metadata.annotation(keys::CHARGED_REQUESTS).is_none() {
+            return Ok(());
+        }
+        let workload = self.workload(server, pod.metadata.annotation(keys::POD_WORKLOAD).unwrap()).unwrap();
+        let queue = self.servers[server].all(Resource::CLUSTER_QUEUE).next().map(|it| it.typed());
+        let Some(added) = webhooks::awaited_charge(&self.config, &pod, workload, queue)? else {
+            return Ok(());
+        };
+        added.record(&workload.metadata).into_iter().for_each(|write| drop(self.store(server, write)));
+        Err("its sidecar is not charged yet".into())
     }
 
     fn review(&self, server: usize, request: &mut Request) -> Result<(), String> {

@@ -42,7 +42,8 @@ impl Course {
     fn run(seed: u64, is_traced: bool) {
         let (all, mut random) = (samples(), fastrand::Rng::with_seed(seed));
         let (round, index) = (seed / all.len() as u64, seed % all.len() as u64);
-        let (fleet, sample) = (Fleet::new(round % 2 == 1, is_traced), all[index as usize].clone());
+        let (mut fleet, sample) = (Fleet::new(round % 2 == 1, is_traced), all[index as usize].clone());
+        fleet.adds_sidecars = round / 2 % 3 == 1;
         let mut it = Self {
             random: random.fork(),
             fleet,
@@ -154,7 +155,7 @@ fn cpus(pod: &Value) -> i64 {
 
 #[test]
 fn each_kind_is_charged_what_runs_and_never_stalls() {
-    let seeds = super::seeds(0..2 * samples().len() as u64);
+    let seeds = super::seeds(0..4 * samples().len() as u64);
     let is_traced = seeds.end - seeds.start == 1;
     let failed = seeds.filter(|seed| catch_unwind(|| Course::run(*seed, is_traced)).is_err());
     assert_eq!(Vec::from_iter(failed.take(super::MOST_FAILURES)), [0_u64; 0], "these seeds fail");

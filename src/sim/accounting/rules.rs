@@ -28,6 +28,10 @@ fn charge(workload: &Stored) -> i64 {
     if holds(json, keys::FINISHED) && !holds(json, keys::PODS_LEFT) { 0 } else { given.map(of_pod_set).sum() }
 }
 
+fn with_sidecar(pod: &Stored) -> i64 {
+    cpus(&pod.json) + pod.json.at("/spec/containers/1/resources/requests/cpu").as_i64().unwrap_or(0)
+}
+
 impl Course {
     /// Those that may run, each with its cluster.
     pub(super) fn pods(&self) -> Vec<(usize, Rc<Stored>)> {
@@ -45,7 +49,7 @@ impl Course {
         let is_its = |(on, pod): &(usize, Rc<Stored>)| {
             *on == server || (server == 0 && pod.meta().label(keys::POD_ON_WORKER).is_some())
         };
-        let running = self.pods().into_iter().filter(is_its).map(|(_, pod)| cpus(&pod.json)).sum();
+        let running = self.pods().into_iter().filter(is_its).map(|(_, pod)| with_sidecar(&pod)).sum();
         (running, self.fleet.servers[server].all(Resource::WORKLOAD).map(|it| charge(it)).sum())
     }
 
@@ -62,6 +66,10 @@ impl Course {
                 assert!(
                     evictions.iter().all(|it| it["reason"] != "PodsReadyTimeout"),
                     "[{server}] a healthy job timed out"
+                );
+                assert!(
+                    self.fleet.adds_sidecars || evictions.iter().all(|it| it["reason"] != "ChargeExceeded"),
+                    "[{server}] a job was evicted for pods that it does not need"
                 );
             }
         }
@@ -91,8 +99,13 @@ impl Course {
         let has_rival = self.fleet.servers.iter().any(|server| server.get(JOB, &key(URGENT)).is_some());
         let is_partial = file.text(&annotation_path(keys::MIN_PARALLELISM)).is_some();
         let all = roles(kind, file);
-        let whole: i64 =
-            all.iter().map(|role| role.parallelism.min(role.pods.len()) as i64 * cpus(&role.template)).sum();
+        let whole: i64 = all
+            .iter()
+            .map(|role| {
+                role.parallelism.min(role.pods.len()) as i64
+                    * (cpus(&role.template) + i64::from(self.fleet.adds_sidecars))
+            })
+            .sum();
         let is_over = self.job(0).is_some_and(|job| job.is_finished());
         if has_rival || is_over || whole == 0 || (whole > *QUOTAS.iter().min().unwrap() && !is_partial) {
             return;
@@ -102,7 +115,7 @@ impl Course {
             .pods()
             .iter()
             .filter(|(_, pod)| is_running(pod))
-            .map(|(_, pod)| cpus(&pod.json))
+            .map(|(_, pod)| with_sidecar(pod))
             .sum::<i64>();
         let has_stages = all.iter().any(|role| role.is_later_stage);
         if !has_stages && !self.has_shrunk_a_pod {

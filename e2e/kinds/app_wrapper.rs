@@ -1,0 +1,69 @@
+//! A wrapped Deployment's pods are made by controllers that know nothing of its quota.
+
+use super::parts::two_replicas;
+use super::rig::prelude::*;
+use super::samples;
+
+pub fn tests() -> Vec<Test> {
+    vec![Test::of(
+        samples::of("AppWrapper"),
+        stage!(Calm, a_wrapped_deployment_runs_no_more_pods_than_are_charged),
+    )]
+}
+
+async fn await_pods(t: &Space<'_>, count: usize) -> Result<Vec<Value>> {
+    eventually(&format!("{count} pods run, and none terminates"), async || {
+        let pods = t.running_pods(t.a).await?;
+        ensure!(pods.len() == count, "{} run", pods.len());
+        ensure!(pods.iter().all(|pod| pod["metadata"]["deletionTimestamp"].is_null()), "one terminates");
+        Ok(pods)
+    })
+    .await
+}
+
+async fn await_refusal(t: &Space<'_>, words: &str) -> Result<()> {
+    eventually("a pod is refused", async || {
+        let events = Value::from(t.a.api.list("Event", &t.case.namespace).await?).to_string();
+        ensure!(events.contains(words), "{events}");
+        Ok(())
+    })
+    .await?;
+    assert_eq!(t.pods(t.a).list().await?.len(), 2);
+    Ok(())
+}
+
+async fn a_wrapped_deployment_runs_no_more_pods_than_are_charged(t: &Space<'_>) -> Result<()> {
+    let spec =
+        merged(two_replicas(), &json!({"template": {"spec": {"terminationGracePeriodSeconds": 3600}}}));
+    let wrapped = objects::object("Deployment", &t.case.namespace, "web", json!({"spec": spec}));
+    t.submit("serve", json!({"spec": {"components": [{"template": wrapped}]}})).await?;
+    let copy = eventually("its copy starts", async || {
+        let copy = t.jobs(t.a).get("serve").await?;
+        ensure!(!t.kind.is_suspended(&copy), "it is suspended");
+        Ok(copy)
+    })
+    .await?;
+    let info = &copy["spec"]["components"][0]["podSetInfos"][0];
+    let marks = json!({"metadata": {"labels": info["labels"], "annotations": info["annotations"]}});
+    let made =
+        json!({"metadata": {"ownerReferences": [controller_reference(&copy)]}, "spec": {"template": marks}});
+    let deployment = t.a.api.create(&merged(wrapped, &made)).await?;
+    let first = await_pods(t, 2).await?.remove(0);
+
+    t.a.api.delete("Pod", &t.case.namespace, name(&first)).await?;
+    await_refusal(t, "in use until its terminating pods have ended").await?;
+    t.case.sandbox.nodes.finish(t.a, &first, "Failed").await?;
+    await_pods(t, 2).await?;
+    t.a.api.patch("Deployment", &deployment, &json!({"spec": {"replicas": 3}})).await?;
+    await_refusal(t, "is charged for only 2 such pods").await?;
+
+    t.a.api.delete("Deployment", &t.case.namespace, "web").await?;
+    eventually("its pods go", async || {
+        for pod in t.running_pods(t.a).await? {
+            t.case.sandbox.nodes.finish(t.a, &pod, "Failed").await?;
+        }
+        t.a.ensure_none("Pod", &t.case.namespace).await
+    })
+    .await?;
+    t.end(t.a).await
+}

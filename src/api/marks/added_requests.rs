@@ -1,0 +1,102 @@
+//! `mkhub.dev/added-requests` on a Workload: by pod set, what one pod requests beyond its template, as with
+//! a sidecar that a webhook injects. A manager accepts a copy's by repeating it in `mkhub.dev/accepted-requests`.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use crate::api::patch::to_json;
+use crate::api::{Meta, Quantity, Request, Resource, ResourceList, keys};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AddedRequests(BTreeMap<String, ResourceList>);
+
+impl AddedRequests {
+    /// A mark that cannot be read is written anew for the next pod that it should cover.
+    pub fn of(workload: &Meta) -> Self {
+        let text = workload.annotation(keys::ADDED_REQUESTS);
+        Self(text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn in_pod_set(&self, name: &str) -> Option<&ResourceList> {
+        self.0.get(name)
+    }
+
+    pub fn raise(&mut self, pod_set: &str, resource: &str, quantity: Quantity) {
+        let held = self.0.entry(pod_set.to_owned()).or_default().entry(resource.to_owned()).or_default();
+        *held = quantity.max(*held);
+    }
+
+    /// The larger of each amount.
+    pub fn with(mut self, other: &Self) -> Self {
+        for (pod_set, requests) in &other.0 {
+            requests.iter().for_each(|(resource, quantity)| self.raise(pod_set, resource, *quantity));
+        }
+        self
+    }
+
+    /// The write that raises the Workload's mark to these amounts, if it is lower.
+    pub fn record(&self, workload: &Meta) -> Option<Request> {
+        let held = Self::of(workload);
+        let raised = Some(held.clone().with(self)).filter(|raised| *raised != held)?;
+        Some(annotate(workload, keys::ADDED_REQUESTS, &to_json(&raised.0).to_string()))
+    }
+
+    /// Whether a Workload copy has additions that its manager has yet to accept. Only mkhub would, and only
+    /// while its finalizer is there.
+    pub fn await_manager(copy: &Meta) -> bool {
+        copy.has_finalizer(keys::KEEP_RESULT)
+            && copy.annotation(keys::ADDED_REQUESTS) != copy.annotation(keys::STAMP_ADDED)
+            && copy.annotation(keys::ADDED_REQUESTS).is_some()
+    }
+
+    /// The manager's answer, if one is awaited.
+    pub fn accept(copy: &Meta) -> Option<Request> {
+        let text = copy.annotation(keys::ADDED_REQUESTS).filter(|_| Self::await_manager(copy))?;
+        Some(annotate(copy, keys::STAMP_ADDED, text))
+    }
+}
+
+fn annotate(workload: &Meta, key: &str, text: &str) -> Request {
+    Request::patch(Resource::WORKLOAD, workload, json!({"metadata": {"annotations": {key: text}}}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::Operation;
+
+    #[test]
+    fn the_stored_form_is_fixed() {
+        let annotations = json!({"mkhub.dev/added-requests": r#"{"main":{"cpu":"100m"}}"#});
+        let workload: Meta = serde_json::from_value(json!({"annotations": annotations})).unwrap();
+        let mut added = AddedRequests::default();
+        added.raise("main", "cpu", Quantity::from_millis(50));
+        assert!(added.record(&workload).is_none());
+        added.raise("main", "memory", Quantity::from_amount("memory", 1 << 20));
+        let Operation::Patch(patch) = added.record(&workload).unwrap().operation else {
+            panic!("not a patch")
+        };
+        let text = &patch["metadata"]["annotations"]["mkhub.dev/added-requests"];
+        assert_eq!(text, r#"{"main":{"cpu":"100m","memory":"1Mi"}}"#);
+    }
+
+    #[test]
+    fn only_a_copy_of_mkhubs_waits_for_its_manager() {
+        for (finalizers, accepted, waits) in [
+            (json!(["mkhub.dev/keep-result"]), "less", true),
+            (json!(["mkhub.dev/keep-result"]), "all", false),
+            (json!([]), "less", false),
+        ] {
+            let annotations =
+                json!({"mkhub.dev/added-requests": "all", "mkhub.dev/accepted-requests": accepted});
+            let copy = serde_json::from_value(json!({"annotations": annotations, "finalizers": finalizers}))
+                .unwrap();
+            assert_eq!(AddedRequests::await_manager(&copy), waits);
+        }
+    }
+}
