@@ -33,12 +33,14 @@ impl ParsedJob<'_> {
         // The quota of pods that are no longer wanted is held until they are gone.
         let is_shrunk = job.has_no_more_pods_than(sources.iter().map(|source| source.count));
         let resized = |(pod_set, source): (&PodSet, &PodSetSource)| {
-            let count = match (is_shrunk, is_larger) {
-                (false, _) => source.count.max(pod_set.count),
-                (true, true) => source.count,
-                (true, false) => current.lowered_count(pod_set, source.count),
-            };
-            PodSet { count, ..pod_set.clone() }
+            let wanted = if is_shrunk { source.count } else { source.count.max(pod_set.count) };
+            let edited = if is_larger { next.copied() } else { Some(current) };
+            let lowered = edited.and_then(|it| {
+                Some(
+                    it.lowered_count(it.spec.pod_sets.iter().find(|held| held.name == pod_set.name)?, wanted),
+                )
+            });
+            PodSet { count: wanted.max(lowered.unwrap_or(0)), ..pod_set.clone() }
         };
         let pod_sets = current.spec.pod_sets.iter().zip(sources).map(resized).collect();
         match next {

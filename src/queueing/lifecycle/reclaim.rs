@@ -27,7 +27,8 @@ impl StatusDraft<'_> {
         let has_fallen =
             |held: &ReclaimablePod| !idle.iter().any(|it| it.name == held.name && it.count >= held.count);
         // An elastic job's counts also fall as it is scaled down, and it takes more quota only by a slice.
-        let needs_pods_again = !job.is_elastic() && self.status.reclaimable_pods.iter().any(has_fallen);
+        let needs_pods_again =
+            !job.is_elastic() && !job.is_over() && self.status.reclaimable_pods.iter().any(has_fallen);
         if idle != self.status.reclaimable_pods {
             self.status.reclaimable_pods = if facts.context.may_rerun_pods(job) { Vec::new() } else { idle };
         }
