@@ -45,8 +45,10 @@ async fn a_wrapped_deployment_runs_no_more_pods_than_are_charged(t: &Space<'_>) 
     .await?;
     let info = &copy["spec"]["components"][0]["podSetInfos"][0];
     let marks = json!({"metadata": {"labels": info["labels"], "annotations": info["annotations"]}});
-    let made =
-        json!({"metadata": {"ownerReferences": [controller_reference(&copy)]}, "spec": {"template": marks}});
+    // Its own queue label must not get its pods queued a second time.
+    let metadata =
+        json!({"ownerReferences": [controller_reference(&copy)], "labels": {objects::QUEUE_LABEL: QUEUE}});
+    let made = json!({"metadata": metadata, "spec": {"template": marks}});
     let deployment = t.a.api.create(&merged(wrapped, &made)).await?;
     let first = await_pods(t, 2).await?.remove(0);
 

@@ -25,6 +25,10 @@ impl Workload {
         self.spec.pod_sets.iter().map(|pod_set| pod_set.count).fold(0, i32::saturating_add)
     }
 
+    pub fn has_templates_of(&self, pod_sets: &[PodSet]) -> bool {
+        self.spec.pod_sets.iter().map(|it| &it.template).eq(pod_sets.iter().map(|it| &it.template))
+    }
+
     /// How many pods of the pod set are done and no longer charged.
     pub fn reclaimable(&self, pod_set: &str) -> i32 {
         self.status

@@ -80,8 +80,7 @@ impl Job {
 
     /// Whether `other` is of a kind that this job's quota may cover.
     pub fn makes(&self, other: &Self) -> bool {
-        (other.pod.is_some() && self.shape().is_suspended_by_mkhub())
-            || self.kind.makes(other.resource().kind)
+        other.pod.is_some() || self.kind.makes(other.resource().kind)
     }
 
     pub fn reference(&self, controller: bool) -> OwnerReference {

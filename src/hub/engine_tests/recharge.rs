@@ -66,13 +66,18 @@ fn the_next_copy_of_an_evicted_workload_waits_for_what_was_added_to_the_last() {
         bench.is_fragile = false;
         let spec =
             json!({"queueName": "queue", "podSets": [pod_set("main", 6, json!({"requests": {"cpu": 1}}))]});
-        let copy = json!({"metadata": {"labels": {keys::ORIGIN: "manager"}}, "spec": spec});
+        let mut copy = json!({"metadata": {"labels": {keys::ORIGIN: "manager"}}, "spec": spec});
         bench.set(Resource::WORKLOAD, "train", copy.clone());
         bench.add_to_pods("train", json!({"cpu": "1"}));
         bench.assert_charge("train", &[], 1);
         bench.delete(Resource::WORKLOAD, "train");
-        bench.set(Resource::WORKLOAD, "train", copy);
+        bench.set(Resource::WORKLOAD, "train", copy.clone());
         bench.assert_charge("train", &[], 0);
+
+        bench.delete(Resource::WORKLOAD, "train");
+        copy.put("/spec/podSets/0/template/spec/containers/0/resources/requests/cpu", "1500m");
+        bench.set(Resource::WORKLOAD, "train", copy);
+        bench.assert_charge("train", &["plain/cpu=9000"], 0);
     });
 }
 

@@ -95,6 +95,10 @@ pub fn update(
     let (mut metadata, mut spec) = (workload.metadata.clone(), workload.spec.clone());
     let has_quota = workload.status.has_quota();
     if let Some(pod_sets) = new_pods {
+        // An edit may spell out what used to be added.
+        if !workload.has_templates_of(&pod_sets) {
+            metadata.annotations.remove(keys::ADDED_REQUESTS);
+        }
         spec.pod_sets = pod_sets;
         spec.maximum_execution_time_seconds = job.max_execution_seconds();
     }

@@ -138,8 +138,11 @@ fn keep_injections(
     Ok(())
 }
 
-/// A write to the subresource `scale` cannot suspend the job as well.
-pub fn validate_scale_up(config: &Config, job: &Job) -> Result<(), String> {
+/// A write to the subresource `scale` cannot suspend the job as well. `is_part` if it runs on its owner's quota.
+pub fn validate_scale_up(config: &Config, job: &Job, is_part: bool) -> Result<(), String> {
+    require(!is_part, || {
+        "spec.replicas: it runs on the quota of its owner, and cannot be scaled up past that".into()
+    })?;
     let is_queued = config.asks_for_queueing(&job.metadata);
     require(!is_queued || job.is_suspended || job.is_federated || job.is_finished(), || {
         "spec.replicas: a running job cannot be scaled up past its quota; edit its replicas, which requeues it".into()

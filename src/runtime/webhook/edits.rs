@@ -65,7 +65,9 @@ pub async fn validate_scale(shared: &Shared, request: &Value) -> Result<(), Stri
     let [namespace, name] = ["/namespace", "/name"].map(|path| request.text(path).unwrap_or_default());
     let stored = shared.client.get(kind.resource(), &Key::new(namespace, name)).await;
     let stored = stored.map_err(|error| format!("cannot look up the job: {error}"))?;
-    stored.map_or(Ok(()), |json| webhooks::validate_scale_up(&shared.config, &job(*kind, &json)?))
+    let Some(scaled) = stored.map(|json| job(*kind, &json)).transpose()? else { return Ok(()) };
+    let is_part = matches!(owners::ancestor(shared, namespace, &scaled).await?, Ancestor::Queued(it) if it.makes(&scaled));
+    webhooks::validate_scale_up(&shared.config, &scaled, is_part)
 }
 
 pub fn job(kind: &'static dyn JobKind, json: &Value) -> Result<Job, String> {

@@ -54,7 +54,9 @@ pub async fn ancestor(shared: &Shared, namespace: &str, child: &Job) -> Result<A
         let Some((parent, stored)) = read(shared, resource, namespace, &owner).await? else {
             return Ok(Ancestor::Gone(owner, kind));
         };
-        if let Some(kind) = kind.filter(|_| shared.config.asks_for_queueing(&parent)) {
+        // The Pods of a Deployment or a set are queued themselves, unless a job above that holds their quota.
+        let holder = kind.filter(|kind| child.pod.is_none() || !kind.shape().is_gated());
+        if let Some(kind) = holder.filter(|_| shared.config.asks_for_queueing(&parent)) {
             let is_queued_here = shared.config.is_queueing && kind.shape().is_queued_by_mkhub();
             return Ok(if is_queued_here {
                 Ancestor::Queued(decode(kind, &stored)?.into())

@@ -41,10 +41,10 @@ async fn own_workload(shared: &Shared, pod: &Job) -> Result<Option<Workload>, St
             {
                 return Ok(named);
             }
-            Ancestor::Queued(job) if job.shape().is_suspended_by_mkhub() => part = Some(job),
+            Ancestor::Queued(job) => part = Some(job),
             Ancestor::Unknown | Ancestor::Gone(..) => return Ok(named),
             Ancestor::Nobody if part.is_some() => break,
-            _ => return Ok(None),
+            Ancestor::Nobody | Ancestor::External => return Ok(None),
         }
     }
     Err(format!("{name:?} is not the Workload of a job above it"))

@@ -44,6 +44,12 @@ impl JobKind for AppWrapper {
             .collect()
     }
 
+    /// Its operator refuses any later change to a component.
+    fn hold(&self, job: &mut Value) {
+        self.set_suspended(job, true);
+        items_mut(job, COMPONENTS).iter_mut().for_each(wrapped::correct_replicas);
+    }
+
     fn makes(&self, _kind: &str) -> bool {
         true
     }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::api::patch::JsonPath;
-use crate::jobs::{KINDS, PodSetSource};
+use crate::api::patch::{JsonPath, items_mut};
+use crate::jobs::{JobKind, KINDS, PodSetSource};
 
 /// The kinds whose pod sets need not be declared, besides the Ray kinds.
 const KNOWN: [&str; 6] = ["Job", "JobSet", "PyTorchJob", "Pod", "Deployment", "StatefulSet"];
@@ -40,8 +40,7 @@ const KEPT_OF_CONTAINER: [&str; 11] = [
 pub fn pod_set_sources(component: &Value) -> Vec<PodSetSource> {
     let object = component.at("/template");
     let declared = |pod_set: &Value| {
-        let path = pod_set.text("/path")?.strip_prefix("template")?.replace(['.', '['], "/").replace(']', "");
-        Some(PodSetSource::at(object, "", path, pod_set.count("/replicas").unwrap_or(1)))
+        Some(PodSetSource::at(object, "", pointer(pod_set)?, pod_set.count("/replicas").unwrap_or(1)))
     };
     let sources = match component.items("/podSets") {
         [] => inferred(object),
@@ -53,25 +52,66 @@ pub fn pod_set_sources(component: &Value) -> Vec<PodSetSource> {
     sources.into_iter().filter_map(cut_down).collect()
 }
 
-/// AppWrapper counts a Ray group by its `replicas` alone.
-pub fn validate(component: &Value) -> Result<(), String> {
-    let clusters = ["/template/spec", "/template/spec/rayClusterSpec"].map(|path| component.at(path));
-    let is_larger = |group: &&Value| {
-        group.count("/numOfHosts") > Some(1)
-            || group.count("/minReplicas") > group.count("/replicas").or(Some(1))
-    };
-    match clusters.iter().flat_map(|cluster| cluster.items("/workerGroupSpecs")).find(is_larger) {
-        Some(group) => Err(format!(
-            "the worker group {} would run more pods than its replicas, because of numOfHosts or minReplicas",
-            group.at("/groupName")
-        )),
-        None => Ok(()),
+/// Raises the declared `replicas` to what the wrapped object runs. Where AppWrapper counts for itself, it
+/// would refuse any other number.
+pub fn correct_replicas(component: &mut Value) {
+    let object = component.at("/template");
+    let running = if inferred(object).is_empty() { running(object) } else { Vec::new() };
+    for pod_set in items_mut(component, "/podSets") {
+        let (path, declared) = (pointer(pod_set), pod_set.count("/replicas").unwrap_or(1));
+        if let Some(source) = running.iter().find(|it| Some(&it.path) == path.as_ref() && it.count > declared)
+        {
+            pod_set.put("/replicas", source.count);
+        }
     }
 }
 
-fn inferred(object: &Value) -> Vec<PodSetSource> {
+/// Refuses an object that would run pods which its component is not charged for.
+pub fn validate(component: &Value) -> Result<(), String> {
+    let (object, charged) = (component.at("/template"), pod_set_sources(component));
+    if let Some(kind) =
+        kind_of(object).filter(|kind| kind.runtime(object).is_some() || kind.makes("AppWrapper"))
+    {
+        return Err(format!(
+            "the pods of a wrapped {} cannot be counted; queue it by itself",
+            kind.resource().kind
+        ));
+    }
+    for source in running(object) {
+        let count = charged.iter().find(|it| it.path == source.path).map_or(0, |it| it.count);
+        if count < source.count {
+            return Err(format!(
+                "template{} would run {} pods, and the AppWrapper counts {count}; declare them in podSets, or queue \
+                 the object by itself",
+                source.path.replace('/', "."),
+                source.count
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The JSON pointer, within the wrapped object, that an entry of `podSets` names.
+fn pointer(pod_set: &Value) -> Option<String> {
+    Some(pod_set.text("/path")?.strip_prefix("template")?.replace(['.', '['], "/").replace(']', ""))
+}
+
+fn kind_of(object: &Value) -> Option<&'static dyn JobKind> {
     let [version, name] = ["/apiVersion", "/kind"].map(|path| object.text(path).unwrap_or_default());
-    let kind = KINDS.iter().find(|kind| kind.resource().is_named_by(version, name));
+    KINDS.iter().copied().find(|kind| kind.resource().is_named_by(version, name))
+}
+
+/// All the pods of an object whose kind mkhub knows.
+fn running(object: &Value) -> Vec<PodSetSource> {
+    let Some(kind) = kind_of(object).filter(|kind| !kind.makes("AppWrapper")) else { return Vec::new() };
+    let groups =
+        kind.as_set().map_or(1, |set| i32::try_from(set.groups(object, 0).len()).unwrap_or(i32::MAX));
+    let sources = kind.pod_set_sources(kind.spelled_out(object).as_ref().unwrap_or(object), &Value::Null);
+    sources.into_iter().map(|it| PodSetSource { count: it.count.saturating_mul(groups), ..it }).collect()
+}
+
+fn inferred(object: &Value) -> Vec<PodSetSource> {
+    let (kind, name) = (kind_of(object), object.text("/kind").unwrap_or_default());
     let cluster = match (kind, name) {
         (Some(kind), _) if KNOWN.contains(&name) => {
             return kind
@@ -125,5 +165,60 @@ fn pull_policy(image: &str) -> &'static str {
         Some((_, "latest")) => "Always",
         None if digest.is_empty() && !name.is_empty() => "Always",
         _ => "IfNotPresent",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn component(api_version: &str, kind: &str, spec: Value, pod_sets: Value) -> Value {
+        json!({"podSets": pod_sets, "template": {"apiVersion": api_version, "kind": kind, "spec": spec}})
+    }
+
+    #[test]
+    fn what_would_run_uncounted_is_refused() {
+        let cluster = |hosts| json!({"headGroupSpec": {"template": {}}, "workerGroupSpecs": [{"numOfHosts": hosts, "template": {}}]});
+        let ray_job = |mode| json!({"submissionMode": mode, "rayClusterSpec": cluster(1)});
+        let training = json!({"tfReplicaSpecs": {"Worker": {"replicas": 2, "template": {}}}});
+        let declared = json!([{"path": "template.spec.tfReplicaSpecs.Worker.template", "replicas": 2}]);
+        for (api_version, kind, spec, pod_sets, refusal) in [
+            ("ray.io/v1", "RayCluster", cluster(1), Value::Null, None),
+            (
+                "ray.io/v1",
+                "RayCluster",
+                cluster(2),
+                Value::Null,
+                Some("would run 2 pods, and the AppWrapper counts 1"),
+            ),
+            ("ray.io/v1", "RayJob", ray_job("HTTPMode"), Value::Null, None),
+            ("ray.io/v1", "RayJob", ray_job("K8sJobMode"), Value::Null, Some("spec.submitterPodTemplate")),
+            ("kubeflow.org/v1", "TFJob", training.clone(), declared, None),
+            ("kubeflow.org/v1", "TFJob", training, Value::Null, Some("spec.tfReplicaSpecs.Worker.template")),
+            (
+                "trainer.kubeflow.org/v1alpha1",
+                "TrainJob",
+                json!({"runtimeRef": {"name": "a"}}),
+                Value::Null,
+                Some("TrainJob"),
+            ),
+            ("v1", "Service", json!({}), Value::Null, None),
+        ] {
+            match (validate(&component(api_version, kind, spec, pod_sets)), refusal) {
+                (Err(why), Some(words)) => assert!(why.contains(words), "{why}"),
+                (verdict, refusal) => assert_eq!((verdict, refusal), (Ok(()), None), "{kind}"),
+            }
+        }
+    }
+
+    #[test]
+    fn too_few_declared_replicas_are_corrected() {
+        let spec = json!({"replicas": 2, "leaderWorkerTemplate": {"size": 3, "leaderTemplate": {}, "workerTemplate": {}}});
+        let pod_sets = [("leader", 5), ("worker", 3)].map(|(role, replicas)| {
+            json!({"path": format!("template.spec.leaderWorkerTemplate.{role}Template"), "replicas": replicas})
+        });
+        let mut set = component("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", spec, json!(pod_sets));
+        correct_replicas(&mut set);
+        assert_eq!(Vec::from_iter(pod_set_sources(&set).iter().map(|it| it.count)), [5, 4]);
     }
 }
