@@ -21,15 +21,28 @@ async fn await_pods(t: &Space<'_>, count: usize) -> Result<Vec<Value>> {
     .await
 }
 
-async fn await_refusal(t: &Space<'_>, words: &str) -> Result<()> {
+/// Waits until the ReplicaSet has been refused a pod while it wants `replicas`, and checks the count.
+async fn await_refusal(t: &Space<'_>, replicas: u64) -> Result<()> {
     eventually("a pod is refused", async || {
-        let events = Value::from(t.a.api.list("Event", &t.case.namespace).await?).to_string();
-        ensure!(events.contains(words), "{events}");
+        let sets = t.objects(t.a, Resource::new("apps/v1", "ReplicaSet", "replicasets")).list().await?;
+        let set = sets.first().context("it has no ReplicaSet")?;
+        let why = text(condition(set, "ReplicaFailure"), "/message");
+        ensure!(count(set, "/spec/replicas") == replicas && why.contains("charged for 2 such pods"), "{set}");
         Ok(())
     })
     .await?;
     assert_eq!(t.pods(t.a).list().await?.len(), 2);
     Ok(())
+}
+
+async fn end_pods(t: &Space<'_>) -> Result<()> {
+    eventually("its pods go", async || {
+        for pod in t.running_pods(t.a).await? {
+            t.case.sandbox.nodes.finish(t.a, &pod, "Failed").await?;
+        }
+        t.a.ensure_none("Pod", &t.case.namespace).await
+    })
+    .await
 }
 
 async fn a_wrapped_deployment_runs_no_more_pods_than_are_charged(t: &Space<'_>) -> Result<()> {
@@ -53,19 +66,21 @@ async fn a_wrapped_deployment_runs_no_more_pods_than_are_charged(t: &Space<'_>) 
     let first = await_pods(t, 2).await?.remove(0);
 
     t.a.api.delete("Pod", &t.case.namespace, name(&first)).await?;
-    await_refusal(t, "in use until its terminating pods have ended").await?;
+    await_refusal(t, 2).await?;
     t.case.sandbox.nodes.finish(t.a, &first, "Failed").await?;
     await_pods(t, 2).await?;
-    t.a.api.patch("Deployment", &deployment, &json!({"spec": {"replicas": 3}})).await?;
-    await_refusal(t, "is charged for only 2 such pods").await?;
+
+    // After the first pod, the ReplicaSet makes two at once.
+    let scale = async |count: u64| {
+        t.a.api.patch("Deployment", &deployment, &json!({"spec": {"replicas": count}})).await
+    };
+    scale(0).await?;
+    end_pods(t).await?;
+    scale(9).await?;
+    await_pods(t, 2).await?;
+    await_refusal(t, 9).await?;
 
     t.a.api.delete("Deployment", &t.case.namespace, "web").await?;
-    eventually("its pods go", async || {
-        for pod in t.running_pods(t.a).await? {
-            t.case.sandbox.nodes.finish(t.a, &pod, "Failed").await?;
-        }
-        t.a.ensure_none("Pod", &t.case.namespace).await
-    })
-    .await?;
+    end_pods(t).await?;
     t.end(t.a).await
 }

@@ -66,6 +66,8 @@ pub const REPLACEMENT_DELAYED: &str = "mkhub.dev/replacement-delayed";
 pub const CHARGED_REQUESTS: &str = "mkhub.dev/charged-requests";
 /// On a Workload: what its pods were found to request beyond their templates.
 pub const ADDED_REQUESTS: &str = "mkhub.dev/added-requests";
+/// On a Workload: the pods that were just allowed, and that a list may not show yet.
+pub const NEW_PODS: &str = "mkhub.dev/new-pods";
 /// On a manager's set: how many groups a rollout of its copy runs beyond the replicas.
 pub const SURGE: &str = "mkhub.dev/surge";
 /// On a MultiKueueCluster, with the reason as their value.

@@ -84,6 +84,8 @@ impl Hub {
             successor: self.owners.successor(context.store, key),
             verdict: tracked.queueing.verdict(workload),
             inadmissible: tracked.queueing.inadmissible(),
+            has_followed_run: tracked.queueing.has_followed_run,
+            recalled: &tracked.queueing.recalled,
             has_room: &has_room,
         };
         let mut growth = None;
@@ -121,15 +123,19 @@ impl Hub {
             .and_then(WorkloadView::sole_worker)
             .cloned()
             .map_or(WorkerInterest::AnyWorker, WorkerInterest::Only);
-        if let Some(usage) = growth {
-            self.workloads.hold_growth(workload, usage);
-            self.workloads.update(
-                context,
-                key,
-                (&self.owners, &self.in_flight),
-                &mut self.queues,
-                &mut self.work,
-            );
+        let follows_run = facts.follows_run(&status);
+        if let Some(state) = self.workloads.queueing_state(key) {
+            state.has_followed_run |= follows_run;
+            if let Some(usage) = growth {
+                state.hold_growth(usage, workload);
+                self.workloads.update(
+                    context,
+                    key,
+                    (&self.owners, &self.in_flight),
+                    &mut self.queues,
+                    &mut self.work,
+                );
+            }
         }
         self.dispatches.set_stranded(key, is_stranded);
         self.workers.set_claims(key, claims, now);

@@ -18,7 +18,6 @@ use crate::queueing::scheduler::{QueueMode, Scheduler, Verdict};
 use crate::queueing::{
     ClusterQueueState, QueueContribution, QueueingState, SchedulerUpdate, UnstoredVerdict,
 };
-use crate::quota::Usage;
 use crate::store::{Context, Owner, Store};
 
 pub struct TrackedWorkloads {
@@ -169,11 +168,9 @@ impl TrackedWorkloads {
         };
     }
 
-    /// The scheduler learns of it by the next [`Self::update`].
-    pub fn hold_growth(&mut self, workload: &Workload, usage: Usage) {
-        if let Some(tracked) = self.by_workload.get_mut(&workload.metadata.key()) {
-            tracked.queueing.hold_growth(usage, workload);
-        }
+    /// The scheduler learns of a change by the next [`Self::update`].
+    pub fn queueing_state(&mut self, workload: &Key) -> Option<&mut QueueingState> {
+        self.by_workload.get_mut(workload).map(|tracked| &mut tracked.queueing)
     }
 
     /// Each verdict must be handed to [`Self::take_verdict`].

@@ -98,6 +98,11 @@ impl Job {
         self.json.to_value()
     }
 
+    /// Whether a start has marked its templates with what they are charged.
+    pub fn has_charge_mark(&self) -> bool {
+        self.json.mentions(keys::CHARGED_REQUESTS)
+    }
+
     pub fn resource(&self) -> Resource {
         self.kind.resource()
     }

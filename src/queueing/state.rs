@@ -35,6 +35,8 @@ pub struct QueueingState {
     growth: Option<(Usage, String)>,
     /// What was added to the pods of an earlier copy of this Workload.
     pub recalled: AddedRequests,
+    /// Its reclaimable pods have been seen to agree with the run.
+    pub has_followed_run: bool,
 }
 
 /// How the last writes to a Workload have gone.

@@ -36,7 +36,8 @@ pub fn added_on_worker(
     config: &Config,
 ) -> AddedRequests {
     let (mut added, found) = (AddedRequests::default(), AddedRequests::of(&copy.metadata));
-    for pod_set in &workload.spec.pod_sets {
+    let has_pods = |it: &&PodSet| workload.assignment(&it.name).is_some_and(|given| given.count != Some(0));
+    for pod_set in workload.spec.pod_sets.iter().filter(has_pods) {
         let mut wanted = charge_of_one(copy, pod_set);
         wanted.retain(|name, _| is_standard(name));
         lists::merge(&mut wanted, &with_additions(pod_set, &found, config), Ord::max);
@@ -144,4 +145,30 @@ fn per_pod(given: &PodSetAssignment, pod_set: &PodSet) -> ResourceList {
 
 fn is_standard(resource: &str) -> bool {
     matches!(resource, "cpu" | "memory" | "ephemeral-storage") || resource.starts_with("hugepages-")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::quota::tests::decode;
+
+    #[test]
+    fn a_manager_has_nothing_to_charge_for_a_pod_set_without_pods() {
+        let queue =
+            decode(json!({"spec": {"resourceGroups": [{"coveredResources": ["cpu"], "flavors": []}]}}));
+        for count in [0, 1] {
+            let given = json!({"name": "main", "count": count, "resourceUsage": {"cpu": 0}});
+            let workload: Workload = decode(json!({
+                "metadata": {"annotations": {keys::ADDED_REQUESTS: r#"{"main":{"cpu":"1"}}"#}},
+                "spec": {"podSets": [{"name": "main", "count": count, "template": {}}]},
+                "status": {"admission": {"podSetAssignments": [given]}},
+            }));
+            assert_eq!(
+                added_on_worker(&workload, &workload, &queue, &Config::default()).is_empty(),
+                count == 0
+            );
+        }
+    }
 }

@@ -48,6 +48,8 @@ struct Shared {
     /// The kinds that another controller queues.
     external_owners: Vec<Resource>,
     routes: Routes,
+    /// Held while the webhook counts a pod, as writes made side by side would only conflict.
+    counting: tokio::sync::Mutex<()>,
     status: Status,
     scrapes: Scrapes,
     is_paused: bool,
@@ -62,7 +64,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let client = Client::new(cluster.clone()).context("cannot use the kubeconfig")?;
     let kinds = kinds::resolve(&client, &config).await?;
     let external_owners = kinds::external_owners(&client, &config).await?;
-    let (routes, status, scrapes, shutdown) = Default::default();
+    let (routes, counting, status, scrapes, shutdown) = Default::default();
     let shared = Arc::new(Shared {
         config: Arc::new(config),
         cluster,
@@ -70,6 +72,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         kinds,
         external_owners,
         routes,
+        counting,
         status,
         scrapes,
         is_paused,

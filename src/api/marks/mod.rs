@@ -5,6 +5,7 @@ mod added_requests;
 pub mod earlier_run;
 pub mod given_up;
 pub mod lost_runs;
+pub mod new_pods;
 mod placement;
 mod stamp;
 mod unaccounted;

@@ -73,6 +73,7 @@ fn the_next_copy_of_an_evicted_workload_waits_for_what_was_added_to_the_last() {
         bench.delete(Resource::WORKLOAD, "train");
         bench.set(Resource::WORKLOAD, "train", copy.clone());
         bench.assert_charge("train", &[], 0);
+        assert!(bench.workload("train").metadata.annotation(keys::ADDED_REQUESTS).is_some());
 
         bench.delete(Resource::WORKLOAD, "train");
         copy.put("/spec/podSets/0/template/spec/containers/0/resources/requests/cpu", "1500m");
@@ -81,21 +82,47 @@ fn the_next_copy_of_an_evicted_workload_waits_for_what_was_added_to_the_last() {
     });
 }
 
-#[test]
-fn pods_that_are_needed_again_never_take_more_than_the_quota() {
+fn job_set() -> Resource {
+    KINDS.iter().map(|kind| kind.resource()).find(|it| it.kind == "JobSet").unwrap()
+}
+
+fn succeeded(count: i32) -> Value {
+    json!({"status": {"replicatedJobsStatus": [{"name": "main", "succeeded": count}]}})
+}
+
+/// Runs `test` on the Workload of a JobSet that has given back 6 of its 8 CPUs, with 2 left free.
+fn with_partly_done_job_set(test: impl Fn(&mut Bench, String)) {
     Bench::run(json!({"integrations": {"frameworks": ["jobset.x-k8s.io/jobset"]}}), |bench| {
-        let set = KINDS.iter().map(|kind| kind.resource()).find(|it| it.kind == "JobSet").unwrap();
         let template = pod_set("main", 1, json!({"requests": {"cpu": 1}}))["template"].take();
         let stage = json!({"name": "main", "replicas": 8, "template": {"spec": {"template": template}}});
         let spec = json!({"suspend": true, "replicatedJobs": [stage]});
-        bench.set(set, "train", json!({"metadata": {"labels": {keys::QUEUE_NAME: "queue"}}, "spec": spec}));
+        bench.set(
+            job_set(),
+            "train",
+            json!({"metadata": {"labels": {keys::QUEUE_NAME: "queue"}}, "spec": spec}),
+        );
         let name = bench.names(Resource::WORKLOAD)[0].to_owned();
-        let report = |bench: &mut Bench, succeeded: i32| {
-            let jobs = [json!({"name": "main", "succeeded": succeeded})];
-            bench.set(set, "train", json!({"status": {"replicatedJobsStatus": jobs}}));
-        };
-        report(bench, 6);
+        bench.set(job_set(), "train", succeeded(6));
         bench.submit("other", 6, json!({}));
+        test(bench, name);
+    });
+}
+
+#[test]
+fn pods_that_an_earlier_release_left_uncharged_are_charged_and_not_stopped() {
+    with_partly_done_job_set(|bench, name| {
+        bench.store(job_set(), &key(job_set(), "train"), &succeeded(0));
+        bench.restart();
+        bench.settle();
+        bench.assert_charge(&name, &["plain/cpu=8000"], 0);
+    });
+}
+
+#[test]
+fn pods_that_are_needed_again_never_take_more_than_the_quota() {
+    with_partly_done_job_set(|bench, name| {
+        let (set, report) =
+            (job_set(), |bench: &mut Bench, count| bench.set(job_set(), "train", succeeded(count)));
         report(bench, 4);
         bench.assert_charge(&name, &["plain/cpu=4000"], 0);
         report(bench, 3);

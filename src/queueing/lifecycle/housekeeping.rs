@@ -68,10 +68,10 @@ fn follow_class(facts: &WorkloadFacts) -> Option<Request> {
     )
 }
 
-/// The slice after this one would not see them otherwise.
+/// The next slice, or the manager, would not see them otherwise.
 fn inherit_additions(facts: &WorkloadFacts) -> Option<Request> {
     let workload = Some(facts.workload).filter(|it| !it.status.is_finished())?;
-    inherited_additions(facts.context.store, workload).record(&workload.metadata)
+    inherited_additions(facts.context.store, workload).with(facts.recalled).record(&workload.metadata)
 }
 
 fn expire(facts: &WorkloadFacts, plan: &mut Plan) {

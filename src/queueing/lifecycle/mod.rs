@@ -16,7 +16,8 @@ use std::sync::Arc;
 
 use super::InadmissibleReason;
 use crate::api::{
-    Admission, FinishReason, PendingReason, Plan, PreemptionReason, Workload, WorkloadStatus, keys,
+    AddedRequests, Admission, FinishReason, PendingReason, Plan, PreemptionReason, Workload, WorkloadStatus,
+    keys,
 };
 use crate::jobs::{Job, Progress};
 use crate::quota::Usage;
@@ -52,6 +53,10 @@ pub struct WorkloadFacts<'a> {
     pub successor: Option<&'a Workload>,
     pub verdict: Option<&'a UnstoredVerdict>,
     pub inadmissible: Option<&'a InadmissibleReason>,
+    /// This process has seen its reclaimable pods agree with the run.
+    pub has_followed_run: bool,
+    /// What was added to the pods of an earlier copy of it.
+    pub recalled: &'a AddedRequests,
     /// Whether the quota is free that it lacks for such a charge.
     pub has_room: &'a dyn Fn(&Usage) -> bool,
 }
@@ -72,6 +77,12 @@ impl<'a> WorkloadFacts<'a> {
             true => self.remote_progress,
             false => Some(&self.context.running_part(job, self.workload)?.progress),
         }
+    }
+
+    /// Whether the stored reclaimable pods agree with the run. `next` is the status that [`advance`] has made.
+    pub fn follows_run(&self, next: &WorkloadStatus) -> bool {
+        next.reclaimable_pods == self.workload.status.reclaimable_pods
+            && self.owner.job().is_some_and(|job| self.progress(job).is_some())
     }
 
     fn is_decided(&self) -> bool {

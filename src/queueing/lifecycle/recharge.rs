@@ -23,7 +23,9 @@ impl StatusDraft<'_> {
             return None;
         }
         let usage = quota::usage(&next);
-        if next.status.admission.is_none() || !(facts.has_room)(&usage) {
+        // An earlier release or stock Kueue may have left running pods uncharged. They are not stopped for that.
+        let is_inherited = needs_pods_again && !facts.has_followed_run;
+        if next.status.admission.is_none() || !(is_inherited || (facts.has_room)(&usage)) {
             self.evict(
                 EvictionReason::ChargeExceeded,
                 "",

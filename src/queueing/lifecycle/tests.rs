@@ -53,6 +53,8 @@ impl Scene {
             successor: None,
             verdict: None,
             inadmissible: None,
+            has_followed_run: true,
+            recalled: Box::leak(Box::default()),
             has_room: &|_| true,
         }
     }

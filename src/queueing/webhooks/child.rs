@@ -36,6 +36,7 @@ pub fn default_child(owner: &Job, child: &Job, mut json: Value) -> Result<Option
     // No operator vouches for a pod that comes by way of a ReplicaSet or the like. One with the mark is counted.
     let is_unmarked = child.pod.is_some()
         && !is_of_a_job(child)
+        && owner.has_charge_mark()
         && child.metadata.annotation(keys::CHARGED_REQUESTS).is_none();
     if !owner.makes(child) || is_unmarked {
         return Ok(None);
@@ -138,6 +139,23 @@ mod tests {
             let child = job("Job", json!({}), json!({"suspend": is_suspended}));
             let verdict = default_child(&job(owner, json!({}), spec), &child, child.to_value());
             assert_eq!(verdict.ok().map(|json| json.is_some()), is_part, "{owner}");
+        }
+    }
+
+    #[test]
+    fn a_pod_of_a_replica_set_is_a_part_only_if_it_is_marked_as_its_owner_is() {
+        let mark = json!({keys::CHARGED_REQUESTS: "cpu=1"});
+        let controller = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "a", "uid": "a", "controller": true});
+        for (of_owner, of_pod, is_part) in
+            [(&mark, &mark, true), (&mark, &json!({}), false), (&json!({}), &json!({}), true)]
+        {
+            let owner = job(
+                "AppWrapper",
+                json!({}),
+                json!({"components": [{"podSetInfos": [{"annotations": of_owner}]}]}),
+            );
+            let pod = job("Pod", json!({"annotations": of_pod, "ownerReferences": [controller]}), json!({}));
+            assert_eq!(default_child(&owner, &pod, pod.to_value()).unwrap().is_some(), is_part);
         }
     }
 

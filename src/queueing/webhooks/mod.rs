@@ -19,7 +19,7 @@ pub use edit::{default_edit, validate_resize, validate_scale_up};
 pub use gates::validate_gates;
 pub use job::{default_job, validate_job_edit, validate_job_update, validate_new_job};
 pub use kinds::{validate_kind, validate_podless};
-pub use pod::{awaited_charge, is_of_a_job, validate_count};
+pub use pod::{awaited_charge, is_of_a_job, take_place};
 pub use queues::{validate_cluster_queue, validate_cohort, validate_flavor, with_finalizer};
 pub use workload::validate_workload;
 

@@ -1,14 +1,21 @@
 //! A new pod of a started job, as every other webhook has left it.
 
-use serde_json::Value;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde_json::{Value, json};
 
 use super::require;
+use crate::api::new_pods::{self, NewPod};
 use crate::api::patch::{JsonPath, annotation_path};
-use crate::api::{AddedRequests, ClusterQueue, PodSet, Time, Workload, keys};
+use crate::api::{AddedRequests, ClusterQueue, PodSet, Request, Resource, Time, Workload, keys};
 use crate::config::Config;
 use crate::jobs::{self, Job, KINDS};
 use crate::quota;
 use crate::store::Pods;
+
+/// A pod that was allowed so long ago, and is not listed, was refused by something else or has ended.
+const LONGEST_CREATION: Duration = Duration::from_secs(15);
 
 /// Whether its controller is a job that is suspended as a whole, and so keeps to the count that is charged.
 pub fn is_of_a_job(pod: &Job) -> bool {
@@ -36,20 +43,29 @@ pub fn awaited_charge(
 }
 
 /// For a pod whose controller may replace one that terminates, or be scaled, as a wrapped Deployment's may.
-/// `others` lists the pods of its pod set's name that have not ended.
-pub fn validate_count(pod: &Job, workload: &Workload, others: &Value, now: Time) -> Result<(), String> {
-    let (name, pod_set) = (&workload.metadata.name, pod_set(pod, workload)?);
-    let is_its = |other: &&Value| other.at(&annotation_path(keys::POD_WORKLOAD)) == name.as_str();
-    let left = others.items("/items").iter().filter(is_its).map(Pods::of).filter(|it| it.are_left(now));
-    let (alive, terminating): (Vec<_>, Vec<_>) = left.partition(|it| *it == Pods::Alive);
-    // Pods are created side by side, so a count alone could give two of them the same place.
-    require(terminating.is_empty(), || {
-        format!("the quota of its Workload {name} is in use until its terminating pods have ended")
-    })?;
+/// `others` lists the pods of its pod set's name that have not ended, and was read after the Workload.
+///
+/// Returns the write that takes a place for it. Pods are created side by side, and of the writes for one
+/// version of the Workload only the first is stored.
+pub fn take_place(pod: &Job, workload: &Workload, others: &Value, now: Time) -> Result<Request, String> {
+    let (meta, pod_set) = (&workload.metadata, pod_set(pod, workload)?);
+    let is_its = |other: &&Value| other.at(&annotation_path(keys::POD_WORKLOAD)) == meta.name.as_str();
+    let listed = Vec::from_iter(others.items("/items").iter().filter(is_its));
+    let uids = BTreeSet::from_iter(listed.iter().filter_map(|it| it.text("/metadata/uid")));
+    let is_unseen = |it: &NewPod| !uids.contains(it.uid) && now.since(it.allowed_at) < LONGEST_CREATION;
+    let mut unseen = Vec::from_iter(new_pods::of(meta).filter(is_unseen));
+    let taken = listed.iter().filter(|it| Pods::of(it).are_left(now)).count()
+        + unseen.iter().filter(|it| it.pod_set == pod_set.name).count();
     let count = if workload.status.is_charged() { pod_set.count } else { 0 };
-    require(alive.len() < usize::try_from(count).unwrap_or(0), || {
-        format!("its Workload {name} is charged for only {count} such pods")
-    })
+    require(taken < usize::try_from(count).unwrap_or(0), || {
+        format!(
+            "its Workload {} is charged for {count} such pods, and as many run or still terminate",
+            meta.name
+        )
+    })?;
+    unseen.push(NewPod { pod_set: &pod_set.name, uid: &pod.metadata.uid, allowed_at: now.whole_seconds() });
+    let patch = json!({"metadata": {"annotations": {keys::NEW_PODS: new_pods::text(&unseen)}}});
+    Ok(Request::patch(Resource::WORKLOAD, meta, patch))
 }
 
 fn pod_set<'a>(pod: &Job, workload: &'a Workload) -> Result<&'a PodSet, String> {
@@ -60,32 +76,34 @@ fn pod_set<'a>(pod: &Job, workload: &'a Workload) -> Result<&'a PodSet, String> 
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::jobs::Pod;
 
     #[test]
-    fn a_pod_is_counted_against_those_of_its_workload_that_are_not_overdue() {
+    fn a_pod_is_counted_against_those_that_run_terminate_or_were_just_allowed() {
         let pod = Job::decode(&Pod, &json!({"metadata": {"labels": {keys::POD_SET: "web"}}})).unwrap();
-        let workload = json!({"metadata": {"name": "own"},
-            "spec": {"podSets": [{"name": "web", "count": 2, "template": {}}]},
-            "status": {"admission": {"podSetAssignments": []},
-                "conditions": [{"type": "QuotaReserved", "status": "True"}]}});
-        let workload = serde_json::from_value(workload).unwrap();
         let (ending, overdue) = (Some("2026-01-01T00:00:01Z"), Some("2026-01-01T00:00:00Z"));
-        for (others, is_allowed) in [
-            ([("own", None), ("other", None)], true),
-            ([("own", None), ("own", None)], false),
-            ([("own", ending), ("other", None)], false),
-            ([("own", None), ("own", overdue)], true),
+        for (other, new_pods, is_allowed) in [
+            (("other", None), "", true),
+            (("own", None), "", false),
+            (("own", ending), "", false),
+            (("own", overdue), "", true),
+            (("other", None), "web/unseen/2026-01-01T00:00:46Z", false),
+            (("other", None), "web/unseen/2026-01-01T00:00:45Z", true),
+            (("other", None), "web/seen/2026-01-01T00:00:59Z,db/unseen/2026-01-01T00:00:59Z", true),
         ] {
-            let items = others.map(|(name, deadline)| {
-                json!({"metadata": {"annotations": {keys::POD_WORKLOAD: name}, "deletionTimestamp": deadline}})
+            let workload = json!({"metadata": {"name": "own", "annotations": {keys::NEW_PODS: new_pods}},
+                "spec": {"podSets": [{"name": "web", "count": 2, "template": {}}]},
+                "status": {"admission": {"podSetAssignments": []},
+                    "conditions": [{"type": "QuotaReserved", "status": "True"}]}});
+            let items = [("own", None), other].map(|(name, deadline)| {
+                let annotations = json!({keys::POD_WORKLOAD: name});
+                json!({"metadata": {"uid": "seen", "annotations": annotations, "deletionTimestamp": deadline}})
             });
-            let now = "2026-01-01T00:01:00Z".parse().unwrap();
-            let verdict = validate_count(&pod, &workload, &json!({"items": items}), now);
-            assert_eq!(verdict.is_ok(), is_allowed, "{others:?}");
+            let (workload, now) =
+                (serde_json::from_value(workload).unwrap(), "2026-01-01T00:01:00Z".parse().unwrap());
+            let verdict = take_place(&pod, &workload, &json!({"items": items}), now);
+            assert_eq!(verdict.is_ok(), is_allowed, "{other:?} {new_pods}");
         }
     }
 }

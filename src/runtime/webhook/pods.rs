@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::edits::{job, workload};
 use super::owners::{Ancestor, ancestor};
 use super::review::decode;
 use crate::api::patch::JsonPath;
-use crate::api::{ClusterQueue, Key, Resource, Workload, keys, names};
+use crate::api::{ClusterQueue, Key, Resource, Workload, keys};
 use crate::jobs::{Job, LONGEST_ANCESTRY, Pod};
 use crate::queueing::webhooks;
 use crate::runtime::Shared;
@@ -19,14 +19,15 @@ use crate::store::UNENDED;
 /// Half the API server's patience. After a refusal, the pod's controller tries again.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(50);
+const DELETED: &str = "its Workload has been deleted";
 
 pub async fn validate(shared: &Shared, request: &Value) -> Result<(), String> {
     let pod = job(&Pod, request.at("/object"))?;
-    let Some(workload) = own_workload(shared, &pod).await? else { return Ok(()) };
-    if !webhooks::is_of_a_job(&pod) {
-        check_count(shared, &pod, &workload).await?;
-    }
-    if request.at("/dryRun") == true { Ok(()) } else { await_charge(shared, &pod, workload).await }
+    let is_trial = request.at("/dryRun") == true;
+    let Some(workload) = own_workload(shared, &pod).await?.filter(|_| !is_trial) else { return Ok(()) };
+    let (name, deadline) = (workload.metadata.name.clone(), Instant::now() + LONGEST_WAIT);
+    await_charge(shared, &pod, workload, deadline).await?;
+    if webhooks::is_of_a_job(&pod) { Ok(()) } else { take_place(shared, &pod, &name, deadline).await }
 }
 
 /// `None` if the pod is no queued job's. Its template may have been copied from one, marks and all.
@@ -50,22 +51,34 @@ async fn own_workload(shared: &Shared, pod: &Job) -> Result<Option<Workload>, St
     Err(format!("{name:?} is not the Workload of a job above it"))
 }
 
-async fn check_count(shared: &Shared, pod: &Job, workload: &Workload) -> Result<(), String> {
-    let pod_set = pod.metadata.label(keys::POD_SET).filter(|name| names::is_label_value(name));
-    let labels = format!("{}={}", keys::POD_SET, pod_set.unwrap_or_default());
+async fn take_place(shared: &Shared, pod: &Job, name: &str, deadline: Instant) -> Result<(), String> {
+    let _turn =
+        timeout_at(deadline, shared.counting.lock()).await.map_err(|_| "too many pods are being counted")?;
+    let labels = format!("{}={}", keys::POD_SET, pod.metadata.label(keys::POD_SET).unwrap_or_default());
     let namespace = Key::new(&pod.metadata.namespace, "");
-    let others = shared.client.list_metadata(Resource::POD, &namespace, (&labels, UNENDED)).await;
-    let others = others.map_err(|error| format!("cannot look up its Workload's pods: {error}"))?;
-    webhooks::validate_count(pod, workload, &others, Timestamp::now().into())
+    loop {
+        let stored = workload(shared, pod, name).await?.ok_or(DELETED)?;
+        let others = shared.client.list_metadata(Resource::POD, &namespace, (&labels, UNENDED)).await;
+        let others = others.map_err(|error| format!("cannot look up its Workload's pods: {error}"))?;
+        let write = webhooks::take_place(pod, &stored, &others, Timestamp::now().into())?;
+        match shared.client.perform(Resource::WORKLOAD, &write.target.key, &write.operation).await {
+            Err(error) if error.code() == Some(409) && Instant::now() < deadline => {}
+            reply => return reply.map(drop).map_err(|error| format!("cannot count it: {error}")),
+        }
+    }
 }
 
 /// Only the leader knows what quota is free, so it is asked by way of the Workload.
-async fn await_charge(shared: &Shared, pod: &Job, mut stored: Workload) -> Result<(), String> {
+async fn await_charge(
+    shared: &Shared,
+    pod: &Job,
+    mut stored: Workload,
+    deadline: Instant,
+) -> Result<(), String> {
     if webhooks::awaited_charge(&shared.config, pod, &stored, None)?.is_none() {
         return Ok(());
     }
-    let (queue, deadline) = (cluster_queue(shared, &stored).await?, Instant::now() + LONGEST_WAIT);
-    let mut why = String::new();
+    let (queue, mut why) = (cluster_queue(shared, &stored).await?, String::new());
     loop {
         let awaited = webhooks::awaited_charge(&shared.config, pod, &stored, Some(&queue))?;
         let (Some(added), name) = (awaited, &stored.metadata.name) else { return Ok(()) };
@@ -79,7 +92,7 @@ async fn await_charge(shared: &Shared, pod: &Job, mut stored: Workload) -> Resul
             why = reply.err().map(|error| format!(": {error}")).unwrap_or_default();
         }
         sleep(PAUSE).await;
-        stored = workload(shared, pod, name).await?.ok_or("its Workload has been deleted")?;
+        stored = workload(shared, pod, name).await?.ok_or(DELETED)?;
     }
 }
 

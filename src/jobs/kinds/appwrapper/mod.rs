@@ -1,4 +1,4 @@
-//! AppWrappers. The wrapped objects are never edited; what admission adds goes beside them.
+//! AppWrappers. What admission adds goes beside the wrapped objects, which cannot be edited.
 
 mod wrapped;
 
@@ -47,7 +47,10 @@ impl JobKind for AppWrapper {
     /// Its operator refuses any later change to a component.
     fn hold(&self, job: &mut Value) {
         self.set_suspended(job, true);
-        items_mut(job, COMPONENTS).iter_mut().for_each(wrapped::correct_replicas);
+        for component in items_mut(job, COMPONENTS) {
+            wrapped::correct_replicas(component);
+            wrapped::default_rollout(component);
+        }
     }
 
     fn makes(&self, _kind: &str) -> bool {

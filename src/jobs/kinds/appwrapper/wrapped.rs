@@ -66,6 +66,16 @@ pub fn correct_replicas(component: &mut Value) {
     }
 }
 
+/// A Deployment's default rollout starts with a pod beyond its replicas, which would never be let in.
+pub fn default_rollout(component: &mut Value) {
+    let (object, surge) = (component.at("/template"), "/template/spec/strategy/rollingUpdate/maxSurge");
+    let is_rolling = kind_of(object).is_some_and(|kind| kind.resource().kind == "Deployment")
+        && object.at("/spec/strategy/type") != "Recreate";
+    if is_rolling && object.at("/spec/strategy/rollingUpdate").is_null() {
+        component.put(surge, 0);
+    }
+}
+
 /// Refuses an object that would run pods which its component is not charged for.
 pub fn validate(component: &Value) -> Result<(), String> {
     let (object, charged) = (component.at("/template"), pod_set_sources(component));
@@ -80,9 +90,14 @@ pub fn validate(component: &Value) -> Result<(), String> {
     for source in running(object) {
         let count = charged.iter().find(|it| it.path == source.path).map_or(0, |it| it.count);
         if count < source.count {
+            let remedy = match object.text("/kind") {
+                Some("RayJob" | "RayCluster") => {
+                    "do without numOfHosts, such a minReplicas or K8sJobMode's submitter"
+                }
+                _ => "declare them in podSets",
+            };
             return Err(format!(
-                "template{} would run {} pods, and the AppWrapper counts {count}; declare them in podSets, or queue \
-                 the object by itself",
+                "template{} would run {} pods, and the AppWrapper counts {count}; {remedy}, or queue the object by itself",
                 source.path.replace('/', "."),
                 source.count
             ));
@@ -208,6 +223,17 @@ mod tests {
                 (Err(why), Some(words)) => assert!(why.contains(words), "{why}"),
                 (verdict, refusal) => assert_eq!((verdict, refusal), (Ok(()), None), "{kind}"),
             }
+        }
+    }
+
+    #[test]
+    fn only_a_deployment_that_says_nothing_of_its_rollout_loses_its_surge() {
+        let own = json!({"rollingUpdate": {"maxUnavailable": 0}});
+        let (recreate, without) = (json!({"type": "Recreate"}), json!({"rollingUpdate": {"maxSurge": 0}}));
+        for (given, expected) in [(json!({}), &without), (own.clone(), &own), (recreate.clone(), &recreate)] {
+            let mut wrapped = component("apps/v1", "Deployment", json!({"strategy": given}), Value::Null);
+            default_rollout(&mut wrapped);
+            assert_eq!(wrapped.at("/template/spec/strategy"), expected);
         }
     }
 
