@@ -12,7 +12,7 @@ use crate::api::{Key, Resource, wire};
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
 impl Client {
-    /// `{"items": […]}`, with the UID, the annotations and the deletion time of each match.
+    /// `{"items": […]}`, with the UID, labels, annotations and deletion time of each match.
     pub async fn list_metadata(
         &self,
         resource: Resource,
@@ -31,7 +31,7 @@ impl Client {
         read_pages(fetch, |item| {
             let item = wire::parse_object(item.get().as_bytes())?;
             let meta = item.at("/metadata");
-            items.push(json!({"metadata": {"uid": meta.at("/uid"), "annotations": meta.at("/annotations"),
+            items.push(json!({"metadata": {"uid": meta.at("/uid"), "labels": meta.at("/labels"), "annotations": meta.at("/annotations"),
                 "deletionTimestamp": meta.at("/deletionTimestamp")}}));
             Ok(())
         })

@@ -56,9 +56,15 @@ impl Hub {
             federation::expire(job, &workloads, now, plan);
         }
         if context.config.is_queueing {
-            let dependents = Dependents { workloads, pods: self.owners.pods_of(store, task) };
+            let draining = match job.is_elastic() {
+                true => queueing::draining_pod_sets(context, job, &workloads, &mut search, plan),
+                false => Vec::new(),
+            };
+            let dependents = Dependents { workloads, pods: self.owners.pods_of(store, task), draining };
             queueing::reconcile_job(context, job, &dependents, plan);
-            queueing::pace_replacement(job, &mut search, now, plan);
+            if !job.is_elastic() {
+                queueing::pace_replacement(job, &mut search, now, plan);
+            }
             self.pod_searches.extend(search.map(|search| (task.clone(), search)));
         }
     }

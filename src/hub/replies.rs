@@ -126,13 +126,11 @@ impl Hub {
         for task in pending.tasks {
             if let Some(list) = answer {
                 match &target.site {
-                    Site::Local => {
-                        self.pod_searches.get_mut(&task).map(|it| it.observe(pending.sent_at, list, now))
-                    }
-                    Site::Worker(name) => self
+                    Site::Worker(name) if task.resource == Resource::WORKLOAD => self
                         .dispatches
                         .state(&task.key)
                         .map(|it| it.saw_pods(name, pending.sent_at, list, now)),
+                    _ => self.pod_searches.get_mut(&task).map(|it| it.observe(pending.sent_at, list, now)),
                 };
             }
             self.work.now(task);

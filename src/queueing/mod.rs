@@ -10,7 +10,7 @@ mod state;
 pub mod webhooks;
 
 pub use eligibility::{InadmissibleReason, demand};
-pub use job::{Dependents, pace_replacement, reconcile_job};
+pub use job::{Dependents, draining_pod_sets, pace_replacement, reconcile_job};
 pub use lifecycle::{
     LeftoverPods, UnstoredVerdict, WorkloadFacts, advance, events, housekeep, leftover_pods,
 };

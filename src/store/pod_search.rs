@@ -1,12 +1,12 @@
 //! Asking a cluster whether a Workload still has pods. An operator may remove its job, or report it as
 //! stopped, long before they end. Pods are listed and not watched, so they cost no memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::api::patch::{JsonPath, annotation_path};
+use crate::api::patch::{JsonPath, annotation_path, label_path};
 use crate::api::{Key, Meta, Operation, Plan, Request, Resource, Site, Time, keys};
 
 /// A field selector for pods.
@@ -42,7 +42,12 @@ impl Pods {
 }
 
 /// The pods of a namespace that have not ended, by the name of their Workload or first slice.
-pub struct PodList(BTreeMap<String, Last>);
+pub struct PodList(BTreeMap<String, Vec<ListedPod>>);
+
+struct ListedPod {
+    state: Pods,
+    pod_set: String,
+}
 
 /// The state of the pod that goes last, among all of several and among those being deleted.
 #[derive(Clone, Copy)]
@@ -56,9 +61,11 @@ pub struct PodSearch {
     since: Time,
     /// A list that was sent earlier may lack pods that were made or deleted since.
     asked_from: Time,
-    /// How many terminating pods their job then waited for.
-    terminating: i32,
+    /// What the answer holds for: see [`Self::hold_for`].
+    occasion: i64,
     answer: Option<(Last, Time)>,
+    /// The pods of the first name that were not overdue, by pod set.
+    counts: BTreeMap<String, i32>,
 }
 
 impl Last {
@@ -73,27 +80,34 @@ impl Last {
 
 impl PodList {
     pub fn of(list: &Value) -> Self {
-        let (mut found, paths) =
-            (BTreeMap::new(), [keys::POD_WORKLOAD, keys::SLICE_NAME].map(annotation_path));
+        let mut found = BTreeMap::<_, Vec<_>>::new();
+        let (paths, label) =
+            ([keys::POD_WORKLOAD, keys::SLICE_NAME].map(annotation_path), label_path(keys::POD_SET));
         for pod in list.items("/items") {
-            let last = Last::of(Pods::of(pod));
-            for name in paths.iter().filter_map(|path| pod.text(path)) {
-                let known = found.entry(name.to_owned()).or_insert(last);
-                *known = last.join(*known);
+            let (state, pod_set) = (Pods::of(pod), pod.text(&label).unwrap_or_default());
+            for name in BTreeSet::from_iter(paths.iter().filter_map(|path| pod.text(path))) {
+                found
+                    .entry(name.to_owned())
+                    .or_default()
+                    .push(ListedPod { state, pod_set: pod_set.to_owned() });
             }
         }
         Self(found)
     }
 
     pub fn of_workload(&self, name: &str) -> Pods {
-        self.0.get(name).map_or(Pods::Gone, |last| last.of_all)
+        self.pods_of(name).map(|pod| pod.state).max().unwrap_or(Pods::Gone)
+    }
+
+    fn pods_of(&self, name: &str) -> impl Iterator<Item = &ListedPod> {
+        self.0.get(name).into_iter().flatten()
     }
 }
 
 impl PodSearch {
     pub fn new<'a>(workloads: impl IntoIterator<Item = &'a str>, now: Time) -> Self {
         let names = workloads.into_iter().map(str::to_owned).collect();
-        Self { names, since: now, asked_from: now, terminating: 0, answer: None }
+        Self { names, since: now, asked_from: now, occasion: 0, answer: None, counts: BTreeMap::new() }
     }
 
     pub fn of_workload(workload: &Meta, now: Time) -> Self {
@@ -104,11 +118,22 @@ impl PodSearch {
     pub fn observe(&mut self, sent_at: Time, list: Option<&PodList>, now: Time) {
         if sent_at >= self.asked_from {
             let of_names = |list: &PodList| {
-                let each = self.names.iter().filter_map(|name| list.0.get(name)).copied();
+                let each =
+                    self.names.iter().flat_map(|name| list.pods_of(name)).map(|pod| Last::of(pod.state));
                 each.reduce(Last::join).unwrap_or(Last::of(Pods::Gone))
             };
             self.answer = Some((list.map_or(Last::of(Pods::Unknown), of_names), now));
+            self.counts.clear();
+            let pods = list.zip(self.names.first()).into_iter().flat_map(|(list, name)| list.pods_of(name));
+            for pod in pods.filter(|pod| pod.state.are_left(now)) {
+                *self.counts.entry(pod.pod_set.clone()).or_default() += 1;
+            }
         }
+    }
+
+    /// How many pods of the pod set were left, by the last answer.
+    pub fn count(&self, pod_set: &str) -> i32 {
+        self.counts.get(pod_set).copied().unwrap_or(0)
     }
 
     /// The last answer, if any. Keeps asking for as long as there are pods.
@@ -128,10 +153,10 @@ impl PodSearch {
         self.answer.map(|(last, _)| last.of_all)
     }
 
-    /// Forgets the answer if the job waits for another number of terminating pods than it did.
-    pub fn expect_terminating(&mut self, count: i32, now: Time) {
-        if count != self.terminating {
-            (self.terminating, self.asked_from, self.answer) = (count, now, None);
+    /// Forgets an answer that was asked for on another `occasion`, such as an earlier generation of the job.
+    pub fn hold_for(&mut self, occasion: i64, now: Time) {
+        if occasion != self.occasion {
+            (self.occasion, self.asked_from, self.answer) = (occasion, now, None);
         }
     }
 

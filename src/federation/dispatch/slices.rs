@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::step::Dispatch;
 use crate::api::{
     AddedRequests, CheckMessage, FinishReason, Key, Placement, Resource, RetryReason, Workload, keys,
@@ -11,7 +13,7 @@ use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy, is_admitted, 
 use crate::federation::copies::removal::remove;
 use crate::federation::copies::siblings::runs_on;
 use crate::federation::copies::view::WorkloadView;
-use crate::jobs::Job;
+use crate::jobs::{Job, exceeds};
 
 impl WorkloadView<'_> {
     /// Whether a larger slice has taken over. This one is finished by a later write, which may be slow.
@@ -57,6 +59,15 @@ impl Dispatch<'_> {
             self.charge_additions(host, current);
         }
         self.view.mirror_running(job, &mut self.state.job.status_writes, self.plan);
+        // A job that has been scaled down again needs no more quota, and its pods must go before any comes back.
+        let is_within_current = view.job().is_some_and(|original| {
+            !exceeds(&original.pod_set_sources(&original.to_value(), &Value::Null), current)
+        });
+        let is_waiting =
+            view.copy::<Workload>(host, CopyRole::Placed).is_none_or(|copy| !copy.status.has_quota());
+        if is_within_current && is_waiting {
+            self.forward_edits(placement, host, current, job);
+        }
         let Some(copy) = view.copy::<Workload>(host, CopyRole::Placed) else {
             let stamp = view.stamp(&placement.cluster, placement.attempt);
             let creation = workload_copy(view.workload, stamp, Some(&current.metadata.name), view.context);
@@ -105,7 +116,9 @@ impl Dispatch<'_> {
             }
         }
         let is_needed = |copy: &RemoteCopy| {
-            job_under(copy, &view.workload.metadata.name).or_else(|| job_left_behind(copy)).is_some()
+            // A job that is being stopped stays until its Workload has gone.
+            let job = job_under(copy, &view.workload.metadata.name).or_else(|| job_left_behind(copy));
+            job.is_some_and(|job| job.is_finished() || !job.metadata.is_deleting())
         };
         remove(
             &view.copies,

@@ -5,6 +5,7 @@ mod owners;
 mod provisioning;
 mod recharge;
 mod replacement;
+mod scale_down;
 mod timers;
 mod waiting;
 
@@ -194,7 +195,7 @@ impl Bench {
 fn key(resource: Resource, name: &str) -> Key {
     let namespaced =
         [Resource::WORKLOAD, Resource::LOCAL_QUEUE, Resource::PROVISIONING_REQUEST, Resource::POD_TEMPLATE];
-    if namespaced.contains(&resource) || resource.kind.starts_with("Job") {
+    if namespaced.contains(&resource) || crate::jobs::KINDS.iter().any(|it| it.resource() == resource) {
         Key::new(NAMESPACE, name)
     } else {
         Key::global(name)

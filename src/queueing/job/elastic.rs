@@ -13,9 +13,9 @@ impl ParsedJob<'_> {
     /// Brings `current`, and the slices that wait to replace it, in line with the job's size.
     pub(super) fn resize(
         &self,
-        current: &Workload,
-        successors: &[&Workload],
+        (current, successors): (&Workload, &[&Workload]),
         fit: WorkloadMatch,
+        draining: &[String],
         plan: &mut Plan,
     ) {
         let Self { context, job, json, .. } = self;
@@ -30,34 +30,35 @@ impl ParsedJob<'_> {
         plan.requests.extend(unwanted.filter_map(|other| discard(job, other)));
         let Some(sources) = sources else { return };
         // The running job's templates include what admission added, so only its counts are taken.
-        // The quota of pods that are no longer wanted is held until they are gone.
-        let is_shrunk = job.has_no_more_pods_than(sources.iter().map(|source| source.count));
-        let resized = |(pod_set, source): (&PodSet, &PodSetSource)| {
-            let wanted = if is_shrunk { source.count } else { source.count.max(pod_set.count) };
-            let edited = if is_larger { next.copied() } else { Some(current) };
-            let lowered = edited.and_then(|it| {
-                Some(
-                    it.lowered_count(it.spec.pod_sets.iter().find(|held| held.name == pod_set.name)?, wanted),
-                )
-            });
-            PodSet { count: wanted.max(lowered.unwrap_or(0)), ..pod_set.clone() }
+        let wanted = |(pod_set, source): (&PodSet, &PodSetSource)| {
+            let count =
+                if draining.contains(&pod_set.name) { source.count.max(pod_set.count) } else { source.count };
+            PodSet { count, ..pod_set.clone() }
         };
-        let pod_sets = current.spec.pod_sets.iter().zip(sources).map(resized).collect();
+        let wanted = Vec::from_iter(current.spec.pod_sets.iter().zip(sources).map(wanted));
+        let resize = |slice: &Workload, may_grow: bool| {
+            let step = |(wanted, held): (&PodSet, &PodSet)| {
+                let grows = may_grow && wanted.count > held.count;
+                PodSet {
+                    count: if grows { wanted.count } else { slice.lowered_count(held, wanted.count) },
+                    ..wanted.clone()
+                }
+            };
+            let pod_sets = wanted.iter().zip(&slice.spec.pod_sets).map(step).collect();
+            workload::update(*context, job, json, slice, Some(pod_sets))
+        };
+        // One pod set may need the quota that another gives back.
+        plan.requests.extend(resize(current, false));
         match next {
+            Some(next) => plan.requests.extend(resize(next, true)),
             None if is_larger => {
                 let (mut metadata, earlier) = (workload::identity(context.config, job), &current.metadata);
                 let first = earlier.annotation(keys::SLICE_NAME).unwrap_or(&earlier.name);
                 metadata.annotations.insert(keys::SLICE_NAME.into(), first.into());
                 metadata.annotations.insert(keys::REPLACEMENT_FOR.into(), earlier.key().to_string());
-                workload::create(*context, job, json, metadata, pod_sets, plan);
+                workload::create(*context, job, json, metadata, wanted, plan);
             }
-            _ => plan.requests.extend(workload::update(
-                *context,
-                job,
-                json,
-                next.unwrap_or(&current),
-                Some(pod_sets),
-            )),
+            None => {}
         }
     }
 }

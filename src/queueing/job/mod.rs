@@ -6,6 +6,7 @@ mod elastic;
 mod group;
 mod priority;
 mod replacement;
+mod scale_down;
 mod set;
 mod single;
 mod workload;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 pub(super) use self::control::flavor_injections;
 pub use self::replacement::pace_replacement;
+pub use self::scale_down::draining_pod_sets;
 use crate::api::{Key, Namespace, Plan, Request, Workload, keys};
 use crate::jobs::{self, Job, LONGEST_ANCESTRY, Workloads};
 use crate::store::Context;
@@ -27,6 +29,8 @@ pub struct Dependents<'a> {
     pub workloads: Vec<&'a Workload>,
     /// The Pods of a StatefulSet, a LeaderWorkerSet or an elastic job.
     pub pods: Vec<&'a Job>,
+    /// See [`draining_pod_sets`].
+    pub draining: Vec<String>,
 }
 
 pub fn reconcile_job(context: Context, job: &Job, dependents: &Dependents, plan: &mut Plan) {

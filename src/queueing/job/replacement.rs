@@ -26,7 +26,7 @@ pub fn pace_replacement(job: &Job, search: &mut Option<PodSearch>, now: Time, pl
     };
     let is_in_vain = replacement.terminating > 0 && {
         let search = search.insert(earlier.unwrap_or_else(new_search));
-        search.expect_terminating(if replacement.lacks_pods { replacement.terminating } else { 0 }, now);
+        search.hold_for(if replacement.lacks_pods { replacement.terminating.into() } else { 0 }, now);
         replacement.lacks_pods && search.is_in_vain(&job.metadata.namespace, now, plan)
     };
     if replacement.is_delayed != is_in_vain {

@@ -35,7 +35,7 @@ pub fn reconcile<'a>(context: Context<'a>, job: &'a Job, dependents: &Dependents
     }
     let found = match job.prebuilt_workload() {
         Some(name) => parsed.prebuilt(name, &dependents.workloads, plan),
-        None => parsed.generated(&dependents.workloads, plan),
+        None => parsed.generated(dependents, plan),
     };
     let Some(workload) = found else { return };
     let is_growing = elastic::is_growing(job, workload);
@@ -105,9 +105,10 @@ impl<'a> ParsedJob<'a> {
     }
 
     /// The Workload that mkhub makes for the job, if it is there and up to date.
-    fn generated(&self, owned: &[&'a Workload], plan: &mut Plan) -> Option<&'a Workload> {
+    fn generated(&self, dependents: &Dependents<'a>, plan: &mut Plan) -> Option<&'a Workload> {
         let Self { context, job, json, .. } = self;
-        let (successors, owned): (Vec<&Workload>, Vec<_>) = owned
+        let (successors, owned): (Vec<&Workload>, Vec<_>) = dependents
+            .workloads
             .iter()
             .filter(|owned| !owned.status.is_replaced())
             .partition(|owned| context.predecessor(owned).is_some());
@@ -130,7 +131,7 @@ impl<'a> ParsedJob<'a> {
         } else {
             self.compare(workload)
         };
-        self.resize(workload, &successors, fit, plan);
+        self.resize((workload, &successors), fit, &dependents.draining, plan);
         let status = &workload.status;
         let is_editable = job.is_suspended && !status.has_quota() && !status.is_finished();
         // Starting the job, or copying it, would otherwise go by the templates from before the edit.

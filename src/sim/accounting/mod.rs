@@ -160,3 +160,9 @@ fn each_kind_is_charged_what_runs_and_never_stalls() {
     let failed = seeds.filter(|seed| catch_unwind(|| Course::run(*seed, is_traced)).is_err());
     assert_eq!(Vec::from_iter(failed.take(super::MOST_FAILURES)), [0_u64; 0], "these seeds fail");
 }
+
+/// In these an elastic job is scaled down or stopped while its growth waits on its worker.
+#[test]
+fn the_rules_hold_in_rare_courses() {
+    [2154, 2831, 3936, 5190].into_iter().for_each(|seed| Course::run(seed, false));
+}
