@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::controllers::{is_bound, is_gated, is_running};
 use super::fleet::{QUOTAS, has_ended};
-use super::operators::roles;
+use super::operators::{Role, roles};
 use super::steps::{OWN_FIELDS, URGENT};
 use super::{Course, cpus};
 use crate::api::patch::{JsonPath, annotation_path};
@@ -99,15 +99,18 @@ impl Course {
         let has_rival = self.fleet.servers.iter().any(|server| server.get(JOB, &key(URGENT)).is_some());
         let is_partial = file.text(&annotation_path(keys::MIN_PARALLELISM)).is_some();
         let all = roles(kind, file);
-        let whole: i64 = all
-            .iter()
-            .map(|role| {
-                role.parallelism.min(role.pods.len()) as i64
-                    * (cpus(&role.template) + i64::from(self.fleet.adds_sidecars))
-            })
-            .sum();
+        let cost = |role: &Role| {
+            role.parallelism.min(role.pods.len()) as i64
+                * (cpus(&role.template) + i64::from(self.fleet.adds_sidecars))
+        };
+        let whole: i64 = all.iter().map(cost).sum();
+        let surge = all.first().filter(|_| kind == "LeaderWorkerSet").map_or(0, cost);
         let is_over = self.job(0).is_some_and(|job| job.is_finished());
-        if has_rival || is_over || whole == 0 || (whole > *QUOTAS.iter().min().unwrap() && !is_partial) {
+        if has_rival
+            || is_over
+            || whole == 0
+            || (whole + surge > *QUOTAS.iter().min().unwrap() && !is_partial)
+        {
             return;
         }
         assert!(self.is_content, "a job of {whole} CPUs waits beside free quota");
