@@ -5,7 +5,7 @@ mod wrapped;
 use serde_json::{Value, json};
 
 use crate::api::patch::{JsonPath, items_mut, label_path};
-use crate::api::{PodSet, Resource, Time};
+use crate::api::{PodSet, Resource, Time, keys};
 use crate::jobs::status::{holding, revoke_condition};
 use crate::jobs::template::{self, INJECTED};
 use crate::jobs::{Injection, JobKind, JobResult, PodSetSource, Progress};
@@ -47,8 +47,12 @@ impl JobKind for AppWrapper {
     /// Its operator refuses any later change to a component.
     fn hold(&self, job: &mut Value) {
         self.set_suspended(job, true);
+        // A copy that differed from its Workload would be out of sync, which says less than its refusal does.
+        let is_copy = !job.at(&label_path(keys::ORIGIN)).is_null();
         for component in items_mut(job, COMPONENTS) {
-            wrapped::correct_replicas(component);
+            if !is_copy {
+                wrapped::correct_replicas(component);
+            }
             wrapped::default_rollout(component);
         }
     }
