@@ -46,10 +46,10 @@ impl AddedRequests {
         Some(annotate(workload, keys::ADDED_REQUESTS, &to_json(&raised.0).to_string()))
     }
 
-    /// Whether a Workload copy has additions that its manager has yet to accept. Only mkhub would, and only
-    /// while its finalizer is there.
+    /// Whether a Workload copy has additions that its manager has yet to accept. Only mkhub would, which shows
+    /// by its finalizer. That comes off as the copy is removed, perhaps because the manager had no room for them.
     pub fn await_manager(copy: &Meta) -> bool {
-        copy.has_finalizer(keys::KEEP_RESULT)
+        (copy.has_finalizer(keys::KEEP_RESULT) || copy.is_deleting())
             && copy.annotation(keys::ADDED_REQUESTS) != copy.annotation(keys::STAMP_ADDED)
             && copy.annotation(keys::ADDED_REQUESTS).is_some()
     }
@@ -87,15 +87,16 @@ mod tests {
 
     #[test]
     fn only_a_copy_of_mkhubs_waits_for_its_manager() {
-        for (finalizers, accepted, waits) in [
-            (json!(["mkhub.dev/keep-result"]), "less", true),
-            (json!(["mkhub.dev/keep-result"]), "all", false),
-            (json!([]), "less", false),
+        let held = json!({"finalizers": ["mkhub.dev/keep-result"]});
+        for (mut copy, accepted, waits) in [
+            (held.clone(), "less", true),
+            (held, "all", false),
+            (json!({"deletionTimestamp": "2026-01-01T00:00:00Z"}), "less", true),
+            (json!({}), "less", false),
         ] {
-            let annotations =
+            copy["annotations"] =
                 json!({"mkhub.dev/added-requests": "all", "mkhub.dev/accepted-requests": accepted});
-            let copy = serde_json::from_value(json!({"annotations": annotations, "finalizers": finalizers}))
-                .unwrap();
+            let copy = serde_json::from_value(copy).unwrap();
             assert_eq!(AddedRequests::await_manager(&copy), waits);
         }
     }

@@ -43,6 +43,7 @@ async fn own_workload(shared: &Shared, pod: &Job) -> Result<Option<Workload>, St
                 return Ok(named);
             }
             Ancestor::Queued(job) => part = Some(job),
+            Ancestor::Gone(..) if named.is_none() => break,
             Ancestor::Unknown | Ancestor::Gone(..) => return Ok(named),
             Ancestor::Nobody if part.is_some() => break,
             Ancestor::Nobody | Ancestor::External => return Ok(None),
