@@ -13,10 +13,9 @@ pub fn tests() -> Vec<Test> {
 
 async fn await_pods(t: &Space<'_>, count: usize) -> Result<Vec<Value>> {
     eventually(&format!("{count} pods run, and none terminates"), async || {
-        let pods = t.running_pods(t.a).await?;
-        ensure!(pods.len() == count, "{} run", pods.len());
-        ensure!(pods.iter().all(|pod| pod["metadata"]["deletionTimestamp"].is_null()), "one terminates");
-        Ok(pods)
+        let (all, running) = (t.pods(t.a).list().await?.len(), t.running_pods(t.a).await?);
+        ensure!((all, running.len()) == (count, count), "{} of {all} run", running.len());
+        Ok(running)
     })
     .await
 }
@@ -35,10 +34,12 @@ async fn await_refusal(t: &Space<'_>, replicas: u64) -> Result<()> {
     Ok(())
 }
 
+/// Ends each pod once it has been deleted, as its grace period outlasts the test.
 async fn end_pods(t: &Space<'_>) -> Result<()> {
     eventually("its pods go", async || {
-        for pod in t.running_pods(t.a).await? {
-            t.case.sandbox.nodes.finish(t.a, &pod, "Failed").await?;
+        let pods = t.pods(t.a).list().await?;
+        for pod in pods.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_string()) {
+            t.case.sandbox.nodes.finish(t.a, pod, "Failed").await?;
         }
         t.a.ensure_none("Pod", &t.case.namespace).await
     })
