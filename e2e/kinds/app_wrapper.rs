@@ -27,6 +27,10 @@ async fn await_refusal(t: &Space<'_>, replicas: u64) -> Result<()> {
         let set = sets.first().context("it has no ReplicaSet")?;
         let why = text(condition(set, "ReplicaFailure"), "/message");
         ensure!(count(set, "/spec/replicas") == replicas && why.contains("charged for 2 such pods"), "{set}");
+        // Or the place of a pod that ends young would stay taken.
+        let workload = t.workloads(t.a).list().await?.pop().context("it has no Workload")?;
+        let new_pods = &workload["metadata"]["annotations"]["mkhub.dev/new-pods"];
+        ensure!(new_pods.is_null(), "it still remembers {new_pods}");
         Ok(())
     })
     .await?;
@@ -71,10 +75,13 @@ async fn a_wrapped_deployment_runs_no_more_pods_than_are_charged(t: &Space<'_>) 
     t.case.sandbox.nodes.finish(t.a, &first, "Failed").await?;
     await_pods(t, 2).await?;
 
-    // After the first pod, the ReplicaSet makes two at once.
     let scale = async |count: u64| {
         t.a.api.patch("Deployment", &deployment, &json!({"spec": {"replicas": count}})).await
     };
+    scale(3).await?;
+    await_refusal(t, 3).await?;
+
+    // After the first pod, the ReplicaSet makes two at once.
     scale(0).await?;
     end_pods(t).await?;
     scale(9).await?;

@@ -42,12 +42,18 @@ pub fn awaited_charge(
     Ok(awaited)
 }
 
+pub struct Place {
+    /// Pods are created side by side, and of the writes for one version of the Workload only the first is stored.
+    pub write: Option<Request>,
+    /// Holds once `write` is stored.
+    pub verdict: Result<(), String>,
+}
+
 /// For a pod whose controller may replace one that terminates, or be scaled, as a wrapped Deployment's may.
 /// `others` lists the pods of its pod set's name that have not ended, and was read after the Workload.
 ///
-/// Returns the write that takes a place for it. Pods are created side by side, and of the writes for one
-/// version of the Workload only the first is stored.
-pub fn take_place(pod: &Job, workload: &Workload, others: &Value, now: Time) -> Result<Request, String> {
+/// A refusal too forgets the new pods that are listed, so that their places are free as soon as they end.
+pub fn take_place(pod: &Job, workload: &Workload, others: &Value, now: Time) -> Result<Place, String> {
     let (meta, pod_set) = (&workload.metadata, pod_set(pod, workload)?);
     let is_its = |other: &&Value| other.at(&annotation_path(keys::POD_WORKLOAD)) == meta.name.as_str();
     let listed = Vec::from_iter(others.items("/items").iter().filter(is_its));
@@ -57,15 +63,23 @@ pub fn take_place(pod: &Job, workload: &Workload, others: &Value, now: Time) -> 
     let taken = listed.iter().filter(|it| Pods::of(it).are_left(now)).count()
         + unseen.iter().filter(|it| it.pod_set == pod_set.name).count();
     let count = if workload.status.is_charged() { pod_set.count } else { 0 };
-    require(taken < usize::try_from(count).unwrap_or(0), || {
+    let verdict = require(taken < usize::try_from(count).unwrap_or(0), || {
         format!(
             "its Workload {} is charged for {count} such pods, and as many run or still terminate",
             meta.name
         )
-    })?;
-    unseen.push(NewPod { pod_set: &pod_set.name, uid: &pod.metadata.uid, allowed_at: now.whole_seconds() });
-    let patch = json!({"metadata": {"annotations": {keys::NEW_PODS: new_pods::text(&unseen)}}});
-    Ok(Request::patch(Resource::WORKLOAD, meta, patch))
+    });
+    if verdict.is_ok() {
+        unseen.push(NewPod {
+            pod_set: &pod_set.name,
+            uid: &pod.metadata.uid,
+            allowed_at: now.whole_seconds(),
+        });
+    }
+    let text = (!unseen.is_empty()).then(|| new_pods::text(&unseen));
+    let patch = json!({"metadata": {"annotations": {keys::NEW_PODS: text}}});
+    let is_changed = text.as_deref() != meta.annotation(keys::NEW_PODS);
+    Ok(Place { write: is_changed.then(|| Request::patch(Resource::WORKLOAD, meta, patch)), verdict })
 }
 
 fn pod_set<'a>(pod: &Job, workload: &'a Workload) -> Result<&'a PodSet, String> {
@@ -77,11 +91,28 @@ fn pod_set<'a>(pod: &Job, workload: &'a Workload) -> Result<&'a PodSet, String> 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::Operation;
     use crate::jobs::Pod;
+
+    /// For the pod `new`, of a pod set of two that has one running pod besides `other`.
+    fn place(other: (&str, Option<&str>), new_pods: Option<&str>) -> Place {
+        let pod = json!({"metadata": {"uid": "new", "labels": {keys::POD_SET: "web"}}});
+        let annotations = new_pods.map(|it| json!({keys::NEW_PODS: it}));
+        let workload = json!({"metadata": {"name": "own", "annotations": annotations},
+            "spec": {"podSets": [{"name": "web", "count": 2, "template": {}}]},
+            "status": {"admission": {"podSetAssignments": []},
+                "conditions": [{"type": "QuotaReserved", "status": "True"}]}});
+        let items = [("own", None), other].map(|(name, deadline)| {
+            let annotations = json!({keys::POD_WORKLOAD: name});
+            json!({"metadata": {"uid": "seen", "annotations": annotations, "deletionTimestamp": deadline}})
+        });
+        let (pod, workload) = (Job::decode(&Pod, &pod).unwrap(), serde_json::from_value(workload).unwrap());
+        take_place(&pod, &workload, &json!({"items": items}), "2026-01-01T00:01:00Z".parse().unwrap())
+            .unwrap()
+    }
 
     #[test]
     fn a_pod_is_counted_against_those_that_run_terminate_or_were_just_allowed() {
-        let pod = Job::decode(&Pod, &json!({"metadata": {"labels": {keys::POD_SET: "web"}}})).unwrap();
         let (ending, overdue) = (Some("2026-01-01T00:00:01Z"), Some("2026-01-01T00:00:00Z"));
         for (other, new_pods, is_allowed) in [
             (("other", None), "", true),
@@ -92,18 +123,25 @@ mod tests {
             (("other", None), "web/unseen/2026-01-01T00:00:45Z", true),
             (("other", None), "web/seen/2026-01-01T00:00:59Z,db/unseen/2026-01-01T00:00:59Z", true),
         ] {
-            let workload = json!({"metadata": {"name": "own", "annotations": {keys::NEW_PODS: new_pods}},
-                "spec": {"podSets": [{"name": "web", "count": 2, "template": {}}]},
-                "status": {"admission": {"podSetAssignments": []},
-                    "conditions": [{"type": "QuotaReserved", "status": "True"}]}});
-            let items = [("own", None), other].map(|(name, deadline)| {
-                let annotations = json!({keys::POD_WORKLOAD: name});
-                json!({"metadata": {"uid": "seen", "annotations": annotations, "deletionTimestamp": deadline}})
+            assert_eq!(place(other, Some(new_pods)).verdict.is_ok(), is_allowed, "{other:?} {new_pods}");
+        }
+    }
+
+    #[test]
+    fn a_new_pod_is_forgotten_once_it_is_listed() {
+        let (seen, unseen) = ("web/seen/2026-01-01T00:00:59Z", "web/unseen/2026-01-01T00:00:59Z");
+        for (other, new_pods, written) in [
+            ("other", Some(seen), Some(json!("web/new/2026-01-01T00:01:00Z"))),
+            ("own", Some(seen), Some(Value::Null)),
+            ("own", Some(&format!("{seen},{unseen}")), Some(json!(unseen))),
+            ("own", Some(unseen), None),
+            ("own", None, None),
+        ] {
+            let stored = place((other, None), new_pods).write.map(|write| match write.operation {
+                Operation::Patch(body) => body.at(&annotation_path(keys::NEW_PODS)).clone(),
+                _ => panic!("it is no patch"),
             });
-            let (workload, now) =
-                (serde_json::from_value(workload).unwrap(), "2026-01-01T00:01:00Z".parse().unwrap());
-            let verdict = take_place(&pod, &workload, &json!({"items": items}), now);
-            assert_eq!(verdict.is_ok(), is_allowed, "{other:?} {new_pods}");
+            assert_eq!(stored, written, "{other} {new_pods:?}");
         }
     }
 }

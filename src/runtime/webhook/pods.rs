@@ -61,10 +61,15 @@ async fn take_place(shared: &Shared, pod: &Job, name: &str, deadline: Instant) -
         let stored = workload(shared, pod, name).await?.ok_or(DELETED)?;
         let others = shared.client.list_metadata(Resource::POD, &namespace, (&labels, UNENDED)).await;
         let others = others.map_err(|error| format!("cannot look up its Workload's pods: {error}"))?;
-        let write = webhooks::take_place(pod, &stored, &others, Timestamp::now().into())?;
+        let place = webhooks::take_place(pod, &stored, &others, Timestamp::now().into())?;
+        let Some(write) = place.write else { return place.verdict };
         match shared.client.perform(Resource::WORKLOAD, &write.target.key, &write.operation).await {
             Err(error) if error.code() == Some(409) && Instant::now() < deadline => {}
-            reply => return reply.map(drop).map_err(|error| format!("cannot count it: {error}")),
+            reply => {
+                return place
+                    .verdict
+                    .and(reply.map(drop).map_err(|error| format!("cannot count it: {error}")));
+            }
         }
     }
 }
