@@ -27,7 +27,7 @@ async fn await_refusal(t: &Space<'_>, replicas: u64) -> Result<()> {
         let set = sets.first().context("it has no ReplicaSet")?;
         let why = text(condition(set, "ReplicaFailure"), "/message");
         ensure!(count(set, "/spec/replicas") == replicas && why.contains("charged for 2 such pods"), "{set}");
-        // Or the place of a pod that ends young would stay taken.
+        // A pod that is still remembered as new would keep its place after it has ended.
         let workload = t.workloads(t.a).list().await?.pop().context("it has no Workload")?;
         let new_pods = &workload["metadata"]["annotations"]["mkhub.dev/new-pods"];
         ensure!(new_pods.is_null(), "it still remembers {new_pods}");

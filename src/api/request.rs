@@ -147,6 +147,11 @@ impl Request {
         Self::new(resource, meta.key(), Operation::Patch(pinned(meta, body)))
     }
 
+    /// `None` removes the annotation.
+    pub fn annotate_workload(meta: &Meta, key: &str, text: Option<&str>) -> Self {
+        Self::patch(Resource::WORKLOAD, meta, json!({"metadata": {"annotations": {key: text}}}))
+    }
+
     pub fn patch_status(resource: Resource, meta: &Meta, status: Value) -> Self {
         Self::new(resource, meta.key(), Operation::PatchStatus(status_body(meta, status)))
     }

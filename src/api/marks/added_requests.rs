@@ -3,10 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
-
 use crate::api::patch::to_json;
-use crate::api::{Meta, Quantity, Request, Resource, ResourceList, keys};
+use crate::api::{Meta, Quantity, Request, ResourceList, keys};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AddedRequests(BTreeMap<String, ResourceList>);
@@ -43,7 +41,11 @@ impl AddedRequests {
     pub fn record(&self, workload: &Meta) -> Option<Request> {
         let held = Self::of(workload);
         let raised = Some(held.clone().with(self)).filter(|raised| *raised != held)?;
-        Some(annotate(workload, keys::ADDED_REQUESTS, &to_json(&raised.0).to_string()))
+        Some(Request::annotate_workload(
+            workload,
+            keys::ADDED_REQUESTS,
+            Some(&to_json(&raised.0).to_string()),
+        ))
     }
 
     /// Whether a Workload copy has additions that its manager has yet to accept. Only mkhub would, which shows
@@ -57,16 +59,14 @@ impl AddedRequests {
     /// The manager's answer, if one is awaited.
     pub fn accept(copy: &Meta) -> Option<Request> {
         let text = copy.annotation(keys::ADDED_REQUESTS).filter(|_| Self::await_manager(copy))?;
-        Some(annotate(copy, keys::STAMP_ADDED, text))
+        Some(Request::annotate_workload(copy, keys::STAMP_ADDED, Some(text)))
     }
-}
-
-fn annotate(workload: &Meta, key: &str, text: &str) -> Request {
-    Request::patch(Resource::WORKLOAD, workload, json!({"metadata": {"annotations": {key: text}}}))
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::api::Operation;
 

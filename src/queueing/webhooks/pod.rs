@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::require;
 use crate::api::new_pods::{self, NewPod};
 use crate::api::patch::{JsonPath, annotation_path};
-use crate::api::{AddedRequests, ClusterQueue, PodSet, Request, Resource, Time, Workload, keys};
+use crate::api::{AddedRequests, ClusterQueue, PodSet, Request, Time, Workload, keys};
 use crate::config::Config;
 use crate::jobs::{self, Job, KINDS};
 use crate::quota;
@@ -77,9 +77,9 @@ pub fn take_place(pod: &Job, workload: &Workload, others: &Value, now: Time) -> 
         });
     }
     let text = (!unseen.is_empty()).then(|| new_pods::text(&unseen));
-    let patch = json!({"metadata": {"annotations": {keys::NEW_PODS: text}}});
     let is_changed = text.as_deref() != meta.annotation(keys::NEW_PODS);
-    Ok(Place { write: is_changed.then(|| Request::patch(Resource::WORKLOAD, meta, patch)), verdict })
+    let write = is_changed.then(|| Request::annotate_workload(meta, keys::NEW_PODS, text.as_deref()));
+    Ok(Place { write, verdict })
 }
 
 fn pod_set<'a>(pod: &Job, workload: &'a Workload) -> Result<&'a PodSet, String> {
@@ -90,6 +90,8 @@ fn pod_set<'a>(pod: &Job, workload: &'a Workload) -> Result<&'a PodSet, String> 
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::api::Operation;
     use crate::jobs::Pod;
