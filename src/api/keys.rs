@@ -54,6 +54,12 @@ pub const DEFAULT_QUEUE: &str = "default";
 
 /// On a job, ClusterQueue or ResourceFlavor: a label selector over MultiKueueClusters.
 pub const CLUSTER_SELECTOR: &str = "mkhub.dev/cluster-selector";
+/// On a job or ClusterQueue: such selectors with `;` between them, the best first.
+pub const CLUSTER_PREFERENCE: &str = "mkhub.dev/cluster-preference";
+/// For those selectors every MultiKueueCluster has this label, with its name, as every Namespace does.
+pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+/// On a MultiKueueCluster: the worker's ClusterQueue, to which the hub may add namespaces and LocalQueues.
+pub const CLUSTER_QUEUE: &str = "mkhub.dev/cluster-queue";
 /// On a job or ClusterQueue: `always` or `never`.
 pub const FAILOVER: &str = "mkhub.dev/failover";
 /// On a manager's job: the stamps of its runs that were given up.
@@ -113,6 +119,7 @@ pub const JOIN_SERVER: &str = "mkhub.dev/server";
 /// False on a MultiKueue AdmissionCheck while stock Kueue's own hub runs beside mkhub.
 pub const DISPATCHING: &str = "mkhub.dev/Dispatching";
 pub const PLACED: &str = "mkhub.dev/Placed";
+pub const CHOSEN: &str = "mkhub.dev/Chosen";
 pub const WORKER_IDENTITY: &str = "mkhub.dev/WorkerIdentity";
 pub const GIVEN_UP: &str = "mkhub.dev/GivenUp";
 pub const EARLIER_RUN: &str = "mkhub.dev/EarlierRun";

@@ -42,8 +42,12 @@ pub struct LabelSelectorRequirement {
 impl LabelSelector {
     /// An invalid selector matches nothing.
     pub fn matches(&self, labels: &Marks) -> bool {
-        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().all(|requirement| requirement.holds(labels))
+        self.matches_with(|key| labels.get(key))
+    }
+
+    pub(super) fn matches_with<'a>(&self, label: impl Fn(&str) -> Option<&'a String>) -> bool {
+        self.match_labels.iter().all(|(key, value)| label(key) == Some(value))
+            && self.match_expressions.iter().all(|requirement| requirement.holds(label(&requirement.key)))
             && self.validate().is_ok()
     }
 
@@ -62,8 +66,7 @@ impl LabelSelector {
 }
 
 impl LabelSelectorRequirement {
-    fn holds(&self, labels: &Marks) -> bool {
-        let value = labels.get(&self.key);
+    fn holds(&self, value: Option<&String>) -> bool {
         let listed = value.is_some_and(|value| self.values.contains(value));
         match self.operator.as_str() {
             "In" => listed,

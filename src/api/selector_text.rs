@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::{LabelSelector, LabelSelectorRequirement, Meta, keys};
+use super::{LabelSelector, LabelSelectorRequirement, Meta, MultiKueueCluster, keys};
 
 /// A selector is read again for each decision about its job.
 const LONGEST: usize = 4096;
@@ -11,9 +11,7 @@ impl FromStr for LabelSelector {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.len() > LONGEST {
-            return Err(format!("it is longer than {LONGEST} bytes"));
-        }
+        check_length(text)?;
         if text.trim().is_empty() {
             return Ok(Self::default());
         }
@@ -25,6 +23,10 @@ impl FromStr for LabelSelector {
         let match_expressions = terms.map(|term| requirement(term.trim())).collect::<Result<_, _>>()?;
         Ok(Self { match_expressions, ..Self::default() })
     }
+}
+
+fn check_length(text: &str) -> Result<(), String> {
+    if text.len() > LONGEST { Err(format!("it is longer than {LONGEST} bytes")) } else { Ok(()) }
 }
 
 fn requirement(term: &str) -> Result<LabelSelectorRequirement, String> {
@@ -58,6 +60,24 @@ impl Meta {
     pub fn cluster_selector(&self) -> Result<Option<LabelSelector>, String> {
         let selector = self.annotation(keys::CLUSTER_SELECTOR).map(str::parse).transpose();
         selector.map_err(|why| format!("annotation {}: {why}", keys::CLUSTER_SELECTOR))
+    }
+
+    /// The clusters that this job or ClusterQueue would rather use, the best first.
+    pub fn cluster_preference(&self) -> Result<Option<Vec<LabelSelector>>, String> {
+        let tiers = |text: &str| {
+            check_length(text)?;
+            text.split(';').map(str::parse).collect()
+        };
+        let preference = self.annotation(keys::CLUSTER_PREFERENCE).map(tiers).transpose();
+        preference.map_err(|why: String| format!("annotation {}: {why}", keys::CLUSTER_PREFERENCE))
+    }
+}
+
+impl MultiKueueCluster {
+    pub fn is_selected_by(&self, selector: &LabelSelector) -> bool {
+        let meta = &self.metadata;
+        selector
+            .matches_with(|key| if key == keys::NAME_LABEL { Some(&meta.name) } else { meta.labels.get(key) })
     }
 }
 
@@ -106,6 +126,23 @@ mod tests {
         ] {
             assert!(text.parse::<LabelSelector>().unwrap_err().contains(fault), "{text}");
         }
+    }
+
+    #[test]
+    fn a_preference_is_read_tier_by_tier_and_can_name_a_cluster() {
+        let mut cluster = MultiKueueCluster::default();
+        cluster.metadata.name = "eu-1".into();
+        let mut matches = |text: &str| {
+            cluster.metadata.annotations.insert(keys::CLUSTER_PREFERENCE.into(), text.into());
+            let tiers = cluster.metadata.cluster_preference()?.unwrap();
+            Ok::<_, String>(Vec::from_iter(tiers.iter().map(|tier| cluster.is_selected_by(tier))))
+        };
+        let named = "pool in (a, b);\r\n kubernetes.io/metadata.name=eu-1; kubernetes.io/metadata.name=us-1";
+        assert_eq!(matches(named), Ok(vec![false, true, false]));
+        assert!(
+            matches("a=b; pool in (a").unwrap_err().starts_with("annotation mkhub.dev/cluster-preference")
+        );
+        assert!(matches(&"a;".repeat(LONGEST)).unwrap_err().contains("longer than"));
     }
 
     proptest! {

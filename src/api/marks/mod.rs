@@ -2,6 +2,7 @@
 //! test pins the stored form, which later releases must still read.
 
 mod added_requests;
+mod choice;
 pub mod earlier_run;
 pub mod given_up;
 pub mod lost_runs;
@@ -13,6 +14,7 @@ mod worker_identity;
 mod worker_quota;
 
 pub use added_requests::AddedRequests;
+pub use choice::{ChoiceReason, WorkerChoice};
 pub use placement::{Placement, PlacementState, UnseenReason};
 pub use stamp::Stamp;
 pub use unaccounted::{Unaccounted, UnaccountedCopy};

@@ -31,9 +31,9 @@ impl<'a> ClusterSelectors<'a> {
 
     pub fn why_outside(&self, worker: &str) -> Option<WorkerReason> {
         self.selectors.iter().find_map(|(carrier, selector)| {
-            let labels = &self.store.named::<MultiKueueCluster>(worker)?.metadata.labels;
+            let cluster = self.store.named::<MultiKueueCluster>(worker)?;
             match selector {
-                Ok(selector) if selector.matches(labels) => None,
+                Ok(selector) if cluster.is_selected_by(selector) => None,
                 Ok(_) => Some(WorkerReason::SelectorMismatch { carrier: carrier.clone() }),
                 Err(why) => {
                     Some(WorkerReason::MalformedSelector { carrier: carrier.clone(), why: why.clone() })

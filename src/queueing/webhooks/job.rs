@@ -150,6 +150,7 @@ fn validate_metadata(job: &Job) -> Result<(), String> {
         },
     )?;
     job.metadata.cluster_selector()?;
+    job.metadata.cluster_preference()?;
     job.metadata.failover()?;
     let group = job.group_key();
     let has_size = job.pod.is_some() && job.metadata.annotation(keys::GROUP_SIZE).is_some();

@@ -24,6 +24,7 @@ pub fn with_finalizer(mut object: Value) -> Value {
 
 pub fn validate_cluster_queue(old: Option<&ClusterQueue>, new: &ClusterQueue) -> Result<(), String> {
     new.metadata.cluster_selector()?;
+    new.metadata.cluster_preference()?;
     new.metadata.failover()?;
     if let Some(selector) = &new.spec.namespace_selector {
         selector.validate().map_err(|why| format!("spec.namespaceSelector.{why}"))?;
