@@ -95,6 +95,10 @@ pub const STAMP_ATTEMPT: &str = "mkhub.dev/attempt";
 pub const STAMP_CLUSTER: &str = "mkhub.dev/cluster";
 /// On a Workload copy: its added requests, as far as the manager has charged them too.
 pub const STAMP_ADDED: &str = "mkhub.dev/accepted-requests";
+/// On a Workload copy: the flavors that it is to be given.
+pub const FLAVORS: &str = "mkhub.dev/flavors";
+/// On a Workload copy: the generation of the Workload that it was made from.
+pub const STAMP_GENERATION: &str = "mkhub.dev/generation";
 /// On a Workload copy: the priority last forwarded.
 pub const STAMP_PRIORITY: &str = "mkhub.dev/priority";
 /// On a job copy: the UID of the only Workload copy that it may adopt.

@@ -8,7 +8,7 @@ use crate::api::{Key, Time};
 use crate::config::Config;
 use crate::config::PreemptionStrategy::{LessThanInitialShare, LessThanOrEqualToFinalShare};
 use crate::queueing::scheduler::tests::{Cluster, fair_config, pod_set};
-use crate::queueing::scheduler::{Pending, Scheduler, Verdict};
+use crate::queueing::scheduler::{NoWorkers, Pending, Scheduler, Verdict};
 use crate::quota::tests::{Namespace, decode};
 use crate::quota::{Demand, demand};
 
@@ -58,7 +58,7 @@ fn workloads(count: usize, queues: usize) -> Vec<Pending> {
 fn drain(scheduler: &mut Scheduler) -> Vec<Key> {
     let mut reserved = Vec::new();
     loop {
-        let verdicts = scheduler.schedule(Time::default(), RESERVATIONS_PER_CALL);
+        let verdicts = scheduler.schedule(Time::default(), RESERVATIONS_PER_CALL, &mut NoWorkers);
         if verdicts.is_empty() {
             return reserved;
         }

@@ -13,11 +13,11 @@ pub use copies::siblings::{SiblingWorkloads, concerns_siblings};
 pub use copies::view::WorkloadView;
 pub use copies::{dependencies, scheduling_objects};
 pub use dispatch::{
-    DispatchOutcome, DispatchState, choose_workers, claimed_quota, collect_orphans, dispatch, expire,
-    hold_record,
+    DispatchOutcome, DispatchState, Prospect, choose_workers, claimed_quota, collect_orphans, dispatch,
+    expire, hold_record, reach,
 };
-pub use placement::best_fit::QuotaClaim;
-pub use placement::selectors::flavors_out_of_reach;
+pub use placement::claims::{QuotaClaim, QuotaClaims};
+pub use placement::openings::{lists_any, openings};
 pub use placement::stranded::{give_way, is_in_the_way};
 pub use workers::automated_quota::{QuotaAutomation, automate};
 pub use workers::check::check_status;

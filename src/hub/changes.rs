@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::Hub;
 use super::work_queue::Task;
-use super::workers::COALESCING;
 use crate::api::{Key, Resource, Site, Target, Time, Workload};
 use crate::federation;
 use crate::federation::scheduling_objects;
@@ -111,6 +110,7 @@ impl Hub {
     }
 
     pub(super) fn absorb_health(&mut self, worker: &str, now: Time) {
+        self.workers.note_eligibility();
         self.dispatches.sweep(Some(worker), &mut self.work);
         self.workers.queue_automated(now, &mut self.work);
         self.work.all(self.local.store(), Resource::CHECK, None);
@@ -133,8 +133,7 @@ impl Hub {
     fn absorb_worker_queue(&mut self, delta: &Delta, now: Time) {
         if delta.is_beyond_status() {
             self.workers.queue_automated(now, &mut self.work);
-            // Other Workloads hear of the change through their copies.
-            self.dispatches.stranded().for_each(|key| self.work.at(Task::workload(key), now + COALESCING));
+            self.dispatches.sweep_unplaced(&mut self.work);
         }
     }
 
@@ -154,6 +153,9 @@ impl Hub {
         // The Pods of a set's copy are not copies, but their readiness is shown.
         self.work.workloads(&job.and_then(Job::group_key));
         self.work.workloads(workloads.iter().flatten());
+        // The scheduler must hear of a worker's answer before it gives the room to another.
+        let is_waiting = |key: &Key| self.workloads.scheduler().place_in_line(key).is_some();
+        self.work.outdate(workloads.into_iter().flatten().filter(is_waiting));
     }
 
     fn absorb_workload(&mut self, delta: &Delta, now: Time) {

@@ -8,6 +8,7 @@ mod changes;
 mod dispatches;
 #[cfg(test)]
 mod engine_tests;
+mod fleet_view;
 mod in_flight;
 mod index;
 mod local;
@@ -32,6 +33,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use self::dispatches::Dispatches;
+use self::fleet_view::SchedulersFleet;
 use self::in_flight::InFlight;
 use self::local::LocalCluster;
 use self::metrics::{GaugeSources, Meter};
@@ -42,11 +44,12 @@ use self::reader::Reader;
 use self::work_queue::{Task, WorkQueue};
 use self::workers::Workers;
 use self::workloads::TrackedWorkloads;
-use crate::api::{Event, Request, Resource, Time};
+use crate::api::{Event, Key, Request, Resource, Time};
 use crate::config::Config;
 use crate::jobs::JobKind;
 use crate::metrics::Report;
 use crate::queueing::scheduler::Verdict;
+use crate::quota::Reach;
 use crate::store::{PodSearch, Store, Watch};
 
 pub use self::queues::Routes;
@@ -157,6 +160,10 @@ impl Hub {
             );
             self.update_workloads(now);
             if self.is_leading {
+                // The sweep must not act on offers that the scheduler is about to change.
+                if self.work.is_sweeping() && !self.in_flight.is_saturated() {
+                    self.schedule(now);
+                }
                 self.sweep(now);
                 self.decide(now);
             } else {
@@ -194,23 +201,23 @@ impl Hub {
     }
 
     fn update_workloads(&mut self, now: Time) {
-        let context = self.local.context(now);
         for key in self.work.take_outdated() {
             self.work.now(Task::workload(&key));
-            if self.workloads.forget_if_gone(context, &key, &mut self.queues, &mut self.work) {
-                self.workers.set_claims(&key, Vec::new(), now);
+            if self.workloads.forget_if_gone(self.local.context(now), &key, &mut self.queues, &mut self.work)
+            {
+                self.workers.set_claims(&key, Default::default(), now);
                 self.provisions.forget(&key);
                 self.pod_searches.remove(&Task::workload(&key));
                 self.dispatches.start_over(&key);
             }
-            self.workloads.update(
-                context,
-                &key,
-                (&self.owners, &self.in_flight),
-                &mut self.queues,
-                &mut self.work,
-            );
+            let reach = self.reach_of(&key, self.dispatches.known_state(&key), now);
+            self.update_workload(&key, reach, now);
         }
+    }
+
+    fn update_workload(&mut self, key: &Key, reach: Option<Reach>, now: Time) {
+        let known = (&self.owners, &self.in_flight);
+        self.workloads.update(self.local.context(now), (key, reach), known, &mut self.queues, &mut self.work);
     }
 
     /// What follows from a swept task is urgent again, so each job is seen through before many begin.
@@ -243,7 +250,13 @@ impl Hub {
 
     /// Returns whether the scheduler gave any verdict.
     fn schedule(&mut self, now: Time) -> bool {
-        let verdicts = self.workloads.schedule(self.local.context(now));
+        let context = self.local.context(now);
+        self.workloads.note_workers(context.store, self.workers.take_news());
+        let verdicts =
+            self.workloads.schedule(context, &mut SchedulersFleet { context, workers: &mut self.workers });
+        let is_kept =
+            |key: &Key| self.workloads.scheduler().place_in_line(key).is_some_and(|it| it.kept.is_some());
+        self.work.workloads(&self.workers.take_lapsed_claims(is_kept));
         if self.is_metering() {
             self.meter.count_verdicts(self.local.store(), &verdicts);
         }

@@ -4,8 +4,12 @@
 use super::Hub;
 use super::dispatches::WorkerInterest;
 use super::work_queue::Task;
-use crate::api::{ClusterQueue, Key, Operation, Plan, Request, Resource, Site, Target, Time, Workload};
-use crate::federation::{DispatchOutcome, DispatchState, LeftoverCopies, WorkloadView};
+use crate::api::{
+    ClusterQueue, Key, Operation, PendingReason, Plan, Request, Resource, Site, Target, Time, Workload,
+};
+use crate::federation::{
+    DispatchOutcome, DispatchState, LeftoverCopies, Prospect, QuotaClaims, WorkloadView,
+};
 use crate::jobs::Job;
 use crate::queueing::{LeftoverPods, WorkloadFacts};
 use crate::store::{Context, Owner, PodSearch};
@@ -13,6 +17,11 @@ use crate::{federation, queueing};
 
 impl Hub {
     pub(super) fn reconcile_workload(&mut self, key: &Key, now: Time, plan: &mut Plan) {
+        if self.refresh_reach(key, now)
+            || self.workloads.scheduler().place_in_line(key).is_some_and(|it| it.demand.reach.is_some())
+        {
+            self.schedule(now);
+        }
         let (mut copies, mut state) = (self.dispatches.copies_of(key), self.dispatches.begin_decision(key));
         let mut search = self.pod_searches.remove(&Task::workload(key));
         let outcome = if self.local.store().find(Resource::WORKLOAD, key).is_some() {
@@ -24,6 +33,10 @@ impl Hub {
         };
         self.pod_searches.extend(search.map(|search| (Task::workload(key), search)));
         self.dispatches.end_decision(key, state, outcome, now, &mut self.work);
+        // The decision may have passed a worker over.
+        if self.dispatches.known_state(key).is_some() && self.refresh_reach(key, now) {
+            self.work.now(Task::workload(key));
+        }
     }
 
     /// The copies that this manager cannot account for, as after a restore from an older backup.
@@ -95,9 +108,13 @@ impl Hub {
             status.keep_shortage_of(&workload.status);
         }
 
-        let (mut is_stranded, mut claims) = (false, Vec::new());
+        let (mut is_stranded, mut claims) = (false, QuotaClaims::new());
         if let Some(view) = &view {
-            is_stranded = federation::choose_workers(view, state, &mut status, plan);
+            match federation::choose_workers(view, state, &mut status, plan) {
+                Prospect::Keep => {}
+                Prospect::GiveBack => queueing::give_back(&facts, &mut status, plan),
+                Prospect::Stranded => is_stranded = true,
+            }
             if is_stranded && self.is_in_the_way(context, workload) {
                 federation::give_way(view, &mut status);
             }
@@ -117,6 +134,8 @@ impl Hub {
         }
 
         let is_dispatched = needs_record
+            || PendingReason::of(&status) == Some(PendingReason::AwaitsWorker)
+            || !status.nominated_cluster_names.is_empty()
             || (!status.is_finished() && status.has_quota() && !status.admission_checks.is_empty());
         let interest = view
             .as_ref()
@@ -128,13 +147,7 @@ impl Hub {
             state.has_followed_run |= follows_run;
             if let Some(usage) = growth {
                 state.hold_growth(usage, workload);
-                self.workloads.update(
-                    context,
-                    key,
-                    (&self.owners, &self.in_flight),
-                    &mut self.queues,
-                    &mut self.work,
-                );
+                self.update_workload(key, None, now);
             }
         }
         self.dispatches.set_stranded(key, is_stranded);
@@ -142,7 +155,7 @@ impl Hub {
         Some(((is_dispatched || !copies.is_empty()).then_some(interest), outcome.leftovers))
     }
 
-    fn view<'a>(
+    pub(super) fn view<'a>(
         &'a self,
         context: Context<'a>,
         workload: &'a Workload,
@@ -150,7 +163,14 @@ impl Hub {
         copies: &[Target],
     ) -> WorkloadView<'a> {
         let siblings = self.dispatches.siblings(context.store, &self.owners, workload, owner.job());
-        WorkloadView::new(context, self.workers.fleet(), workload, owner, copies, siblings)
+        let mut view = WorkloadView::new(context, self.workers.fleet(), workload, owner, copies, siblings);
+        if !workload.status.has_quota() {
+            let key = workload.metadata.key();
+            view.in_line =
+                self.workloads.scheduler().place_in_line(&key).filter(|it| it.demand.reach.is_some());
+            view.chosen = self.workloads.get(&key).and_then(|tracked| tracked.queueing.chosen_worker());
+        }
+        view
     }
 
     /// Whether no request is under way, or in doubt, for the objects that run for the Workload.

@@ -3,7 +3,7 @@
 
 use super::Hub;
 use super::work_queue::Task;
-use crate::api::{MultiKueueCluster, Resource, ResourceFlavor, Site, Time, keys};
+use crate::api::{MultiKueueCluster, Resource, Site, Time, keys};
 use crate::jobs;
 use crate::store::{Change, Delta, typed};
 
@@ -17,7 +17,7 @@ impl Hub {
                 Resource::FLAVOR | Resource::CHECK | Resource::WORKER_LIST | Resource::WORKER
             )
         {
-            self.absorb_reach(resource, delta);
+            self.absorb_reach(resource);
         }
         let store = self.local.store();
         match resource {
@@ -81,15 +81,11 @@ impl Hub {
     }
 
     /// For a change to which workers a check leads, or to which of them a cluster selector lets through.
-    fn absorb_reach(&mut self, resource: Resource, delta: &Delta) {
-        let store = self.local.store();
-        let has_selector =
-            |flavor: &ResourceFlavor| flavor.metadata.annotation(keys::CLUSTER_SELECTOR).is_some();
-        if delta.old.as_ref().and_then(typed).into_iter().chain(store.all()).any(has_selector) {
-            self.work.outdate(store.keys(Resource::WORKLOAD, None));
-        }
-        if resource != Resource::FLAVOR {
-            self.work.all(store, Resource::CLUSTER_QUEUE, None);
+    fn absorb_reach(&mut self, resource: Resource) {
+        self.workers.note_eligibility();
+        match resource {
+            Resource::FLAVOR => self.dispatches.sweep_unplaced(&mut self.work),
+            _ => self.work.all(self.local.store(), Resource::CLUSTER_QUEUE, None),
         }
     }
 

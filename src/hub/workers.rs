@@ -12,17 +12,28 @@ use crate::api::{
     Unaccounted,
 };
 use crate::federation;
-use crate::federation::{Fleet, QuotaAutomation, QuotaClaim, StockHubDetector, WorkerCluster};
+use crate::federation::{Fleet, QuotaAutomation, QuotaClaim, QuotaClaims, StockHubDetector, WorkerCluster};
+use crate::quota::Opening;
 use crate::store::{Context, Delta, Link, Store};
 
 /// Changes to a worker's queues are gathered for this long, as they are on no job's path.
 pub const COALESCING: Duration = Duration::from_millis(500);
 
+/// The workers on which a waiting Workload may have a new chance.
+pub enum WorkerNews {
+    Any,
+    Of(BTreeSet<Arc<str>>),
+}
+
 #[derive(Default)]
 pub struct Workers {
     fleet: Fleet,
-    /// The workers on which each Workload has claimed quota.
+    /// The workers whose estimate each Workload bears on.
     claims: HashMap<Key, Vec<Arc<str>>>,
+    /// Those for which the scheduler has claimed room, for as long as it may yet change its mind.
+    claimants: BTreeSet<Key>,
+    /// Which workers are eligible may have changed.
+    has_news: bool,
     /// The manager's ClusterQueues whose quota follows the workers'.
     automated: BTreeSet<Key>,
     stock_hub: StockHubDetector,
@@ -117,22 +128,53 @@ impl Workers {
         }
     }
 
-    /// Replaces all that the Workload has claimed on any worker.
-    pub fn set_claims(&mut self, workload: &Key, claims: Vec<QuotaClaim>, now: Time) {
-        for worker in self.claims.remove(workload).into_iter().flatten() {
-            if let Some(remote) = self.fleet.get_mut(&worker) {
-                remote.quota.claim(workload, None);
-            }
+    pub fn note_eligibility(&mut self) {
+        self.has_news = true;
+    }
+
+    pub fn take_news(&mut self) -> WorkerNews {
+        let workers =
+            self.fleet.iter_mut().filter_map(|(name, remote)| remote.quota.take_news().then(|| name.clone()));
+        let workers = workers.collect();
+        if std::mem::take(&mut self.has_news) { WorkerNews::Any } else { WorkerNews::Of(workers) }
+    }
+
+    /// For the scheduler, which chooses one worker.
+    pub fn claim(&mut self, workload: &Key, opening: &Opening) {
+        let workers = self.claims.entry(workload.clone()).or_default();
+        workers.retain(|worker| *worker != opening.worker);
+        for worker in &*workers {
+            self.fleet.get_mut(worker).into_iter().for_each(|remote| remote.quota.claim(workload, None));
         }
-        for QuotaClaim { worker, claim, is_unresponsive } in claims {
+        workers.push(opening.worker.clone());
+        if let Some(WorkerCluster { quota, .. }) = self.fleet.get_mut(&opening.worker) {
+            quota.set_unbacked(workload, false);
+            quota.claim(workload, opening.share.clone());
+        }
+        self.claimants.insert(workload.clone());
+    }
+
+    /// The Workloads for which the scheduler keeps room no longer. Their own decisions settle what they claim.
+    pub fn take_lapsed_claims(&mut self, is_kept: impl Fn(&Key) -> bool) -> Vec<Key> {
+        self.claimants.extract_if(.., |key| !is_kept(key)).collect()
+    }
+
+    /// Replaces all that the Workload has claimed on any worker.
+    pub fn set_claims(&mut self, workload: &Key, mut claims: QuotaClaims, now: Time) {
+        let old = match claims.is_empty() {
+            true => self.claims.remove(workload),
+            false => self.claims.insert(workload.clone(), claims.keys().cloned().collect()),
+        };
+        old.into_iter().flatten().for_each(|worker| _ = claims.entry(worker).or_default());
+        for (worker, QuotaClaim { share, is_unbacked, refusal, is_unresponsive, ignores_flavors }) in claims {
             let Some(WorkerCluster { quota, .. }) = self.fleet.get_mut(&worker) else { continue };
             if is_unresponsive {
                 quota.doubt(now);
             }
-            if claim.is_some() {
-                quota.claim(workload, claim);
-                self.claims.entry(workload.clone()).or_default().push(worker);
-            }
+            quota.ignores_flavors |= ignores_flavors;
+            quota.claim(workload, share);
+            quota.set_unbacked(workload, is_unbacked);
+            quota.set_refusal(workload, refusal);
         }
     }
 

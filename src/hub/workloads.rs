@@ -2,6 +2,7 @@
 //! step with what is stored, and holds the scheduler's verdicts until they are stored too.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -10,15 +11,16 @@ use super::owners::OwnerIndex;
 use super::queues::Queues;
 use super::recall::RecalledAdditions;
 use super::work_queue::{Task, WorkQueue};
+use super::workers::WorkerNews;
 use crate::api::{ClusterQueue, Cohort, Key, Resource, ResourceFlavor, Workload};
 use crate::config::Config;
-use crate::federation::flavors_out_of_reach;
-use crate::queueing;
-use crate::queueing::scheduler::{QueueMode, Scheduler, Verdict};
+use crate::queueing::scheduler::{FleetView, QueueMode, Scheduler, Verdict};
 use crate::queueing::{
     ClusterQueueState, QueueContribution, QueueingState, SchedulerUpdate, UnstoredVerdict,
 };
+use crate::quota::Reach;
 use crate::store::{Context, Owner, Store};
+use crate::{federation, queueing};
 
 pub struct TrackedWorkloads {
     scheduler: Scheduler,
@@ -110,7 +112,7 @@ impl TrackedWorkloads {
     pub fn update(
         &mut self,
         context: Context,
-        key: &Key,
+        (key, reach): (&Key, Option<Reach>),
         (owners, in_flight): (&OwnerIndex, &InFlight),
         queues: &mut Queues,
         work: &mut WorkQueue,
@@ -150,10 +152,7 @@ impl TrackedWorkloads {
                     is_starting
                 }
                 SchedulerUpdate::Pending(mut pending) => {
-                    if let Some(queue) = context.store.named(&pending.cluster_queue) {
-                        let job = owner.job().map(|job| &job.metadata);
-                        pending.demand.flavors_out_of_reach = flavors_out_of_reach(context.store, queue, job);
-                    }
+                    pending.demand.reach = reach.map(Arc::new);
                     self.scheduler.set_pending(pending);
                     false
                 }
@@ -173,14 +172,25 @@ impl TrackedWorkloads {
         self.by_workload.get_mut(workload).map(|tracked| &mut tracked.queueing)
     }
 
+    pub fn note_workers(&mut self, store: &Store, news: WorkerNews) {
+        match news {
+            WorkerNews::Any => self.scheduler.note_workers(|_| true),
+            WorkerNews::Of(workers) if workers.is_empty() => {}
+            WorkerNews::Of(workers) => {
+                self.scheduler.note_workers(|queue| federation::lists_any(store, queue, &workers))
+            }
+        }
+    }
+
     /// Each verdict must be handed to [`Self::take_verdict`].
-    pub fn schedule(&mut self, context: Context) -> Vec<Verdict> {
-        self.scheduler.schedule(context.now, self.reservation_limit(context.config))
+    pub fn schedule(&mut self, context: Context, fleet: &mut dyn FleetView) -> Vec<Verdict> {
+        self.scheduler.schedule(context.now, self.reservation_limit(context.config), fleet)
     }
 
     pub fn take_verdict(&mut self, store: &Store, verdict: Verdict, work: &mut WorkQueue) {
         let (key, verdict) = match verdict {
-            Verdict::Reserve { key, admission } => (key, UnstoredVerdict::Reserve(admission)),
+            Verdict::Reserve { key, admission, choice } => (key, UnstoredVerdict::Reserve(admission, choice)),
+            Verdict::Offer { key } => return work.now(Task::workload(&key)),
             Verdict::Wait { key, reason } => (key, UnstoredVerdict::Wait(reason)),
             Verdict::Preempt { victim, preemptor, reason } => {
                 let paths = [&preemptor, &victim].map(|key| self.scheduler.path_of(key));
@@ -189,7 +199,7 @@ impl TrackedWorkloads {
             }
         };
         let Some((tracked, workload)) = self.by_workload.get_mut(&key).zip(store.get(&key)) else { return };
-        if matches!(verdict, UnstoredVerdict::Reserve(_)) {
+        if matches!(verdict, UnstoredVerdict::Reserve(..)) {
             self.starting.insert(key.clone());
         }
         tracked.queueing.take_verdict(verdict, workload);

@@ -27,6 +27,11 @@ pub fn advise(cause: Cause, cluster: Option<&str>, workload: &Workload) -> Strin
         }
         Cause::UntoleratedTaint => "give the job's pods that toleration".into(),
         Cause::NodeAffinity => "change the pods' node selector or affinity to match a flavor".into(),
+        Cause::FlavorUnmatched => "give the manager's ClusterQueue a flavor of that name".into(),
+        Cause::QuotaInUseOnManager => {
+            "wait for jobs to end, or add quota for that flavor on the manager".into()
+        }
+        Cause::OthersFirst => "wait for the jobs ahead of it, or raise its priority".into(),
         Cause::NamespaceMismatch => {
             format!("label namespace {namespace} to match the ClusterQueue's namespaceSelector")
         }

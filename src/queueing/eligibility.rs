@@ -4,8 +4,8 @@ use super::queues::ClusterQueueState;
 use super::scheduler::{Pending, Reserved};
 use crate::api::{
     AddedRequests, CheckState, ClusterQueue, DeviceClass, EvictionReason, Key, LimitRange, LocalQueue,
-    Namespace, PendingReason, PodGroup, PodSet, QueueKind, ResourceClaimTemplate, ResourceList, RuntimeClass,
-    StopPolicy, Time, Workload, keys,
+    Namespace, PendingReason, Placement, PodGroup, PodSet, QueueKind, ResourceClaimTemplate, ResourceList,
+    RuntimeClass, StopPolicy, Time, Workload, keys,
 };
 use crate::quota;
 use crate::quota::{Demand, DemandError, Environment};
@@ -40,6 +40,7 @@ pub fn reservation(context: Context, workload: &Workload) -> Option<Reserved> {
         evicted: status.is_evicted()
             || workload.metadata.is_deleting()
             || status.conditions.reason(keys::PODS_LEFT) == Some(keys::TERMINATING),
+        is_placed: Placement::of(status).is_some_and(|placement| placement.is_live()),
     })
 }
 

@@ -12,7 +12,7 @@ pub mod webhooks;
 pub use eligibility::{InadmissibleReason, demand};
 pub use job::{Dependents, draining_pod_sets, pace_replacement, reconcile_job};
 pub use lifecycle::{
-    LeftoverPods, UnstoredVerdict, WorkloadFacts, advance, events, housekeep, leftover_pods,
+    LeftoverPods, UnstoredVerdict, WorkloadFacts, advance, events, give_back, housekeep, leftover_pods,
 };
 pub use queues::{
     ClusterQueueState, QueueContribution, QueueTotals, cluster_queue_finalizer, cluster_queue_status,

@@ -72,7 +72,7 @@ impl QueueingState {
         match verdict {
             UnstoredVerdict::Preempt { .. } => self.preemption = Some(verdict),
             UnstoredVerdict::Wait(_) => self.verdict = Some(verdict),
-            UnstoredVerdict::Reserve(_) => {
+            UnstoredVerdict::Reserve(..) => {
                 (self.verdict, self.reserved_on) = (Some(verdict), workload.metadata.resource_version.clone())
             }
         }
@@ -114,7 +114,7 @@ impl QueueingState {
             None => writes.was_refused.then_some(InadmissibleReason::NotWaiting),
         };
         let may_land = self.reserved_on == workload.metadata.resource_version;
-        if matches!(self.verdict, Some(UnstoredVerdict::Reserve(_))) {
+        if matches!(self.verdict, Some(UnstoredVerdict::Reserve(..))) {
             if may_land && write_obstacle.is_none() {
                 return SchedulerUpdate::Keep;
             }
@@ -161,6 +161,14 @@ impl QueueingState {
     /// The verdict that the Workload's next write is to store.
     pub fn verdict(&self, workload: &Workload) -> Option<&UnstoredVerdict> {
         if workload.status.has_quota() { self.preemption.as_ref() } else { self.verdict.as_ref() }
+    }
+
+    /// The worker of a reservation that is not stored yet.
+    pub fn chosen_worker(&self) -> Option<&str> {
+        match &self.verdict {
+            Some(UnstoredVerdict::Reserve(_, Some(choice))) => Some(&choice.worker),
+            _ => None,
+        }
     }
 
     pub fn inadmissible(&self) -> Option<&InadmissibleReason> {

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use super::additions::with_additions;
 use super::constraints::NodeConstraints;
 use super::devices::{DeviceError, Devices};
+use super::fleet::Reach;
 use super::limit_range::{Limits, request_above_limit};
 use super::lists;
 use super::pod::Pod;
 use super::transform::chargeable;
 use crate::api::{
-    AddedRequests, Admission, DeviceClass, LimitRange, PendingReason, PodGroup, PodSet, PodSetRequest,
-    PodSetTopologyRequest, Quantity, ResourceClaimTemplate, ResourceList, RuntimeClass, Workload,
+    AddedRequests, Admission, CopyFlavors, DeviceClass, LimitRange, PendingReason, PodGroup, PodSet,
+    PodSetRequest, PodSetTopologyRequest, Quantity, ResourceClaimTemplate, ResourceList, RuntimeClass,
+    Workload,
 };
 use crate::config::Config;
 
@@ -36,8 +38,8 @@ pub struct Demand {
     pod_sets: Arc<[PodSetDemand]>,
     /// A closed preemption gate forbids the Workload to preempt.
     pub is_gated: bool,
-    /// On a manager: the flavors whose cluster selector would leave the Workload no worker.
-    pub flavors_out_of_reach: Vec<String>,
+    /// For a Workload that is to run on a worker.
+    pub reach: Option<Arc<Reach>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -51,6 +53,8 @@ pub struct PodSetDemand {
     pub asks_for_topology: bool,
     /// For an elastic job that grows: the flavors of its running pods, which these must share.
     pub kept_flavors: Vec<String>,
+    /// For a copy: the flavors that its manager has charged it for.
+    pub charged_flavors: Vec<String>,
     requests: Vec<PodRequest>,
 }
 
@@ -84,6 +88,7 @@ impl DemandError {
 pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Result<Demand, DemandError> {
     let limits = Limits::new(env.limit_ranges());
     let mut devices = Devices::new(env, &config.resources.device_class_mappings);
+    let mut charged = CopyFlavors::of(&workload.metadata);
     let of_pod_set = |(index, pod_set): (usize, &PodSet)| {
         let pod = pod_as_created(pod_set, env, &limits)?;
         let count =
@@ -113,6 +118,7 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
             constraints: pod.into(),
             asks_for_topology: pod_set.topology_request.as_deref().is_some_and(asks_for_topology),
             kept_flavors: Vec::new(),
+            charged_flavors: charged.0.remove(&pod_set.name).unwrap_or_default(),
             requests: to_requests(per_pod, &once),
         })
     };
@@ -120,7 +126,7 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
     Ok(Demand {
         pod_sets: pod_sets.collect::<Result<_, _>>()?,
         is_gated: workload.has_closed_gate(),
-        flavors_out_of_reach: Vec::new(),
+        reach: None,
     })
 }
 
@@ -174,6 +180,20 @@ fn to_requests(mut per_pod: ResourceList, once: &ResourceList) -> Vec<PodRequest
 impl Demand {
     pub fn pod_sets(&self) -> &[PodSetDemand] {
         &self.pod_sets
+    }
+
+    /// Whether a queue that has no room for `other` has none for this either.
+    pub fn is_at_least(&self, other: &Self) -> bool {
+        let is_at_least = |(ours, theirs): (&PodSetDemand, &PodSetDemand)| {
+            let needs = |(resource, amount)| {
+                ours.amounts(ours.min_count).any(|it| it.0 == resource && it.1 >= amount)
+            };
+            (&ours.constraints, ours.asks_for_topology) == (&theirs.constraints, theirs.asks_for_topology)
+                && ours.min_count >= theirs.min_count
+                && theirs.amounts(theirs.min_count).all(needs)
+        };
+        self.pod_sets.len() == other.pod_sets.len()
+            && self.pod_sets.iter().zip(other.pod_sets.iter()).all(is_at_least)
     }
 
     /// What a larger Workload of an elastic job needs besides the quota of `earlier`, which it replaces.

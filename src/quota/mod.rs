@@ -6,6 +6,7 @@ mod coverage;
 mod demand;
 mod devices;
 mod flavor_resource;
+mod fleet;
 mod likeness;
 mod limit_range;
 mod lists;
@@ -21,6 +22,9 @@ pub use constraints::NodeConstraints;
 pub use coverage::uncharged_resource;
 pub use demand::{Demand, DemandError, Environment, PodSetDemand, demand};
 pub use flavor_resource::{Amount, Charge, FlavorResource, FlavorResources};
+pub use fleet::{
+    Applicant, Bound, CopyUsage, Fit, Opening, PlaceInLine, Reach, Standing, WINDOW, Waits, WorkerRoom,
+};
 pub use likeness::WorkerFlavor;
 pub use pod::pod_requests;
 pub use tree::{NodeId, NodeKind, NodeSpec, Share, Tree, TreeView};

@@ -3,6 +3,7 @@
 
 mod added_requests;
 mod choice;
+mod copy_flavors;
 pub mod earlier_run;
 pub mod given_up;
 pub mod lost_runs;
@@ -15,6 +16,7 @@ mod worker_quota;
 
 pub use added_requests::AddedRequests;
 pub use choice::{ChoiceReason, WorkerChoice};
+pub use copy_flavors::CopyFlavors;
 pub use placement::{Placement, PlacementState, UnseenReason};
 pub use stamp::Stamp;
 pub use unaccounted::{Unaccounted, UnaccountedCopy};

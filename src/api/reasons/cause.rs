@@ -4,7 +4,7 @@
 //! API server. So this looks for the innermost cause wherever it stands.
 
 use super::pending::AWAITS_VICTIMS;
-use super::shortage::{ABOVE_CAPACITY, QUOTA_IN_USE};
+use super::shortage::{ABOVE_CAPACITY, QUOTA_IN_USE, UNCOVERED};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
@@ -19,6 +19,9 @@ pub enum Cause {
     ResourceUncovered,
     UntoleratedTaint,
     NodeAffinity,
+    FlavorUnmatched,
+    QuotaInUseOnManager,
+    OthersFirst,
     NamespaceMismatch,
     InvalidRequests,
     QueueStopped,
@@ -42,7 +45,7 @@ pub enum Cause {
 const CLOSED: &[&str] = &["is cordoned", "is being drained", "is out of service"];
 
 /// The first that matches decides, so a cause comes before what merely follows from it.
-const PHRASES: [(Cause, &[&str]); 28] = [
+const PHRASES: [(Cause, &[&str]); 31] = [
     (Cause::Deactivated, &["deactivated the Workload", "is deactivated"]),
     (Cause::WorkerClosed, CLOSED),
     (Cause::ClusterSelector, &["cluster-selector"]),
@@ -50,9 +53,12 @@ const PHRASES: [(Cause, &[&str]); 28] = [
     (Cause::Preempting, &["would preempt", "is preempting", AWAITS_VICTIMS]),
     (Cause::QuotaInUse, &[QUOTA_IN_USE]),
     (Cause::AboveCapacity, &[ABOVE_CAPACITY]),
-    (Cause::ResourceUncovered, &["unavailable in ClusterQueue"]),
+    (Cause::ResourceUncovered, &[UNCOVERED]),
     (Cause::UntoleratedTaint, &["untolerated taint"]),
     (Cause::NodeAffinity, &["node affinity"]),
+    (Cause::FlavorUnmatched, &["no flavor of the manager stands"]),
+    (Cause::QuotaInUseOnManager, &["the manager lacks quota"]),
+    (Cause::OthersFirst, &["the jobs ahead of it"]),
     (Cause::NamespaceMismatch, &["doesn't match ClusterQueue selector"]),
     (Cause::InvalidRequests, &["LimitRange", "resources validation failed"]),
     (Cause::QueueStopped, &["Queue is stopped"]),
@@ -111,10 +117,7 @@ mod tests {
                     &Worker::OutOfService { why: text() },
                 ],
             ),
-            (
-                Cause::ClusterSelector,
-                &[&Worker::SelectorMismatch { carrier: text() }, &unsuitable(FlavorMismatch::OutOfReach)],
-            ),
+            (Cause::ClusterSelector, &[&Worker::SelectorMismatch { carrier: text() }]),
             (Cause::OwnGateClosed, &[&Worker::OwnGateClosed]),
             (
                 Cause::Preempting,
@@ -130,6 +133,9 @@ mod tests {
             (Cause::ResourceUncovered, &[&ObstacleCause::Uncovered { resource: "gpu".into() }]),
             (Cause::UntoleratedTaint, &[&unsuitable(FlavorMismatch::Taint(Default::default()))]),
             (Cause::NodeAffinity, &[&unsuitable(FlavorMismatch::Affinity)]),
+            (Cause::FlavorUnmatched, &[&Worker::FlavorUnmatched { flavor: text() }]),
+            (Cause::QuotaInUseOnManager, &[&Worker::QuotaInUseOnManager, &Worker::OtherFlavor]),
+            (Cause::OthersFirst, &[&Worker::OthersFirst]),
             (Cause::NamespaceMismatch, &[&Pending::NamespaceMismatch]),
             (Cause::InvalidRequests, &[&Pending::ABOVE_LIMIT, &Pending::OUTSIDE_LIMIT_RANGE]),
             (

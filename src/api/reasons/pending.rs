@@ -19,6 +19,8 @@ pub enum PendingReason {
     PreemptionGated(Shortage),
     /// It has preempted others, and they have yet to stop.
     Preempting(Shortage),
+    /// The manager has quota for it, but no worker has room. Its MultiKueue check says why.
+    AwaitsWorker,
     BehindHead,
     BehindStrictHead,
     /// An earlier Workload of the same round took what this one counted on.
@@ -55,7 +57,8 @@ impl PendingReason {
     pub const ABOVE_LIMIT: &str = "resources validation failed";
     pub const OUTSIDE_LIMIT_RANGE: &str = "resources didn't satisfy LimitRange constraints";
 
-    const PLAIN: [Self; 7] = [
+    const PLAIN: [Self; 8] = [
+        Self::AwaitsWorker,
         Self::BehindHead,
         Self::BehindStrictHead,
         Self::NoLongerFits,
@@ -164,6 +167,7 @@ impl fmt::Display for PendingReason {
             Self::NoFit(shortage) => write!(f, "{shortage}"),
             Self::PreemptionGated(shortage) => write!(f, "{shortage}. {}", Self::GATED),
             Self::Preempting(shortage) => write!(f, "{shortage}. {AWAITS_VICTIMS} of other workload(s)"),
+            Self::AwaitsWorker => f.write_str("Waiting for a worker cluster that can run it"),
             Self::BehindHead => f.write_str(
                 "Waiting behind the first Workload of this ClusterQueue, which is next to get quota",
             ),

@@ -8,6 +8,7 @@ use crate::api::{Quantity, Taint};
 const NO_FLAVORS: &str = "couldn't assign flavors to pod set";
 pub(super) const QUOTA_IN_USE: &str = "insufficient unused quota";
 pub(super) const ABOVE_CAPACITY: &str = "> maximum capacity";
+pub(super) const UNCOVERED: &str = "unavailable in ClusterQueue";
 const MORE_NEEDED: &str = " more needed";
 
 /// All that keeps a Workload's pod sets from getting flavors.
@@ -18,6 +19,8 @@ pub struct Shortage {
     pub is_quota_in_use: bool,
     /// Some flavor would be too small even if the queue were idle.
     pub is_above_capacity: bool,
+    /// The queue does not cover a resource.
+    pub lacks_resource: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,11 +31,30 @@ pub struct Obstacle {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ObstacleCause {
-    Uncovered { resource: Arc<str> },
+    Uncovered {
+        resource: Arc<str>,
+    },
     TopologyUnsupported,
-    Unsuitable { flavor: Arc<str>, mismatch: FlavorMismatch },
-    AboveCeiling { flavor: Arc<str>, resource: Arc<str>, earlier: i128, request: i128, ceiling: i128 },
-    InUse { flavor: Arc<str>, resource: Arc<str>, missing: i128 },
+    Unsuitable {
+        flavor: Arc<str>,
+        mismatch: FlavorMismatch,
+    },
+    AboveCeiling {
+        flavor: Arc<str>,
+        resource: Arc<str>,
+        earlier: i128,
+        request: i128,
+        ceiling: i128,
+    },
+    InUse {
+        flavor: Arc<str>,
+        resource: Arc<str>,
+        missing: i128,
+    },
+    /// The manager has the quota, and preempts to make room on this worker.
+    WorkerFull {
+        worker: Arc<str>,
+    },
 }
 
 /// What rules a flavor out, whatever its quota.
@@ -43,7 +65,10 @@ pub enum FlavorMismatch {
     Affinity,
     /// With the flavor that the elastic job runs on.
     NotKept(Arc<str>),
+    /// The worker in question would not run the job in it.
     OutOfReach,
+    /// The manager has charged this copy for another.
+    NotCharged,
     TopologyUnsupported,
     LacksTopology,
     OnlyTopology,
@@ -66,8 +91,9 @@ impl fmt::Display for ObstacleCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             ObstacleCause::Uncovered { resource } => {
-                write!(f, "resource {resource} unavailable in ClusterQueue")
+                write!(f, "resource {resource} {UNCOVERED}")
             }
+            ObstacleCause::WorkerFull { worker } => write!(f, "worker cluster {worker:?} has no room"),
             ObstacleCause::TopologyUnsupported => {
                 f.write_str("topology-aware scheduling is unsupported in mkhub")
             }
@@ -102,8 +128,9 @@ impl FlavorMismatch {
             }
             FlavorMismatch::Affinity => write!(f, "flavor {flavor} doesn't match node affinity"),
             FlavorMismatch::OutOfReach => {
-                write!(f, "the cluster-selector of flavor {flavor} leaves the job no worker")
+                write!(f, "flavor {flavor} is not one that the worker would use")
             }
+            FlavorMismatch::NotCharged => write!(f, "flavor {flavor} is not charged on the manager"),
             FlavorMismatch::TopologyUnsupported => {
                 write!(f, "flavor {flavor} needs topology-aware scheduling, which is unsupported in mkhub")
             }
@@ -134,6 +161,7 @@ impl Shortage {
             text: Vec::from_iter(pod_sets).join("; ").into(),
             is_quota_in_use: causes().any(|cause| matches!(cause, ObstacleCause::InUse { .. })),
             is_above_capacity: causes().any(|cause| matches!(cause, ObstacleCause::AboveCeiling { .. })),
+            lacks_resource: causes().any(|cause| matches!(cause, ObstacleCause::Uncovered { .. })),
         }
     }
 
@@ -145,6 +173,7 @@ impl Shortage {
             text: text.into(),
             is_quota_in_use,
             is_above_capacity,
+            lacks_resource: text.contains(UNCOVERED),
         })
     }
 

@@ -69,6 +69,14 @@ pub enum WorkerReason {
     HoldsEarlierJob,
     NotNominated,
     SecondName,
+    /// It would run the job in this flavor, for which none of the manager's stands.
+    FlavorUnmatched {
+        flavor: String,
+    },
+    /// It has room, in flavors whose quota on the manager is in use.
+    QuotaInUseOnManager,
+    /// It is offered other Workloads of the queue, which come first.
+    OthersFirst,
 
     // It has been asked, and has not admitted the copy.
     OfferUntaken,
@@ -106,6 +114,8 @@ pub enum WorkerReason {
         kind: &'static str,
         key: Key,
     },
+    /// It has given the copy a flavor that the manager cannot charge.
+    OtherFlavor,
     NotAdopted {
         kind: &'static str,
     },
@@ -133,6 +143,18 @@ impl fmt::Display for WorkerReason {
             Self::HoldsEarlierJob => f.write_str("still holds an earlier job of this name"),
             Self::NotNominated => f.write_str("is not nominated"),
             Self::SecondName => f.write_str("is a second name for another worker"),
+            Self::FlavorUnmatched { flavor } => {
+                write!(
+                    f,
+                    "would use its flavor {}, for which no flavor of the manager stands",
+                    quoted(flavor)
+                )
+            }
+            Self::QuotaInUseOnManager => {
+                f.write_str("has room only in flavors for which the manager lacks quota")
+            }
+            Self::OthersFirst => f.write_str("is asked about the jobs ahead of it first"),
+            Self::OtherFlavor => f.write_str("chose a flavor for which the manager lacks quota"),
             Self::OfferUntaken => f.write_str("has not taken the offer yet"),
             Self::Unconsidered => f.write_str("has not considered it yet"),
             Self::OwnGateClosed => f.write_str("would preempt, which the Workload's own gate forbids"),

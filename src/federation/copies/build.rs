@@ -4,7 +4,10 @@ use serde_json::{Value, json};
 
 use super::view::WorkloadView;
 use crate::api::patch::{JsonPath, annotation_path, label_path, to_json};
-use crate::api::{Key, Meta, PodSet, PriorityClassKind, Request, Resource, Stamp, Workload, keys, names};
+use crate::api::{
+    CopyFlavors, Key, Meta, PodSet, PriorityClassKind, Request, Resource, Stamp, Workload, WorkloadSpec,
+    keys, names,
+};
 use crate::config::{Config, Dispatcher};
 use crate::jobs::Job;
 use crate::store::{Context, Store};
@@ -13,7 +16,14 @@ fn copy_metadata(original: &Meta, stamp: Stamp, context: Context) -> Meta {
     let (mut labels, mut annotations) = (original.labels.clone(), original.annotations.clone());
     labels.insert(keys::ORIGIN.into(), context.config.multi_kueue.origin.clone());
     labels.remove(keys::JOB_UID);
-    for name in [keys::STAMP_MANAGER, keys::STOPPING, keys::LOST_RUNS, keys::SURGE, keys::ADDED_REQUESTS] {
+    for name in [
+        keys::STAMP_MANAGER,
+        keys::STOPPING,
+        keys::LOST_RUNS,
+        keys::SURGE,
+        keys::ADDED_REQUESTS,
+        keys::FLAVORS,
+    ] {
         annotations.remove(name);
     }
     annotations.extend(context.store.identity().map(|uid| (keys::STAMP_MANAGER.into(), uid.into())));
@@ -28,31 +38,60 @@ pub fn gates_preemption(config: &Config) -> bool {
 }
 
 /// `replaced` is the slice that an elastic job's copy runs under.
-pub fn workload_copy(workload: &Workload, stamp: Stamp, replaced: Option<&str>, context: Context) -> Request {
+pub fn workload_copy(
+    workload: &Workload,
+    stamp: Stamp,
+    replaced: Option<&str>,
+    flavors: &CopyFlavors,
+    context: Context,
+) -> Request {
     let (meta, mut metadata) = (&workload.metadata, copy_metadata(&workload.metadata, stamp, context));
     metadata.finalizers.push(keys::KEEP_RESULT.into());
     metadata.annotations.insert(keys::STAMP_PRIORITY.into(), workload.priority().to_string());
+    metadata.annotations.insert(keys::STAMP_GENERATION.into(), meta.generation.to_string());
+    metadata.annotations.extend(flavors.to_annotation().map(|text| (keys::FLAVORS.into(), text)));
     if meta.is_marked(keys::ELASTIC_JOB) {
         // A first slice names itself. A stock worker finishes any other as `OutOfSync` when it sees
         // the job and the Workload between the two writes that scale them down.
         let replaced = Key::new(&meta.namespace, replaced.unwrap_or(&meta.name));
         metadata.annotations.insert(keys::REPLACEMENT_FOR.into(), replaced.to_string());
     }
-    let mut spec = workload.spec.clone();
-    let is_group = context.job_key(meta).is_some_and(|(resource, _)| resource == Resource::GROUPED_PODS);
-    // What the manager has left out must not run there: the rest of a partly admitted Job, and the
-    // members of a group that have succeeded.
-    for pod_set in spec.pod_sets.iter_mut().filter(|pod_set| is_group || pod_set.min_count.is_some()) {
-        let granted = workload.assignment(&pod_set.name).and_then(|given| given.count);
-        if let Some(granted) = granted.filter(|granted| *granted < pod_set.count) {
-            (pod_set.count, pod_set.min_count) = (granted, pod_set.min_count.filter(|min| *min < granted));
-        }
-    }
+    let spec = WorkloadSpec { pod_sets: granted_pod_sets(workload, context), ..workload.spec.clone() };
     let mut copy = json!({"metadata": metadata, "spec": spec});
     // Nobody would open the manager's own gates on a worker, and a job can grow on only one.
     let is_gated = gates_preemption(context.config) && replaced.is_none();
     copy.put("/spec/preemptionGates", is_gated.then(|| json!([{"name": keys::MULTIKUEUE}])));
     Request::create(Resource::WORKLOAD, meta.key(), copy)
+}
+
+/// What the manager has left out must not run there: the rest of a partly admitted Job, and the members of a
+/// group that have succeeded.
+fn granted_pod_sets(workload: &Workload, context: Context) -> Vec<PodSet> {
+    let key = context.job_key(&workload.metadata);
+    let is_group = key.is_some_and(|(resource, _)| resource == Resource::GROUPED_PODS);
+    let mut pod_sets = workload.spec.pod_sets.clone();
+    for pod_set in pod_sets.iter_mut().filter(|pod_set| is_group || pod_set.min_count.is_some()) {
+        let granted = workload.assignment(&pod_set.name).and_then(|given| given.count);
+        if let Some(granted) = granted.filter(|granted| *granted < pod_set.count) {
+            (pod_set.count, pod_set.min_count) = (granted, pod_set.min_count.filter(|min| *min < granted));
+        }
+    }
+    pod_sets
+}
+
+/// Whether an offer no longer asks for what the manager would grant. It may be older than the reservation,
+/// and a Workload without one can be edited.
+pub fn is_outdated(workload: &Workload, copy: &Workload, context: Context) -> bool {
+    // A worker may rewrite pod sets, so only their counts are compared until the Workload changes.
+    let may_be_edited =
+        copy.metadata.annotation(keys::STAMP_GENERATION) != Some(&workload.metadata.generation.to_string());
+    let differs =
+        |(ours, theirs): (&PodSet, &PodSet)| ours.count != theirs.count || (may_be_edited && ours != theirs);
+    context.config.is_queueing
+        && ((may_be_edited
+            && (workload.spec.queue_name != copy.spec.queue_name
+                || workload.spec.pod_sets.len() != copy.spec.pod_sets.len()))
+            || granted_pod_sets(workload, context).iter().zip(&copy.spec.pod_sets).any(differs))
 }
 
 /// The copy of `job`, or of one Pod of a group, that runs under the Workload copy `admitted`.

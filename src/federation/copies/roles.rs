@@ -31,6 +31,8 @@ impl<'a> WorkloadView<'a> {
             copies: copies_at(fleet, copies),
             siblings,
             scheduling_objects,
+            in_line: None,
+            chosen: None,
         };
         // A shared copy names at most one of its Workloads.
         if owner.job().is_some_and(Job::has_many_workloads) {

@@ -121,7 +121,10 @@ fn is_copy_of(copy: &Meta, original: &Meta) -> bool {
 /// Whether a Workload of the manager may have to have its scheduling objects copied.
 pub fn may_be_dispatched(workload: &Workload) -> bool {
     let status = &workload.status;
-    !status.is_finished() && (status.has_quota() || Placement::of(status).is_some())
+    !status.is_finished()
+        && (status.has_quota()
+            || !status.nominated_cluster_names.is_empty()
+            || Placement::of(status).is_some())
 }
 
 fn is_bound_for(workload: &Workload, worker: &str) -> bool {

@@ -13,6 +13,7 @@ use crate::federation::workers::check::worker_list;
 use crate::federation::workers::fleet::Fleet;
 use crate::federation::workers::maintenance::is_out_of_service;
 use crate::jobs::Job;
+use crate::quota::PlaceInLine;
 use crate::store::{Context, Object, Owner, typed};
 
 pub struct WorkloadView<'a> {
@@ -26,6 +27,10 @@ pub struct WorkloadView<'a> {
     pub copies: Vec<RemoteCopy<'a>>,
     pub siblings: SiblingWorkloads<'a>,
     pub scheduling_objects: BTreeSet<(Resource, Key)>,
+    /// While mkhub's scheduler has it waiting.
+    pub in_line: Option<PlaceInLine<'a>>,
+    /// The worker of a reservation that is not stored yet.
+    pub chosen: Option<&'a str>,
 }
 
 impl<'a> WorkloadView<'a> {

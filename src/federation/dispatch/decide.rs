@@ -5,17 +5,19 @@ use super::next::{Interruption, Next};
 use super::phase::Phase;
 use super::state::DispatchState;
 use super::step::Dispatch;
-use crate::api::{Event, Plan, Target, WorkloadStatus};
+use crate::api::{Event, Placement, Plan, Target, WorkerReason, WorkloadStatus};
 use crate::federation::copies::keep::{KeptCopy, LeftoverCopies};
 use crate::federation::copies::orphans::{Orphans, remove_orphans};
 use crate::federation::copies::remote_copy::CopyRole;
 use crate::federation::copies::removal::remove;
 use crate::federation::copies::view::WorkloadView;
-use crate::federation::placement::best_fit::{QuotaClaim, quota_claims};
+use crate::federation::placement::claims::{QuotaClaims, quota_claims};
+use crate::federation::placement::line::{Letdown, letdown, wait_in_line};
 use crate::federation::placement::nominate::nominate;
 use crate::federation::placement::stranded::is_stranded;
 use crate::federation::workers::fleet::Fleet;
 use crate::jobs::Progress;
+use crate::quota::Reach;
 use crate::store::Context;
 
 /// What a decision has found, besides the Workload's next status.
@@ -75,24 +77,66 @@ pub fn dispatch(
     }
 }
 
+/// What is to become of the quota that a Workload holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Prospect {
+    Keep,
+    /// Every worker turns it away.
+    Stranded,
+    /// No worker will take it as it is charged, and the scheduler can do better.
+    GiveBack,
+}
+
 /// Chooses the workers to offer the Workload to. It runs after the queueing side, which may just have
-/// reserved quota. Returns whether the Workload is stranded: every worker turns it away.
+/// reserved quota.
 pub fn choose_workers(
     view: &WorkloadView,
-    state: &DispatchState,
+    state: &mut DispatchState,
     status: &mut WorkloadStatus,
     plan: &mut Plan,
-) -> bool {
-    // A lost worker that answers again is given its run back instead.
-    if view.returned(state.verified_host.as_ref()).is_none() {
-        nominate(view, state.offer_history(), status, plan);
+) -> Prospect {
+    let (history, now) = (state.offer_history(status), view.context.now);
+    if !status.has_quota() {
+        if view.context.config.is_queueing && !view.workload.status.has_quota() {
+            wait_in_line(view, history, status, plan);
+        }
+        return Prospect::Keep;
     }
-    is_stranded(view, &state.job.backoffs, status)
+    // A lost worker that answers again is given its run back instead.
+    let is_returned = view.returned(state.verified_host.as_ref()).is_some();
+    if !is_returned {
+        nominate(view, history, status, plan);
+    }
+    let Some(letdown) = letdown(view, history, status, plan).filter(|_| !is_returned) else {
+        return if is_stranded(view, history.backoffs, status) { Prospect::Stranded } else { Prospect::Keep };
+    };
+    let job = &mut state.job;
+    let Some(earlier) = job.letdowns.begin(&view.workload.metadata.resource_version, now, plan) else {
+        return Prospect::Keep;
+    };
+    match letdown {
+        Letdown::NoRoom(disputed) => {
+            disputed.into_iter().for_each(|worker| job.letdowns.dispute(worker, now))
+        }
+        // At first the copy stays, as the manager may have quota for its flavors.
+        Letdown::OtherFlavors(_) if earlier == 0 => {}
+        Letdown::OtherFlavors(workers) => {
+            workers.iter().for_each(|worker| job.backoffs.start(worker, WorkerReason::OtherFlavor, now))
+        }
+    }
+    Prospect::GiveBack
 }
 
 /// What the Workload's offers are about to take on each worker.
-pub fn claimed_quota(view: &WorkloadView, state: &DispatchState, status: &WorkloadStatus) -> Vec<QuotaClaim> {
-    quota_claims(view, state.offer_history(), status)
+pub fn claimed_quota(view: &WorkloadView, state: &DispatchState, status: &WorkloadStatus) -> QuotaClaims {
+    quota_claims(view, state.offer_history(status), status)
+}
+
+/// What the scheduler has to know of a Workload without quota, if that is to run on a worker.
+pub fn reach(view: &WorkloadView, state: &DispatchState) -> Option<Reach> {
+    let is_found = view.placement.as_ref().is_some_and(Placement::is_found);
+    let run_on = view.host.filter(|_| is_found || view.returned(state.verified_host.as_ref()).is_some());
+    view.reach(state.offer_history(&view.workload.status), run_on)
 }
 
 /// For the copies at `targets`, whose Workload the manager does not have.

@@ -39,7 +39,9 @@ mod visibility;
 mod waiting;
 mod winner;
 
-pub use decide::{DispatchOutcome, choose_workers, claimed_quota, collect_orphans, dispatch};
+pub use decide::{
+    DispatchOutcome, Prospect, choose_workers, claimed_quota, collect_orphans, dispatch, reach,
+};
 pub use done::hold_record;
 pub use expiry::expire;
 pub use state::DispatchState;

@@ -86,6 +86,8 @@ impl DispatchState {
     /// Something has changed that may make every worker worth another try.
     pub fn end_backoffs(&mut self) {
         self.job.backoffs.clear();
+        self.job.withdrawals.clear();
+        self.job.letdowns = Default::default();
     }
 
     fn kept_copy(&mut self) -> Option<&mut KeptCopy> {

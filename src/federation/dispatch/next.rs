@@ -76,7 +76,9 @@ impl WorkloadView<'_> {
             }
             Some(placement) if self.is_slice_without_check() => Phase::Unchecked(placement),
             Some(placement) => Phase::Stopping(placement, Stopping::default()),
-            None if self.is_offering(stored) => Phase::Offering(Offering::default()),
+            None if self.is_offering(stored) || self.is_offering_ahead(stored) => {
+                Phase::Offering(Offering { has_quota: stored.has_quota(), ..Offering::default() })
+            }
             None => Phase::Waiting(Waiting::default()),
         }
     }

@@ -3,16 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::phase::Offering;
+use super::phase::{Offering, Waiting};
 use super::step::Dispatch;
 use crate::api::patch::JsonPath;
-use crate::api::{CheckState, RetryReason, WorkerReason, Workload, earlier_run, keys};
+use crate::api::{CheckState, RetryReason, WorkerAnswer, WorkerReason, Workload, earlier_run, keys};
 use crate::federation::copies::build::{refresh, workload_copy};
 use crate::federation::copies::dependencies::{Delivery, Undeliverable};
 use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy, is_admitted, why_deactivated};
 use crate::federation::copies::removal::remove;
 use crate::federation::copies::scheduling_objects::NextObject;
+use crate::federation::placement::offers::Offers;
 use crate::federation::placement::turns::Turns;
+use crate::federation::workers::quota::RequestedQuota;
 use crate::jobs::Job;
 use crate::store::Owner;
 
@@ -24,35 +26,49 @@ const CONNECTION_PERIOD: Duration = Duration::from_secs(15);
 impl Dispatch<'_> {
     pub(super) fn offer(&mut self, offering: &mut Offering, may_choose: bool) {
         let view = self.view;
-        if !self.is_dispatchable() {
+        if offering.has_quota && !self.is_dispatchable() {
             return;
         }
         self.show_stopped();
-        if let Some((placement, host)) = view.returned(self.state.verified_host.as_ref()) {
-            return self.take_back(&placement, &host);
+        match view.returned(self.state.verified_host.as_ref()) {
+            Some((placement, host)) if offering.has_quota => return self.take_back(&placement, &host),
+            Some(_) => return self.wait(&mut Waiting::default()),
+            None => {}
         }
         // An earlier run may last for days, and offers would keep the workers' quota idle meanwhile.
         let has_earlier_run = earlier_run::exists(self.status);
-        let is_of_use =
-            |worker: &str| !has_earlier_run || view.copy::<Job>(worker, CopyRole::Candidate).is_some();
-        let offered: Vec<_> =
+        let is_of_use = |worker: &str| match offering.has_quota {
+            true => !has_earlier_run || view.copy::<Job>(worker, CopyRole::Candidate).is_some(),
+            false => view.is_wanted_on(worker),
+        };
+        let mut offered: Vec<_> =
             view.offered().filter(|worker| view.is_up(worker) && is_of_use(worker)).collect();
         for worker in &offered {
             let has_copy = view.copies.iter().any(|copy| copy.worker == *worker);
             offering.offers.note(worker, has_copy, view.context.now);
         }
+        let requested = view.requested(&view.workload.status);
+        if !offering.has_quota {
+            self.withdraw_unused(&mut offered, &offering.offers, &requested);
+        }
+        // This goes first, so that no worker is let preempt in another flavor.
+        let redirections = offered.iter().filter_map(|it| Some(view.redirect(&requested, it)?.on_worker(it)));
+        self.plan.requests.extend(redirections.filter(|_| view.chosen.is_none()));
+        let stale =
+            Vec::from_iter(offered.iter().copied().filter(|worker| view.is_stale(&requested, worker)));
         let (offers, backoffs) = (&mut offering.offers, &self.state.job.backoffs);
         let held_back = Turns { view, offers, backoffs, plan: self.plan }.advance(&offered);
         let contenders: Vec<_> = offered
             .iter()
-            .filter(|worker| !held_back.contains(worker))
-            .filter_map(|worker| Some((*worker, self.tend(worker, offering)?)))
+            .filter(|worker| !held_back.contains(worker) && !stale.contains(worker))
+            .filter_map(|worker| Some((*worker, self.tend(worker, offering, &requested)?)))
             .collect();
         let is_unwanted = |copy: &RemoteCopy| match copy.role {
             CopyRole::Candidate => {
                 // One that someone else deletes waits for the hub's finalizer.
                 copy.meta().is_deleting()
                     || !offered.contains(&copy.worker)
+                    || stale.contains(&copy.worker)
                     || self.state.job.backoffs.current(copy.worker, view.context.now).is_some()
             }
             role => role == CopyRole::Superseded,
@@ -84,6 +100,26 @@ impl Dispatch<'_> {
             }
             _ => self.give_up_if_all_refuse(),
         }
+    }
+
+    /// The scheduler has seen each copy that holds quota. One that it had no use for must not keep that idle,
+    /// nor be sent again at once. A worker that the job prefers gets its time to answer first.
+    fn withdraw_unused(&mut self, offered: &mut Vec<&Arc<str>>, offers: &Offers, requested: &RequestedQuota) {
+        let (view, withdrawals) = (self.view, &mut self.state.job.withdrawals);
+        if view.chosen.is_some() {
+            return;
+        }
+        let is_sent = |worker: &str| withdrawals.current(worker, view.context.now).is_none();
+        let is_any_due =
+            offered.iter().any(|it| is_sent(it) && view.is_answer_due(offers, requested, it, self.plan));
+        for copy in view.copies.iter().filter(|copy| copy.role == CopyRole::Candidate) {
+            let has_quota =
+                copy.workload().is_some_and(|it| it.status.has_quota() && !it.metadata.is_deleting());
+            if has_quota && copy.is_reachable && !(is_any_due && offered.contains(&copy.worker)) {
+                withdrawals.start(copy.worker, WorkerReason::OthersFirst, view.context.now);
+            }
+        }
+        offered.retain(|worker| withdrawals.current(worker, view.context.now).is_none());
     }
 
     /// A restored manager does not know which of its waiting jobs run already.
@@ -128,7 +164,12 @@ impl Dispatch<'_> {
     }
 
     /// Keeps one worker's offer up to date. Returns its copy if that could win.
-    fn tend<'v>(&mut self, worker: &Arc<str>, offering: &mut Offering) -> Option<&'v Workload>
+    fn tend<'v>(
+        &mut self,
+        worker: &Arc<str>,
+        offering: &mut Offering,
+        requested: &RequestedQuota,
+    ) -> Option<&'v Workload>
     where
         Self: 'v,
     {
@@ -137,7 +178,7 @@ impl Dispatch<'_> {
             return None;
         }
         let Some(copy) = view.copy::<Workload>(worker, CopyRole::Candidate) else {
-            self.send_offer(worker);
+            self.send_offer(worker, requested);
             return None;
         };
         if let Some(why) = why_deactivated(copy) {
@@ -153,8 +194,18 @@ impl Dispatch<'_> {
             );
         } else if !copy.metadata.is_deleting() {
             self.plan.requests.extend(refresh(view, copy).map(|request| request.on_worker(worker)));
+            if copy.status.has_quota() {
+                self.state.job.letdowns.settle(worker);
+            }
+            if !WorkerAnswer::of(copy).is_awaited() {
+                self.state.job.backoffs.make_good(worker);
+            }
             return Some(copy).filter(|copy| {
-                is_admitted(copy) && !view.is_blocked(worker) && self.can_take_dependencies(worker, offering)
+                offering.has_quota
+                    && is_admitted(copy)
+                    && !view.is_blocked(worker)
+                    && !view.is_mischarged(requested, worker)
+                    && self.can_take_dependencies(worker, offering)
             });
         }
         None
@@ -171,16 +222,18 @@ impl Dispatch<'_> {
         false
     }
 
-    fn send_offer(&mut self, worker: &Arc<str>) {
+    fn send_offer(&mut self, worker: &Arc<str>, requested: &RequestedQuota) {
         let (view, workload) = (self.view, self.view.workload);
-        if view.holds(&view.workload_target(worker)) || view.is_blocked(worker) {
+        // A reservation that is about to be stored will tell which flavors the copy is to name.
+        if view.holds(&view.workload_target(worker)) || view.is_blocked(worker) || view.chosen.is_some() {
             return;
         }
         let creation = match view.next_scheduling_object(worker) {
             NextObject::Wait => return,
             NextObject::Create(creation) => creation,
             NextObject::AllThere => {
-                workload_copy(workload, view.stamp(worker, workload.status.attempt()), None, view.context)
+                let stamp = view.stamp(worker, workload.status.attempt());
+                workload_copy(workload, stamp, None, &view.copy_flavors(requested, worker), view.context)
             }
         };
         let creation = creation.on_worker(worker);

@@ -40,6 +40,8 @@ pub struct Waiting {
 
 #[derive(Default)]
 pub struct Offering {
+    /// Without it, the Workload is among the first in line, and no worker can win yet.
+    pub has_quota: bool,
     pub offers: Offers,
     pub dependencies: Dependencies,
 }
@@ -83,6 +85,7 @@ impl Phase {
                 old.state = new.state;
                 (&old.cluster, old.attempt) != (&new.cluster, new.attempt)
             }
+            (Self::Offering(old), Self::Offering(new)) => old.has_quota != new.has_quota,
             // What was read to make sure that the winner could take the job is delivered to it now.
             (Self::Offering(offering), Self::Running(_, running)) => {
                 running.dependencies = std::mem::take(&mut offering.dependencies);

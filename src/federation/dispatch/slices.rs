@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::step::Dispatch;
 use crate::api::{
-    AddedRequests, CheckMessage, FinishReason, Key, Placement, Resource, RetryReason, Workload, keys,
+    AddedRequests, CheckMessage, CopyFlavors, FinishReason, Key, Placement, Resource, RetryReason, Workload,
+    keys,
 };
 use crate::federation::copies::build::{bind, redirect_slice, refresh, workload_copy};
 use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy, is_admitted, why_deactivated};
@@ -70,7 +71,10 @@ impl Dispatch<'_> {
         }
         let Some(copy) = view.copy::<Workload>(host, CopyRole::Placed) else {
             let stamp = view.stamp(&placement.cluster, placement.attempt);
-            let creation = workload_copy(view.workload, stamp, Some(&current.metadata.name), view.context);
+            // The worker keeps a slice to the flavors of the one that it replaces.
+            let flavors = CopyFlavors::default();
+            let creation =
+                workload_copy(view.workload, stamp, Some(&current.metadata.name), &flavors, view.context);
             if !view.holds(&view.workload_target(host))
                 && let Err(why) = self.state.replies.create(creation.on_worker(host), self.plan)
             {

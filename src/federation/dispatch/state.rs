@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::phase::{Phase, RunEnd};
-use crate::api::Time;
+use crate::api::{Time, WorkloadStatus};
 use crate::federation::copies::host::VerifiedHost;
 use crate::federation::copies::mirror::StatusWrites;
 use crate::federation::copies::orphans::WorkloadHistory;
@@ -12,6 +12,7 @@ use crate::federation::copies::pods::PodSearches;
 use crate::federation::copies::replies::{CopyReplies, FreshReads};
 use crate::federation::copies::view::WorkloadView;
 use crate::federation::placement::backoff::WorkerBackoffs;
+use crate::federation::placement::letdowns::Letdowns;
 use crate::federation::placement::offers::{OfferHistory, Offers};
 use crate::jobs::Job;
 
@@ -35,6 +36,9 @@ pub struct DispatchState {
 #[derive(Default)]
 pub(super) struct UnfinishedJob {
     pub backoffs: WorkerBackoffs,
+    /// Pauses the offers that are made without quota.
+    pub withdrawals: WorkerBackoffs,
+    pub letdowns: Letdowns,
     /// By name: the last state of a finished job copy that someone deleted, and its worker.
     pub deleted_copies: BTreeMap<String, (Arc<str>, Job)>,
     /// By name: finished copies whose result counts, until the manager holds it.
@@ -112,17 +116,21 @@ impl DispatchState {
         let job = &self.job;
         is_phase_blank
             && job.backoffs.is_empty()
+            && job.withdrawals.is_empty()
+            && job.letdowns.is_empty()
             && job.results.is_empty()
             && job.status_writes.overwrites.is_empty()
             && job.earlier_pods.is_empty()
             && job.recording_since.is_none()
     }
 
-    pub(super) fn offer_history(&self) -> OfferHistory<'_> {
+    /// `status` may be ahead of the phase. An offer's time begins anew when quota comes or goes.
+    pub(super) fn offer_history(&self, status: &WorkloadStatus) -> OfferHistory<'_> {
         let offers = match &self.phase {
-            Phase::Offering(offering) => &offering.offers,
+            Phase::Offering(offering) if offering.has_quota == status.has_quota() => &offering.offers,
             _ => Offers::NONE,
         };
-        OfferHistory { offers, backoffs: &self.job.backoffs }
+        let UnfinishedJob { backoffs, withdrawals, letdowns, .. } = &self.job;
+        OfferHistory { offers, backoffs, withdrawals, letdowns }
     }
 }

@@ -11,7 +11,7 @@ impl Dispatch<'_> {
     pub(super) fn wait(&mut self, waiting: &mut Waiting) {
         let (view, stored) = (self.view, &self.view.workload.status);
         // Between a loss and the next reservation there is still hope of taking the copy back.
-        let is_requeuing = stored.has_quota()
+        let is_requeuing = (stored.has_quota() || view.is_about_to_be_charged())
             && view.workload.spec.active
             && !view.workload.metadata.is_deleting()
             && !stored.is_finished()

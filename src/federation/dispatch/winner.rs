@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::state::JobSent;
 use super::step::Dispatch;
 use crate::api::{
-    CheckMessage, CheckState, DelayedTopologyRequestState, Event, Placement, PlacementState, Resource,
-    Workload, keys,
+    CheckMessage, CheckState, ChoiceReason, DelayedTopologyRequestState, Event, Placement, PlacementState,
+    Resource, WorkerChoice, Workload, keys,
 };
 use crate::federation::copies::host::identify;
 use crate::federation::copies::remote_copy::{CopyRole, is_admitted};
@@ -23,6 +23,14 @@ impl Dispatch<'_> {
             || view.job().is_some_and(Job::has_many_workloads)
             || self.state.job.sent == Some((attempt, JobSent::Possibly));
         self.state.job.sent = Some((attempt, if may_have_job { JobSent::Possibly } else { JobSent::Never }));
+        if view.context.config.is_queueing
+            && WorkerChoice::of(self.status).is_none_or(|it| *it.worker != **winner)
+        {
+            let (tier, is_preferred) = view.selectors(self.status).tier(winner);
+            let (worker, preference) = (winner.to_string(), is_preferred.then_some(tier + 1));
+            WorkerChoice { worker, reason: ChoiceReason::FirstToAdmit, preference }
+                .record(self.status, view.context.now);
+        }
         self.assign(&Placement { cluster: winner.to_string(), attempt, state: PlacementState::Assigned });
     }
 

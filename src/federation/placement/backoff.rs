@@ -18,6 +18,8 @@ pub struct WorkerBackoff {
     pub why: WorkerReason,
     pub until: Time,
     count: u32,
+    /// The worker has since considered a new copy.
+    is_made_good: bool,
 }
 
 impl WorkerBackoff {
@@ -32,7 +34,12 @@ impl WorkerBackoffs {
     pub fn start(&mut self, worker: &Arc<str>, why: WorkerReason, now: Time) {
         if self.current(worker, now).is_none() {
             let count = self.0.get(worker).map_or(0, |earlier| earlier.count.saturating_add(1));
-            let mut new = WorkerBackoff { why, until: now + backoff(FIRST, LONGEST, count), count };
+            let mut new = WorkerBackoff {
+                why,
+                until: now + backoff(FIRST, LONGEST, count),
+                count,
+                is_made_good: false,
+            };
             if new.is_final() {
                 new.until = now + LONGEST;
             }
@@ -53,6 +60,23 @@ impl WorkerBackoffs {
     /// Also if its time is up.
     pub fn has_failed(&self, worker: &str) -> bool {
         self.0.contains_key(worker)
+    }
+
+    /// Whether it has failed, and has considered no copy since.
+    pub fn is_in_doubt(&self, worker: &str) -> bool {
+        self.last_failure(worker).is_some()
+    }
+
+    pub fn last_failure(&self, worker: &str) -> Option<&WorkerReason> {
+        self.0.get(worker).filter(|backoff| !backoff.is_made_good).map(|backoff| &backoff.why)
+    }
+
+    pub fn make_good(&mut self, worker: &str) {
+        self.0.get_mut(worker).into_iter().for_each(|backoff| backoff.is_made_good = true);
+    }
+
+    pub fn ends(&self) -> impl Iterator<Item = Time> {
+        self.0.values().map(|backoff| backoff.until)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -9,6 +9,7 @@ use crate::api::{
 use crate::federation::copies::remote_copy::CopyRole;
 use crate::federation::copies::view::WorkloadView;
 use crate::federation::workers::quota::RequestedQuota;
+use crate::quota::{Fit, Waits};
 
 impl WorkloadView<'_> {
     /// Says what the check waits for, if it is Pending.
@@ -16,6 +17,14 @@ impl WorkloadView<'_> {
         if let Some(check) = self.check_mut(status).filter(|check| check.state == CheckState::Pending) {
             check.explain(why);
         }
+    }
+
+    /// For when it no longer waits for them.
+    pub(super) fn forget_workers_reasons(&self, status: &mut WorkloadStatus) {
+        self.check_mut(status)
+            .filter(|check| check.says_unadmitted())
+            .into_iter()
+            .for_each(|it| it.message.clear());
     }
 
     /// What the job waits for, if it is a run that the manager had no record of.
@@ -37,19 +46,60 @@ pub(super) fn why_unadmitted<'a>(
     if let Some(why) = view.why_held_by_earlier_run(status) {
         return Some(why);
     }
-    let (selectors, requested) = (view.selectors(status), RequestedQuota::of(view.workload, status));
+    let (selectors, requested) = (view.selectors(status), view.requested(status));
     let mut reasons = Vec::new();
     for name in view.listed(status) {
         let reason = match selectors.why_barred(name).or_else(|| why_unasked(view, history, name)) {
             Some(reason) => reason,
+            None if !status.has_quota() => why_kept_in_line(view, history, status, &requested, name, plan)?,
             None if status.nominated_cluster_names.contains(name) => {
                 why_untaken(view, history.offers, status, &requested, name, plan)?
             }
-            None => WorkerReason::NotNominated,
+            None => {
+                let is_passed_over = view.waits(status) == Waits::InLine;
+                let why =
+                    view.estimator(&requested, name).filter(|_| is_passed_over).and_then(|it| it.why_not());
+                why.unwrap_or(WorkerReason::NotNominated)
+            }
         };
         reasons.push((name.as_str(), reason));
     }
     Some(CheckMessage::Unadmitted(reasons))
+}
+
+/// For a Workload without quota. Nothing while the hub cannot tell, as before it has connected.
+fn why_kept_in_line(
+    view: &WorkloadView,
+    history: OfferHistory,
+    status: &WorkloadStatus,
+    requested: &RequestedQuota,
+    name: &str,
+    plan: &mut Plan,
+) -> Option<WorkerReason> {
+    if view.siblings.shared_worker().is_some_and(|shared_worker| shared_worker != name) {
+        return Some(WorkerReason::NotNominated);
+    }
+    if view.is_wanted_on(name)
+        && let Some(why) = why_untaken(view, history.offers, status, requested, name, plan)
+    {
+        return Some(why);
+    }
+    let remote = view.fleet.get(name).filter(|remote| remote.health.is_steady())?;
+    let estimator = view.estimator(requested, name)?;
+    let known = history.backoffs.last_failure(name).cloned().or_else(|| estimator.flavors.why_out_of_reach());
+    known.or_else(|| estimator.why_not()).or_else(|| {
+        let line = view.in_line.filter(|_| remote.health.is_up())?;
+        let queue = &view.cluster_queue(status)?.metadata.name;
+        let is_unproven = estimator.estimate().fit == Fit::Unknown
+            || view.is_doubted(history, name)
+            || remote.quota.refusals.disputes(queue, line.demand, view.workload.priority());
+        let has_choice = requested.queue?.spec.resource_groups.iter().any(|group| group.flavors.len() > 1);
+        match view.is_wanted_on(name) {
+            true => None,
+            false if is_unproven || !has_choice => Some(WorkerReason::OthersFirst),
+            false => Some(WorkerReason::QuotaInUseOnManager),
+        }
+    })
 }
 
 /// What keeps the hub from asking a worker at all.

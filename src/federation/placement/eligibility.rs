@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::backoff::WorkerBackoffs;
-use crate::api::{Stamp, UnseenReason, WorkloadStatus, keys};
+use crate::api::{ClusterQueue, Stamp, UnseenReason, WorkloadStatus, keys};
 use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy};
 use crate::federation::copies::view::WorkloadView;
+use crate::federation::workers::check::list_of;
 use crate::federation::workers::fleet::WorkerCluster;
 use crate::federation::workers::maintenance::{is_out_of_service, why_drained};
 use crate::jobs::Job;
@@ -17,7 +18,21 @@ impl<'a> WorkloadView<'a> {
         self.listed(status).iter().filter(|name| selectors.why_barred(name).is_none()).collect()
     }
 
-    /// Those of them that could be sent a copy now.
+    pub(super) fn listed_for(&self, queue: &ClusterQueue) -> &'a [String] {
+        list_of(self.context.store, queue).and_then(Result::ok).map_or(&[], |list| &list.spec.clusters)
+    }
+
+    /// The same, or else the worker that has the rest of its group.
+    pub(super) fn offerable(&self, status: &WorkloadStatus) -> Vec<String> {
+        match self.siblings.shared_worker() {
+            Some(shared) => {
+                Vec::from_iter(why_drained(self.context.store, &shared).is_none().then_some(shared))
+            }
+            None => self.allowed(status).into_iter().cloned().collect(),
+        }
+    }
+
+    /// The allowed workers that could be sent a copy now.
     pub(super) fn usable(&self, backoffs: &WorkerBackoffs, status: &WorkloadStatus) -> Vec<&'a String> {
         self.allowed(status).into_iter().filter(|name| self.is_usable(backoffs, name)).collect()
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::best_fit::additions;
 use super::check_message::why_unadmitted;
 use super::offers::OfferHistory;
-use crate::api::{CheckMessage, Plan, Time, Workload, WorkloadStatus, keys};
+use crate::api::{CheckMessage, Plan, Time, WorkerAnswer, Workload, WorkloadStatus, keys};
 use crate::config::Dispatcher;
 use crate::federation::copies::view::WorkloadView;
 use crate::jobs::Job;
@@ -18,6 +18,11 @@ pub fn nominate(view: &WorkloadView, history: OfferHistory, status: &mut Workloa
     let is_decided = |job: &Job| job.is_finished() || job.progress.decided_outcome.is_some();
     if !view.is_offering(status) || view.job().is_none_or(is_decided) {
         return;
+    }
+    if !view.workload.status.has_quota() {
+        // The offers that were made while it waited in line were for any flavor.
+        status.nominated_cluster_names.clear();
+        view.forget_workers_reasons(status);
     }
     let missing =
         view.missing_scheduling_object().map(|(resource, key)| CheckMessage::AwaitsObject(resource, key));
@@ -47,6 +52,9 @@ fn add_workers(view: &WorkloadView, history: OfferHistory, status: &mut Workload
     usable.retain(|name| view.is_usable(history.backoffs, name));
     let (asked, mut added): (Vec<&String>, Vec<_>) =
         usable.iter().partition(|name| status.nominated_cluster_names.contains(name));
+    if dispatcher != Dispatcher::BestFit {
+        added = by_preference(view, history, status, &asked, added, plan);
+    }
     match dispatcher {
         Dispatcher::BestFit => added = additions(view, history, status, &usable, plan),
         Dispatcher::Incremental { step } => added
@@ -54,6 +62,27 @@ fn add_workers(view: &WorkloadView, history: OfferHistory, status: &mut Workload
         Dispatcher::AllAtOnce | Dispatcher::External => {}
     }
     status.nominated_cluster_names.extend(added.into_iter().cloned());
+}
+
+/// Those of `others` that are next by the job's preference. A tier has its turn once the better ones have declined.
+fn by_preference<'n>(
+    view: &WorkloadView,
+    history: OfferHistory,
+    status: &WorkloadStatus,
+    asked: &[&String],
+    mut others: Vec<&'n String>,
+    plan: &mut Plan,
+) -> Vec<&'n String> {
+    let (selectors, requested) = (view.selectors(status), view.requested(status));
+    let tier = |name: &&String| selectors.tier(name).0;
+    let Some(next) = others.iter().map(tier).min() else { return others };
+    let has_declined = |name: &&String| {
+        matches!(view.answer(history.offers, &requested, name), WorkerAnswer::No | WorkerAnswer::Gated)
+            || view.is_overdue(history.offers, name, plan)
+    };
+    let is_due = asked.iter().filter(|name| tier(name) < next).all(has_declined);
+    others.retain(|name| is_due && tier(name) == next);
+    others
 }
 
 /// How many workers the incremental dispatcher wants by now.

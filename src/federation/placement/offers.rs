@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::backoff::WorkerBackoffs;
-use crate::api::{Plan, Time, WorkerAnswer, Workload};
+use super::letdowns::Letdowns;
+use crate::api::{Plan, Time, WorkerAnswer, Workload, WorkloadStatus};
 use crate::federation::copies::build::gates_preemption;
 use crate::federation::copies::remote_copy::CopyRole;
 use crate::federation::copies::view::WorkloadView;
-use crate::federation::workers::quota::{Fit, RequestedQuota};
+use crate::federation::workers::quota::{Estimator, RequestedQuota};
+use crate::quota::{Applicant, Fit};
 
 /// However busy a worker is with the hub's other jobs, an offer is not waited for much longer.
 const LONGEST_LINE: Duration = Duration::from_secs(60);
@@ -31,6 +33,19 @@ pub struct Offers {
 pub struct OfferHistory<'a> {
     pub offers: &'a Offers,
     pub backoffs: &'a WorkerBackoffs,
+    /// Workers that have reserved quota for an offer which the manager then had no use for.
+    pub withdrawals: &'a WorkerBackoffs,
+    pub letdowns: &'a Letdowns,
+}
+
+impl OfferHistory<'_> {
+    pub(super) fn deadlines(&self, now: Time) -> impl Iterator<Item = Time> {
+        self.backoffs
+            .ends()
+            .chain(self.withdrawals.ends())
+            .chain(self.letdowns.ends())
+            .filter(move |end| now < *end)
+    }
 }
 
 impl Offers {
@@ -51,7 +66,60 @@ impl Offers {
     }
 }
 
-impl WorkloadView<'_> {
+impl<'a> WorkloadView<'a> {
+    pub fn requested(&self, status: &WorkloadStatus) -> RequestedQuota<'a> {
+        // Stock Kueue could not be made to charge another flavor.
+        let queue = self.cluster_queue(status).filter(|_| self.context.config.is_queueing);
+        let Some((line, queue)) = self.in_line.zip(queue).filter(|_| !status.has_quota()) else {
+            return RequestedQuota::reserved(self.workload, status, queue);
+        };
+        let applicant = Applicant {
+            key: &self.workload.metadata.key(),
+            cluster_queue: &queue.metadata.name,
+            priority: self.workload.priority(),
+            demand: line.demand,
+            counts: &Vec::from_iter(line.demand.pod_sets().iter().map(|pod_set| pod_set.count)),
+        };
+        RequestedQuota::waiting(&applicant, line.demand, self.workload.local_queue(), queue)
+    }
+
+    pub(super) fn estimator<'r>(
+        &self,
+        requested: &'r RequestedQuota<'r>,
+        worker: &str,
+    ) -> Option<Estimator<'r>>
+    where
+        'a: 'r,
+    {
+        Some(Estimator::new(self.context.store, worker, self.fleet.get(worker)?, requested))
+    }
+
+    /// Whether the worker's room counts only once it has given an offer quota.
+    pub(super) fn is_doubted(&self, history: OfferHistory, worker: &str) -> bool {
+        history.backoffs.is_in_doubt(worker) || self.is_disputed(history, worker)
+    }
+
+    pub(super) fn is_disputed(&self, history: OfferHistory, worker: &str) -> bool {
+        history.letdowns.is_disputed(worker, self.on(worker).next().is_some(), self.context.now)
+    }
+
+    /// Whether the worker may yet answer in time.
+    pub fn is_answer_due(
+        &self,
+        offers: &Offers,
+        requested: &RequestedQuota,
+        worker: &str,
+        plan: &mut Plan,
+    ) -> bool {
+        self.answer(offers, requested, worker).is_awaited() && !self.is_overdue(offers, worker, plan)
+    }
+
+    /// Whether a no may be older than the room that the estimate shows.
+    pub(super) fn may_reconsider(&self, offers: &Offers, requested: &RequestedQuota, worker: &str) -> bool {
+        self.fit(requested, worker) <= Fit::Preempting
+            && !self.is_overdue(offers, worker, &mut Plan::default())
+    }
+
     pub(super) fn answer(&self, offers: &Offers, requested: &RequestedQuota, worker: &str) -> WorkerAnswer {
         if let Some(copy) = self.copy::<Workload>(worker, CopyRole::Candidate) {
             return WorkerAnswer::of(copy);
@@ -64,9 +132,7 @@ impl WorkloadView<'_> {
     }
 
     pub(super) fn fit(&self, requested: &RequestedQuota, worker: &str) -> Fit {
-        self.fleet
-            .get(worker)
-            .map_or(Fit::Unknown, |remote| remote.quota.estimate(&remote.store, requested).fit)
+        self.estimator(requested, worker).map_or(Fit::Unknown, |it| it.estimate().fit)
     }
 
     /// Whether the worker has had its time. A copy is not late while it only waits in a line that

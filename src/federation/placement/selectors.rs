@@ -1,18 +1,22 @@
-//! `mkhub.dev/cluster-selector` on a job, its ClusterQueue and its flavors: where people let the job run.
+//! `mkhub.dev/cluster-selector` on a job, its ClusterQueue and its flavors says where people let the job run,
+//! and `mkhub.dev/cluster-preference` where they would rather have it.
 
 use crate::api::{
-    ClusterQueue, LabelSelector, Meta, MultiKueueCluster, ResourceFlavor, WorkerReason, WorkloadStatus, keys,
+    ClusterQueue, LabelSelector, Meta, MultiKueueCluster, ResourceFlavor, WorkerReason, WorkloadStatus,
 };
 use crate::federation::copies::view::WorkloadView;
-use crate::federation::workers::check::list_of;
 use crate::federation::workers::maintenance::why_closed;
+use crate::quota::Reach;
 use crate::store::Store;
 
-/// The selectors that a worker must all match.
+const FLAVOR: &str = "ResourceFlavor";
+
+/// The selectors that a worker must all match, and the preference of the job or else of its queue.
 pub struct ClusterSelectors<'a> {
     store: &'a Store,
     /// Each with a description of what carries it. A malformed one lets nothing through.
     selectors: Vec<(String, Result<LabelSelector, String>)>,
+    preference: Vec<LabelSelector>,
 }
 
 impl<'a> ClusterSelectors<'a> {
@@ -20,13 +24,43 @@ impl<'a> ClusterSelectors<'a> {
         let flavors = flavors.iter().filter_map(|name| store.named::<ResourceFlavor>(name));
         let carriers = (job.map(|job| ("the job", job)).into_iter())
             .chain(queue.map(|queue| ("ClusterQueue", &queue.metadata)))
-            .chain(flavors.map(|flavor| ("ResourceFlavor", &flavor.metadata)));
-        let read = |(kind, meta): (&str, &Meta)| {
-            let selector = meta.cluster_selector().transpose()?;
-            let is_job = !meta.namespace.is_empty();
-            Some((if is_job { kind.to_owned() } else { format!("{kind} {}", meta.name) }, selector))
+            .chain(flavors.map(|flavor| (FLAVOR, &flavor.metadata)));
+        let describe = |kind: &str, meta: &Meta| match meta.namespace.is_empty() {
+            true => format!("{kind} {}", meta.name),
+            false => kind.to_owned(),
         };
-        Self { store, selectors: carriers.filter_map(read).collect() }
+        let (mut selectors, mut preference) = (Vec::new(), None);
+        for (kind, meta) in carriers {
+            selectors
+                .extend(meta.cluster_selector().transpose().map(|selector| (describe(kind, meta), selector)));
+            match meta.cluster_preference() {
+                _ if preference.is_some() || kind == FLAVOR => {}
+                Ok(tiers) => preference = tiers,
+                Err(why) => selectors.push((describe(kind, meta), Err(why))),
+            }
+        }
+        Self { store, selectors, preference: preference.unwrap_or_default() }
+    }
+
+    pub(super) fn of_waiting(store: &'a Store, reach: &Reach, queue: &ClusterQueue) -> Self {
+        let job = Meta {
+            namespace: reach.local_queue.namespace.to_string(),
+            annotations: reach
+                .annotations
+                .iter()
+                .map(|(name, value)| (name.to_string(), value.clone()))
+                .collect(),
+            ..Meta::default()
+        };
+        Self::new(store, Some(&job), Some(queue), &[])
+    }
+
+    /// The position of the first selector of the preference that the worker matches, and whether there is one.
+    /// The other workers come after all those.
+    pub fn tier(&self, worker: &str) -> (usize, bool) {
+        let cluster = self.store.named::<MultiKueueCluster>(worker);
+        let tier = self.preference.iter().position(|tier| cluster.is_some_and(|it| it.is_selected_by(tier)));
+        (tier.unwrap_or(self.preference.len()), tier.is_some())
     }
 
     pub fn why_outside(&self, worker: &str) -> Option<WorkerReason> {
@@ -56,32 +90,11 @@ impl<'a> WorkloadView<'a> {
             given.flat_map(|given| given.flavors.values()).map(String::as_str).collect();
         flavors.sort_unstable();
         flavors.dedup();
-        let queue = status.cluster_queue().and_then(|name| store.named(name));
-        ClusterSelectors::new(store, self.job().map(|job| &job.metadata), queue, &flavors)
+        ClusterSelectors::new(
+            store,
+            self.job().map(|job| &job.metadata),
+            self.cluster_queue(status),
+            &flavors,
+        )
     }
-}
-
-/// The queue's flavors whose selector would leave the job no worker, so that it is charged to another.
-pub fn flavors_out_of_reach(store: &Store, queue: &ClusterQueue, job: Option<&Meta>) -> Vec<String> {
-    let has_selector = |name: &&String| {
-        store
-            .named::<ResourceFlavor>(name)
-            .is_some_and(|it| it.metadata.annotation(keys::CLUSTER_SELECTOR).is_some())
-    };
-    let leaves_no_worker = |name: &&String| {
-        let selectors = ClusterSelectors::new(store, job, Some(queue), &[name]);
-        let list = list_of(store, queue).and_then(Result::ok);
-        list.is_some_and(|list| {
-            let mut known =
-                list.spec.clusters.iter().filter(|name| store.named::<MultiKueueCluster>(name).is_some());
-            known.all(|worker| selectors.why_outside(worker).is_some())
-        })
-    };
-    queue
-        .flavors()
-        .map(|flavor| &flavor.name)
-        .filter(has_selector)
-        .filter(leaves_no_worker)
-        .cloned()
-        .collect()
 }

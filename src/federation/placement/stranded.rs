@@ -11,7 +11,8 @@ use crate::api::{
 use crate::federation::copies::remote_copy::CopyRole;
 use crate::federation::copies::view::WorkloadView;
 use crate::federation::workers::maintenance::why_closed;
-use crate::federation::workers::quota::{Fit, RequestedQuota};
+use crate::federation::workers::quota::RequestedQuota;
+use crate::quota::Fit;
 
 const FIRST_WAIT: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
@@ -21,7 +22,7 @@ pub fn is_stranded(view: &WorkloadView, backoffs: &WorkerBackoffs, status: &Work
     if !view.is_offering(status) {
         return false;
     }
-    let (selectors, requested) = (view.selectors(status), RequestedQuota::of(view.workload, status));
+    let (selectors, requested) = (view.selectors(status), view.requested(status));
     let is_open = |name: &&String| {
         // A hub that has just started must hear every worker before it gives up on them.
         view.fleet
@@ -47,7 +48,8 @@ pub(super) fn can_never_fit(view: &WorkloadView, requested: &RequestedQuota, wor
     why_waiting(view, worker).is_some_and(|why| {
         let shortage = why.shortage();
         !shortage.is_some_and(|it| it.is_quota_in_use)
-            && (shortage.is_some_and(|it| it.is_above_capacity) || view.fit(requested, worker) == Fit::Never)
+            && (shortage.is_some_and(|it| it.is_above_capacity)
+                || matches!(view.fit(requested, worker), Fit::Uncovered | Fit::Never))
     })
 }
 

@@ -44,11 +44,12 @@ impl Turns<'_> {
         if !gates_preemption(view.context.config) {
             return Vec::new();
         }
-        let requested = RequestedQuota::of(view.workload, &view.workload.status);
+        let requested = view.requested(&view.workload.status);
         let usable = offered.iter().filter(|worker| view.is_usable(self.backoffs, worker));
         let answers: Vec<_> =
             usable.map(|worker| (*worker, view.answer(self.offers, &requested, worker))).collect();
-        if !self.is_turn_taken(&answers) && self.is_preemption_due(&requested, &answers) {
+        let is_entitled = view.workload.status.has_quota();
+        if is_entitled && !self.is_turn_taken(&answers) && self.is_preemption_due(&requested, &answers) {
             let gated = answers
                 .iter()
                 .filter(|(worker, answer)| *answer == WorkerAnswer::Gated && !view.is_gate_open(worker));
@@ -69,7 +70,9 @@ impl Turns<'_> {
                 (Some(copy), WorkerAnswer::Gated) if has_turn && copy.has_closed_gate() => {
                     self.move_gate(worker, copy, PreemptionGatePosition::Open)
                 }
-                (Some(copy), WorkerAnswer::No) if self.offers.turn.is_some() && !copy.has_closed_gate() => {
+                (Some(copy), WorkerAnswer::No)
+                    if (self.offers.turn.is_some() || !is_entitled) && !copy.has_closed_gate() =>
+                {
                     self.move_gate(worker, copy, PreemptionGatePosition::Closed)
                 }
                 _ => {}

@@ -36,6 +36,10 @@ impl WorkerInterestIndex {
         self.workloads.keys().flat_map(|interest| self.workloads.get(interest))
     }
 
+    pub fn of_any_worker(&self) -> impl Iterator<Item = &Key> {
+        self.workloads.get(&WorkerInterest::AnyWorker)
+    }
+
     pub fn of_worker(&self, worker: &str) -> impl Iterator<Item = &Key> + use<'_> {
         self.workloads
             .get(&WorkerInterest::AnyWorker)

@@ -85,6 +85,10 @@ impl Dispatches {
         }
     }
 
+    pub fn known_state(&self, workload: &Key) -> Option<&DispatchState> {
+        self.states.get(workload).map(Box::as_ref)
+    }
+
     pub fn state(&mut self, workload: &Key) -> Option<&mut DispatchState> {
         self.states.get_mut(workload).map(Box::as_mut)
     }
@@ -151,6 +155,11 @@ impl Dispatches {
             Some(worker) => self.interests.of_worker(worker).for_each(soon),
         }
         self.scheduling_objects.with_copies().for_each(|task| work.soon(task.clone()));
+    }
+
+    /// The same for those that have no worker yet.
+    pub fn sweep_unplaced(&self, work: &mut WorkQueue) {
+        self.interests.of_any_worker().for_each(|key| work.soon(Task::workload(key)));
     }
 
     /// Returns the Workloads that the copy belonged to before and after the change.

@@ -69,7 +69,8 @@ impl Meter {
                 Some(_) => "unwanted",
             };
             series.add(&own::COLLECTED, &[worker, target.resource.kind, reason], 1.0);
-        } else if let Some(queue) = workload.and_then(|workload| workload.status.cluster_queue())
+        } else if let Some(queue) =
+            workload.and_then(|it| it.status.cluster_queue().or_else(|| context.store.cluster_queue_of(it)))
             && (pending.intent, target.resource) == (Intent::Create, Resource::WORKLOAD)
         {
             series.add(&kueue::DISPATCHES, &[queue, worker], 1.0);
@@ -78,7 +79,7 @@ impl Meter {
 
     /// A preemption is counted here, because nothing that is stored names the preemptor's queue.
     pub fn count_verdicts(&mut self, store: &Store, verdicts: &[Verdict]) {
-        for verdict in verdicts {
+        for verdict in verdicts.iter().filter(|it| !matches!(it, Verdict::Offer { .. })) {
             *self.attempt.get_or_insert(false) |= matches!(verdict, Verdict::Reserve { .. });
             if let Verdict::Preempt { preemptor, reason, .. } = verdict
                 && let Some(queue) =

@@ -9,7 +9,7 @@ use crate::queueing::InadmissibleReason;
 
 impl<'a> StatusDraft<'a> {
     pub(super) fn reserve(&mut self) {
-        let Some(UnstoredVerdict::Reserve(admission)) =
+        let Some(UnstoredVerdict::Reserve(admission, choice)) =
             self.facts.verdict.filter(|_| !self.status.has_quota())
         else {
             return;
@@ -25,6 +25,8 @@ impl<'a> StatusDraft<'a> {
         }
         self.status.admission = Some(admission);
         self.status.resource_requests.clear();
+        self.status.conditions.remove(keys::CHOSEN);
+        choice.iter().for_each(|choice| choice.record(self.status, context.now));
         self.set(
             keys::QUOTA_RESERVED,
             true,
@@ -38,6 +40,13 @@ impl<'a> StatusDraft<'a> {
                 self.set(type_, false, keys::QUOTA_RESERVED, &message);
             }
         }
+    }
+
+    pub(super) fn give_back(&mut self) {
+        let reason = PendingReason::AwaitsWorker;
+        self.status.admission = None;
+        self.set(keys::QUOTA_RESERVED, false, reason.reason(), &reason.to_string());
+        self.reset_checks();
     }
 
     /// Returns the reason that it has written, if any.

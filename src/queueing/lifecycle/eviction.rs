@@ -233,7 +233,7 @@ impl StatusDraft<'_> {
         }
     }
 
-    fn reset_checks(&mut self) {
+    pub(super) fn reset_checks(&mut self) {
         for check in
             self.status.admission_checks.iter_mut().filter(|check| check.state != CheckState::Pending)
         {

@@ -16,8 +16,8 @@ use std::sync::Arc;
 
 use super::InadmissibleReason;
 use crate::api::{
-    AddedRequests, Admission, FinishReason, PendingReason, Plan, PreemptionReason, Workload, WorkloadStatus,
-    keys,
+    AddedRequests, Admission, FinishReason, PendingReason, Plan, PreemptionReason, WorkerChoice, Workload,
+    WorkloadStatus, keys,
 };
 use crate::jobs::{Job, Progress};
 use crate::quota::Usage;
@@ -30,7 +30,7 @@ pub use leftover_pods::{LeftoverPods, leftover_pods};
 /// What the scheduler has decided about a Workload and is not stored yet.
 #[derive(Clone, Debug, PartialEq)]
 pub enum UnstoredVerdict {
-    Reserve(Admission),
+    Reserve(Admission, Option<WorkerChoice>),
     Preempt { reason: PreemptionReason, message: String },
     Wait(Arc<PendingReason>),
 }
@@ -123,6 +123,12 @@ pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Pl
     draft.track_pods();
     draft.plan.events.extend(events::check_updates(facts));
     growth
+}
+
+/// Puts a Workload that has not started back in line, where it was, because no worker will take it as it is
+/// charged. That is no eviction, so its offers stay valid.
+pub fn give_back(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Plan) {
+    StatusDraft { facts, status, plan }.give_back();
 }
 
 impl StatusDraft<'_> {

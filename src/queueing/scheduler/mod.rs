@@ -3,10 +3,11 @@
 //! The scheduler is told of every change and keeps its own indexes. [`Scheduler::schedule`] then
 //! runs rounds in the cohort trees that the changes concern. A round takes the head, the Workload whose turn
 //! it is, from each [`pending_queue`]. [`nomination`] finds flavors and victims for each head, and [`round`]
-//! serves them in [`order`].
+//! serves them in [`order`]. On a manager, [`fleet`] adds the worker to that decision.
 
 mod assignment;
 mod cohorts;
+mod fleet;
 mod history;
 mod nomination;
 mod order;
@@ -28,6 +29,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+pub use self::fleet::FleetView;
+#[cfg(test)]
+pub use self::fleet::NoWorkers;
 use self::history::PreemptionHistory;
 use self::pending_queue::PendingQueue;
 use self::planner::{RequeueCause, RoundPlanner};
@@ -36,7 +40,7 @@ use self::reservation::{Reservation, VictimOrder};
 use self::workloads::WorkloadLocation;
 use crate::api::{
     Admission, ClusterQueue, Cohort, Key, PendingReason, PreemptionReason, ResourceFlavor,
-    ResourceFlavorSpec, Time,
+    ResourceFlavorSpec, Time, WorkerChoice,
 };
 use crate::config::{Config, FairSharing};
 use crate::quota::{Demand, FlavorResources, NodeId, NodeKind, NodeSpec, Share, Tree, Usage};
@@ -64,6 +68,8 @@ pub struct Reserved {
     pub reserved_at: Time,
     pub usage: Usage,
     pub evicted: bool,
+    /// It has been given a worker, and may run there.
+    pub is_placed: bool,
 }
 
 /// The scheduler takes its own verdicts as fact until a setter for that Workload says otherwise.
@@ -72,18 +78,15 @@ pub enum Verdict {
     Reserve {
         key: Key,
         admission: Admission,
+        /// The worker whose room has been claimed for it.
+        choice: Option<WorkerChoice>,
     },
+    /// The workers that are to hold an offer of this pending Workload have changed.
+    Offer { key: Key },
     /// The victim counts as evicted, and holds its quota until it is pending or removed.
-    Preempt {
-        victim: Key,
-        preemptor: Key,
-        reason: PreemptionReason,
-    },
+    Preempt { victim: Key, preemptor: Key, reason: PreemptionReason },
     /// Given only when the reason differs from the last one for this pending Workload.
-    Wait {
-        key: Key,
-        reason: Arc<PendingReason>,
-    },
+    Wait { key: Key, reason: Arc<PendingReason> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -34,6 +34,8 @@ pub struct RoundPlanner {
     pub unexplained: BTreeSet<NodeId>,
     /// Queues that were dealt with while admission was blocked, and are due again when it no longer is.
     pub blocked: BTreeSet<NodeId>,
+    /// Queues with a Workload that a change on a worker may let in.
+    pub awaiting_workers: BTreeSet<NodeId>,
 }
 
 impl RoundPlanner {

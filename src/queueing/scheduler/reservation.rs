@@ -19,6 +19,7 @@ pub struct Reservation {
     pub queue: NodeId,
     pub timestamp: Time,
     pub charge: Charge,
+    pub is_placed: bool,
     /// Set while an eviction that this scheduler asked for is under way.
     pub preempted_by: Option<Arc<WorkloadId>>,
 }

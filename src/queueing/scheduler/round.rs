@@ -5,13 +5,14 @@ use std::collections::HashSet;
 
 use super::Scheduler;
 use super::assignment::{Assigner, Assignment};
-use super::nomination::{Nomination, attempt, nominate};
+use super::fleet::FleetView;
+use super::nomination::{Nomination, WorkerOutcome, attempt, nominate};
 use super::order::HeadOrder;
-use super::pending_queue::PendingId;
+use super::pending_queue::{PendingId, WorkerWait};
 use super::policy::QueuePolicy;
 use super::preemption::Victim;
 use crate::api::Obstacle;
-use crate::api::{Key, PendingReason, ReclaimWithinCohortPolicy};
+use crate::api::{Key, PendingReason, ReclaimWithinCohortPolicy, Time};
 use crate::quota::{Amount, Charge, Demand, NodeId, TreeView};
 
 /// The Workload whose turn it is in one queue.
@@ -25,6 +26,8 @@ pub struct Head<'a> {
     pub awaited: Option<&'a Nomination>,
     /// It has evicted others, and so is served first: their quota was freed for it.
     pub has_preempted: bool,
+    pub fleet: &'a dyn FleetView,
+    pub now: Time,
 }
 
 pub struct NominatedHead<'a> {
@@ -39,7 +42,7 @@ pub struct Decision {
 }
 
 pub enum HeadOutcome {
-    Reserve(Assignment),
+    Reserve(Nomination),
     /// Fits once the victims have gone. Some or all may be leaving already.
     Preempt(Nomination),
     /// Cannot get in until quota is freed or the configuration changes.
@@ -49,6 +52,11 @@ pub enum HeadOutcome {
     /// As `Park`, for a StrictFIFO head that has to stay in the rounds: it holds quota back, or
     /// another queue's next admission may give it a victim.
     Block(Vec<Obstacle>),
+    /// As `Park`, or as `Block` if it `stays`, until a worker has room.
+    AwaitWorker {
+        wait: WorkerWait,
+        stays: bool,
+    },
     /// An earlier head took or held back what this one counted on, or admission is blocked.
     Skip(PendingReason),
 }
@@ -90,7 +98,7 @@ pub fn run<'a>(
     while round.reservations_left > 0
         && let Some(NominatedHead { head, nomination }) = order.pop()
     {
-        if round.is_held_back(&head, &nomination.assignment) {
+        if round.is_held_back(&head, &nomination) {
             order.served(head.queue, &Charge::default());
             held_back.push(head);
         } else {
@@ -106,39 +114,46 @@ pub fn run<'a>(
 }
 
 impl Round<'_> {
-    fn is_held_back(&self, head: &Head, assignment: &Assignment) -> bool {
-        assignment.fits()
-            && !self.promised.fits(head.queue, &assignment.charge)
-            && self.actual.fits(head.queue, &assignment.charge)
+    fn is_held_back(&self, head: &Head, nomination: &Nomination) -> bool {
+        let charge = &nomination.assignment.charge;
+        nomination.fits() && !self.promised.fits(head.queue, charge) && self.actual.fits(head.queue, charge)
     }
 
     /// Returns the quota that the head took or held back.
-    fn serve(&mut self, head: &Head, Nomination { assignment, victims }: Nomination) -> Charge {
-        if assignment.fits() {
-            self.reserve(head, assignment)
-        } else if victims.is_empty() {
-            self.refuse(head, assignment)
-        } else if head.demand.is_gated && victims.iter().any(Victim::is_staying) {
-            self.decide(head, HeadOutcome::Gate(assignment.obstacles));
+    fn serve(&mut self, head: &Head, nomination: Nomination) -> Charge {
+        if nomination.fits() {
+            self.reserve(head, nomination)
+        } else if let WorkerOutcome::Awaited(wait) = nomination.worker {
+            self.await_worker(head, &nomination.assignment, wait)
+        } else if nomination.victims.is_empty() {
+            self.refuse(head, nomination.assignment)
+        } else if head.demand.is_gated && nomination.victims.iter().any(Victim::is_staying) {
+            self.decide(head, HeadOutcome::Gate(nomination.assignment.obstacles));
             Charge::default()
         } else {
-            self.preempt(head, assignment, victims)
+            self.preempt(head, nomination)
         }
     }
 
     /// Quota can be held back for any length of time, so a head that wanted it looks at its other flavors.
     fn serve_from_leftovers(&mut self, head: &Head) {
-        let assigner = Assigner { scheduler: self.scheduler, head, view: &self.promised, may_preempt: false };
-        let assignment = attempt(&assigner, |pod_set| pod_set.count).assignment;
-        self.reserve(head, assignment);
+        let assigner = Assigner {
+            scheduler: self.scheduler,
+            head,
+            view: &self.promised,
+            may_preempt: false,
+            flavors: None,
+        };
+        let nomination = attempt(&assigner, &|pod_set| pod_set.count);
+        self.reserve(head, nomination);
     }
 
-    fn reserve(&mut self, head: &Head, assignment: Assignment) -> Charge {
+    fn reserve(&mut self, head: &Head, nomination: Nomination) -> Charge {
         if self.is_blocked {
             return self.skip(head, PendingReason::OthersStarting);
         }
-        let charge = assignment.charge.clone();
-        if !(assignment.fits()
+        let charge = nomination.assignment.charge.clone();
+        if !(nomination.fits()
             && self.actual.fits(head.queue, &charge)
             && self.promised.fits(head.queue, &charge))
         {
@@ -147,11 +162,12 @@ impl Round<'_> {
         self.actual.charge(head.queue, &charge);
         self.promised.charge(head.queue, &charge);
         self.reservations_left -= 1;
-        self.decide(head, HeadOutcome::Reserve(assignment));
+        self.decide(head, HeadOutcome::Reserve(nomination));
         charge
     }
 
-    fn preempt(&mut self, head: &Head, assignment: Assignment, victims: Vec<Victim>) -> Charge {
+    fn preempt(&mut self, head: &Head, nomination: Nomination) -> Charge {
+        let Nomination { assignment, victims, .. } = &nomination;
         if victims.iter().any(|victim| self.victims.contains(victim.key())) {
             return self.skip(head, PendingReason::OverlappingVictims);
         }
@@ -165,8 +181,17 @@ impl Round<'_> {
         self.promised.charge(head.queue, &assignment.charge);
         self.victims.extend(victims.iter().map(|victim| victim.key().clone()));
         let charge = assignment.charge.clone();
-        self.decide(head, HeadOutcome::Preempt(Nomination { assignment, victims }));
+        self.decide(head, HeadOutcome::Preempt(nomination));
         charge
+    }
+
+    /// Only under StrictFIFO does the head keep its place, and with it the quota that it is entitled to.
+    fn await_worker(&mut self, head: &Head, assignment: &Assignment, wait: WorkerWait) -> Charge {
+        let is_first = head.policy.strict && !wait.has_no_worker;
+        let hold = if is_first { self.hold(head, assignment) } else { Charge::default() };
+        self.promised.charge(head.queue, &hold);
+        self.decide(head, HeadOutcome::AwaitWorker { wait, stays: !hold.is_zero() });
+        hold
     }
 
     fn refuse(&mut self, head: &Head, assignment: Assignment) -> Charge {

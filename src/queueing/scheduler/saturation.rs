@@ -4,6 +4,7 @@
 use super::Scheduler;
 use super::policy::PolicyGroup;
 use super::preemption::has_candidates;
+use super::schedule::Call;
 use crate::quota::{Amount, NodeId};
 
 /// A head that fails may hold quota back for its round, which other queues can notice. A short queue with few
@@ -14,12 +15,14 @@ const MANY_QUEUES: usize = 16;
 impl Scheduler {
     /// Sets the Workloads that await a retry aside again if some resource is too scarce for the smallest of
     /// them, and the first has nobody to preempt. The later ones then have nobody either.
-    pub(super) fn park_if_saturated(&mut self, root: NodeId, id: NodeId, contenders: usize) {
+    pub(super) fn park_if_saturated(&mut self, call: Call, root: NodeId, id: NodeId, contenders: usize) {
         let Some(pending_queue) = self.queues.get(&id).map(|queue| &queue.pending_queue) else { return };
         let first = pending_queue
             .first_retry()
             .filter(|_| pending_queue.retries() > LONG_QUEUE || contenders > MANY_QUEUES);
-        let Some(head) = first.and_then(|pending_id| self.as_head(root, id, pending_id)) else { return };
+        let Some(head) = first.and_then(|pending_id| self.as_head(call, root, id, pending_id)) else {
+            return;
+        };
 
         if head.policy.strict {
             // It may have to stay in the rounds and hold quota back for as long as it waits.

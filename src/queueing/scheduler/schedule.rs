@@ -1,24 +1,35 @@
 //! Runs rounds until they decide nothing more, and turns their decisions into verdicts.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
-use super::assignment::Assignment;
+use super::fleet::FleetView;
 use super::nomination::Nomination;
-use super::pending_queue::{PendingId, PendingQueue};
+use super::pending_queue::{PendingId, PendingQueue, WorkerWait};
 use super::preemption::Victim;
 use super::reservation::{Reservation, VictimOrder};
 use super::round::{self, Decision, Head, HeadOutcome};
 use super::{Scheduler, Verdict};
-use crate::api::Obstacle;
-use crate::api::PendingReason;
-use crate::api::Time;
-use crate::quota::NodeId;
+use crate::api::{ChoiceReason, Obstacle, PendingReason, Time, WorkerChoice};
+use crate::quota::{NodeId, Opening};
+
+/// What one call of [`Scheduler::schedule`] was given.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    fleet: &'a dyn FleetView,
+    now: Time,
+}
 
 impl Scheduler {
     /// Decides all that can be decided, but makes at most `max_reservations` reservations; the rest
     /// follows on the next call. It does no work when nothing has changed. A limit of zero stands for
     /// `blockAdmission`, which holds up only the Workloads that fit: the others still preempt, or learn why not.
-    pub fn schedule(&mut self, now: Time, max_reservations: usize) -> Vec<Verdict> {
+    pub fn schedule(
+        &mut self,
+        now: Time,
+        max_reservations: usize,
+        fleet: &mut dyn FleetView,
+    ) -> Vec<Verdict> {
         let is_blocked = max_reservations == 0;
         if !is_blocked {
             self.unblock();
@@ -28,19 +39,26 @@ impl Scheduler {
         while (reservations_left > 0 || is_blocked)
             && let Some((root, queues)) = self.planner.next_round()
         {
-            queues.iter().for_each(|&queue| self.park_if_saturated(root, queue, queues.len()));
-            let heads = queues.iter().filter_map(|&queue| self.head(root, queue)).collect();
+            let call = Call { fleet, now };
+            queues.iter().for_each(|&queue| self.park_if_saturated(call, root, queue, queues.len()));
+            let heads = queues.iter().filter_map(|&queue| self.head(call, root, queue)).collect();
             let decisions = round::run(self, root, heads, reservations_left);
             if decisions.iter().any(Decision::changes_anything) {
+                let mut claimed = Vec::new();
                 for decision in decisions {
-                    reservations_left -= usize::from(matches!(decision.outcome, HeadOutcome::Reserve(_)));
-                    self.apply(decision, now, &mut verdicts);
+                    if decision.claim_room(fleet, &mut claimed) {
+                        reservations_left -= usize::from(matches!(decision.outcome, HeadOutcome::Reserve(_)));
+                        self.apply(decision, now, &mut verdicts);
+                    }
                 }
                 self.planner.call_round(root);
             } else {
-                decisions.into_iter().for_each(|decision| self.settle(decision, &mut verdicts));
+                for decision in decisions {
+                    decision.claim_room(fleet, &mut Vec::new());
+                    self.settle(decision, &mut verdicts);
+                }
             }
-            self.withdraw_headless(root, &queues);
+            self.withdraw_headless(Call { fleet, now }, root, &queues);
         }
         self.tell_the_rest(is_blocked, &mut verdicts);
         verdicts
@@ -59,23 +77,35 @@ impl Scheduler {
     }
 
     fn wake_changed_trees(&mut self) {
+        let mut woken = Vec::new();
         for (id, change) in self.planner.take_changed() {
             let Some(queue) = self.queues.get_mut(&id).filter(|queue| !queue.pending_queue.is_empty()) else {
                 continue;
             };
             queue.pending_queue.wake(change);
+            let is_federated = queue.policy.as_ref().is_some_and(|policy| policy.mode.federated);
+            woken.push((queue.pending_queue.head().filter(|_| is_federated).cloned(), id));
+        }
+        self.contend_in_order(woken);
+    }
+
+    /// Queues of different trees may share a worker, so the one with the most deserving head goes first.
+    pub(super) fn contend_in_order(&mut self, mut queues: Vec<(Option<PendingId>, NodeId)>) {
+        queues.sort_by(|(one, _), (other, _)| one.cmp(other));
+        for (_, id) in queues {
             self.planner.contend(self.tree.root(id), id);
             self.planner.unexplained.insert(id);
         }
     }
 
-    fn head(&self, root: NodeId, id: NodeId) -> Option<Head<'_>> {
-        self.as_head(root, id, self.queues.get(&id)?.pending_queue.head()?)
+    fn head<'a>(&'a self, call: Call<'a>, root: NodeId, id: NodeId) -> Option<Head<'a>> {
+        self.as_head(call, root, id, self.queues.get(&id)?.pending_queue.head()?)
     }
 
     /// Nothing if the queue may not admit.
     pub(super) fn as_head<'a>(
         &'a self,
+        Call { fleet, now }: Call<'a>,
         root: NodeId,
         id: NodeId,
         pending_id: &'a PendingId,
@@ -90,12 +120,14 @@ impl Scheduler {
             demand: queue.pending_queue.demand(pending_id)?,
             awaited: preemptor.and_then(|preemptor| preemptor.nomination.as_ref()),
             has_preempted: preemptor.is_some(),
+            fleet,
+            now,
         })
     }
 
-    fn withdraw_headless(&mut self, root: NodeId, queues: &[NodeId]) {
+    fn withdraw_headless(&mut self, call: Call, root: NodeId, queues: &[NodeId]) {
         for &id in queues {
-            if self.head(root, id).is_none() {
+            if self.head(call, root, id).is_none() {
                 self.planner.withdraw(
                     root,
                     id,
@@ -109,14 +141,30 @@ impl Scheduler {
     fn apply(&mut self, decision: Decision, now: Time, verdicts: &mut Vec<Verdict>) {
         let Decision { queue, pending_id, outcome } = decision;
         match outcome {
-            HeadOutcome::Reserve(assignment) => {
-                verdicts.push(self.reserve(queue, &pending_id, assignment, now))
+            HeadOutcome::Reserve(nomination) => {
+                verdicts.push(self.reserve(queue, &pending_id, nomination, now))
             }
             HeadOutcome::Preempt(nomination) => self.preempt(queue, &pending_id, nomination, verdicts),
             HeadOutcome::Park(obstacles) => self.park(queue, &pending_id, obstacles, false, verdicts),
             HeadOutcome::Gate(obstacles) => self.park(queue, &pending_id, obstacles, true, verdicts),
-            HeadOutcome::Block(_) | HeadOutcome::Skip(_) => {}
+            HeadOutcome::AwaitWorker { wait, stays: false } => {
+                let has_no_worker = wait.has_no_worker;
+                let reason = self.await_worker(queue, &pending_id, wait);
+                let pending_queue = self.pending_queue(queue);
+                match has_no_worker {
+                    true => pending_queue.set_aside(&pending_id),
+                    false => pending_queue.park(&pending_id),
+                }
+                pending_queue.tell_parked(&pending_id, &reason, verdicts);
+            }
+            HeadOutcome::Block(_) | HeadOutcome::Skip(_) | HeadOutcome::AwaitWorker { stays: true, .. } => {}
         }
+    }
+
+    fn await_worker(&mut self, queue: NodeId, head: &PendingId, wait: WorkerWait) -> Arc<PendingReason> {
+        self.planner.awaiting_workers.insert(queue);
+        self.planner.unexplained.insert(queue);
+        self.pending_queue(queue).await_worker(head, wait)
     }
 
     fn park(
@@ -127,6 +175,9 @@ impl Scheduler {
         is_gated: bool,
         verdicts: &mut Vec<Verdict>,
     ) {
+        // The victims that its gate keeps it from may be on a worker that comes to have room.
+        self.planner.awaiting_workers.extend(is_gated.then_some(queue));
+        self.planner.unexplained.insert(queue);
         let pending_queue = self.pending_queue(queue);
         let reason = pending_queue.explain(pending_id, obstacles, is_gated);
         pending_queue.park(pending_id);
@@ -146,6 +197,7 @@ impl Scheduler {
                 PendingReason::Preempting(no_fit.shortage().cloned().unwrap_or_default()).into()
             }
             HeadOutcome::Block(obstacles) => self.pending_queue(queue).explain(&pending_id, obstacles, false),
+            HeadOutcome::AwaitWorker { wait, .. } => self.await_worker(queue, &pending_id, wait),
             HeadOutcome::Skip(reason) => reason.into(),
             HeadOutcome::Reserve(_) | HeadOutcome::Park(_) | HeadOutcome::Gate(_) => return,
         };
@@ -157,9 +209,11 @@ impl Scheduler {
         &mut self,
         queue: NodeId,
         pending_id: &PendingId,
-        assignment: Assignment,
+        nomination: Nomination,
         now: Time,
     ) -> Verdict {
+        let choice = nomination.opening().map(|opening| self.describe_choice(queue, pending_id, opening));
+        let assignment = nomination.assignment;
         let admission = assignment.to_admission(self.tree.name(queue));
         let rank = &pending_id.rank;
         let order = VictimOrder {
@@ -170,14 +224,27 @@ impl Scheduler {
             workload: rank.workload.clone(),
         };
         self.pending_queue(queue).remove(pending_id);
+        self.planner.unexplained.insert(queue);
         self.add_reservation(Reservation {
             order,
             queue,
             timestamp: rank.timestamp,
             charge: assignment.charge,
+            is_placed: false,
             preempted_by: None,
         });
-        Verdict::Reserve { key: rank.workload.key.clone(), admission }
+        Verdict::Reserve { key: rank.workload.key.clone(), admission, choice }
+    }
+
+    fn describe_choice(&mut self, queue: NodeId, head: &PendingId, opening: &Opening) -> WorkerChoice {
+        let preemptor = self.pending_queue(queue).preemptor(head);
+        let awaited = preemptor.and_then(|preemptor| preemptor.nomination.as_ref()?.opening());
+        let has_made_room = awaited.is_some_and(|awaited| awaited.worker == opening.worker);
+        WorkerChoice {
+            worker: opening.worker.to_string(),
+            reason: if has_made_room { ChoiceReason::ManagerPreemption } else { opening.reason },
+            preference: opening.is_preferred.then_some(opening.tier + 1),
+        }
     }
 
     fn preempt(
@@ -197,6 +264,8 @@ impl Scheduler {
             reservation.preempted_by = Some(preemptor.clone());
             self.add_reservation(reservation);
         }
+        self.planner.awaiting_workers.extend(nomination.opening().map(|_| queue));
+        self.planner.unexplained.insert(queue);
         self.pending_queue(queue).await_victims(pending_id, nomination);
     }
 
@@ -209,6 +278,7 @@ impl Scheduler {
                 && !self.tree.is_under_cycle(id)
             {
                 queue.pending_queue.tell_the_rest(is_blocked, verdicts);
+                queue.pending_queue.tell_offers(verdicts);
                 self.planner.blocked.extend(is_blocked.then_some(id));
             }
         }
@@ -224,7 +294,28 @@ impl Decision {
         match &self.outcome {
             HeadOutcome::Reserve(_) | HeadOutcome::Park(_) | HeadOutcome::Gate(_) => true,
             HeadOutcome::Preempt(nomination) => nomination.victims.iter().any(Victim::is_staying),
+            HeadOutcome::AwaitWorker { stays, .. } => !stays,
             HeadOutcome::Block(_) | HeadOutcome::Skip(_) => false,
         }
+    }
+
+    /// False if an earlier head of the round, which has `claimed` the same worker, may have taken the room.
+    fn claim_room(&self, fleet: &mut dyn FleetView, claimed: &mut Vec<Arc<str>>) -> bool {
+        let (HeadOutcome::Reserve(nomination) | HeadOutcome::Preempt(nomination)) = &self.outcome else {
+            return true;
+        };
+        let (Some(opening), key) = (nomination.opening(), &self.pending_id.rank.workload.key) else {
+            return true;
+        };
+        if claimed.contains(&opening.worker) {
+            let room = fleet.room(key, &opening.worker).zip(opening.share.as_ref());
+            if !(nomination.fits() && room.is_some_and(|(room, share)| room.fits(share))) {
+                return false;
+            }
+        } else if self.changes_anything() {
+            claimed.push(opening.worker.clone());
+        }
+        fleet.claim(key, opening);
+        true
     }
 }

@@ -41,7 +41,8 @@ impl Scheduler {
     }
 
     pub fn set_reserved(&mut self, reserved: Reserved) {
-        let Reserved { key, uid, cluster_queue, priority, timestamp, reserved_at, usage, evicted } = reserved;
+        let Reserved { key, uid, cluster_queue, priority, timestamp, reserved_at, usage, evicted, is_placed } =
+            reserved;
         let workload = Arc::new(WorkloadId { uid, key });
         let old = match self.locations.get(&workload.key) {
             Some(WorkloadLocation::Holding(old))
@@ -59,6 +60,7 @@ impl Scheduler {
             .map(|(flavor, resource, amount)| (self.flavor_resources.get(flavor, resource), amount.into()));
         let reservation = Reservation {
             charge: charge.collect(),
+            is_placed,
             order: VictimOrder {
                 is_unevicted: !evicted,
                 priority,

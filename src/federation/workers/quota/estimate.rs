@@ -1,248 +1,299 @@
-//! How well a Workload would fit on a worker. Only the worker's own answer is certain.
+//! How well a Workload would fit on a worker, and in which flavors. Only the worker's own answer is certain.
 
-use std::cell::OnceCell;
+use std::sync::Arc;
 
-use super::tracker::{CopyUsage, QuotaTracker, can_read};
+use super::flavors::FlavorMatch;
+use super::grade::WorkerQueue;
+use super::requested::{Part, RequestedQuota};
+use super::tracker::can_read;
 use crate::api::{
-    ClusterQueue, FlavorQuotas, PodSet, PodSetAssignment, ReclaimWithinCohortPolicy, Resource,
-    ResourceFlavor, ResourceGroup, StopPolicy, WithinClusterQueuePolicy, Workload, WorkloadStatus, keys,
+    ClusterQueue, FlavorFungibilityPolicy, FlavorMismatch, LocalQueue, MultiKueueCluster, Obstacle,
+    ObstacleCause, PendingReason, QueueKind, Resource, ResourceFlavor, ResourceGroup, Shortage, StopPolicy,
+    WorkerReason, keys,
 };
-use crate::quota::{Amount, Charge, FlavorResource, NodeConstraints, NodeId, NodeKind, PODS, TreeView};
+use crate::federation::workers::fleet::WorkerCluster;
+use crate::quota::{Amount, Charge, CopyUsage, Fit, FlavorResource, NodeKind};
 use crate::store::Store;
 
-/// Victims are sought among only so many of the lowest priorities, which bounds the cost.
-const MOST_PRIORITIES: usize = 64;
 const FULL_LOAD: Amount = 1_000_000;
+/// The most combinations of one worker's flavors that are tried for a Workload.
+const MOST_VARIANTS: usize = 64;
 
-/// From best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fit {
-    Free,
-    Borrowing,
-    Preempting,
-    /// Only by preempting Workloads whose priority the hub cannot see.
-    PerhapsPreempting,
-    /// The worker's queues cannot be read.
-    Unknown,
-    Full,
-    /// Not even if the worker were idle.
-    Never,
-}
-
-pub struct Estimate {
+#[derive(PartialEq)]
+pub struct Estimate<'a> {
     pub fit: Fit,
     /// In millionths of the nominal quota, how full the scarcest resource would then be.
     pub load: Amount,
     pub share: Option<CopyUsage>,
+    /// For each pod set, resources with the worker's flavors.
+    pub flavors: Vec<Vec<(&'a str, &'a str)>>,
 }
 
-/// What the manager has charged a Workload, which a worker is expected to charge too.
-pub struct RequestedQuota<'a> {
-    workload: &'a Workload,
-    parts: Vec<Part<'a>>,
-}
-
-struct Part<'a> {
-    pod_set: &'a PodSet,
-    count: Amount,
-    amounts: Vec<(String, Amount)>,
-    /// Read only if a flavor has labels or taints.
-    constraints: OnceCell<NodeConstraints>,
-}
-
-struct FitTrial<'a> {
-    quota: &'a QuotaTracker,
-    store: &'a Store,
-    queue: &'a ClusterQueue,
-    id: NodeId,
-    view: TreeView<'a>,
+/// One Workload on one worker. What it holds or has claimed there is not counted against it.
+pub struct Estimator<'a> {
     requested: &'a RequestedQuota<'a>,
+    queue: Result<WorkerQueue<'a>, NoQueue>,
+    pub flavors: FlavorMatch<'a>,
 }
 
-impl<'a> RequestedQuota<'a> {
-    pub fn of(workload: &'a Workload, status: &WorkloadStatus) -> Self {
-        let part = |given: &PodSetAssignment| {
-            let pod_set = workload.spec.pod_sets.iter().find(|pod_set| pod_set.name == given.name)?;
-            let amounts = given.resource_usage.iter().filter(|(name, _)| *name != PODS);
-            Some(Part {
-                pod_set,
-                count: given.count.unwrap_or(pod_set.count).into(),
-                amounts: amounts.map(|(name, used)| (name.clone(), used.amount(name).into())).collect(),
-                constraints: OnceCell::new(),
-            })
-        };
-        let given = status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
-        Self { workload, parts: given.filter_map(part).collect() }
-    }
+enum NoQueue {
+    Unreadable,
+    Closed(PendingReason),
 }
 
-impl Part<'_> {
-    fn amount(&self, resource: &str, is_shrunk: bool) -> Option<Amount> {
-        let whole = match resource {
-            PODS => self.count,
-            _ => self.amounts.iter().find(|(name, _)| name == resource)?.1,
-        };
-        let fewest = self.pod_set.min_count.map(Amount::from).filter(|min| is_shrunk && *min < self.count);
-        Some(fewest.map_or(whole, |fewest| whole * fewest / self.count.max(1)))
-    }
-}
+/// The amounts that one pod set takes from one flavor of a group.
+type Wanted<'a> = Vec<(&'a str, Amount)>;
 
-impl From<Fit> for Estimate {
+impl From<Fit> for Estimate<'_> {
     fn from(fit: Fit) -> Self {
-        Self { fit, load: FULL_LOAD, share: None }
+        Self { fit, load: FULL_LOAD, share: None, flavors: Vec::new() }
     }
 }
 
-impl QuotaTracker {
-    /// A claim for this same Workload is not counted against it.
-    pub fn estimate(&self, store: &Store, requested: &RequestedQuota) -> Estimate {
-        if !can_read(store, Resource::LOCAL_QUEUE) || !can_read(store, Resource::CLUSTER_QUEUE) {
-            return Fit::Unknown.into();
-        }
-        let Some(local) = store.local_queue_of(requested.workload) else {
-            return Fit::Full.into();
+impl<'a> Estimator<'a> {
+    pub fn new(
+        manager: &'a Store,
+        worker: &str,
+        remote: &'a WorkerCluster,
+        requested: &'a RequestedQuota<'a>,
+    ) -> Self {
+        let cluster = manager.named::<MultiKueueCluster>(worker);
+        let for_new_teams = cluster.and_then(|cluster| cluster.metadata.annotation(keys::CLUSTER_QUEUE));
+        let queue = find_queue(remote, requested, for_new_teams);
+        let their_queue = queue.as_ref().ok().map(|it| it.queue);
+        let flavors = FlavorMatch::new(requested, (manager, cluster), (&remote.store, their_queue));
+        Self { requested, queue, flavors }
+    }
+
+    /// In the flavors that the worker would choose, of those that the manager can charge.
+    pub fn estimate(&self) -> Estimate<'a> {
+        self.estimate_preferring(&[])
+    }
+
+    /// That, and the same in each other flavor that the worker could be made to use.
+    pub fn variants(&self) -> Vec<Estimate<'a>> {
+        let mut variants = vec![self.estimate()];
+        let Some(queue) = self.queue.as_ref().ok().filter(|it| !it.quota.ignores_flavors) else {
+            return variants;
         };
-        let name = local.spec.cluster_queue.as_deref().unwrap_or_default();
-        let (Some(queue), Some(id)) =
-            (store.named::<ClusterQueue>(name), self.tree.find(NodeKind::Queue, name))
-        else {
-            return Fit::Full.into();
+        let sizes =
+            Vec::from_iter(queue.queue.spec.resource_groups.iter().map(|group| group.flavors.len().max(1)));
+        let count = sizes.iter().copied().fold(1, usize::saturating_mul).min(MOST_VARIANTS);
+        for number in (0..count).filter(|_| count > 1) {
+            let digit = |rest: &mut usize, size: &usize| Some(std::mem::replace(rest, *rest / size) % size);
+            let variant = self.estimate_preferring(&Vec::from_iter(sizes.iter().scan(number, digit)));
+            if !variants.contains(&variant) {
+                variants.push(variant);
+            }
+        }
+        variants
+    }
+
+    /// Why the worker cannot start the Workload now, in the words that it would use. `None` if it may.
+    pub fn why_not(&self) -> Option<WorkerReason> {
+        let no_room = |even_when_idle, why: &dyn ToString| WorkerReason::NoRoom {
+            even_when_idle,
+            why: why.to_string(),
         };
-        if [local.spec.stop_policy, queue.spec.stop_policy] != [StopPolicy::None; 2]
-            || queue.status.conditions.is_false(keys::ACTIVE)
-        {
-            return Fit::Full.into();
+        let queue = match &self.queue {
+            Ok(queue) => queue,
+            Err(NoQueue::Unreadable) => return None,
+            Err(NoQueue::Closed(why)) => return Some(no_room(false, why)),
+        };
+        let fit = Some(self.estimate().fit).filter(|fit| !fit.has_room())?;
+        let (mut obstacles, mut unmatched, mut taken) = (Vec::new(), None, Charge::default());
+        for part in &self.requested.parts {
+            let mut causes = Vec::from_iter(
+                queue.uncovered(part).map(|it| ObstacleCause::Uncovered { resource: it.clone() }),
+            );
+            for group in queue.queue.spec.resource_groups.iter().filter(|_| fit != Fit::Uncovered) {
+                let wanted = wanted_of(group, part, false);
+                let best = self.best_flavor(queue, group, part, &wanted, None, &taken);
+                if !wanted.is_empty() && !best.as_ref().is_some_and(|(fit, ..)| fit.has_room()) {
+                    let (matched, others): (Vec<_>, _) = group
+                        .flavors
+                        .iter()
+                        .map(|it| it.name.as_str())
+                        .partition(|it| self.is_matched(part, &wanted, it));
+                    unmatched = unmatched.or(others.first().copied().filter(|_| matched.is_empty()));
+                    causes.extend(
+                        matched.iter().flat_map(|flavor| queue.obstacles(flavor, part, &wanted, &taken)),
+                    );
+                }
+                best.iter()
+                    .flat_map(|(_, _, charge)| charge.iter())
+                    .for_each(|(it, amount)| taken.add(it, amount));
+            }
+            obstacles.extend(causes.into_iter().map(|cause| Obstacle { pod_set: part.name.clone(), cause }));
         }
-        let mut view = self.tree.view();
-        if let Some(own) =
-            self.claimed.get(&requested.workload.metadata.key()).filter(|own| own.queue == name)
-        {
-            view.release(id, &own.charge);
-        }
-        let trial = FitTrial { quota: self, store, queue, id, view, requested };
-        let whole = trial.run(false);
-        let can_shrink = requested.parts.iter().any(|part| part.pod_set.min_count.is_some());
-        if whole.fit < Fit::Full || !can_shrink {
+        Some(match unmatched {
+            Some(flavor) => WorkerReason::FlavorUnmatched { flavor: flavor.into() },
+            None => no_room(fit >= Fit::Uncovered, &Shortage::new(&obstacles)),
+        })
+    }
+
+    /// `preferred` has a flavor's position for each of the worker's groups, or nothing.
+    fn estimate_preferring(&self, preferred: &[usize]) -> Estimate<'a> {
+        let queue = match &self.queue {
+            Ok(queue) => queue,
+            Err(NoQueue::Unreadable) => return Fit::Unknown.into(),
+            Err(NoQueue::Closed(_)) => return Fit::Closed.into(),
+        };
+        let whole = self.run(queue, preferred, false);
+        if whole.fit != Fit::Never || !self.requested.can_shrink() {
             return whole;
         }
         // A worker with room for only some of the pods is no better than any other.
-        trial.run(true).fit.max(Fit::Full).into()
+        let shrunk = self.run(queue, preferred, true);
+        Estimate { fit: shrunk.fit.max(Fit::Full), share: None, ..shrunk }
     }
-}
 
-impl FitTrial<'_> {
-    fn run(&self, is_shrunk: bool) -> Estimate {
-        let (mut fit, mut charge) = (Fit::Free, Charge::default());
-        let groups = &self.queue.spec.resource_groups;
+    fn run(&self, queue: &WorkerQueue<'a>, preferred: &[usize], is_shrunk: bool) -> Estimate<'a> {
+        let (mut fit, mut charge, mut flavors) = (Fit::Free, Charge::default(), Vec::new());
         for part in &self.requested.parts {
-            let is_covered =
-                |name: &String| groups.iter().any(|group| group.covered_resources.contains(name));
-            if part.amounts.iter().any(|(name, amount)| *amount > 0 && !is_covered(name)) {
-                return Fit::Never.into();
+            for resource in queue.uncovered(part) {
+                let is_certain = queue.quota.demanded.contains(&**resource);
+                fit = fit.max(if is_certain { Fit::Never } else { Fit::Uncovered });
             }
-            for group in groups {
-                let (group_fit, taken) = self.best_flavor(group, part, is_shrunk, &charge);
+            let mut given = Vec::new();
+            for (index, group) in queue.queue.spec.resource_groups.iter().enumerate() {
+                let wanted = wanted_of(group, part, is_shrunk);
+                if wanted.is_empty() {
+                    continue;
+                }
+                let best =
+                    self.best_flavor(queue, group, part, &wanted, preferred.get(index).copied(), &charge);
+                let Some((group_fit, flavor, taken)) = best else { return Fit::Never.into() };
                 taken.iter().for_each(|(flavor_resource, amount)| charge.add(flavor_resource, amount));
+                given.extend(wanted.iter().map(|(resource, _)| (*resource, flavor)));
                 fit = fit.max(group_fit);
             }
+            flavors.push(given);
         }
         let load = |(flavor_resource, amount): (FlavorResource, Amount)| {
-            let node_quota = self.view.node_quota(self.id, flavor_resource);
+            let node_quota = queue.view.node_quota(queue.id, flavor_resource);
             (node_quota.used + amount).saturating_mul(FULL_LOAD) / node_quota.total().max(1)
         };
         let load = charge.iter().filter(|(_, amount)| *amount > 0).map(load).max().unwrap_or(0);
-        let (queue, priority) = (self.queue.metadata.name.clone(), self.requested.workload.priority());
-        Estimate { fit, load, share: Some(CopyUsage { queue, priority, charge }) }
+        let share = CopyUsage { queue: queue.queue.metadata.name.clone(), priority: queue.priority, charge };
+        Estimate { fit, load, share: Some(share), flavors }
     }
 
     fn best_flavor(
         &self,
-        group: &ResourceGroup,
+        queue: &WorkerQueue<'a>,
+        group: &'a ResourceGroup,
         part: &Part,
-        is_shrunk: bool,
+        wanted: &Wanted,
+        preferred: Option<usize>,
         taken: &Charge,
-    ) -> (Fit, Charge) {
-        let wanted = group.covered_resources.iter();
-        let wanted: Vec<_> = wanted.filter_map(|name| Some((name, part.amount(name, is_shrunk)?))).collect();
-        if wanted.is_empty() {
-            return (Fit::Free, Charge::default());
+    ) -> Option<(Fit, &'a str, Charge)> {
+        let ignores_flavors = queue.quota.ignores_flavors;
+        let stops_at_borrowing =
+            queue.queue.spec.flavor_fungibility.when_can_borrow == FlavorFungibilityPolicy::MayStopSearch;
+        let flavors = group.flavors.iter().map(|flavor| flavor.name.as_str()).enumerate();
+        let suitable = flavors.filter(|(_, flavor)| {
+            queue.mismatch(flavor, part).is_none()
+                && (ignores_flavors || self.is_matched(part, wanted, flavor))
+        });
+        let offers = suitable.filter_map(|(index, flavor)| {
+            let charge = queue.charge_of(flavor, wanted)?;
+            let fit = charge.iter().map(|(it, amount)| queue.grade(it, taken.get(it) + amount)).max()?;
+            let is_preferred = preferred == Some(index) && fit != Fit::Never;
+            let rank = if stops_at_borrowing { fit.max(Fit::Borrowing) } else { fit };
+            Some(((!is_preferred, rank), (fit, flavor, charge)))
+        });
+        let (_, (fit, flavor, charge)) = offers.min_by_key(|(rank, _)| *rank)?;
+        if !ignores_flavors || self.is_matched(part, wanted, flavor) {
+            return Some((fit, flavor, charge));
         }
-        let offer = |flavor: &FlavorQuotas| {
-            let flavor_resources = wanted
-                .iter()
-                .map(|(name, amount)| Some((self.quota.flavor_resources.find(&flavor.name, name)?, *amount)));
-            let charge: Charge = flavor_resources.collect::<Option<_>>()?;
-            let fit = charge
-                .iter()
-                .map(|(flavor_resource, amount)| {
-                    self.grade(flavor_resource, taken.get(flavor_resource) + amount)
-                })
-                .max()?;
-            Some((fit, charge))
-        };
-        let offers = group.flavors.iter().filter(|flavor| self.suits(flavor, part)).filter_map(offer);
-        offers.min_by_key(|(fit, _)| *fit).unwrap_or((Fit::Never, Charge::default()))
+        // It would take a flavor that cannot be charged, until that one is full.
+        let mut matched =
+            group.flavors.iter().map(|it| it.name.as_str()).filter(|it| self.is_matched(part, wanted, it));
+        Some((fit.max(Fit::Full), matched.next()?, charge))
+    }
+
+    fn is_matched(&self, part: &Part, wanted: &Wanted, flavor: &str) -> bool {
+        self.flavors.allows(part, wanted.iter().map(|(resource, _)| *resource), flavor)
+    }
+}
+
+fn wanted_of<'a>(group: &'a ResourceGroup, part: &Part, is_shrunk: bool) -> Wanted<'a> {
+    let covered = group.covered_resources.iter();
+    covered.filter_map(|name| Some((name.as_str(), part.amount(name, is_shrunk)?))).collect()
+}
+
+/// The hub would give a Workload without a LocalQueue there one that leads to `for_new_teams`.
+fn find_queue<'a>(
+    remote: &'a WorkerCluster,
+    requested: &RequestedQuota,
+    for_new_teams: Option<&str>,
+) -> Result<WorkerQueue<'a>, NoQueue> {
+    let WorkerCluster { store, quota, .. } = remote;
+    if !can_read(store, Resource::LOCAL_QUEUE) || !can_read(store, Resource::CLUSTER_QUEUE) {
+        return Err(NoQueue::Unreadable);
+    }
+    let missing = |kind, name: &str| NoQueue::Closed(PendingReason::QueueMissing(kind, name.into()));
+    let inactive = |kind, name: &str| NoQueue::Closed(PendingReason::QueueInactive(kind, name.into()));
+    let local_name = &requested.local_queue.name;
+    let name = match store.get::<LocalQueue>(&requested.local_queue) {
+        Some(local) if local.spec.stop_policy != StopPolicy::None => {
+            return Err(inactive(QueueKind::LocalQueue, local_name));
+        }
+        Some(local) => local.spec.cluster_queue.as_deref().unwrap_or_default(),
+        None => for_new_teams.ok_or_else(|| missing(QueueKind::LocalQueue, local_name))?,
+    };
+    let found = store.named::<ClusterQueue>(name).zip(quota.tree.find(NodeKind::Queue, name));
+    let (queue, id) = found.ok_or_else(|| missing(QueueKind::ClusterQueue, name))?;
+    if queue.spec.stop_policy != StopPolicy::None || queue.status.conditions.is_false(keys::ACTIVE) {
+        return Err(inactive(QueueKind::ClusterQueue, name));
+    }
+    let view = quota.room(&requested.key).view;
+    Ok(WorkerQueue { quota, store, queue, id, view, priority: requested.priority })
+}
+
+impl WorkerQueue<'_> {
+    fn uncovered<'p>(&self, part: &'p Part) -> impl Iterator<Item = &'p Arc<str>> {
+        let lacking = part
+            .amounts
+            .iter()
+            .filter(|(name, amount)| *amount > 0 && self.queue.resources_beside(name).is_none());
+        lacking.map(|(name, _)| name)
     }
 
     /// A flavor that cannot be read is taken to suit.
-    fn suits(&self, flavor: &FlavorQuotas, part: &Part) -> bool {
-        let spec = self.store.named::<ResourceFlavor>(&flavor.name).map(|flavor| &flavor.spec);
-        spec.filter(|spec| !spec.node_labels.is_empty() || !spec.node_taints.is_empty()).is_none_or(|spec| {
-            let constraints = part.constraints.get_or_init(|| NodeConstraints::of(part.pod_set));
-            constraints.untolerated_taint(spec).is_none() && constraints.allows_labels(&spec.node_labels)
-        })
+    fn mismatch(&self, flavor: &str, part: &Part) -> Option<FlavorMismatch> {
+        let spec = &self.store.named::<ResourceFlavor>(flavor)?.spec;
+        let constraints =
+            (!spec.node_labels.is_empty() || !spec.node_taints.is_empty()).then(|| part.constraints())?;
+        let taint = constraints.untolerated_taint(spec).map(|taint| FlavorMismatch::Taint(taint.clone()));
+        taint.or_else(|| (!constraints.allows_labels(&spec.node_labels)).then_some(FlavorMismatch::Affinity))
     }
 
-    fn grade(&self, flavor_resource: FlavorResource, amount: Amount) -> Fit {
-        let node_quota = self.view.node_quota(self.id, flavor_resource);
-        if amount <= self.view.free(self.id, flavor_resource) {
-            return if amount > 0 && node_quota.used + amount > node_quota.total() {
-                Fit::Borrowing
-            } else {
-                Fit::Free
-            };
-        }
-        let is_in_cohort = self.queue.spec.cohort_name.is_some();
-        if amount > self.view.ceiling(self.id, flavor_resource) {
-            let may_borrow_unseen = is_in_cohort && !can_read(self.store, Resource::COHORT);
-            return if may_borrow_unseen { Fit::Full } else { Fit::Never };
-        }
-        let fits_without = |freed: Amount| {
-            let mut view = self.view.clone();
-            view.release(self.id, &Charge::from_iter([(flavor_resource, freed)]));
-            amount <= view.free(self.id, flavor_resource)
-        };
-        let (certain, possible) = self.victims(flavor_resource);
-        let reclaim = self.queue.spec.preemption.reclaim_within_cohort;
-        let is_owed = node_quota.used - certain + amount <= node_quota.total();
-        if (amount <= node_quota.total() && fits_without(certain))
-            || (is_owed && reclaim == ReclaimWithinCohortPolicy::Any)
-        {
-            Fit::Preempting
-        } else if fits_without(possible) || (is_in_cohort && reclaim != ReclaimWithinCohortPolicy::Never) {
-            Fit::PerhapsPreempting
-        } else {
-            Fit::Full
-        }
+    fn charge_of(&self, flavor: &str, wanted: &Wanted) -> Option<Charge> {
+        wanted
+            .iter()
+            .map(|(name, amount)| Some((self.quota.flavor_resources.find(flavor, name)?, *amount)))
+            .collect()
     }
 
-    /// How much of the queue's own use the Workload can certainly preempt, and how much at most.
-    fn victims(&self, flavor_resource: FlavorResource) -> (Amount, Amount) {
-        let Some(queue_usage) = self.quota.queues.get(&self.id) else { return (0, 0) };
-        let priority = self.requested.workload.priority();
-        let equal = match self.queue.spec.preemption.within_cluster_queue {
-            WithinClusterQueuePolicy::Never => return (0, 0),
-            WithinClusterQueuePolicy::LowerPriority => None,
-            WithinClusterQueuePolicy::LowerOrNewerEqualPriority => {
-                queue_usage.by_priority.get(&(flavor_resource, priority))
+    fn obstacles(&self, flavor: &str, part: &Part, wanted: &Wanted, taken: &Charge) -> Vec<ObstacleCause> {
+        if let Some(mismatch) = self.mismatch(flavor, part) {
+            return vec![ObstacleCause::Unsuitable { flavor: flavor.into(), mismatch }];
+        }
+        let obstacle = |&(resource, request): &(&str, Amount)| {
+            let it = self.quota.flavor_resources.find(flavor, resource)?;
+            let (flavor, resource, earlier) = (flavor.into(), resource.into(), taken.get(it));
+            let (missing, ceiling) =
+                (earlier + request - self.view.free(self.id, it), self.view.ceiling(self.id, it));
+            match self.grade(it, earlier + request) {
+                Fit::Free | Fit::Borrowing => None,
+                Fit::Never => {
+                    Some(ObstacleCause::AboveCeiling { flavor, resource, earlier, request, ceiling })
+                }
+                _ => Some(ObstacleCause::InUse { flavor, resource, missing }),
             }
         };
-        let lower = queue_usage
-            .by_priority
-            .range((flavor_resource, i32::MIN)..(flavor_resource, priority))
-            .take(MOST_PRIORITIES);
-        let lower: Amount = lower.map(|(_, amount)| amount).sum();
-        let others = queue_usage.estimates.get(&flavor_resource).map_or(0, |estimate| estimate.others());
-        (lower, lower + equal.copied().unwrap_or(0) + others)
+        wanted.iter().filter_map(obstacle).collect()
     }
 }

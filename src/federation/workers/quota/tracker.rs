@@ -7,12 +7,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+use super::refusals::{Refusal, Refusals};
 use super::usage::UsageEstimate;
-use crate::api::{ClusterQueue, Cohort, Key, Plan, Resource, Time, WorkerAnswer, Workload, keys};
+use crate::api::{
+    ClusterQueue, Cohort, Key, PendingReason, Plan, Resource, Time, WorkerAnswer, Workload, keys,
+};
 use crate::quota;
-use crate::quota::{Amount, Charge, FlavorResource, FlavorResources, NodeId, NodeKind, NodeSpec, Tree};
+use crate::quota::{
+    Amount, CopyUsage, FlavorResource, FlavorResources, NodeId, NodeKind, NodeSpec, Tree, WorkerRoom,
+};
 use crate::store::{Delta, Store, typed};
 
 /// After this long without a change, a queue's status has caught up with its Workloads.
@@ -26,7 +31,19 @@ pub struct QuotaTracker {
     pub(super) tree: Tree,
     pub(super) queues: HashMap<NodeId, QueueUsage>,
     held: HashMap<Key, CopyUsage>,
-    pub(super) claimed: HashMap<Key, CopyUsage>,
+    claimed: HashMap<Key, CopyUsage>,
+    /// Copies for which the manager holds no quota, and those of them that hold some here.
+    unbacked: HashSet<Key>,
+    loose: BTreeSet<Key>,
+    /// Other people's use in all queues.
+    pub(super) others: HashMap<FlavorResource, Amount>,
+    /// Resources that the worker has been seen to demand quota for, even where its queue has none.
+    pub(super) demanded: BTreeSet<String>,
+    pub refusals: Refusals,
+    /// Something has changed that may let a waiting Workload in.
+    has_news: bool,
+    /// The worker has shown that it does not keep to the flavors that a copy names.
+    pub ignores_flavors: bool,
     /// Queues whose status may be behind, and when each last changed.
     unsettled: BTreeMap<NodeId, Time>,
     /// The worker has shown that it heeds `preemptionGates`.
@@ -34,14 +51,6 @@ pub struct QuotaTracker {
     /// When any copy last changed there.
     pub heard_at: Time,
     pub doubted_until: Time,
-}
-
-/// What one copy takes.
-#[derive(Clone, Debug, PartialEq)]
-pub struct CopyUsage {
-    pub(super) queue: String,
-    pub(super) priority: i32,
-    pub(super) charge: Charge,
 }
 
 /// Kept for as long as the ClusterQueue exists or a share names it.
@@ -59,12 +68,20 @@ impl QuotaTracker {
     /// Takes in a change that `store`, the worker's, holds already.
     pub fn absorb(&mut self, store: &Store, resource: Resource, delta: &Delta, now: Time) {
         let (name, new) = (&*delta.key.name, delta.new.as_ref());
+        if is_quota_kind(resource) && delta.is_beyond_status() {
+            self.has_news = true;
+        }
         match resource {
             Resource::WORKLOAD => self.absorb_copy(&delta.key, new.and_then(typed), now),
             Resource::CLUSTER_QUEUE => {
                 if delta.is_beyond_status() {
                     self.configure_queue(store, name, new.and_then(typed));
+                    self.demanded.clear();
                 }
+                let [was_active, is_active] = delta
+                    .both::<ClusterQueue>()
+                    .map(|it| it.map(|it| it.status.conditions.is_false(keys::ACTIVE)));
+                self.has_news |= was_active != is_active;
                 new.and_then(typed).into_iter().for_each(|queue| self.read_status(queue, now));
             }
             Resource::COHORT => self.configure_cohort(name, new.and_then(typed)),
@@ -74,6 +91,8 @@ impl QuotaTracker {
 
     /// After a list, every status is as fresh as the copies, and Cohorts may have become readable.
     pub fn take_stock(&mut self, store: &Store) {
+        self.has_news = true;
+        self.demanded.clear();
         for queue in store.all::<ClusterQueue>() {
             self.configure_queue(store, &queue.metadata.name, Some(queue));
         }
@@ -93,6 +112,7 @@ impl QuotaTracker {
         let share = share.filter(|_| !self.held.contains_key(key));
         if self.claimed.get(key) != share.as_ref() {
             if let Some(old) = self.claimed.remove(key) {
+                self.has_news = true;
                 self.book(&old, -1, UsageEstimate::claim);
             }
             if let Some(new) = share {
@@ -102,7 +122,44 @@ impl QuotaTracker {
         }
     }
 
+    pub fn set_unbacked(&mut self, key: &Key, is_unbacked: bool) {
+        match is_unbacked {
+            true => self.unbacked.insert(key.clone()),
+            false => self.unbacked.remove(key),
+        };
+        self.update_loose(key);
+    }
+
+    pub fn set_refusal(&mut self, key: &Key, refusal: Option<Refusal>) {
+        self.has_news |= self.refusals.set(key, refusal);
+    }
+
+    pub fn take_news(&mut self) -> bool {
+        std::mem::take(&mut self.has_news)
+    }
+
+    /// The quota as one Workload finds it: without its own, and without that of copies which have to yield.
+    pub fn room(&self, workload: &Key) -> WorkerRoom<'_> {
+        let mut room =
+            WorkerRoom { tree: &self.tree, view: self.tree.view(), shares: [&self.held, &self.claimed] };
+        self.loose.iter().filter(|key| *key != workload).chain([workload]).for_each(|key| room.release(key));
+        room
+    }
+
+    /// Whether the quota that this copy holds is needed for a claim in the same tree.
+    pub fn is_outbid(&self, workload: &Key) -> bool {
+        let root =
+            |share: &CopyUsage| self.tree.find(NodeKind::Queue, &share.queue).map(|id| self.tree.root(id));
+        self.held.get(workload).is_some_and(|held| {
+            let is_rival = |claim: &CopyUsage| {
+                root(claim) == root(held) && claim.charge.iter().any(|(it, _)| held.charge.get(it) > 0)
+            };
+            !self.room(workload).fits(held) && self.claimed.values().any(is_rival)
+        })
+    }
+
     pub fn doubt(&mut self, now: Time) {
+        self.has_news |= self.doubted_until <= now;
         self.doubted_until = now + DOUBT;
     }
 
@@ -127,6 +184,13 @@ impl QuotaTracker {
             } else if answer == WorkerAnswer::Preempting && copy.has_closed_gate() {
                 self.heeds_gates = false;
             }
+            if PendingReason::of(&copy.status)
+                .is_some_and(|why| why.shortage().is_some_and(|it| it.lacks_resource))
+            {
+                for resource in copy.status.resource_requests.iter().flat_map(|it| it.resources.keys()) {
+                    self.has_news |= self.demanded.insert(resource.clone());
+                }
+            }
         }
         let share = copy.and_then(|copy| self.share_of(copy));
         if self.held.get(key) == share.as_ref() {
@@ -135,16 +199,30 @@ impl QuotaTracker {
         if let Some(old) = self.held.remove(key) {
             self.book(&old, -1, UsageEstimate::hold);
             self.unsettle(&old.queue, now);
+            self.has_news = true;
         }
         if let Some(new) = share {
-            let was_claimed = self.has_claim(key);
-            self.claim(key, None);
+            let claim = self.claimed.remove(key);
+            let was_claimed = claim.is_some() || self.unbacked.contains(key);
+            if let Some(claim) = claim {
+                self.book(&claim, -1, UsageEstimate::claim);
+                self.has_news |= claim != new;
+            }
             self.book(&new, 1, UsageEstimate::hold);
             if was_claimed && let Some(queue) = self.tree.find(NodeKind::Queue, &new.queue) {
                 self.queues.entry(queue).or_default().granted_at = now;
             }
             self.unsettle(&new.queue, now);
             self.held.insert(key.clone(), new);
+        }
+        self.update_loose(key);
+    }
+
+    fn update_loose(&mut self, key: &Key) {
+        if self.unbacked.contains(key) && self.held.contains_key(key) {
+            self.has_news |= self.loose.insert(key.clone());
+        } else {
+            self.loose.remove(key);
         }
     }
 
@@ -226,7 +304,10 @@ impl QuotaTracker {
         {
             let before = estimate.others();
             edit(*flavor_resource, estimate);
-            self.tree.add(queue, *flavor_resource, estimate.others() - before);
+            let change = estimate.others() - before;
+            self.tree.add(queue, *flavor_resource, change);
+            *self.others.entry(*flavor_resource).or_default() += change;
+            self.has_news |= change < 0 || (change > 0 && before == 0);
         }
     }
 

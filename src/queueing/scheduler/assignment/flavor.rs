@@ -33,7 +33,11 @@ impl Assigner<'_> {
         {
             return Some(FlavorMismatch::NotKept(kept.name.clone()));
         }
-        if self.head.demand.flavors_out_of_reach.iter().any(|name| **name == *flavor.name) {
+        let is_charged = |flavor: &GroupFlavor| pod_set.charged_flavors.iter().any(|it| **it == *flavor.name);
+        if !is_charged(flavor) && group.flavors.iter().any(is_charged) {
+            return Some(FlavorMismatch::NotCharged);
+        }
+        if !is_kept(flavor) && !self.is_within_reach(pod_set, flavor) {
             return Some(FlavorMismatch::OutOfReach);
         }
         let (has_topology, asks) = (spec.topology_name.is_some(), pod_set.asks_for_topology);
@@ -48,6 +52,13 @@ impl Assigner<'_> {
             return Some(FlavorMismatch::Taint(taint.clone()));
         }
         (!pod_set.constraints.allows_labels(&spec.node_labels)).then_some(FlavorMismatch::Affinity)
+    }
+
+    fn is_within_reach(&self, pod_set: &PodSetDemand, flavor: &GroupFlavor) -> bool {
+        let Some(flavors) = self.flavors else { return true };
+        let mut by_pod_set = self.head.demand.pod_sets().iter().zip(flavors);
+        by_pod_set
+            .any(|(it, names)| it.name == pod_set.name && names.iter().any(|name| **name == *flavor.name))
     }
 
     /// The positions of the flavors that nothing but quota could keep the pod set from.

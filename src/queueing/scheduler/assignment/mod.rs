@@ -26,6 +26,7 @@ pub struct Assignment {
     /// How far up the cohort tree the quota comes from. Zero means no borrowing.
     pub borrowing_height: usize,
     pub obstacles: Vec<Obstacle>,
+    flavor_positions: usize,
     pod_sets: Vec<PodSetFlavors>,
 }
 
@@ -51,12 +52,15 @@ impl ResourceRequest<'_> {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Assigner<'a> {
     pub scheduler: &'a Scheduler,
     pub head: &'a Head<'a>,
     pub view: &'a TreeView<'a>,
     /// Victims are sought in the tree as it is, so this must be off for any other view.
     pub may_preempt: bool,
+    /// For one worker: the only flavors that each pod set may get.
+    pub flavors: Option<&'a [Vec<String>]>,
 }
 
 impl Assigner<'_> {
@@ -105,6 +109,8 @@ impl Assigner<'_> {
             }
             chosen.delays_topology |= self.has_topology(option.flavor);
             into.borrowing_height = into.borrowing_height.max(option.borrowing_height);
+            into.flavor_positions +=
+                group.flavors.iter().position(|it| it.name == option.flavor.name).unwrap_or(0);
             into.contested.extend(option.contested);
         }
         into.pod_sets.push(chosen);
@@ -194,6 +200,19 @@ fn requests_in<'a>(group: &'a PolicyGroup, pod_set: &PodSetDemand, count: i32) -
 impl Assignment {
     pub fn fits(&self) -> bool {
         self.complete && self.contested.is_empty()
+    }
+
+    /// The lower, the earlier its flavors stand in the queue.
+    pub fn flavor_positions(&self) -> usize {
+        self.flavor_positions
+    }
+
+    pub fn first_pod_set(&self) -> Option<Arc<str>> {
+        self.pod_sets.first().map(|pod_set| pod_set.name.clone())
+    }
+
+    pub fn count_of(&self, pod_set: &PodSetDemand) -> i32 {
+        self.pod_sets.iter().find(|it| it.name == pod_set.name).map_or(pod_set.count, |it| it.count)
     }
 
     pub fn to_admission(&self, cluster_queue: &str) -> Admission {

@@ -6,6 +6,7 @@
 
 mod minimums;
 mod notices;
+mod window;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -13,6 +14,8 @@ use std::sync::Arc;
 
 use self::minimums::MinimumRequests;
 use self::notices::ClassExplanation;
+use self::window::Window;
+pub use self::window::WorkerWait;
 use super::nomination::Nomination;
 use super::planner::RequeueCause;
 use super::reservation::WorkloadId;
@@ -65,11 +68,14 @@ pub struct PendingQueue {
     classes: HashMap<u64, EquivalenceClass>,
     classes_created: u64,
     pub minimums: MinimumRequests,
-    /// The first member of each class is in one of these three.
+    /// The first member of each class is in one of these four.
     untried: BTreeSet<PendingId>,
     /// Classes that were parked, and have been woken because quota was freed.
     retries: BTreeSet<PendingId>,
     parked: BTreeSet<PendingId>,
+    /// Parked because no worker could run them, which holds up nobody even under StrictFIFO.
+    aside: BTreeSet<PendingId>,
+    pub window: Window,
     preemptor: Option<Preemptor>,
     /// The head that was last told why it holds up the queue.
     blocker: Option<PendingId>,
@@ -103,7 +109,7 @@ impl PendingQueue {
     /// Whether it has been set aside. Under StrictFIFO one that does not fit keeps its place in line.
     pub fn is_parked(&self, pending_id: &PendingId) -> bool {
         let first = self.classes.get(&pending_id.class).and_then(EquivalenceClass::first);
-        !self.strict && first.is_some_and(|first| self.parked.contains(first))
+        first.is_some_and(|first| self.aside.contains(first) || (!self.strict && self.parked.contains(first)))
     }
 
     pub fn retries(&self) -> usize {
@@ -132,11 +138,12 @@ impl PendingQueue {
                 self.untried.remove(first);
                 self.retries.remove(first);
                 self.parked.remove(first);
+                self.aside.remove(first);
             }
             self.untried.insert(pending_id.clone());
         }
         class.members.insert(pending_id.clone(), told);
-
+        self.window.note_members(class_id);
         self.unexplained.insert(pending_id.clone());
         pending_id
     }
@@ -152,10 +159,13 @@ impl PendingQueue {
         if self.untried.remove(pending_id)
             || self.retries.remove(pending_id)
             || self.parked.remove(pending_id)
+            || self.aside.remove(pending_id)
         {
             self.untried.extend(class.first().cloned());
         }
+        self.window.note_members(pending_id.class);
         if class.members.is_empty() {
+            self.window.leave(pending_id.class);
             self.minimums.remove(&class.demand);
             self.class_ids.remove(&(class.demand.clone(), pending_id.rank.priority));
             self.classes.remove(&pending_id.class);
@@ -170,9 +180,27 @@ impl PendingQueue {
             // A head that this one overtook must be tried, and told, afresh when its turn comes back.
             move_all(&mut self.parked, &mut self.untried);
         }
-        let first = self.classes.get(&head.class).and_then(EquivalenceClass::first);
-        self.parked
-            .extend(first.and_then(|first| self.untried.take(first).or_else(|| self.retries.take(first))));
+        let first = self.take_awake(head.class);
+        self.parked.extend(first);
+    }
+
+    pub fn set_aside(&mut self, head: &PendingId) {
+        self.preemptor = None;
+        let first = self.take_awake(head.class);
+        self.aside.extend(first);
+    }
+
+    fn take_awake(&mut self, class: u64) -> Option<PendingId> {
+        let first = self.classes.get(&class)?.first()?;
+        self.untried.take(first).or_else(|| self.retries.take(first))
+    }
+
+    /// Under StrictFIFO only the head may be on offer.
+    fn withdraw_offers(&mut self, head: &PendingId) {
+        self.window.leave(head.class);
+        if self.strict {
+            self.window.leave_all_but(head.class);
+        }
     }
 
     pub fn park_retries(&mut self) {
@@ -181,6 +209,7 @@ impl PendingQueue {
 
     pub fn wake(&mut self, change: RequeueCause) {
         move_all(&mut self.parked, &mut self.retries);
+        move_all(&mut self.aside, &mut self.retries);
         if change == RequeueCause::Reconfigured {
             move_all(&mut self.retries, &mut self.untried);
             self.epoch += 1;
@@ -192,6 +221,7 @@ impl PendingQueue {
 
     /// Keeps first place for a head that awaits its victims.
     pub fn await_victims(&mut self, head: &PendingId, nomination: Nomination) {
+        self.withdraw_offers(head);
         self.preemptor = Some(Preemptor { pending_id: head.clone(), nomination: Some(nomination) });
     }
 

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{PendingId, PendingQueue, move_all};
+use super::{PendingId, PendingQueue, WorkerWait, move_all};
 use crate::api::{Obstacle, PendingReason, Shortage};
 use crate::queueing::scheduler::Verdict;
 
@@ -25,6 +25,7 @@ impl PendingQueue {
         obstacles: Vec<Obstacle>,
         is_gated: bool,
     ) -> Arc<PendingReason> {
+        self.withdraw_offers(head);
         let Some(class) = self.classes.get_mut(&head.class) else {
             return PendingReason::NoFit(Shortage::new(&obstacles)).into();
         };
@@ -47,6 +48,28 @@ impl PendingQueue {
         reason
     }
 
+    /// For a head that lacks only a worker. Returns the reason.
+    pub fn await_worker(&mut self, head: &PendingId, wait: WorkerWait) -> Arc<PendingReason> {
+        self.preemptor.take_if(|preemptor| preemptor.pending_id == *head);
+        if self.strict && !wait.has_no_worker {
+            self.window.leave_all_but(head.class);
+        }
+        self.window.enter(head, wait);
+        let reason = Arc::new(PendingReason::AwaitsWorker);
+        let Some(class) = self.classes.get_mut(&head.class) else { return reason };
+        let old = class.explanation.take();
+        if old.is_some_and(|old| old.epoch != self.epoch && old.reason != reason) {
+            class.to_notify.extend(class.members.keys().cloned());
+        }
+        class.explanation = Some(ClassExplanation {
+            obstacles: Vec::new(),
+            reason: reason.clone(),
+            epoch: self.epoch,
+            is_gated: false,
+        });
+        reason
+    }
+
     /// Tells a head that was just parked, and under BestEffortFIFO its class too.
     pub fn tell_parked(
         &mut self,
@@ -54,7 +77,7 @@ impl PendingQueue {
         reason: &Arc<PendingReason>,
         verdicts: &mut Vec<Verdict>,
     ) {
-        if self.strict {
+        if !self.is_parked(head) {
             return self.tell_blocker(head, reason, verdicts);
         }
         self.tell(head, reason, verdicts);

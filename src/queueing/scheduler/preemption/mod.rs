@@ -12,7 +12,7 @@ use super::round::Head;
 
 use crate::api::PreemptionReason;
 use crate::api::{Key, ReclaimWithinCohortPolicy, WithinClusterQueuePolicy};
-use crate::quota::{Charge, FlavorResource, NodeId, NodeKind, TreeView};
+use crate::quota::{Charge, CopyUsage, FlavorResource, NodeId, NodeKind, TreeView, WorkerRoom};
 
 #[derive(Clone)]
 pub struct Victim {
@@ -31,6 +31,15 @@ impl Victim {
     }
 }
 
+/// What the victims on a manager have to do for the worker that the head is to run on.
+pub struct Scope<'a> {
+    pub room: WorkerRoom<'a>,
+    /// What has to fit there once they have gone.
+    pub needed: Option<&'a CopyUsage>,
+    /// None of them may run on another worker.
+    pub is_confined: bool,
+}
+
 /// Empty if the policy allows no set that makes `charge` fit. No member is redundant, but a
 /// smaller set may exist.
 pub fn find_victims(
@@ -39,12 +48,22 @@ pub fn find_victims(
     charge: &Charge,
     contested: &[FlavorResource],
 ) -> Vec<Victim> {
+    find_victims_within(scheduler, head, charge, contested, None)
+}
+
+pub fn find_victims_within(
+    scheduler: &Scheduler,
+    head: &Head,
+    charge: &Charge,
+    contested: &[FlavorResource],
+    scope: Option<&Scope>,
+) -> Vec<Victim> {
     if !head.policy.reclaims()
         && head.policy.preemption.within_cluster_queue == WithinClusterQueuePolicy::Never
     {
         return Vec::new();
     }
-    let search = Search { scheduler, head, charge, contested };
+    let search = Search { scheduler, head, charge, contested, scope };
     let victims = match &scheduler.fair_sharing {
         Some(fair_sharing) => {
             fair::find(&search, &fair_sharing.strategies).or_else(|| classic::find_within_nominal(&search))
@@ -59,7 +78,7 @@ pub fn has_candidates(scheduler: &Scheduler, head: &Head) -> bool {
     let flavors = head.policy.groups.iter().flat_map(|group| &group.flavors);
     let contested: Vec<FlavorResource> =
         flavors.flat_map(|flavor| flavor.flavor_resources.iter().copied()).collect();
-    let search = Search { scheduler, head, charge: &Charge::default(), contested: &contested };
+    let search = Search { scheduler, head, charge: &Charge::default(), contested: &contested, scope: None };
     let view = scheduler.tree.view();
     let others = search.borrowers(&view, |cohort| view.borrows(cohort)).into_iter().map(|(queue, _)| queue);
     others.chain([head.queue]).any(|queue| search.candidates(queue).next().is_some())
@@ -71,6 +90,7 @@ struct Search<'a> {
     charge: &'a Charge,
     /// The flavors' resources in which `charge` does not fit as things are.
     contested: &'a [FlavorResource],
+    scope: Option<&'a Scope<'a>>,
 }
 
 impl Search<'_> {
@@ -108,7 +128,11 @@ impl Search<'_> {
     fn is_candidate(&self, reservation: &Reservation) -> bool {
         let rank = &self.head.pending_id.rank;
         let is_peer = reservation.queue == self.head.queue && reservation.order.priority == rank.priority.0;
+        let is_in_scope = |scope: &Scope| {
+            !scope.is_confined || !reservation.is_placed || scope.room.has(&reservation.order.workload.key)
+        };
         (!is_peer || reservation.timestamp > rank.timestamp)
+            && self.scope.is_none_or(is_in_scope)
             && self.contested.iter().any(|&flavor_resource| reservation.charge.get(flavor_resource) > 0)
             && self.scheduler.history.allows(self.head.root, &rank.workload, &reservation.order.workload)
     }
@@ -143,17 +167,36 @@ struct VictimSelection<'a> {
     search: &'a Search<'a>,
     may_borrow: bool,
     view: TreeView<'a>,
+    /// The worker without them, and what has to fit there.
+    worker: Option<(WorkerRoom<'a>, &'a CopyUsage)>,
     victims: Vec<Victim>,
 }
 
 impl<'a> VictimSelection<'a> {
     fn new(search: &'a Search<'a>, may_borrow: bool) -> Self {
-        VictimSelection { search, may_borrow, view: search.scheduler.tree.view(), victims: Vec::new() }
+        let worker = search.scope.and_then(|scope| Some((scope.room.clone(), scope.needed?)));
+        VictimSelection {
+            search,
+            may_borrow,
+            view: search.scheduler.tree.view(),
+            worker,
+            victims: Vec::new(),
+        }
     }
 
     fn evict(&mut self, reservation: &Arc<Reservation>, reason: PreemptionReason) {
-        self.view.release(reservation.queue, &reservation.charge);
+        self.release(reservation);
         self.victims.push(Victim { reservation: reservation.clone(), reason });
+    }
+
+    fn release(&mut self, reservation: &Reservation) {
+        self.view.release(reservation.queue, &reservation.charge);
+        self.worker.iter_mut().for_each(|(room, _)| room.release(&reservation.order.workload.key));
+    }
+
+    fn restore(&mut self, reservation: &Reservation) {
+        self.view.charge(reservation.queue, &reservation.charge);
+        self.worker.iter_mut().for_each(|(room, _)| room.restore(&reservation.order.workload.key));
     }
 
     fn suffices(&self) -> bool {
@@ -162,16 +205,18 @@ impl<'a> VictimSelection<'a> {
             let node_quota = self.view.node_quota(queue, flavor_resource);
             node_quota.used + amount <= node_quota.total()
         };
-        self.view.fits(queue, charge) && (self.may_borrow || charge.iter().all(within_nominal))
+        self.view.fits(queue, charge)
+            && (self.may_borrow || charge.iter().all(within_nominal))
+            && self.worker.as_ref().is_none_or(|(room, needed)| room.fits(needed))
     }
 
     /// Goes backwards through the victims, and spares each one that the head can do without.
     fn spare_the_needless(mut self) -> Vec<Victim> {
         let mut needed = Vec::new();
         while let Some(victim) = self.victims.pop() {
-            self.view.charge(victim.reservation.queue, &victim.reservation.charge);
+            self.restore(&victim.reservation);
             if !self.suffices() {
-                self.view.release(victim.reservation.queue, &victim.reservation.charge);
+                self.release(&victim.reservation);
                 needed.push(victim);
             }
         }

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Pending, QueueMode, Reserved, Scheduler, Verdict};
+use super::{NoWorkers, Pending, QueueMode, Reserved, Scheduler, Verdict};
 use crate::api::{Admission, Key, Time, Workload};
 use crate::config::{Config, FairSharing, PreemptionStrategy};
 use crate::quota::tests::{Namespace, decode};
@@ -127,17 +127,18 @@ impl Cluster {
         let to_text = |verdict| match verdict {
             Verdict::Reserve { key, .. } => Some(format!("+{}", key.name)),
             Verdict::Preempt { victim, reason, .. } => Some(format!("-{} {}", victim.name, reason.as_str())),
-            Verdict::Wait { .. } => None,
+            Verdict::Wait { .. } | Verdict::Offer { .. } => None,
         };
         self.verdicts(usize::MAX).into_iter().filter_map(to_text).collect()
     }
 
     fn verdicts(&mut self, max_reservations: usize) -> Vec<Verdict> {
         let now = self.tick();
-        let verdicts = self.scheduler.schedule(now, max_reservations);
+        let verdicts = self.scheduler.schedule(now, max_reservations, &mut NoWorkers);
         for verdict in &verdicts {
             match verdict {
-                Verdict::Reserve { key, admission } => {
+                Verdict::Offer { key } => panic!("{key} is offered without a worker"),
+                Verdict::Reserve { key, admission, .. } => {
                     let job = self.jobs.get_mut(&*key.name).unwrap();
                     job.reserved = Some((reservation(&job.pending, admission, now), admission.clone()));
                     self.messages.remove(&*key.name);
@@ -185,5 +186,6 @@ fn reservation(pending: &Pending, admission: &Admission, now: Time) -> Reserved 
         reserved_at: now,
         usage: usage(&workload),
         evicted: false,
+        is_placed: false,
     }
 }

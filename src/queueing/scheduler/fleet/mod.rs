@@ -1,0 +1,66 @@
+//! On a manager, flavors, worker and victims are one decision. [`choice`] makes it, from what a
+//! [`FleetView`] says of the workers.
+
+pub(super) mod choice;
+
+use super::Scheduler;
+use super::planner::RequeueCause;
+use super::workloads::WorkloadLocation;
+use crate::api::Key;
+use crate::quota::{Applicant, Opening, PlaceInLine, WorkerRoom};
+
+/// Where jobs can run. It is asked only about Workloads whose demand has a reach.
+pub trait FleetView {
+    /// Every way in which an eligible worker could run the Workload, in the order of the workers' list. If
+    /// `is_one_enough`, it may end at one that no other could better.
+    fn openings(&self, applicant: &Applicant, is_one_enough: bool) -> Vec<Opening>;
+
+    /// Without what the Workload itself holds or has claimed there.
+    fn room(&self, workload: &Key, worker: &str) -> Option<WorkerRoom<'_>>;
+
+    /// Keeps the room from all Workloads that are decided about later.
+    fn claim(&mut self, workload: &Key, opening: &Opening);
+}
+
+/// The view of a cluster that is no manager.
+#[cfg(test)]
+pub struct NoWorkers;
+
+#[cfg(test)]
+impl FleetView for NoWorkers {
+    fn openings(&self, _: &Applicant, _: bool) -> Vec<Opening> {
+        Vec::new()
+    }
+
+    fn room(&self, _: &Key, _: &str) -> Option<WorkerRoom<'_>> {
+        None
+    }
+
+    fn claim(&mut self, _: &Key, _: &Opening) {}
+}
+
+impl Scheduler {
+    pub fn place_in_line(&self, key: &Key) -> Option<PlaceInLine<'_>> {
+        let WorkloadLocation::Waiting(queue, pending_id) = self.locations.get(key)? else { return None };
+        let pending_queue = &self.queues.get(queue)?.pending_queue;
+        let awaited = pending_queue.preemptor(pending_id).and_then(|it| it.nomination.as_ref());
+        Some(PlaceInLine {
+            demand: pending_queue.demand(pending_id)?,
+            offers: pending_queue.window.offers_of(key),
+            kept: awaited.and_then(|nomination| nomination.opening()),
+        })
+    }
+
+    /// Retries the Workloads that wait for a worker, in the ClusterQueues that a change `concerns`.
+    pub fn note_workers(&mut self, concerns: impl Fn(&str) -> bool) {
+        let concerned = self.planner.awaiting_workers.extract_if(.., |id| concerns(self.tree.name(*id)));
+        let mut woken = Vec::new();
+        for id in concerned {
+            if let Some(queue) = self.queues.get_mut(&id).filter(|queue| !queue.pending_queue.is_empty()) {
+                queue.pending_queue.wake(RequeueCause::Freed);
+                woken.push((queue.pending_queue.head().cloned(), id));
+            }
+        }
+        self.contend_in_order(woken);
+    }
+}

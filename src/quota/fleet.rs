@@ -1,0 +1,184 @@
+//! What a manager's scheduler knows of the workers. The federation side works these values out, so that
+//! neither side imports the other.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::{Amount, Charge, Demand, NodeId, NodeKind, Tree, TreeView};
+use crate::api::{ChoiceReason, Key, Resource};
+
+/// How many of a queue's first Workloads a worker is offered, where only it can tell whether it has room.
+/// As many of the smallest may come on top.
+pub const WINDOW: usize = 8;
+
+/// How well a Workload would fit on a worker, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    Free,
+    Borrowing,
+    Preempting,
+    /// Only by preempting Workloads whose priority the hub cannot see.
+    PerhapsPreempting,
+    /// The worker's queues cannot be read.
+    Unknown,
+    /// It has no room, and others could take what comes free before the hub sees it.
+    Contended,
+    Full,
+    /// Its queue lacks one of the resources, which the worker may be set to ignore.
+    Uncovered,
+    /// Its queue is missing or stopped.
+    Closed,
+    /// Not even if the worker were idle.
+    Never,
+}
+
+impl Fit {
+    pub fn has_room(self) -> bool {
+        self <= Self::Borrowing
+    }
+
+    /// Whether only an offer can show that the worker would take the Workload.
+    pub fn is_uncertain(self) -> bool {
+        matches!(self, Self::PerhapsPreempting | Self::Unknown | Self::Contended | Self::Uncovered)
+    }
+}
+
+/// All about a waiting Workload, besides its pods, that decides which workers it may use. It leaves out the
+/// workers' state, so a change of that moves no Workload to another class.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Reach {
+    pub local_queue: Key,
+    /// What a worker has to serve.
+    pub kinds: Vec<Resource>,
+    /// The job's own cluster selector and preference.
+    pub annotations: Vec<(&'static str, String)>,
+    pub bound: Bound,
+    pub waits: Waits,
+    /// What single workers have made of this very Workload.
+    pub standings: Vec<(Arc<str>, Standing)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Bound {
+    #[default]
+    No,
+    /// The rest of its group is on this worker.
+    Beside(String),
+    /// It runs on this worker already, and only has to be charged.
+    Running(Arc<str>),
+    /// An earlier run has to stop first.
+    Held,
+}
+
+/// How a Workload waits while no worker is known to have room.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Waits {
+    /// Without quota. The first in line are offered to the workers all the same.
+    #[default]
+    InLine,
+    /// It can be offered only once it has quota, so it takes that where a worker might have room.
+    WithQuotaIfUncertain,
+    WithQuota,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Standing {
+    /// Its copy holds quota there: for each pod set, resources with their flavors.
+    Reserved(Vec<Vec<(String, String)>>),
+    /// The worker would preempt for it.
+    Gated,
+    /// The worker has failed it, or declined it against the estimate. Only an offer can clear that.
+    Doubted,
+    Barred,
+}
+
+/// A waiting Workload, with as many pods as it would be given.
+pub struct Applicant<'a> {
+    pub key: &'a Key,
+    pub cluster_queue: &'a str,
+    pub priority: i32,
+    pub demand: &'a Demand,
+    pub counts: &'a [i32],
+}
+
+/// One way in which a worker could run a Workload, now or later.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Opening {
+    pub worker: Arc<str>,
+    pub fit: Fit,
+    /// For each pod set, the manager's flavors that it may then be charged to.
+    pub flavors: Vec<Vec<String>>,
+    /// What it would take there, if that is known.
+    pub share: Option<CopyUsage>,
+    /// The first selector of its preference that the worker matches, or else their number.
+    pub tier: usize,
+    pub is_preferred: bool,
+    /// False in a brief outage, and until the hub has connected.
+    pub is_up: bool,
+    /// It may well have room, and has not been asked.
+    pub is_unheard: bool,
+    /// It has lately left an offer unanswered.
+    pub is_slow: bool,
+    /// The lower, the better, among otherwise equal workers.
+    pub load: Amount,
+    /// What to say if it is taken without an eviction on the manager.
+    pub reason: ChoiceReason,
+}
+
+/// What one copy takes on a worker, in the terms of that worker's tree.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CopyUsage {
+    pub queue: String,
+    pub priority: i32,
+    pub charge: Charge,
+}
+
+/// A worker's quota as it would be without some of the hub's jobs.
+#[derive(Clone)]
+pub struct WorkerRoom<'a> {
+    pub tree: &'a Tree,
+    pub view: TreeView<'a>,
+    /// What the hub's copies hold, and what they are about to.
+    pub shares: [&'a HashMap<Key, CopyUsage>; 2],
+}
+
+impl<'a> WorkerRoom<'a> {
+    pub fn has(&self, workload: &Key) -> bool {
+        self.share_of(workload).is_some()
+    }
+
+    pub fn release(&mut self, workload: &Key) {
+        if let Some((queue, charge)) = self.share_of(workload) {
+            self.view.release(queue, charge);
+        }
+    }
+
+    /// Undoes [`Self::release`].
+    pub fn restore(&mut self, workload: &Key) {
+        if let Some((queue, charge)) = self.share_of(workload) {
+            self.view.charge(queue, charge);
+        }
+    }
+
+    pub fn fits(&self, share: &CopyUsage) -> bool {
+        self.tree
+            .find(NodeKind::Queue, &share.queue)
+            .is_some_and(|queue| self.view.fits(queue, &share.charge))
+    }
+
+    fn share_of(&self, workload: &Key) -> Option<(NodeId, &'a Charge)> {
+        let share = self.shares.iter().find_map(|shares| shares.get(workload))?;
+        Some((self.tree.find(NodeKind::Queue, &share.queue)?, &share.charge))
+    }
+}
+
+/// What the scheduler has in mind for a Workload that waits.
+#[derive(Clone, Copy)]
+pub struct PlaceInLine<'a> {
+    pub demand: &'a Demand,
+    /// The workers that are to hold an offer of it meanwhile.
+    pub offers: &'a [Arc<str>],
+    /// The room that is kept for it.
+    pub kept: Option<&'a Opening>,
+}
