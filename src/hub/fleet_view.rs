@@ -18,8 +18,8 @@ impl FleetView for SchedulersFleet<'_> {
         federation::openings(self.context, self.workers.fleet(), applicant, is_one_enough)
     }
 
-    fn room(&self, workload: &Key, worker: &str) -> Option<WorkerRoom<'_>> {
-        Some(self.workers.fleet().get(worker)?.quota.room(workload))
+    fn room(&self, workload: &Key, priority: i32, worker: &str) -> Option<WorkerRoom<'_>> {
+        Some(self.workers.fleet().get(worker)?.quota.room(workload, priority))
     }
 
     fn claim(&mut self, workload: &Key, opening: &Opening) {

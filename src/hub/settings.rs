@@ -14,7 +14,11 @@ impl Hub {
         if is_edited
             && matches!(
                 resource,
-                Resource::FLAVOR | Resource::CHECK | Resource::WORKER_LIST | Resource::WORKER
+                Resource::FLAVOR
+                    | Resource::CHECK
+                    | Resource::WORKER_LIST
+                    | Resource::WORKER
+                    | Resource::CLUSTER_QUEUE
             )
         {
             self.absorb_reach(resource);
@@ -84,6 +88,7 @@ impl Hub {
     fn absorb_reach(&mut self, resource: Resource) {
         self.workers.note_eligibility();
         match resource {
+            Resource::CLUSTER_QUEUE => {}
             Resource::FLAVOR => self.dispatches.sweep_unplaced(&mut self.work),
             _ => self.work.all(self.local.store(), Resource::CLUSTER_QUEUE, None),
         }

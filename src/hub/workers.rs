@@ -8,8 +8,8 @@ use foldhash::HashMap;
 
 use super::work_queue::{Task, WorkQueue};
 use crate::api::{
-    AdmissionCheck, AdmissionCheckStatus, ClusterQueue, Key, MultiKueueCluster, Plan, Resource, Time,
-    Unaccounted,
+    AdmissionCheck, AdmissionCheckStatus, ChoiceReason, ClusterQueue, Key, MultiKueueCluster, Plan, Resource,
+    Time, Unaccounted,
 };
 use crate::federation;
 use crate::federation::{Fleet, QuotaAutomation, QuotaClaim, QuotaClaims, StockHubDetector, WorkerCluster};
@@ -144,12 +144,15 @@ impl Workers {
         let workers = self.claims.entry(workload.clone()).or_default();
         workers.retain(|worker| *worker != opening.worker);
         for worker in &*workers {
-            self.fleet.get_mut(worker).into_iter().for_each(|remote| remote.quota.claim(workload, None));
+            self.fleet
+                .get_mut(worker)
+                .into_iter()
+                .for_each(|remote| remote.quota.promise(workload, None, false));
         }
         workers.push(opening.worker.clone());
         if let Some(WorkerCluster { quota, .. }) = self.fleet.get_mut(&opening.worker) {
             quota.set_unbacked(workload, false);
-            quota.claim(workload, opening.share.clone());
+            quota.promise(workload, opening.share.clone(), opening.reason == ChoiceReason::KeptRoom);
         }
         self.claimants.insert(workload.clone());
     }
@@ -166,13 +169,15 @@ impl Workers {
             false => self.claims.insert(workload.clone(), claims.keys().cloned().collect()),
         };
         old.into_iter().flatten().for_each(|worker| _ = claims.entry(worker).or_default());
-        for (worker, QuotaClaim { share, is_unbacked, refusal, is_unresponsive, ignores_flavors }) in claims {
+        for (worker, QuotaClaim { share, is_kept, is_unbacked, refusal, is_unresponsive, ignores_flavors }) in
+            claims
+        {
             let Some(WorkerCluster { quota, .. }) = self.fleet.get_mut(&worker) else { continue };
             if is_unresponsive {
                 quota.doubt(now);
             }
             quota.ignores_flavors |= ignores_flavors;
-            quota.claim(workload, share);
+            quota.promise(workload, share, is_kept);
             quota.set_unbacked(workload, is_unbacked);
             quota.set_refusal(workload, refusal);
         }

@@ -12,6 +12,9 @@ use crate::api::{ChoiceReason, Key, Resource};
 /// As many of the smallest may come on top.
 pub const WINDOW: usize = 8;
 
+/// Fractions of a charge are counted in these units.
+pub const WHOLE: Amount = 1 << 20;
+
 /// How well a Workload would fit on a worker, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
@@ -118,6 +121,8 @@ pub struct Opening {
     pub is_up: bool,
     /// It may well have room, and has not been asked.
     pub is_unheard: bool,
+    /// What comes free there is kept for a larger Workload.
+    pub is_kept: bool,
     /// It has lately left an offer unanswered.
     pub is_slow: bool,
     /// The lower, the better, among otherwise equal workers.
@@ -165,6 +170,13 @@ impl<'a> WorkerRoom<'a> {
         self.tree
             .find(NodeKind::Queue, &share.queue)
             .is_some_and(|queue| self.view.fits(queue, &share.charge))
+    }
+
+    /// How much of `share` would fit, where [`WHOLE`] is all. Negative if more is promised than there is.
+    pub fn part_fitting(&self, share: &CopyUsage) -> Option<Amount> {
+        let queue = self.tree.find(NodeKind::Queue, &share.queue)?;
+        let taken = share.charge.iter().filter(|(_, amount)| *amount > 0);
+        taken.map(|(it, amount)| self.view.balance(queue, it).saturating_mul(WHOLE) / amount).min()
     }
 
     fn share_of(&self, workload: &Key) -> Option<(NodeId, &'a Charge)> {

@@ -6,11 +6,12 @@ use super::controllers::{PodState, RUN_TIME};
 use super::objects::{self, JOB, QUEUE};
 use super::world::{MANAGER, World};
 use crate::api::patch::{JsonPath, annotation_path, label_path};
-use crate::api::{Key, Request, Resource, Workload, keys};
+use crate::api::{ChoiceReason, Key, Request, Resource, WorkerChoice, Workload, keys};
 use crate::config::Config;
 
 /// Time enough for every hub to connect and every queue to show its status.
 pub const WARM_UP: u64 = 15_000;
+pub const SETTLING: u64 = 4_000;
 pub const FOR_EVER: u64 = 100_000_000;
 /// The manager's quota, which never is what a job waits for.
 const AMPLE: i64 = 100_000;
@@ -25,6 +26,16 @@ pub fn job(cpus: i64, class: Option<&str>, run_time: u64) -> Value {
     job.put(&label_path(keys::PRIORITY_CLASS), class);
     job.put(&annotation_path(RUN_TIME), run_time.to_string());
     job
+}
+
+pub fn with(annotation: &str, value: &str, mut job: Value) -> Value {
+    job.put(&annotation_path(annotation), value);
+    job
+}
+
+/// A selector that lets only the worker on this server through.
+pub fn only(server: usize) -> String {
+    format!("{}={}", keys::NAME_LABEL, name(server))
 }
 
 impl World {
@@ -54,6 +65,19 @@ impl World {
         self.by_hand(server, Request::create(JOB, objects::key(name), job)).unwrap();
     }
 
+    /// Sends a job to the manager, and lets the fleet settle.
+    pub fn hand_in(&mut self, name: &str, job: Value) {
+        self.send_in(MANAGER, name, job);
+        self.pass(SETTLING);
+    }
+
+    /// Deletes one of the manager's jobs, and lets the fleet settle.
+    pub fn cancel(&mut self, name: &str) {
+        let job = self.servers[MANAGER].get(JOB, &objects::key(name)).unwrap().clone();
+        self.by_hand(MANAGER, Request::delete(JOB, job.meta())).unwrap();
+        self.pass(SETTLING);
+    }
+
     pub fn edit(&mut self, server: usize, resource: Resource, name: &str, patch: Value) {
         self.patch(server, resource, Key::global(name), patch).unwrap();
     }
@@ -77,6 +101,11 @@ impl World {
     pub fn workload(&self, job: &str) -> &Workload {
         let mut all = self.servers[MANAGER].all(Resource::WORKLOAD).map(|stored| stored.typed::<Workload>());
         all.find(|workload| workload.metadata.controller().is_some_and(|owner| owner.name == job)).unwrap()
+    }
+
+    pub fn choice(&self, job: &str) -> (ChoiceReason, Option<usize>) {
+        let choice = WorkerChoice::of(&self.workload(job).status).unwrap();
+        (choice.reason, choice.preference)
     }
 
     pub fn message(&self, job: &str) -> &str {

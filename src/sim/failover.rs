@@ -65,7 +65,7 @@ fn a_waiting_job_starts_nowhere_else_even_once_evicted() {
         let patch = json!({"spec": {"active": is_active}});
         world.patch(MANAGER, Resource::WORKLOAD, key.clone(), patch).unwrap();
         world.pass(LOST / 2);
-        assert_eq!((world.running("once"), world.workload("once").status.has_quota()), (vec![1], is_active));
+        assert_eq!((world.running("once"), world.workload("once").status.has_quota()), (vec![1], false));
     }
     world.pass(LOST + 100_000);
     assert_eq!((world.running("once").len(), world.seen("start")), (1, 2));
@@ -101,7 +101,7 @@ fn a_job_moves_by_default_if_the_hub_knows_that_its_copy_was_never_created() {
 }
 
 #[test]
-fn a_restart_evicts_no_job_that_waits_for_room_on_the_worker_that_answers_last() {
+fn a_restart_withdraws_no_offer_from_the_worker_that_answers_last() {
     let mut world = fleet(&[1, 0]);
     world.set_cpus(MANAGER, 2);
     for name in ["running", "offered", "queued"] {
@@ -112,6 +112,6 @@ fn a_restart_evicts_no_job_that_waits_for_room_on_the_worker_that_answers_last()
         world.kill_hub(MANAGER);
         world.pass(10 * SOON);
     }
-    assert!(world.workload("offered").status.has_quota());
-    assert_eq!(world.seen("eviction"), 0);
+    assert_eq!(world.workload("offered").status.nominated_cluster_names, ["w1"]);
+    assert_eq!((world.seen("eviction"), world.seen("copy")), (0, 2));
 }

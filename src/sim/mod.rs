@@ -14,14 +14,17 @@
 //! - `referee/`: the checks. Tell it of any fault that excuses a hub. `trace.rs` formats the printed steps.
 //!
 //! The other files draw no random faults. `calm.rs` builds the fleets for the scripted tests in
-//! `failover.rs`, `keeping.rs`, `placement.rs` and `steering.rs`, and `large_fleet.rs` those for `scale.rs`.
+//! `backlog.rs`, `failover.rs`, `flavors.rs`, `keeping.rs`, `placement.rs`, `steering.rs` and `victims.rs`, and
+//! `large_fleet.rs` those for `scale.rs`.
 //! `accounting/` has a model of its own, with every job kind and a network that never fails.
 
 mod accounting;
+mod backlog;
 pub mod calm;
 mod controllers;
 mod failover;
 mod faults;
+mod flavors;
 mod keeping;
 pub mod large_fleet;
 mod network;
@@ -36,6 +39,7 @@ pub mod scale;
 mod server;
 mod steering;
 mod trace;
+mod victims;
 pub mod world;
 
 use std::collections::BTreeMap;

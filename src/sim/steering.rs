@@ -105,7 +105,7 @@ fn cordon_keeps_jobs_and_drain_moves_them() {
 }
 
 #[test]
-fn a_job_that_fits_no_worker_says_so_and_gives_way() {
+fn a_job_that_fits_no_worker_says_so_and_holds_up_nobody() {
     let mut world = fleet(&[1, 2]);
     world.set_cpus(MANAGER, 3);
     world.send_in(MANAGER, "huge", job(3, None, FOR_EVER));
@@ -117,21 +117,22 @@ fn a_job_that_fits_no_worker_says_so_and_gives_way() {
 }
 
 #[test]
-fn a_job_keeps_its_quota_while_the_workers_queues_are_only_stopped() {
+fn jobs_keep_their_order_and_hold_nothing_while_the_workers_queues_are_stopped() {
     for (resource, key) in
         [(Resource::CLUSTER_QUEUE, Key::global(QUEUE)), (Resource::LOCAL_QUEUE, objects::key(QUEUE))]
     {
         let mut world = fleet(&[1]);
-        world.set_cpus(MANAGER, 1);
-        world.patch(1, resource, key, json!({"spec": {"stopPolicy": "Hold"}})).unwrap();
-        ["first", "second"].into_iter().for_each(|name| world.send_in(MANAGER, name, job(1, None, FOR_EVER)));
+        world.patch(1, resource, key.clone(), json!({"spec": {"stopPolicy": "Hold"}})).unwrap();
+        for name in ["first", "second"] {
+            world.pass(SOON);
+            world.send_in(MANAGER, name, job(1, None, FOR_EVER));
+        }
         world.pass(60_000);
-        assert_eq!((world.seen("copy"), world.seen("eviction")), (1, 0));
-        // A queue that is missing is this job's own trouble.
-        let queue = world.servers[1].get(Resource::LOCAL_QUEUE, &objects::key(QUEUE)).unwrap().clone();
-        world.by_hand(1, Request::delete(Resource::LOCAL_QUEUE, queue.meta())).unwrap();
+        assert_eq!((world.seen("copy"), manager_queue(&world).status.reserving_workloads), (0, 0));
+        assert!(world.message("second").ends_with("queue is inactive"), "{}", world.message("second"));
+        world.patch(1, resource, key, json!({"spec": {"stopPolicy": "None"}})).unwrap();
         world.pass(SOON);
-        assert!(world.seen("eviction") > 0);
+        assert_eq!((world.running("first"), world.seen("eviction")), (vec![1], 0));
     }
 }
 

@@ -21,16 +21,19 @@ pub enum ChoiceReason {
     ManagerPreemption,
     /// No worker had room, and this one would preempt for it.
     WorkerPreemption,
+    /// The fleet had room for the job, but no one worker. This one was kept from smaller jobs until it had.
+    KeptRoom,
     /// The hub had asked several workers, or could not tell that this one had room.
     FirstToAdmit,
 }
 
 impl ChoiceReason {
-    const ALL: [Self; 5] = [
+    const ALL: [Self; 6] = [
         Self::FreeQuota,
         Self::Borrowing,
         Self::ManagerPreemption,
         Self::WorkerPreemption,
+        Self::KeptRoom,
         Self::FirstToAdmit,
     ];
 }
@@ -58,7 +61,8 @@ mod tests {
 
     #[test]
     fn the_stored_form_is_fixed() {
-        let reasons = ["FreeQuota", "Borrowing", "ManagerPreemption", "WorkerPreemption", "FirstToAdmit"];
+        let reasons =
+            ["FreeQuota", "Borrowing", "ManagerPreemption", "WorkerPreemption", "KeptRoom", "FirstToAdmit"];
         for (reason, stored) in ChoiceReason::ALL.into_iter().zip(reasons) {
             for (preference, message) in [(None, r#""a""#), (Some(2), r#""a" as preference 2"#)] {
                 let (choice, mut status) =

@@ -17,6 +17,8 @@ pub type QuotaClaims = BTreeMap<Arc<str>, QuotaClaim>;
 pub struct QuotaClaim {
     /// What the copy is about to take there.
     pub share: Option<CopyUsage>,
+    /// That is more than is free, and yields to a higher priority.
+    pub is_kept: bool,
     /// The manager holds no quota for the copy, so whatever that holds is free for any other job.
     pub is_unbacked: bool,
     pub refusal: Option<Refusal>,
@@ -55,7 +57,8 @@ fn with_quota(view: &WorkloadView, history: OfferHistory, status: &WorkloadStatu
         if let Some((worker, _)) = chosen.and_then(|chosen| view.fleet.get_key_value(chosen.worker.as_str()))
         {
             let share = view.estimator(&requested, worker).and_then(|it| it.estimate().share);
-            claims.entry(worker.clone()).or_default().share = share;
+            let is_kept = view.keeps_room_on(status, worker);
+            claims.insert(worker.clone(), QuotaClaim { share, is_kept, ..QuotaClaim::default() });
         }
         return;
     }
@@ -64,7 +67,11 @@ fn with_quota(view: &WorkloadView, history: OfferHistory, status: &WorkloadStatu
         let claim = claims.entry(worker.clone()).or_default();
         claim.ignores_flavors = view.ignores_flavors(&requested, worker);
         if config.is_queueing || config.multi_kueue.dispatcher == Dispatcher::BestFit {
-            claim.share = share_of_offer(view, history, status, &requested, worker);
+            claim.is_kept = view.keeps_room_on(status, worker);
+            claim.share = match claim.is_kept {
+                true => view.estimator(&requested, worker).and_then(|it| it.estimate().share),
+                false => share_of_offer(view, history, status, &requested, worker),
+            };
             claim.is_unresponsive = view.answer(history.offers, &requested, name).is_awaited()
                 && view.is_overdue(history.offers, name, &mut Plan::default());
         }

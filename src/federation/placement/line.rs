@@ -6,12 +6,17 @@ use std::time::Duration;
 
 use super::check_message::why_unadmitted;
 use super::offers::OfferHistory;
-use crate::api::{CheckState, PendingReason, Plan, WorkerAnswer, Workload, WorkloadStatus, earlier_run};
+use crate::api::{
+    CheckState, ChoiceReason, PendingReason, Plan, WorkerAnswer, WorkerChoice, Workload, WorkloadStatus,
+    earlier_run,
+};
 use crate::config::Dispatcher;
 use crate::federation::copies::remote_copy::CopyRole;
 use crate::federation::copies::view::WorkloadView;
+use crate::federation::workers::fleet::WorkerCluster;
 use crate::federation::workers::quota::RequestedQuota;
 use crate::quota::{Bound, Fit, Waits};
+use crate::store::Context;
 
 /// How often a Workload whose worker has yet to start it looks for room on the others, which tell it nothing.
 const SEARCH_PERIOD: Duration = Duration::from_secs(15);
@@ -36,6 +41,21 @@ impl WorkloadView<'_> {
         let is_awaited = PendingReason::of(&self.workload.status) == Some(PendingReason::AwaitsWorker);
         self.chosen.is_some()
             || (is_awaited && reach.is_some_and(|reach| matches!(reach.bound, Bound::Running(_))))
+    }
+
+    /// Whether the scheduler has chosen to let it wait there, and nothing but the hub's own jobs is in its way.
+    pub(super) fn keeps_room_on(&self, status: &WorkloadStatus, worker: &str) -> bool {
+        let is_chosen = |it: WorkerChoice| it.reason == ChoiceReason::KeptRoom && it.worker == worker;
+        // Once there is room, the worker needs a moment to see it.
+        let Context { config, now, .. } = self.context;
+        let is_busy =
+            |remote: &WorkerCluster| now.since(remote.quota.heard_at) < config.multi_kueue.best_fit.patience;
+        config.is_queueing
+            && WorkerChoice::of(status).is_some_and(is_chosen)
+            && match self.fit(&self.requested(status), worker) {
+                Fit::Full => true,
+                fit => fit <= Fit::Preempting && self.fleet.get(worker).is_some_and(is_busy),
+            }
     }
 
     /// For a Workload without stored quota.
@@ -141,9 +161,11 @@ pub fn letdown(
         return (!asked.iter().any(is_paid_for) && !allowed.iter().any(could_run))
             .then_some(Letdown::NoRoom(Vec::new()));
     }
-    if asked.iter().any(|name| is_promising(view, history, &requested, name, plan)) {
-        if asked.iter().all(|name| view.is_overdue(history.offers, name, plan)) && asked.len() < allowed.len()
-        {
+    if asked
+        .iter()
+        .any(|name| view.keeps_room_on(status, name) || is_promising(view, history, &requested, name, plan))
+    {
+        if asked.iter().all(|name| view.is_overdue(history.offers, name, plan)) && allowed.len() > 1 {
             plan.wake_at(view.context.now + SEARCH_PERIOD);
         }
         return None;

@@ -46,6 +46,7 @@ pub fn openings(context: Context, fleet: &Fleet, applicant: &Applicant, is_one_e
             (remote.health.is_up() || candidate.is_running(), context.now < remote.quota.doubted_until);
         for way in candidate.ways(&Estimator::new(store, worker, remote, &requested)) {
             let Way { estimate: Estimate { fit, load, share, .. }, flavors, reason } = way;
+            let is_kept = share.as_ref().is_some_and(|share| remote.quota.is_kept(share));
             let is_unheard = candidate.is_unheard(fit);
             let (worker, load) = (worker.clone(), if by_load { load } else { 0 });
             openings.push(Opening {
@@ -57,6 +58,7 @@ pub fn openings(context: Context, fleet: &Fleet, applicant: &Applicant, is_one_e
                 is_preferred,
                 is_up,
                 is_unheard,
+                is_kept,
                 is_slow,
                 load,
                 reason,

@@ -43,9 +43,10 @@ impl JobKind for Deployment {
         set::mark_template(job, TEMPLATE, self.framework());
         set::pass_on_queue(job, TEMPLATE);
         job.put(&format!("{TEMPLATE}{}", label_path(keys::MANAGED)), "true");
-        let failover = annotation_path(keys::FAILOVER);
-        if let Some(choice) = job.pointer(&failover).cloned() {
-            job.put(&format!("{TEMPLATE}{failover}"), choice);
+        for path in [keys::FAILOVER, keys::CLUSTER_SELECTOR, keys::CLUSTER_PREFERENCE].map(annotation_path) {
+            if let Some(choice) = job.pointer(&path).cloned() {
+                job.put(&format!("{TEMPLATE}{path}"), choice);
+            }
         }
     }
 

@@ -89,7 +89,7 @@ fn still_awaited(assigner: &Assigner) -> Option<Nomination> {
 /// Whether the worker is still eligible, and will have room once `victims` have left it.
 fn is_still_open(assigner: &Assigner, awaited: &Nomination, chosen: &Opening, victims: &[Victim]) -> bool {
     let head = assigner.head;
-    let Some(mut room) = head.fleet.room(&head.pending_id.rank.workload.key, &chosen.worker) else {
+    let Some(mut room) = head.room_on(&chosen.worker) else {
         return false;
     };
     victims.iter().for_each(|victim| room.release(victim.key()));

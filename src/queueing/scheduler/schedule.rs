@@ -308,7 +308,8 @@ impl Decision {
             return true;
         };
         if claimed.contains(&opening.worker) {
-            let room = fleet.room(key, &opening.worker).zip(opening.share.as_ref());
+            let room =
+                fleet.room(key, self.pending_id.rank.priority.0, &opening.worker).zip(opening.share.as_ref());
             if !(nomination.fits() && room.is_some_and(|(room, share)| room.fits(share))) {
                 return false;
             }

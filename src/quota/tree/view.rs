@@ -44,12 +44,17 @@ impl<'a> TreeView<'a> {
 
     /// How much more the node can take.
     pub fn free(&self, id: NodeId, flavor_resource: FlavorResource) -> Amount {
+        self.balance(id, flavor_resource).max(0)
+    }
+
+    /// The same, and negative if more is in use than there is.
+    pub fn balance(&self, id: NodeId, flavor_resource: FlavorResource) -> Amount {
         self.reach(id, |id| self.node_quota(id, flavor_resource))
     }
 
     /// How much the node could take if nothing were in use.
     pub fn ceiling(&self, id: NodeId, flavor_resource: FlavorResource) -> Amount {
-        self.reach(id, |id| NodeQuota { used: 0, ..self.node_quota(id, flavor_resource) })
+        self.reach(id, |id| NodeQuota { used: 0, ..self.node_quota(id, flavor_resource) }).max(0)
     }
 
     /// The least, over the root and every borrowing limit on the way to it, of the room under
@@ -65,7 +70,7 @@ impl<'a> TreeView<'a> {
             }
             kept_below += node_quota.kept_unused();
         }
-        least.max(0)
+        least
     }
 
     pub fn fits(&self, queue: NodeId, charge: &Charge) -> bool {

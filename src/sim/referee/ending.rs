@@ -56,8 +56,9 @@ fn judge_manager(manager: &Server) -> Verdict {
     let queue = manager
         .get(Resource::CLUSTER_QUEUE, &Key::global(QUEUE))
         .map(|queue| &queue.typed::<ClusterQueue>().status);
+    let reserving = i32::from(hopeless.is_some_and(|workload| workload.status.has_quota()));
     if queue.map(|status| (status.pending_workloads, status.reserving_workloads))
-        != Some((0, i32::from(hopeless.is_some())))
+        != Some((i32::from(hopeless.is_some()) - reserving, reserving))
     {
         return Err("G4: the queue's counts did not come back".into());
     }

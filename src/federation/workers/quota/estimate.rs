@@ -248,7 +248,7 @@ fn find_queue<'a>(
     if queue.spec.stop_policy != StopPolicy::None || queue.status.conditions.is_false(keys::ACTIVE) {
         return Err(inactive(QueueKind::ClusterQueue, name));
     }
-    let view = quota.room(&requested.key).view;
+    let view = quota.room(&requested.key, requested.priority).view;
     Ok(WorkerQueue { quota, store, queue, id, view, priority: requested.priority })
 }
 

@@ -32,6 +32,8 @@ pub struct QuotaTracker {
     pub(super) queues: HashMap<NodeId, QueueUsage>,
     held: HashMap<Key, CopyUsage>,
     claimed: HashMap<Key, CopyUsage>,
+    /// Room that is kept for large Workloads. It is not booked, as those of a higher priority may take it.
+    kept: BTreeMap<Key, CopyUsage>,
     /// Copies for which the manager holds no quota, and those of them that hold some here.
     unbacked: HashSet<Key>,
     loose: BTreeSet<Key>,
@@ -107,9 +109,15 @@ impl QuotaTracker {
         }
     }
 
-    /// Sets or lifts the claim for a copy that holds no quota yet.
-    pub fn claim(&mut self, key: &Key, share: Option<CopyUsage>) {
+    /// Sets or lifts what is promised to a copy that holds no quota yet.
+    pub fn promise(&mut self, key: &Key, share: Option<CopyUsage>, is_kept: bool) {
         let share = share.filter(|_| !self.held.contains_key(key));
+        let (kept, claimed) = if is_kept { (share, None) } else { (None, share) };
+        self.keep(key, kept);
+        self.claim(key, claimed);
+    }
+
+    fn claim(&mut self, key: &Key, share: Option<CopyUsage>) {
         if self.claimed.get(key) != share.as_ref() {
             if let Some(old) = self.claimed.remove(key) {
                 self.has_news = true;
@@ -120,6 +128,17 @@ impl QuotaTracker {
                 self.claimed.insert(key.clone(), new);
             }
         }
+    }
+
+    fn keep(&mut self, key: &Key, share: Option<CopyUsage>) {
+        self.has_news |= self.kept.get(key) != share.as_ref();
+        self.kept.remove(key);
+        self.kept.extend(share.map(|share| (key.clone(), share)));
+    }
+
+    /// Whether room that a Workload of this priority would need for `share` is kept for another.
+    pub fn is_kept(&self, share: &CopyUsage) -> bool {
+        self.kept.values().any(|kept| kept.priority >= share.priority && self.are_rivals(kept, share))
     }
 
     pub fn set_unbacked(&mut self, key: &Key, is_unbacked: bool) {
@@ -139,23 +158,33 @@ impl QuotaTracker {
     }
 
     /// The quota as one Workload finds it: without its own, and without that of copies which have to yield.
-    pub fn room(&self, workload: &Key) -> WorkerRoom<'_> {
+    pub fn room(&self, workload: &Key, priority: i32) -> WorkerRoom<'_> {
         let mut room =
             WorkerRoom { tree: &self.tree, view: self.tree.view(), shares: [&self.held, &self.claimed] };
         self.loose.iter().filter(|key| *key != workload).chain([workload]).for_each(|key| room.release(key));
+        for (_, kept) in self.kept.iter().filter(|(key, kept)| *key != workload && kept.priority >= priority)
+        {
+            self.tree
+                .find(NodeKind::Queue, &kept.queue)
+                .into_iter()
+                .for_each(|queue| room.view.charge(queue, &kept.charge));
+        }
         room
     }
 
-    /// Whether the quota that this copy holds is needed for a claim in the same tree.
+    /// Whether the quota that this copy holds has been promised to another.
     pub fn is_outbid(&self, workload: &Key) -> bool {
+        self.held.get(workload).is_some_and(|held| {
+            !self.room(workload, held.priority).fits(held)
+                && (self.is_kept(held) || self.claimed.values().any(|claim| self.are_rivals(claim, held)))
+        })
+    }
+
+    fn are_rivals(&self, one: &CopyUsage, other: &CopyUsage) -> bool {
         let root =
             |share: &CopyUsage| self.tree.find(NodeKind::Queue, &share.queue).map(|id| self.tree.root(id));
-        self.held.get(workload).is_some_and(|held| {
-            let is_rival = |claim: &CopyUsage| {
-                root(claim) == root(held) && claim.charge.iter().any(|(it, _)| held.charge.get(it) > 0)
-            };
-            !self.room(workload).fits(held) && self.claimed.values().any(is_rival)
-        })
+        root(one) == root(other)
+            && one.charge.iter().any(|(it, amount)| amount > 0 && other.charge.get(it) > 0)
     }
 
     pub fn doubt(&mut self, now: Time) {
@@ -202,6 +231,7 @@ impl QuotaTracker {
             self.has_news = true;
         }
         if let Some(new) = share {
+            self.kept.remove(key);
             let claim = self.claimed.remove(key);
             let was_claimed = claim.is_some() || self.unbacked.contains(key);
             if let Some(claim) = claim {

@@ -3,22 +3,26 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::api::{
-    FlavorFungibilityPolicy, FlavorFungibilityPreference, Obstacle, ObstacleCause, PreemptionReason,
+    ChoiceReason, FlavorFungibilityPolicy, FlavorFungibilityPreference, Obstacle, ObstacleCause,
+    PreemptionReason,
 };
 use crate::queueing::scheduler::assignment::{Assigner, Assignment};
 use crate::queueing::scheduler::nomination::{Nomination, WorkerOutcome, on_the_manager};
 use crate::queueing::scheduler::pending_queue::WorkerWait;
 use crate::queueing::scheduler::preemption::{Scope, Victim, find_victims_within, has_candidates};
 use crate::queueing::scheduler::round::Head;
-use crate::quota::{Amount, Applicant, Fit, FlavorResource, Opening, PodSetDemand, Reach, WINDOW, Waits};
+use crate::quota::{
+    Amount, Applicant, Fit, FlavorResource, Opening, PodSetDemand, Reach, WHOLE, WINDOW, Waits,
+};
 
 /// An offer to a worker that is known to be full only saves time, and all but one such offer are wasted. So
 /// they are made only for a Workload that has no more workers than this.
 const MOST_FULL_WORKERS: usize = 3;
-/// Fractions of a charge are counted in these units.
-const WHOLE: Amount = 1 << 20;
+/// How long a Workload waits for a worker before room is kept for it, which leaves quota idle.
+const STARVING: Duration = Duration::from_secs(60);
 
 /// What it takes to start there, from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +34,9 @@ enum Effort {
     WorkerPreempts,
     /// No worker alone has the victims that the manager's quota calls for.
     VictimsElsewhere,
-    /// It takes quota, and waits for the worker.
+    /// It takes quota, and what comes free on the worker is kept for it.
+    KeptRoom,
+    /// It takes quota, and waits for any worker.
     Patience,
 }
 
@@ -123,7 +129,43 @@ impl<'a> Choice<'a> {
                 );
             }
         }
-        ways.into_iter().min_by_key(|way| self.rank(way))
+        ways.into_iter().min_by_key(|way| self.rank(way)).or_else(|| self.keep_room())
+    }
+
+    /// One cluster would start a Workload for which the workers only have room together. Smaller ones would
+    /// take every slot before any one worker has enough, so the worker that is nearest to that is kept for it.
+    fn keep_room(&self) -> Option<Way<'a>> {
+        let rank = &self.head.pending_id.rank;
+        if self.candidates.len() < 2 || self.head.now.since(rank.timestamp) < STARVING {
+            return None;
+        }
+        let mut by_flavors = BTreeMap::<_, BTreeMap<_, (Amount, &Candidate)>>::new();
+        for candidate @ Candidate { opening, assignment } in self.candidates {
+            if opening.fit == Fit::Full
+                && opening.is_up
+                && assignment.fits()
+                && let Some(part) = self
+                    .head
+                    .room_on(&opening.worker)
+                    .zip(opening.share.as_ref())
+                    .and_then(|(room, share)| room.part_fitting(share))
+            {
+                let best = by_flavors
+                    .entry(&opening.flavors)
+                    .or_default()
+                    .entry(&opening.worker)
+                    .or_insert((part, candidate));
+                *best = if part > best.0 { (part, candidate) } else { *best };
+            }
+        }
+        // Each worker's part is rounded down.
+        let is_enough = |parts: &BTreeMap<_, (Amount, _)>| {
+            parts.values().map(|(part, _)| part + 1).sum::<Amount>() >= WHOLE
+        };
+        let open = by_flavors.into_values().filter(is_enough).flat_map(BTreeMap::into_values);
+        let open = open.filter(|(part, it)| *part < WHOLE && !it.opening.is_kept);
+        let (_, candidate) = open.min_by_key(|(part, it)| (Reverse(*part), it.opening.tier))?;
+        Some(Way { candidate, effort: Effort::KeptRoom, victims: Vec::new() })
     }
 
     fn may_preempt(&self) -> bool {
@@ -164,7 +206,7 @@ impl<'a> Choice<'a> {
             Fit::Uncovered => return None,
             _ => Some(opening.share.as_ref()?),
         };
-        let room = self.head.fleet.room(&self.head.pending_id.rank.workload.key, &opening.worker)?;
+        let room = self.head.room_on(&opening.worker)?;
         // With room by the estimate, it is the worker's word that keeps the Workload out.
         if needed.is_some_and(|share| room.fits(share))
             || (assignment.fits() && (needed.is_none() || !is_confined))
@@ -229,7 +271,9 @@ impl<'a> Choice<'a> {
             |it: &&Candidate| self.reach.waits == Waits::InLine && it.opening.is_up && it.assignment.fits();
         let offered = || self.candidates.iter().filter(is_offered);
         let mut workers: BTreeMap<Arc<str>, bool> = BTreeMap::new();
-        for Candidate { opening, .. } in offered().filter(|it| !it.opening.fit.has_room()) {
+        for Candidate { opening, .. } in
+            offered().filter(|it| !it.opening.fit.has_room() && !it.opening.is_kept)
+        {
             *workers.entry(opening.worker.clone()).or_default() |=
                 opening.fit.is_uncertain() || opening.fit == Fit::Preempting;
         }
@@ -270,6 +314,10 @@ impl Way<'_> {
         }
         let worker = match self.effort {
             Effort::Patience => WorkerOutcome::Any,
+            Effort::KeptRoom => WorkerOutcome::Chosen(Box::new(Opening {
+                reason: ChoiceReason::KeptRoom,
+                ..(*opening).clone()
+            })),
             _ => WorkerOutcome::Chosen(Box::new((*opening).clone())),
         };
         Nomination { assignment, victims: self.victims, worker }

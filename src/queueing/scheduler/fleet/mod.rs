@@ -5,6 +5,7 @@ pub(super) mod choice;
 
 use super::Scheduler;
 use super::planner::RequeueCause;
+use super::round::Head;
 use super::workloads::WorkloadLocation;
 use crate::api::Key;
 use crate::quota::{Applicant, Opening, PlaceInLine, WorkerRoom};
@@ -16,7 +17,7 @@ pub trait FleetView {
     fn openings(&self, applicant: &Applicant, is_one_enough: bool) -> Vec<Opening>;
 
     /// Without what the Workload itself holds or has claimed there.
-    fn room(&self, workload: &Key, worker: &str) -> Option<WorkerRoom<'_>>;
+    fn room(&self, workload: &Key, priority: i32, worker: &str) -> Option<WorkerRoom<'_>>;
 
     /// Keeps the room from all Workloads that are decided about later.
     fn claim(&mut self, workload: &Key, opening: &Opening);
@@ -32,11 +33,18 @@ impl FleetView for NoWorkers {
         Vec::new()
     }
 
-    fn room(&self, _: &Key, _: &str) -> Option<WorkerRoom<'_>> {
+    fn room(&self, _: &Key, _: i32, _: &str) -> Option<WorkerRoom<'_>> {
         None
     }
 
     fn claim(&mut self, _: &Key, _: &Opening) {}
+}
+
+impl<'a> Head<'a> {
+    pub fn room_on(&self, worker: &str) -> Option<WorkerRoom<'a>> {
+        let rank = &self.pending_id.rank;
+        self.fleet.room(&rank.workload.key, rank.priority.0, worker)
+    }
 }
 
 impl Scheduler {

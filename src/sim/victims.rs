@@ -1,0 +1,100 @@
+//! The manager preempts only where that makes room.
+
+use serde_json::json;
+
+use super::calm::{FOR_EVER, SETTLING, job, only, with};
+use super::objects::QUEUE;
+use super::world::{MANAGER, World};
+use crate::api::{ChoiceReason, Resource, keys};
+use crate::config::Config;
+
+/// Workers that do not preempt, filled in order with jobs of one CPU and these priority classes.
+fn full(cpus: &[i64], quota: i64, classes: &[Option<&str>]) -> World {
+    let mut world = World::calm(1, cpus, Config::default(), |world| {
+        world.set_cpus(MANAGER, quota);
+        for server in 1..=cpus.len() {
+            world.edit(
+                server,
+                Resource::CLUSTER_QUEUE,
+                QUEUE,
+                json!({"spec": {"preemption": {"withinClusterQueue": "Never"}}}),
+            );
+        }
+    });
+    for (index, class) in classes.iter().enumerate() {
+        world.hand_in(&format!("j{index}"), job(1, *class, FOR_EVER));
+    }
+    world
+}
+
+fn evicted(world: &World, jobs: usize) -> Vec<usize> {
+    (0..jobs).filter(|index| world.workload(&format!("j{index}")).status.attempt() > 0).collect()
+}
+
+#[test]
+fn victims_are_on_the_worker_that_the_job_can_use_whether_or_not_the_manager_has_quota_left() {
+    for quota in [8, 100] {
+        let mut world = full(&[4, 4], quota, &[None; 8]);
+        world.hand_in("urgent", with(keys::CLUSTER_SELECTOR, &only(1), job(3, Some("high"), FOR_EVER)));
+        assert_eq!((world.running("urgent"), evicted(&world, 8)), (vec![1], vec![1, 2, 3]));
+        assert_eq!(world.choice("urgent").0, ChoiceReason::ManagerPreemption);
+    }
+}
+
+#[test]
+fn the_worker_is_chosen_on_which_the_least_work_is_lost() {
+    let mut world = full(&[2, 2], 4, &[None; 4]);
+    world.hand_in("first", job(2, Some("high"), FOR_EVER));
+    assert_eq!((world.running("first"), evicted(&world, 4)), (vec![2], vec![2, 3]));
+
+    // The newest job of all is beside one that has run for long.
+    let mut world = full(&[2, 2], 4, &[None]);
+    world.pass(600_000);
+    for (name, server) in [("j1", 2), ("j2", 2), ("j3", 1)] {
+        world.hand_in(name, with(keys::CLUSTER_SELECTOR, &only(server), job(1, None, FOR_EVER)));
+    }
+    world.hand_in("first", job(2, Some("high"), FOR_EVER));
+    assert_eq!((world.running("first"), evicted(&world, 4)), (vec![2], vec![1, 2]));
+}
+
+#[test]
+fn nobody_is_evicted_for_a_job_that_no_worker_could_then_run() {
+    let (high, urgent) = (Some("high"), |cpus| job(cpus, Some("high"), FOR_EVER));
+    for (classes, job) in [
+        ([None; 4], urgent(3)),
+        ([None, high, None, high], urgent(2)),
+        ([None; 4], with(keys::CLUSTER_SELECTOR, "region=none", urgent(1))),
+        ([high, high, None, None], with(keys::CLUSTER_SELECTOR, &only(1), urgent(1))),
+    ] {
+        let mut world = full(&[2, 2], 4, &classes);
+        world.hand_in("urgent", job);
+        world.pass(120_000);
+        assert_eq!((world.running("urgent"), world.seen("eviction")), (vec![], 0), "{classes:?}");
+    }
+}
+
+#[test]
+fn a_cordoned_worker_has_no_victims_until_it_is_open_again() {
+    let mut world = full(&[1], 1, &[None]);
+    let cordon = |why: Option<&str>| json!({"metadata": {"annotations": {keys::CORDON: why}}});
+    world.edit(MANAGER, Resource::WORKER, "w1", cordon(Some("upgrade")));
+    world.hand_in("urgent", job(1, Some("high"), FOR_EVER));
+    assert_eq!(world.seen("eviction"), 0);
+    world.edit(MANAGER, Resource::WORKER, "w1", cordon(None));
+    world.pass(SETTLING);
+    assert_eq!(world.running("urgent"), [1]);
+}
+
+#[test]
+fn only_the_managers_quota_is_freed_for_a_worker_that_has_room() {
+    let mut world = full(&[2, 2], 2, &[None; 2]);
+    world.hand_in("urgent", with(keys::CLUSTER_SELECTOR, &only(2), job(1, Some("high"), FOR_EVER)));
+    assert_eq!((world.running("urgent"), evicted(&world, 2)), (vec![2], vec![1]));
+}
+
+#[test]
+fn room_on_a_worker_that_is_preferred_less_comes_before_any_victim() {
+    let mut world = full(&[1, 1], 100, &[None]);
+    world.hand_in("urgent", with(keys::CLUSTER_PREFERENCE, &only(1), job(1, Some("high"), FOR_EVER)));
+    assert_eq!((world.running("urgent"), world.seen("eviction")), (vec![2], 0));
+}
