@@ -2,5 +2,6 @@
 //! `docs/performance.md` gives the commands. `mkhub bench` measures against real API servers.
 
 mod comparison;
+mod refill;
 mod scale;
 mod scheduler;

@@ -20,8 +20,11 @@
 mod accounting;
 pub mod calm;
 mod controllers;
+mod evictions;
 mod failover;
 mod faults;
+pub mod figures;
+pub mod gpu_fleet;
 mod keeping;
 pub mod large_fleet;
 mod network;
