@@ -11,14 +11,15 @@ pub struct Eviction {
     time: u64,
     /// The job that the condition names.
     preemptor: String,
-    /// The worker that had admitted the victim. A victim on the manager may have had none yet.
+    /// The worker that evicted the victim, or on which the manager's victim ran, if it did.
     worker: Option<usize>,
     pub was_running: bool,
+    pub is_on_manager: bool,
 }
 
 impl Eviction {
     /// Whether the victim left a worker, and the preemptor's next run, or the one that it was already in,
-    /// was elsewhere. A victim that had no worker yet held only the manager's quota, and does not count.
+    /// was elsewhere. A victim that ran nowhere yet held only the manager's quota, and does not count.
     pub fn freed_nothing(&self, pods: &[Pod]) -> bool {
         let run = pods.iter().find(|pod| pod.job.name == self.preemptor && pod.span.end > self.time);
         self.worker.is_some_and(|worker| run.is_none_or(|run| run.server != worker))
@@ -79,7 +80,8 @@ impl World {
         let preemptor = copies.get(uid).cloned().or_else(|| Some(original()?.meta().key()));
         let pods = self.running(&job_of(&victim.metadata.key()));
         let worker = match server {
-            MANAGER => victim.status.cluster_name.as_deref().map(|it| self.nodes[MANAGER].server_of(it)),
+            // Its `clusterName` is cleared by the same write.
+            MANAGER => pods.first().copied(),
             worker => Some(worker),
         };
         Eviction {
@@ -87,6 +89,7 @@ impl World {
             preemptor: job_of(&preemptor.unwrap_or_else(|| panic!("an unknown preemptor: {message}"))),
             worker,
             was_running: worker.is_some_and(|worker| pods.contains(&worker)),
+            is_on_manager: server == MANAGER,
         }
     }
 }

@@ -27,6 +27,7 @@ pub struct Figures {
     pub copies: u64,
     starts: u64,
     pub preemptions: u64,
+    preemptions_on_manager: u64,
     /// The preemptions for which `Eviction::freed_nothing` holds.
     pub futile: u64,
     futile_while_running: u64,
@@ -81,6 +82,7 @@ impl Figures {
         self.copies += world.seen("copy");
         self.starts += world.pods.len() as u64;
         self.preemptions += evictions.len() as u64;
+        self.preemptions_on_manager += evictions.iter().filter(|it| it.is_on_manager).count() as u64;
         for eviction in evictions.iter().filter(|eviction| eviction.freed_nothing(&world.pods)) {
             self.futile += 1;
             self.futile_while_running += u64::from(eviction.was_running);
@@ -147,7 +149,8 @@ impl fmt::Display for Figures {
         writeln!(out, "  {copies} copies, {:.2} for each start", self.copies_per_start())?;
         writeln!(out, "  utilisation {busy:.1}%, and {useful:.1}% by runs that finished")?;
         writeln!(out, "  mean wait {wait:.2} s, and {of_largest:.2} s for the largest jobs")?;
-        writeln!(out, "  {preemptions} preemptions, which lost {lost:.1}% as much work as was finished")?;
+        writeln!(out, "  work lost to preemption: {lost:.1}% of the work finished")?;
+        writeln!(out, "  {preemptions} preemptions, {} of them on the manager", self.preemptions_on_manager)?;
         write!(out, "  {futile} freed nothing for their preemptor, {futile_while_running} of running jobs")
     }
 }
@@ -184,19 +187,22 @@ mod tests {
 
     #[test]
     fn an_eviction_on_a_worker_that_the_preemptor_does_not_use_frees_nothing() {
-        let mut world = World::calm(1, &[1, 1], Config::default(), |_| {});
-        world.send_in(MANAGER, "victim", calm::job(1, None, 100_000));
-        world.pass(5_000);
-        let (worker, other) = (world.running("victim")[0], 3 - world.running("victim")[0]);
-        world.send_in(other, "local", calm::job(1, Some("high"), 100_000));
-        world.pass(15_000);
-        world.send_in(MANAGER, "urgent", calm::job(1, Some("high"), 10_000));
-        let evictions = world.pass_noting_evictions(MANAGER, 300_000);
-        let [eviction] = &evictions[..] else { panic!("{} evictions", evictions.len()) };
-        assert!(eviction.was_running && !eviction.freed_nothing(&world.pods));
+        for (quota, is_on_manager) in [(1, true), (2, false)] {
+            let mut world = World::calm(1, &[1, 1], Config::default(), |it| it.set_cpus(MANAGER, quota));
+            world.send_in(MANAGER, "victim", calm::job(1, None, 100_000));
+            world.pass(5_000);
+            let (worker, other) = (world.running("victim")[0], 3 - world.running("victim")[0]);
+            world.send_in(other, "local", calm::job(1, Some("high"), 100_000));
+            world.pass(15_000);
+            world.send_in(MANAGER, "urgent", calm::job(1, Some("high"), 10_000));
+            let evictions = world.pass_noting_evictions(MANAGER, 300_000);
+            let [eviction] = &evictions[..] else { panic!("{} evictions", evictions.len()) };
+            assert_eq!(eviction.is_on_manager, is_on_manager);
+            assert!(eviction.was_running && !eviction.freed_nothing(&world.pods));
 
-        let urgent = world.pods.iter_mut().find(|pod| pod.job.name == "urgent").unwrap();
-        assert_eq!(std::mem::replace(&mut urgent.server, other), worker);
-        assert!(eviction.freed_nothing(&world.pods));
+            let urgent = world.pods.iter_mut().find(|pod| pod.job.name == "urgent").unwrap();
+            assert_eq!(std::mem::replace(&mut urgent.server, other), worker);
+            assert!(eviction.freed_nothing(&world.pods));
+        }
     }
 }

@@ -27,16 +27,25 @@ fn measure(workers: &[Gpus], home: usize, dispatcher: Dispatcher) -> Figures {
     })
 }
 
+fn compare(dispatcher: Dispatcher) {
+    let big = measure(&[gpu_fleet::total(&WORKERS)], ONLY_WORKER, dispatcher);
+    let fleet = measure(&WORKERS, MANAGER, dispatcher);
+    let busy = 100.0 * fleet.utilisation() / big.utilisation();
+    let useful = 100.0 * fleet.useful_utilisation() / big.useful_utilisation();
+    println!(
+        "one big cluster:\n{big}\n{dispatcher:?}:\n{fleet}\n  \
+         {busy:.1}% of the big cluster's utilisation, and {useful:.1}% by runs that finished"
+    );
+}
+
 #[test]
 #[ignore = "takes minutes"]
-fn a_fleet_against_one_big_cluster() {
-    let big = measure(&[gpu_fleet::total(&WORKERS)], ONLY_WORKER, Dispatcher::default());
-    println!("one big cluster:\n{big}");
-    for dispatcher in [Dispatcher::default(), Dispatcher::AllAtOnce] {
-        let fleet = measure(&WORKERS, MANAGER, dispatcher);
-        let busy = 100.0 * fleet.utilisation() / big.utilisation();
-        let useful = 100.0 * fleet.useful_utilisation() / big.useful_utilisation();
-        println!("{dispatcher:?}:\n{fleet}");
-        println!("  {busy:.1}% of the big cluster's utilisation, and {useful:.1}% by runs that finished");
-    }
+fn the_default_dispatcher_against_one_big_cluster() {
+    compare(Dispatcher::default());
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn all_at_once_against_one_big_cluster() {
+    compare(Dispatcher::AllAtOnce);
 }
