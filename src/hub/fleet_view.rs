@@ -41,6 +41,23 @@ impl Hub {
         federation::reach(&view, state.unwrap_or(&DispatchState::default()))
     }
 
+    /// Claims are not stored, so after a restart or an outage they are made again before others get the room.
+    pub(super) fn renew_claims(&mut self, now: Time) {
+        let (context, blank) = (self.local.context(now), DispatchState::default());
+        let claims_of = |key: &Key| {
+            let workload = context.store.get::<Workload>(key)?;
+            (workload.status.has_quota() && workload.status.cluster_name.is_none()).then_some(())?;
+            let view =
+                self.view(context, workload, context.owner(workload, false), &self.dispatches.copies_of(key));
+            let state = self.dispatches.known_state(key).unwrap_or(&blank);
+            Some((key.clone(), federation::claimed_quota(&view, state, &workload.status)))
+        };
+        let starting = self.workloads.starting().filter(|_| !self.workers.fleet().is_empty());
+        for (key, claims) in Vec::from_iter(starting.filter_map(claims_of)) {
+            self.workers.set_claims(&key, claims, now);
+        }
+    }
+
     /// Brings what the scheduler knows of a waiting Workload up to date. Returns whether that was behind.
     pub(super) fn refresh_reach(&mut self, key: &Key, now: Time) -> bool {
         let Some(line) = self.workloads.scheduler().place_in_line(key) else { return false };

@@ -42,7 +42,7 @@ use self::provisioning::Provisions;
 use self::queues::Queues;
 use self::reader::Reader;
 use self::work_queue::{Task, WorkQueue};
-use self::workers::Workers;
+use self::workers::{WorkerNews, Workers};
 use self::workloads::TrackedWorkloads;
 use crate::api::{Event, Key, Request, Resource, Time};
 use crate::config::Config;
@@ -136,6 +136,7 @@ impl Hub {
     /// decided until each of `relisted` has been listed again.
     pub fn lead(&mut self, relisted: &[Resource]) {
         self.is_leading = true;
+        self.workers.note_eligibility();
         for resource in relisted {
             self.local.store_mut().table(*resource).expect_list();
         }
@@ -250,8 +251,12 @@ impl Hub {
 
     /// Returns whether the scheduler gave any verdict.
     fn schedule(&mut self, now: Time) -> bool {
+        let news = self.workers.take_news();
+        if matches!(news, WorkerNews::Any) {
+            self.renew_claims(now);
+        }
         let context = self.local.context(now);
-        self.workloads.note_workers(context.store, self.workers.take_news());
+        self.workloads.note_workers(context.store, news);
         let verdicts =
             self.workloads.schedule(context, &mut SchedulersFleet { context, workers: &mut self.workers });
         let is_kept =

@@ -55,6 +55,10 @@ impl TrackedWorkloads {
         self.by_workload.get(workload).map(Box::as_ref)
     }
 
+    pub fn starting(&self) -> impl Iterator<Item = &Key> {
+        self.starting.iter()
+    }
+
     pub fn scheduler(&self) -> &Scheduler {
         &self.scheduler
     }

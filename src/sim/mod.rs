@@ -2,7 +2,8 @@
 //! API servers. Each seed injects its own faults, checks the guarantees after every write, then stops
 //! the faults and demands that every job finishes and every copy goes.
 //!
-//! `MKHUB_SEEDS=FIRST..END` chooses the seeds. A failure prints its seed and every step.
+//! `MKHUB_SEEDS=FIRST..END` chooses the seeds. A failure prints its seed and every step, as a scripted
+//! test does if `MKHUB_TRACE` is set.
 //!
 //! To add a fault, write a method in `faults.rs` and append it to `FAULTS`. The parts of the model:
 //!

@@ -88,7 +88,7 @@ impl World {
             elapsed: 0,
             steps: BTreeMap::new(),
             serial: 0,
-            is_traced: false,
+            is_traced: std::env::var_os("MKHUB_TRACE").is_some(),
         };
         world.servers[MANAGER].is_manager = true;
         world.nodes[MANAGER].secrets = names;

@@ -2,8 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
+
+use foldhash::fast::FixedState;
 
 use crate::api::{
     ChoiceReason, FlavorFungibilityPolicy, FlavorFungibilityPreference, Obstacle, ObstacleCause,
@@ -293,10 +296,12 @@ impl<'a> Choice<'a> {
             let fraction = |it, amount: Amount| amount.saturating_mul(WHOLE) / view.ceiling(queue, it).max(1);
             over_charge(candidate, &fraction).into_iter().fold(0, Amount::saturating_add)
         };
+        let (pod_sets, Reach { local_queue, annotations, .. }) = (self.head.demand.pod_sets(), self.reach);
+        let shape = FixedState::default().hash_one((pod_sets, local_queue, annotations));
         WorkerWait {
             workers: workers.into_iter().collect(),
             at_once: offered().map(times).max().unwrap_or(0),
-            size: offered().map(size).min().unwrap_or(0),
+            shape: (offered().map(size).min().unwrap_or(0), shape),
             has_no_worker,
         }
     }

@@ -18,7 +18,9 @@ pub struct WorkerWait {
     pub workers: Vec<(Arc<str>, bool)>,
     /// How many of the class the manager has quota for.
     pub at_once: usize,
-    pub size: Amount,
+    /// Its size, and what tells it from other Workloads of that size. A worker's answer may move a Workload to a
+    /// class of its own, which must not change who is on offer.
+    pub shape: (Amount, u64),
     /// No eligible worker could run it, even when idle.
     pub has_no_worker: bool,
 }
@@ -36,7 +38,7 @@ pub struct Window {
 #[derive(Default)]
 struct Line {
     by_rank: BTreeMap<PendingId, bool>,
-    by_size: BTreeSet<(Amount, PendingId)>,
+    by_shape: BTreeMap<(Amount, u64), BTreeSet<PendingId>>,
 }
 
 impl Window {
@@ -52,7 +54,9 @@ impl Window {
         for (worker, is_uncertain) in &wait.workers {
             let line = self.lines.entry(worker.clone()).or_default();
             line.by_rank.insert(first.clone(), *is_uncertain);
-            line.by_size.extend(is_uncertain.then(|| (wait.size, first.clone())));
+            if *is_uncertain {
+                line.by_shape.entry(wait.shape).or_default().insert(first.clone());
+            }
         }
         self.waits.insert(first.class, (first.clone(), wait));
         self.is_outdated = true;
@@ -63,7 +67,9 @@ impl Window {
         for (worker, _) in &wait.workers {
             let Some(line) = self.lines.get_mut(worker) else { continue };
             line.by_rank.remove(&first);
-            line.by_size.remove(&(wait.size, first.clone()));
+            if line.by_shape.get_mut(&wait.shape).is_some_and(|it| it.remove(&first) && it.is_empty()) {
+                line.by_shape.remove(&wait.shape);
+            }
             if line.by_rank.is_empty() {
                 self.lines.remove(worker);
             }
@@ -113,7 +119,8 @@ impl PendingQueue {
         }
         let first = first.into_iter().take(WINDOW).enumerate();
         let first = first.filter(|(place, (_, is_uncertain))| *place == 0 || *is_uncertain);
-        let smallest = line.by_size.iter().take(WINDOW).filter_map(|(_, class)| members(class).next());
+        let smallest =
+            line.by_shape.values().take(WINDOW).filter_map(|classes| members(classes.first()?).next());
         first.map(|(_, (member, _))| member).chain(smallest).collect()
     }
 }
