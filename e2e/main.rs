@@ -53,6 +53,7 @@ fn main() -> ExitCode {
         seeing::logs::TESTS,
         seeing::steering::TESTS,
         seeing::waiting::TESTS,
+        seeing::capacity::TESTS,
         dispatch::TESTS,
         dispatchers::TESTS,
         placement::TESTS,

@@ -1,5 +1,6 @@
 //! The commands by which people see and steer the fleet.
 
+pub mod capacity;
 mod kubelet;
 pub mod logs;
 mod shell;
@@ -101,7 +102,7 @@ async fn a_watch_outlasts_an_outage(t: &Case<'_>) -> Result<()> {
 /// Runs `test`, and then takes off the annotations that it may have put on the workers.
 async fn leaving_no_marks(t: &Case<'_>, test: impl Future<Output = Result<()>>) -> Result<()> {
     let outcome = std::panic::AssertUnwindSafe(test).catch_unwind().await;
-    let marks = ["cordon", "drain", "out-of-service", "discard", "server"];
+    let marks = ["cordon", "drain", "drain-after", "out-of-service", "discard", "server"];
     let cleared = Value::from_iter(marks.map(|mark| (format!("mkhub.dev/{mark}"), Value::Null)));
     for cluster in t.manager.api.list("MultiKueueCluster", "").await? {
         t.manager

@@ -1,10 +1,15 @@
 //! `mkhub cordon`, `uncordon` and `drain`, seen through `status --watch`.
 
-use super::leaving_no_marks;
 use super::shell::{Shell, compare, transcript};
+use super::waiting::{await_words, run_on_a};
+use super::{annotate, leaving_no_marks};
 use crate::harness::prelude::*;
 
-tests![a_cordon_is_shown_and_explained, drain_reports_until_the_copy_has_stopped];
+tests![
+    a_cordon_is_shown_and_explained,
+    drain_reports_until_the_copy_has_stopped,
+    a_grace_period_outlasts_the_command_and_the_hub
+];
 
 async fn a_cordon_is_shown_and_explained(t: &Case<'_>) -> Result<()> {
     let shell = Shell::of_admin(t)?;
@@ -49,6 +54,7 @@ async fn drain_reports_until_the_copy_has_stopped(t: &Case<'_>) -> Result<()> {
         t.submit("train", 1).await?;
         t.await_running("train", t.a).await?;
         t.queue(t.b, Queue::of(4)).await?;
+        await_words(&shell, &["drain worker1 --dry-run"], &["it can go to worker2"]).await?;
         shell
             .does("drain-nothing", &["drain worker1 --dry-run", "drain worker2", "uncordon worker2"])
             .await?;
@@ -75,6 +81,48 @@ async fn drain_reports_until_the_copy_has_stopped(t: &Case<'_>) -> Result<()> {
             Ok(())
         })
         .await
+    })
+    .await
+}
+
+async fn a_grace_period_outlasts_the_command_and_the_hub(t: &Case<'_>) -> Result<()> {
+    let shell = Shell::of_admin(t)?;
+    let deadline = async || {
+        let cluster = t.manager.api.get("MultiKueueCluster", "", "worker1").await?;
+        anyhow::Ok(cluster["metadata"]["annotations"]["mkhub.dev/drain-after"].as_str().map(str::to_owned))
+    };
+    leaving_no_marks(t, async {
+        run_on_a(t, &["short", "long"]).await?;
+        let refused = ["drain worker1 --grace soon", "drain worker1 --grace 1h --out-of-service"];
+        shell.does("drain-grace", &[refused[0], refused[1], "drain worker1 --grace 1h --timeout 0s"]).await?;
+        let first = deadline().await?.context("no deadline is stored")?;
+        shell.run("drain worker1 --grace 2h --timeout 0s").await?;
+        await_words(&shell, &["status"], &["Active,Draining", &format!("stay until {first}")]).await?;
+        t.submit("new", 1).await?;
+        t.await_running("new", t.b).await?;
+        t.complete("short", t.a).await?;
+
+        let mut drain = shell.start("drain worker1 --grace 1h")?;
+        drain.await_line("waiting for job/long").await?;
+        annotate(t, t.a, json!({"mkhub.dev/drain-after": "tonight"})).await?;
+        let (code, _, errors) = drain.end().await?;
+        let fault = r#"keeps its running jobs, since mkhub.dev/drain-after is "tonight" and not a time"#;
+        assert!(code == Some(1) && errors.contains(fault), "{errors}");
+        await_words(&shell, &["status", "doctor"], &[fault, "mkhub drain worker1 --grace DURATION"]).await?;
+        t.let_hubs_act().await?;
+        t.await_running("long", t.a).await?;
+        shell.run("uncordon worker1").await?;
+        assert_eq!(deadline().await?, None);
+
+        shell.run("drain worker1 --grace 10s --timeout 0s").await?;
+        let last = deadline().await?.context("no deadline is stored")?;
+        t.reconfigure_manager(json!({})).await?;
+        t.await_running("long", t.b).await?;
+        let moved_at =
+            text(condition(&t.workload("long").await?, "Admitted"), "/lastTransitionTime").to_owned();
+        assert!(moved_at >= last, "it moved at {moved_at}, before {last}");
+        assert_eq!([t.runs("short"), t.runs("long")], [&["worker1"][..], &["worker1", "worker2"]]);
+        Ok(())
     })
     .await
 }

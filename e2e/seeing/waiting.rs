@@ -125,7 +125,7 @@ async fn unaccounted_copies_are_listed_and_go_when_discarded(t: &Case<'_>) -> Re
 }
 
 /// Starts the jobs on `a`, and then gives `b` room for them.
-async fn run_on_a(t: &Case<'_>, jobs: &[&str]) -> Result<()> {
+pub(super) async fn run_on_a(t: &Case<'_>, jobs: &[&str]) -> Result<()> {
     t.queues(Queue::federated(4), 4, 0).await?;
     for job in jobs {
         t.submit(job, 1).await?;
@@ -135,7 +135,7 @@ async fn run_on_a(t: &Case<'_>, jobs: &[&str]) -> Result<()> {
 }
 
 /// For commands whose other output depends on the whole fleet, or on the cause of a failed connection.
-async fn await_words(shell: &Shell, lines: &[&str], words: &[&str]) -> Result<()> {
+pub(super) async fn await_words(shell: &Shell, lines: &[&str], words: &[&str]) -> Result<()> {
     for line in lines {
         eventually(&format!("`{line}` says {words:?}"), async || {
             let printed = shell.run(line).await?;

@@ -80,6 +80,8 @@ pub const SURGE: &str = "mkhub.dev/surge";
 pub const CORDON: &str = "mkhub.dev/cordon";
 pub const DRAIN: &str = "mkhub.dev/drain";
 pub const OUT_OF_SERVICE: &str = "mkhub.dev/out-of-service";
+/// On a MultiKueueCluster that is marked for draining: the time until which its running jobs may stay.
+pub const DRAIN_AFTER: &str = "mkhub.dev/drain-after";
 /// On a MultiKueueCluster: the UIDs of unaccounted copies that are to be removed, with commas between.
 pub const DISCARD: &str = "mkhub.dev/discard";
 
@@ -138,6 +140,7 @@ pub const FINISHED: &str = "Finished";
 pub const BLOCKED_ON_GATES: &str = "BlockedOnPreemptionGates";
 pub const QUOTA_AUTOMATION: &str = "MultiKueueManagerQuotaAutomation";
 pub const WORKER_QUOTA: &str = "mkhub.dev/Quota";
+pub const WORKER_CAPACITY: &str = "mkhub.dev/Capacity";
 
 // Reasons of a Workload's conditions.
 pub const PENDING: &str = "Pending";

@@ -36,35 +36,34 @@ pub struct Targets {
 
 pub fn run(args: Args) -> Result<()> {
     block_on(async {
-        args.mark(&args.targets.manager.connect().await?.client, keys::CORDON, "cordoned").await
+        let client = args.targets.manager.connect().await?.client;
+        args.targets.annotate(&client, "cordoned", |cluster| vec![args.mark(cluster, keys::CORDON)]).await
     })
 }
 
 pub fn undo(targets: Targets) -> Result<()> {
     block_on(async {
         let client = targets.manager.connect().await?.client;
-        let cleared = [keys::CORDON, keys::DRAIN, keys::OUT_OF_SERVICE].map(|annotation| (annotation, None));
+        let cleared = [keys::CORDON, keys::DRAIN, keys::DRAIN_AFTER, keys::OUT_OF_SERVICE]
+            .map(|annotation| (annotation, None));
         targets.annotate(&client, "uncordoned", |_| cleared.to_vec()).await
     })
 }
 
 impl Args {
-    pub async fn mark(&self, client: &Client, annotation: &'static str, done: &str) -> Result<()> {
-        let wanted = |cluster: &Value| {
-            let reason =
-                self.reason.as_deref().or(marks::annotation(cluster, annotation)).unwrap_or(NO_REASON);
-            vec![(annotation, Some(reason.to_owned()))]
-        };
-        self.targets.annotate(client, done, wanted).await
+    /// The annotation with the reason that it is to have on this MultiKueueCluster.
+    pub fn mark(&self, cluster: &Value, annotation: &'static str) -> (&'static str, Option<String>) {
+        let reason = self.reason.as_deref().or(marks::annotation(cluster, annotation)).unwrap_or(NO_REASON);
+        (annotation, Some(reason.to_owned()))
     }
 }
 
 impl Targets {
-    async fn annotate(
+    pub async fn annotate(
         &self,
         client: &Client,
         done: &str,
-        wanted: impl Fn(&Value) -> Vec<(&'static str, Option<String>)>,
+        mut wanted: impl FnMut(&Value) -> Vec<(&'static str, Option<String>)>,
     ) -> Result<()> {
         // All are read first, so that a misspelt name changes nothing.
         let mut clusters = Vec::new();

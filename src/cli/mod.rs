@@ -25,6 +25,7 @@ mod out_of_service;
 mod output;
 mod presence;
 mod reading;
+mod routing;
 mod run;
 mod status;
 mod table;

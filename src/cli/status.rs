@@ -8,10 +8,11 @@ use super::admin::{Access, block_on, dns_label};
 use super::cells;
 use super::output::{Format, Output};
 use super::reading::{self, LiveStore};
+use super::routing;
 use super::table::{CAUTION, Cell, Table};
 use super::terminal::{emit, remark};
 use crate::api::Resource;
-use crate::overview::{FleetStatus, Gauges, QueueStatus, WorkerStatus};
+use crate::overview::{Backlog, FleetStatus, Gauges, QueueStatus, WorkerStatus, awaits_room};
 use crate::store::Store;
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
@@ -49,6 +50,7 @@ pub fn run(args: Args) -> Result<()> {
             args.output.render(&status, |is_wide| page(&status, is_wide))
         };
         if args.watch {
+            let watches = watches.into_iter().chain(routing::watches(namespace)).collect();
             let live = LiveStore::open(&client, watches).await.context("cannot watch the manager")?;
             return keep_showing(live, &args.output, frame).await;
         }
@@ -56,6 +58,7 @@ pub fn run(args: Args) -> Result<()> {
         for watch in &watches {
             reading::read(&client, watch, &mut store).await?;
         }
+        routing::read(&client, namespace, &mut store, awaits_room).await?;
         emit(frame(&store)?)
     })
 }
@@ -92,10 +95,10 @@ async fn keep_showing(
 fn page(status: &FleetStatus, is_wide: bool) -> String {
     let (mut workers, mut queues, mut remarks) = (Table::default(), Table::default(), Table::default());
     let more = ["SERVER", "LABELS"].into_iter().filter(|_| is_wide);
-    workers.head(["CLUSTER", "HEALTH", "RUNNING", "OFFERED"].into_iter().chain(GAUGE_TITLES).chain(more));
-    for WorkerStatus { name, health, running, offered, unaccounted, quota, server, labels } in
-        &status.clusters
-    {
+    let titles = ["CLUSTER", "HEALTH", "RUNNING", "OFFERED", "FLAVOR", "WAITING"];
+    workers.head(titles.into_iter().chain(GAUGE_TITLES).chain(["WANTED"]).chain(more));
+    for worker in &status.clusters {
+        let WorkerStatus { name, health, running, offered, unaccounted, server, labels, .. } = worker;
         let head = [
             Cell::new(name),
             cells::health(health, running + offered == 0 && unaccounted.is_none()),
@@ -105,16 +108,17 @@ fn page(status: &FleetStatus, is_wide: bool) -> String {
         let labels = Vec::from_iter(labels.iter().map(|(key, value)| format!("{key}={value}"))).join(",");
         let tail =
             if is_wide { vec![Cell::or_dash(server.as_ref()), Cell::or_dash(Some(labels))] } else { vec![] };
-        push_gauges(&mut workers, head, [("", quota)].into_iter(), tail);
+        push_rows(&mut workers, head, worker_rows(worker), tail);
         health.remarks().for_each(|text| remarks.push([Cell::new(format!("Cluster {name} {text}"))]));
     }
     queues.head(["CLUSTERQUEUE", "HEALTH", "RUNNING", "WAITING"].into_iter().chain(GAUGE_TITLES));
     for QueueStatus { name, health, running, waiting, quota, flavors } in &status.cluster_queues {
         let head = [Cell::new(name), cells::health(health, false), Cell::new(running), Cell::new(waiting)];
-        match is_wide {
-            true => push_gauges(&mut queues, head, flavors.iter().map(|(name, it)| (&**name, it)), vec![]),
-            false => push_gauges(&mut queues, head, [("", quota)].into_iter(), vec![]),
-        }
+        let rows = match is_wide {
+            true => gauge_rows(flavors.iter().map(|(name, it)| (&**name, it))),
+            false => gauge_rows([("", quota)].into_iter()),
+        };
+        push_rows(&mut queues, head, rows, vec![]);
         health.remarks().for_each(|text| remarks.push([Cell::new(format!("ClusterQueue {name} {text}"))]));
     }
     let waiting =
@@ -138,13 +142,26 @@ fn page(status: &FleetStatus, is_wide: bool) -> String {
     sections.join("\n")
 }
 
-/// One row for each flavor and resource, of which the first has `head` and `tail`.
-fn push_gauges<'a>(
-    table: &mut Table,
-    head: [Cell; 4],
-    flavors: impl Iterator<Item = (&'a str, &'a Gauges)>,
-    tail: Vec<Cell>,
-) {
+/// One row for each flavor and resource. Where the flavors are not known, the worker's sums stand in.
+fn worker_rows(worker: &WorkerStatus) -> Vec<Vec<Cell>> {
+    let of_flavor = |name: &str, gauges: &Gauges, waiting: Option<&Backlog>| {
+        let mut rows = gauge_rows([("", gauges)].into_iter());
+        let (mut head, mut resources) =
+            (Some([Cell::new(name), Cell::or_dash(waiting.map(|it| it.jobs))]), gauges.keys());
+        for row in &mut rows {
+            row.splice(..0, head.take().unwrap_or_default());
+            row.push(Cell::or_dash(waiting.zip(resources.next()).map(|(it, resource)| it.wanted(resource))));
+        }
+        rows
+    };
+    if worker.flavors.is_empty() {
+        return of_flavor("-", &worker.quota, worker.waiting.as_ref());
+    }
+    worker.flavors.iter().flat_map(|(name, it)| of_flavor(name, &it.quota, it.waiting.as_ref())).collect()
+}
+
+/// One row for each flavor and resource, or one of dashes.
+fn gauge_rows<'a>(flavors: impl Iterator<Item = (&'a str, &'a Gauges)>) -> Vec<Vec<Cell>> {
     let mut rows: Vec<Vec<Cell>> = Vec::new();
     for (flavor, gauges) in flavors {
         for (resource, gauge) in gauges {
@@ -155,6 +172,11 @@ fn push_gauges<'a>(
     if rows.is_empty() {
         rows.push(vec![Cell::new("-"); GAUGE_TITLES.len()]);
     }
+    rows
+}
+
+/// The first row gets `head` and `tail`.
+fn push_rows(table: &mut Table, head: [Cell; 4], rows: Vec<Vec<Cell>>, tail: Vec<Cell>) {
     let mut ends = Some((head, tail));
     for row in rows {
         let (head, tail) = ends.take().unwrap_or_default();

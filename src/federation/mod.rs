@@ -22,5 +22,6 @@ pub use placement::stranded::{give_way, is_in_the_way};
 pub use workers::automated_quota::{QuotaAutomation, automate};
 pub use workers::check::check_status;
 pub use workers::fleet::{Fleet, WorkerCluster};
+pub use workers::maintenance::is_grace_over;
 pub use workers::quota::{QUOTA_KINDS, is_quota_kind};
 pub use workers::stock_hub::StockHubDetector;

@@ -89,7 +89,9 @@ impl Workers {
         let (before, timeout) = (remote.health.summary(), context.config.multi_kueue.worker_lost_timeout);
         remote.quota.settle(context.now, plan);
         remote.health.reconcile(cluster, (&remote.store, unaccounted), timeout, context.now, plan);
-        before != remote.health.summary()
+        let is_grace_over = federation::is_grace_over(cluster, context.now, plan);
+        let was_grace_over = std::mem::replace(&mut remote.is_grace_over, is_grace_over);
+        before != remote.health.summary() || is_grace_over != was_grace_over
     }
 
     /// Takes in a change that the worker's store holds already.
@@ -103,7 +105,7 @@ impl Workers {
     ) {
         let Some(WorkerCluster { quota, store, .. }) = self.fleet.get_mut(worker) else { return };
         quota.absorb(store, resource, delta, now);
-        if resource == Resource::WORKLOAD || resource == Resource::CLUSTER_QUEUE {
+        if resource == Resource::WORKLOAD || federation::is_quota_kind(resource) {
             work.at(Task::worker(worker), now + COALESCING);
         }
     }

@@ -99,7 +99,7 @@ fn sum(amounts: impl Iterator<Item = (String, Quantity)>) -> ResourceList {
 }
 
 /// `1.5Gi` and `0.5`, where Kubernetes would say `1536Mi` and `500m`.
-fn short(resource: &str, quantity: Quantity) -> String {
+pub fn short(resource: &str, quantity: Quantity) -> String {
     let is_bytes = matches!(resource, "memory" | "ephemeral-storage") || resource.starts_with("hugepages-");
     let (mut number, mut suffix) = (quantity.as_f64(), "");
     for larger in ["Ki", "Mi", "Gi", "Ti", "Pi"] {

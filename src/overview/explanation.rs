@@ -1,8 +1,11 @@
 //! One job in full: where it stands, what keeps it from running, and what has happened to it.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::Value;
 
+use super::choice::{ChosenWorker, charged_flavors};
 use super::history::{HistoryEntry, history};
 use super::job::{JobName, ListedJob};
 use super::obstacles::{JobObstacle, obstacles};
@@ -16,6 +19,8 @@ const AHEAD_SHOWN: usize = 3;
 pub struct Explanation {
     #[serde(flatten)]
     pub summary: JobSummary,
+    pub flavors: BTreeSet<String>,
+    pub chosen: Option<ChosenWorker>,
     /// The first few of those ahead of it in the queue.
     pub ahead: Vec<JobName>,
     pub obstacles: Vec<JobObstacle>,
@@ -32,6 +37,8 @@ impl Explanation {
             .min_by_key(|it| it.len());
         Self {
             summary: JobSummary::of(job, order),
+            flavors: charged_flavors(job),
+            chosen: ChosenWorker::of(job.lead),
             ahead: ahead.unwrap_or_default().iter().take(AHEAD_SHOWN).map(|it| JobName::of(it)).collect(),
             obstacles: obstacles(job, order.store()),
             history: history(job, events),

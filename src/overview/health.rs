@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::amounts::{Gauge, Gauges};
-use crate::api::{Conditions, MultiKueueCluster, Time, WorkerQuota, keys};
+use crate::api::{Conditions, DrainDeadline, MultiKueueCluster, Time, WorkerQuota, keys, quoted};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,6 +17,12 @@ pub struct HealthSummary {
     pub cordon: Option<String>,
     pub drain: Option<String>,
     pub out_of_service: Option<String>,
+    /// The end of a drain's grace period.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain_after: Option<Time>,
+    /// Why a drain moves no job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain_fault: Option<String>,
 }
 
 impl HealthSummary {
@@ -30,6 +36,8 @@ impl HealthSummary {
             cordon: None,
             drain: None,
             out_of_service: None,
+            drain_after: None,
+            drain_fault: None,
         }
     }
 
@@ -39,6 +47,8 @@ impl HealthSummary {
             cordon: mark(keys::CORDON),
             drain: mark(keys::DRAIN),
             out_of_service: mark(keys::OUT_OF_SERVICE),
+            drain_after: DrainDeadline::of(&cluster.metadata).and_then(DrainDeadline::time),
+            drain_fault: drain_fault(cluster).map(|(fault, fix)| format!("{fault}; {fix}")),
             ..Self::of(&cluster.status.conditions)
         }
     }
@@ -62,8 +72,23 @@ impl HealthSummary {
             why.as_ref()
                 .map(|why| if why.is_empty() { format!("is {mark}") } else { format!("is {mark}: {why}") })
         });
-        self.fault().into_iter().chain(marks)
+        let grace = self.drain_after.map(|deadline| format!("lets running jobs stay until {deadline}"));
+        self.fault().into_iter().chain(marks).chain(grace).chain(self.drain_fault.clone())
     }
+}
+
+/// What follows the worker's name in a sentence if its drain has an unreadable deadline, and the fix.
+pub fn drain_fault(cluster: &MultiKueueCluster) -> Option<(String, String)> {
+    let (meta, mark) = (&cluster.metadata, keys::DRAIN_AFTER);
+    let text =
+        meta.annotation(mark).filter(|_| DrainDeadline::of(meta) == Some(DrainDeadline::Unreadable))?;
+    Some((
+        format!(
+            "keeps its running jobs, since {mark} is {:?} and not a time such as 2030-01-31T18:00:00Z",
+            quoted(text)
+        ),
+        format!("set it anew with: mkhub drain {} --grace DURATION", meta.name),
+    ))
 }
 
 /// Empty where the hub cannot read the worker's queues.

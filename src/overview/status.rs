@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::amounts::{Gauges, queue_gauges};
+use super::amounts::{Gauge, Gauges, queue_gauges};
+use super::backlog::{Backlog, Backlogs};
 use super::health::{HealthSummary, worker_gauges};
 use super::job::ListedJob;
 use super::state::JobState;
 use super::unaccounted::UnaccountedCopies;
 use super::waiting::WaitingJobs;
-use crate::api::{ClusterQueue, MultiKueueCluster, keys};
+use crate::api::{ClusterQueue, FlavorCapacity, MultiKueueCluster, WorkerCapacity, keys};
 use crate::store::Store;
 
 #[derive(Serialize)]
@@ -32,8 +33,18 @@ pub struct WorkerStatus {
     pub offered: usize,
     pub unaccounted: Option<UnaccountedCopies>,
     pub quota: Gauges,
+    /// The jobs on the manager that could run there. Absent if the caller may not read where queues lead.
+    pub waiting: Option<Backlog>,
+    /// The worker's own. Empty where the hub has not stored them.
+    pub flavors: BTreeMap<String, FlavorStatus>,
     pub server: Option<String>,
     pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Serialize)]
+pub struct FlavorStatus {
+    pub quota: Gauges,
+    pub waiting: Option<Backlog>,
 }
 
 #[derive(Serialize)]
@@ -49,14 +60,16 @@ pub struct QueueStatus {
 
 impl FleetStatus {
     pub fn of(store: &Store) -> Self {
+        let listed = ListedJob::all(store, None);
+        let backlogs = Backlogs::of(store, &listed);
         let mut clusters: BTreeMap<_, _> = store
             .all::<MultiKueueCluster>()
-            .map(|it| (it.metadata.name.as_str(), WorkerStatus::of(it)))
+            .map(|it| (it.metadata.name.as_str(), WorkerStatus::of(it, backlogs.as_ref())))
             .collect();
         let mut queues: BTreeMap<_, _> =
             store.all::<ClusterQueue>().map(|it| (it.metadata.name.as_str(), QueueStatus::of(it))).collect();
         let mut jobs = BTreeMap::new();
-        for job in ListedJob::all(store, None) {
+        for job in &listed {
             let state = job.state();
             *jobs.entry(state).or_default() += 1;
             if state.has_ended() {
@@ -83,8 +96,17 @@ impl FleetStatus {
 }
 
 impl WorkerStatus {
-    fn of(cluster: &MultiKueueCluster) -> Self {
+    fn of<'a>(cluster: &'a MultiKueueCluster, backlogs: Option<&Backlogs<'a>>) -> Self {
         let meta = &cluster.metadata;
+        let waiting = |flavor: Option<&str>| backlogs.map(|all| all.at(&meta.name, flavor));
+        let of_flavor = |(name, flavor): (String, FlavorCapacity)| {
+            let quota = flavor.nominal.iter().map(|(resource, nominal)| {
+                let used = flavor.used.get(resource).copied().unwrap_or_default();
+                (resource.clone(), Gauge::new(resource, used, *nominal))
+            });
+            let status = FlavorStatus { quota: quota.collect(), waiting: waiting(Some(&name)) };
+            (name, status)
+        };
         let mut labels = meta.labels.clone();
         labels.retain(|name, _| name != keys::MANAGED_BY && name != keys::JOIN_WORKER);
         Self {
@@ -94,6 +116,8 @@ impl WorkerStatus {
             offered: 0,
             unaccounted: UnaccountedCopies::of(cluster),
             quota: worker_gauges(cluster),
+            waiting: waiting(None),
+            flavors: WorkerCapacity::of(cluster).flavors.into_iter().flatten().map(of_flavor).collect(),
             server: meta.annotation(keys::JOIN_SERVER).map(str::to_owned),
             labels: labels.into_iter().collect(),
         }

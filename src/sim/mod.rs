@@ -22,6 +22,7 @@ pub mod calm;
 mod controllers;
 mod failover;
 mod faults;
+mod grace;
 mod keeping;
 pub mod large_fleet;
 mod network;

@@ -112,6 +112,10 @@ impl Store {
         self.tables.get(&resource)?.why_unserved()
     }
 
+    pub fn unserved(&self) -> impl Iterator<Item = Resource> {
+        self.tables.iter().filter(|(_, table)| table.why_unserved().is_some()).map(|(resource, _)| *resource)
+    }
+
     fn find_in(&self, resource: Resource, namespace: &str, name: &str) -> Option<&Arc<dyn Object>> {
         self.tables.get(&resource)?.objects.get(namespace, name)
     }

@@ -3,6 +3,7 @@
 
 mod added_requests;
 mod choice;
+mod drain_deadline;
 pub mod earlier_run;
 pub mod given_up;
 pub mod lost_runs;
@@ -10,13 +11,16 @@ pub mod new_pods;
 mod placement;
 mod stamp;
 mod unaccounted;
+mod worker_capacity;
 mod worker_identity;
 mod worker_quota;
 
 pub use added_requests::AddedRequests;
 pub use choice::{ChoiceReason, WorkerChoice};
+pub use drain_deadline::DrainDeadline;
 pub use placement::{Placement, PlacementState, UnseenReason};
 pub use stamp::Stamp;
 pub use unaccounted::{Unaccounted, UnaccountedCopy};
+pub use worker_capacity::{FlavorCapacity, QueueCapacity, WorkerCapacity};
 pub use worker_identity::WorkerIdentity;
 pub use worker_quota::WorkerQuota;

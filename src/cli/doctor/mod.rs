@@ -1,6 +1,7 @@
 //! `mkhub doctor`: finds what keeps jobs from reaching each worker, and says how to fix it.
 
 mod kinds;
+mod quota;
 mod report;
 mod routes;
 mod worker;
@@ -22,7 +23,7 @@ use crate::api::patch::JsonPath;
 use crate::api::{Meta, MultiKueueCluster, Resource, keys};
 use crate::cluster::token::Grant;
 use crate::cluster::{Client, Error, now};
-use crate::overview::{UnaccountedCopies, WaitingJobs};
+use crate::overview::{UnaccountedCopies, WaitingJobs, drain_fault};
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -46,6 +47,7 @@ pub fn run(args: Args) -> Result<()> {
                     ensure!(is_registered(&routes, name), "there is no worker named {name}");
                 }
                 check_lists(&routes, &mut own);
+                quota::check(&manager.client, &mut own).await?;
                 let mut store = Store::default();
                 reading::read(&manager.client, &reading::within(Resource::WORKLOAD, None), &mut store)
                     .await?;
@@ -136,10 +138,12 @@ async fn check_worker(
     for waiting_jobs in waiting.iter().filter(|waiting_jobs| waiting_jobs.wait.cluster == *name) {
         report.find(waiting_jobs.to_string(), waiting_jobs.wait.fix());
     }
-    if let Some(copies) =
-        MultiKueueCluster::deserialize(cluster).ok().as_ref().and_then(UnaccountedCopies::of)
-    {
+    let typed = MultiKueueCluster::deserialize(cluster).unwrap_or_default();
+    if let Some(copies) = UnaccountedCopies::of(&typed) {
         report.find(copies.to_string(), copies.fix());
+    }
+    if let Some((fault, fix)) = drain_fault(&typed) {
+        report.find(format!("it {fault}"), fix);
     }
     for (mark, state) in [
         (keys::CORDON, "cordoned"),

@@ -94,6 +94,8 @@ fn facts(explanation: &Explanation) -> Table {
     });
     let texts = [
         ("Cluster:", Some(job.where_it_runs())),
+        ("Flavor:", Some(Vec::from_iter(explanation.flavors.iter().map(String::as_str)).join(", "))),
+        ("Chosen:", explanation.chosen.as_ref().map(|it| format!("{}, because {}", it.cluster, it.message))),
         ("Result:", job.status.has_ended().then(|| job.message.clone())),
         (
             "Queue:",

@@ -70,7 +70,7 @@ impl Dispatch<'_> {
         if !is_admitted(copy) || copy.status.is_finished() {
             return self.answer_setback(host, copy);
         }
-        if let Some(why) = why_drained(view.context.store, host) {
+        if let Some(why) = why_drained(view.context, host) {
             return self.fail_check(&RetryReason::Worker(host, why));
         }
         self.plan.requests.extend(refresh(view, copy).map(|request| request.on_worker(host)));

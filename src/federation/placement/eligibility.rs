@@ -33,7 +33,7 @@ impl<'a> WorkloadView<'a> {
         // A worker that is off the list or cordoned keeps its running jobs, and so takes the rest of them.
         let shared_worker = self.siblings.shared_worker();
         let names = match &shared_worker {
-            Some(shared_worker) if why_drained(self.context.store, shared_worker).is_some() => Vec::new(),
+            Some(shared_worker) if why_drained(self.context, shared_worker).is_some() => Vec::new(),
             Some(shared_worker) => Vec::from_iter(Some(shared_worker).filter(is_nominated)),
             None => {
                 let (selectors, nominated) =

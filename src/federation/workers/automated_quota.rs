@@ -72,7 +72,7 @@ impl QuotaAutomation {
 }
 
 fn wanted_group(
-    Context { store, config, .. }: Context,
+    context: Context,
     fleet: &Fleet,
     queue: &ClusterQueue,
     list: &MultiKueueConfig,
@@ -83,10 +83,11 @@ fn wanted_group(
         _ => return Err("Automated quota needs a ClusterQueue with exactly one ResourceFlavor".into()),
     };
     let (mut sums, mut is_complete) = (Amounts::new(), true);
-    for name in list.spec.clusters.iter().filter(|name| why_drained(store, name).is_none()) {
+    for name in list.spec.clusters.iter().filter(|name| why_drained(context, name).is_none()) {
         // An absent worker's jobs hold the manager's quota until they fail over, so it counts until then.
-        let counts =
-            |remote: &&WorkerCluster| !(remote.health.is_timed_out() && config.multi_kueue.fails_over);
+        let counts = |remote: &&WorkerCluster| {
+            !(remote.health.is_timed_out() && context.config.multi_kueue.fails_over)
+        };
         let Some(remote) = fleet.get(name.as_str()).filter(counts) else {
             continue;
         };

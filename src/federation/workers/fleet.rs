@@ -16,4 +16,6 @@ pub struct WorkerCluster {
     pub health: Health,
     pub store: Store,
     pub quota: QuotaTracker,
+    /// Its jobs have been looked at since the grace period of its drain ran out.
+    pub is_grace_over: bool,
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::capacity::show_capacity;
 use super::quota_sums::show_quota;
 use crate::api::{
     Condition, Event, MultiKueueCluster, Plan, Request, Resource, Time, Unaccounted, backoff, keys, quoted,
@@ -201,6 +202,7 @@ impl Health {
             Event { is_warning: !self.is_up(), ..Event::normal(Resource::WORKER, meta, reason, message) }
         });
         show_quota(worker, self.is_up(), &mut status.conditions, now);
+        show_capacity(worker, self.is_up(), &mut status.conditions, now);
         if self.is_up() {
             unaccounted.show(&mut status.conditions, now);
         }

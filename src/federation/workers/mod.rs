@@ -1,6 +1,7 @@
 //! The workers themselves, whatever jobs they run: their health, their quota, and which may be used.
 
 pub mod automated_quota;
+pub mod capacity;
 pub mod check;
 pub mod fleet;
 pub mod health;

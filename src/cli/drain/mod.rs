@@ -1,9 +1,14 @@
 //! `mkhub drain`: has the hub move the jobs off some workers, and reports until none may run there.
 
+mod grace;
+mod preview;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use super::admin::block_on;
@@ -11,15 +16,20 @@ use super::cordon;
 use super::out_of_service::OutOfService;
 use super::reading::{self, LiveStore};
 use super::terminal::{remark, say};
-use crate::api::{Key, MultiKueueCluster, Resource, Workload, keys};
+use crate::api::patch::JsonPath;
+use crate::api::{DrainDeadline, Key, Meta, MultiKueueCluster, Resource, Time, Workload, keys};
 use crate::api::{Placement, earlier_run};
+use crate::cluster::{Client, now};
 use crate::config::duration;
 use crate::overview::{
-    self, HealthSummary, JobName, JobState, ListedJob, UnaccountedCopies, WaitingJobs, counted,
+    self, HealthSummary, JobName, JobState, ListedJob, UnaccountedCopies, WaitingJobs, counted, drain_fault,
 };
 use crate::store::Store;
 
 const IS_OFFERED: &str = "is offered to";
+
+/// The jobs that may still run, with their worker and what they were last seen doing.
+type Holdouts = BTreeMap<(JobName, String), &'static str>;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -27,6 +37,9 @@ pub struct Args {
     /// How long to wait; 0s does not wait. The drain goes on without this command [default: no limit]
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     timeout: Option<Duration>,
+    /// Let running jobs stay for this long, and then move the rest. The worker gets no new jobs meanwhile
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse, conflicts_with = "out_of_service")]
+    grace: Option<Duration>,
     /// Give the jobs up at once, without seeing them stop. Any that still runs there will run twice
     #[arg(long)]
     out_of_service: bool,
@@ -37,8 +50,7 @@ pub struct Args {
 /// What has been said, so that each thing is said once.
 #[derive(Default)]
 struct Announced {
-    /// The jobs that may still run, with their worker and what they were last seen doing.
-    left: BTreeMap<(JobName, String), &'static str>,
+    left: Holdouts,
     gone: usize,
     warnings: BTreeSet<String>,
 }
@@ -72,14 +84,18 @@ pub fn run(args: Args) -> Result<()> {
                 bail!("{waiting_jobs}; {}", waiting_jobs.wait.fix());
             }
         }
-        drop(before);
-        args.marking.mark(&client, keys::DRAIN, "marked for draining").await?;
-        for ((job, worker), doing) in &progress.left {
-            let verb = if targets.dry_run { "would move" } else { "moving" };
-            let what = if *doing == IS_OFFERED { "the offer of " } else { "" };
-            say(format!("{verb} {what}{job} in {} off {worker}", job.namespace));
+        let deadlines = mark(&args, &client).await?;
+        if targets.dry_run {
+            return preview::show(&client, before, workers, &progress.left).await;
         }
-        if targets.dry_run || args.timeout == Some(Duration::ZERO) {
+        drop(before);
+        for ((job, worker), doing) in &progress.left {
+            match deadlines.contains_key(worker) && *doing != IS_OFFERED {
+                true => say(format!("waiting for {} to end on {worker}", subject(job, doing))),
+                false => say(format!("moving {} off {worker}", subject(job, doing))),
+            }
+        }
+        if args.timeout == Some(Duration::ZERO) {
             return Ok(());
         }
         let began = Instant::now();
@@ -90,6 +106,9 @@ pub fn run(args: Args) -> Result<()> {
                 let cluster = live.store.named::<MultiKueueCluster>(name);
                 let mark = cluster.and_then(|cluster| cluster.metadata.annotation(keys::DRAIN));
                 ensure!(mark.is_some(), "the drain of {name} was called off");
+                if let Some((fault, fix)) = cluster.and_then(drain_fault) {
+                    bail!("{name} {fault}; {fix}");
+                }
             }
             progress.update(&live, workers);
             let is_occupied =
@@ -110,6 +129,26 @@ pub fn run(args: Args) -> Result<()> {
             }
         }
     })
+}
+
+/// Returns the ends of the grace periods that are running, by worker.
+async fn mark(args: &Args, client: &Client) -> Result<BTreeMap<String, Time>> {
+    let (mut deadlines, now) = (BTreeMap::new(), now());
+    let wanted = |cluster: &Value| {
+        let meta = Meta::deserialize(cluster.at("/metadata")).unwrap_or_default();
+        let deadline = grace::deadline(DrainDeadline::of(&meta), args.grace, now);
+        deadlines.extend(deadline.filter(|deadline| *deadline > now).map(|deadline| (meta.name, deadline)));
+        vec![args.marking.mark(cluster, keys::DRAIN), (keys::DRAIN_AFTER, deadline.map(|it| it.to_string()))]
+    };
+    args.marking.targets.annotate(client, "marked for draining", wanted).await?;
+    for (worker, deadline) in &deadlines {
+        say(format!("jobs that run on {worker} may stay until {deadline}"));
+    }
+    Ok(deadlines)
+}
+
+fn subject(job: &JobName, doing: &str) -> String {
+    format!("{}{job} in {}", if doing == IS_OFFERED { "the offer of " } else { "" }, job.namespace)
 }
 
 impl Announced {
@@ -159,7 +198,7 @@ impl Announced {
     }
 }
 
-fn holdouts(store: &Store, workers: &[String]) -> BTreeMap<(JobName, String), &'static str> {
+fn holdouts(store: &Store, workers: &[String]) -> Holdouts {
     let mut found = BTreeMap::new();
     for workload in store.all::<Workload>() {
         for worker in workers.iter().filter(|worker| overview::is_held_by(workload, worker)) {
