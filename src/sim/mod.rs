@@ -19,6 +19,7 @@
 
 mod accounting;
 pub mod calm;
+mod capacity;
 mod controllers;
 mod failover;
 mod faults;
