@@ -22,6 +22,7 @@
 mod accounting;
 mod backlog;
 pub mod calm;
+mod capacity;
 mod controllers;
 mod evictions;
 mod failover;
@@ -29,6 +30,7 @@ mod faults;
 pub mod figures;
 mod flavors;
 pub mod gpu_fleet;
+mod grace;
 mod keeping;
 pub mod large_fleet;
 mod network;

@@ -28,7 +28,7 @@ pub fn openings(context: Context, fleet: &Fleet, applicant: &Applicant, is_one_e
                 list_of(store, queue).and_then(Result::ok).into_iter().flat_map(|it| &it.spec.clusters);
             listed.map(String::as_str).filter(|name| selectors.why_barred(name).is_none()).collect()
         }
-        Bound::Beside(worker) if why_drained(store, worker).is_none() => vec![worker],
+        Bound::Beside(worker) if why_drained(context, worker).is_none() => vec![worker],
         Bound::Running(worker) => vec![worker],
         Bound::Beside(_) | Bound::Held => Vec::new(),
     };
