@@ -133,7 +133,7 @@ rules:
   - apiGroups: [autoscaling.x-k8s.io]
     resources: [provisioningrequests/finalizers]
     verbs: [update]
-  # What a job's requests and priority depend on.
+  # What a job's requests and priority depend on, and the labels that its namespace gets on a worker.
   - apiGroups: [""]
     resources: [limitranges, namespaces]
     verbs: [list, watch]

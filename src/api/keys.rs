@@ -111,6 +111,8 @@ pub const STOP_COPIES: &str = "mkhub.dev/stop-copies";
 pub const PROPAGATE: &str = "mkhub.dev/propagate";
 
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// Its value on the namespaces and LocalQueues that the hub makes on a worker.
+pub const MADE_BY_HUB: &str = "mkhub-hub";
 /// On what `mkhub join` makes for a worker: the worker's name.
 pub const JOIN_WORKER: &str = "mkhub.dev/worker";
 /// On a MultiKueueCluster that `mkhub join` has made: the address of the worker's API server.

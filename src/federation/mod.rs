@@ -10,6 +10,7 @@ mod workers;
 pub use copies::keep::{KeptByWorker, LeftoverCopies};
 pub use copies::ownership::{CopyOwner, is_another_managers, is_shared_copy, workload_key_of};
 pub use copies::siblings::{SiblingWorkloads, concerns_siblings};
+pub use copies::teams::is_team_object;
 pub use copies::view::WorkloadView;
 pub use copies::{dependencies, scheduling_objects};
 pub use dispatch::{
@@ -24,3 +25,4 @@ pub use workers::check::check_status;
 pub use workers::fleet::{Fleet, WorkerCluster};
 pub use workers::quota::{QUOTA_KINDS, is_quota_kind};
 pub use workers::stock_hub::StockHubDetector;
+pub use workers::team_queue::{is_reserved_namespace, queue_for_new_teams};

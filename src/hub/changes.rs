@@ -93,6 +93,7 @@ impl Hub {
             }
             Site::Worker(worker) => {
                 self.workers.absorb(worker, resource, delta, now, &mut self.work);
+                self.absorb_team_queue(worker, resource, delta);
                 match federation::is_quota_kind(resource) {
                     true => self.absorb_worker_queue(delta, now),
                     false => self.absorb_copy(worker, &target, delta),

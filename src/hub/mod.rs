@@ -21,6 +21,7 @@ mod reconcile;
 mod reconcile_workload;
 mod replies;
 mod settings;
+mod teams;
 mod watches;
 mod work_queue;
 mod workers;

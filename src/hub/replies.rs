@@ -5,7 +5,7 @@ use super::in_flight::{PendingRequest, SetbackCause};
 use super::reader::Reply;
 use super::work_queue::Task;
 use crate::api::{Event, Intent, Outcome, Plan, Resource, Site, Target, Time};
-use crate::federation::{CopyOwner, DispatchState, dependencies};
+use crate::federation::{CopyOwner, DispatchState, dependencies, is_team_object};
 use crate::jobs::Job;
 use crate::store;
 
@@ -33,6 +33,9 @@ impl Hub {
         self.provisions.record(target, &pending, &outcome);
         if dependencies::RESOURCES.contains(&target.resource) {
             return self.finish_dependency(target, pending, &outcome.map(Reply::into_dependency), now);
+        }
+        if is_team_object(target) {
+            return self.finish_team_object(target, pending, outcome.map(drop), now);
         }
         if target.resource == Resource::LISTED_PODS {
             return self.finish_pod_list(target, pending, &outcome, now);

@@ -105,6 +105,7 @@ impl Hub {
             }
             self.workers.replace(name, new_uid.is_some());
         }
+        self.absorb_team_annotation(delta);
         self.work.now(task);
         // The hub's own reports of a worker's quota concern no job.
         let [old, new] =

@@ -40,6 +40,9 @@ pub fn advise(cause: Cause, cluster: Option<&str>, workload: &Workload) -> Strin
         Cause::AdmissionGated => "have the controllers that it names lift their gates".into(),
         Cause::KindUnserved => "install that kind's operator there, and repeat mkhub join".into(),
         Cause::NameTaken => "rename yours, or delete the other one there".into(),
+        Cause::NoTeam => {
+            format!("run mkhub doctor, or create namespace {namespace} and the LocalQueue there")
+        }
         Cause::NamespaceMissing => format!("create namespace {namespace} there"),
         Cause::Refused => "mend that there; the hub tries again by itself".into(),
         Cause::WorkerUnreachable => "bring that worker back; mkhub doctor says how".into(),

@@ -28,6 +28,7 @@ pub enum Cause {
     AdmissionGated,
     KindUnserved,
     NameTaken,
+    NoTeam,
     NamespaceMissing,
     Refused,
     WorkerUnreachable,
@@ -42,7 +43,7 @@ pub enum Cause {
 const CLOSED: &[&str] = &["is cordoned", "is being drained", "is out of service"];
 
 /// The first that matches decides, so a cause comes before what merely follows from it.
-const PHRASES: [(Cause, &[&str]); 28] = [
+const PHRASES: [(Cause, &[&str]); 29] = [
     (Cause::Deactivated, &["deactivated the Workload", "is deactivated"]),
     (Cause::WorkerClosed, CLOSED),
     (Cause::ClusterSelector, &["cluster-selector"]),
@@ -62,6 +63,7 @@ const PHRASES: [(Cause, &[&str]); 28] = [
     (Cause::AdmissionGated, &["is gated by"]),
     (Cause::KindUnserved, &["does not serve this kind"]),
     (Cause::NameTaken, &["that is not this hub's"]),
+    (Cause::NoTeam, &["gets no LocalQueue"]),
     (Cause::NamespaceMissing, &["namespaces \""]),
     (Cause::Refused, &["refused the"]),
     (Cause::WorkerUnreachable, &["cannot be reached", "which is lost"]),
@@ -88,7 +90,7 @@ mod tests {
     use super::*;
     use crate::api::{
         CheckMessage as Check, EvictionReason, FlavorMismatch, Key, ObstacleCause, PendingReason as Pending,
-        QueueKind, Resource, Shortage, Target, Time, UnseenReason, WorkerReason as Worker,
+        QueueKind, Resource, Shortage, Target, TeamObstacle, Time, UnseenReason, WorkerReason as Worker,
     };
 
     /// Rewording a message fails here unless its phrase follows.
@@ -145,6 +147,7 @@ mod tests {
             (Cause::AdmissionGated, &[&Pending::AdmissionGated(text())]),
             (Cause::KindUnserved, &[&Worker::KindUnserved { why: text() }]),
             (Cause::NameTaken, &[&Worker::NameTaken { kind: "Job", key: key.clone() }]),
+            (Cause::NoTeam, &[&Worker::NoTeam(TeamObstacle::Refused { queue: text(), namespace: None })]),
             (Cause::NamespaceMissing, &[&refused(r#"namespaces "team" not found"#)]),
             (Cause::Refused, &[&refused("denied")]),
             (

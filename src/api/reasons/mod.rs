@@ -11,6 +11,7 @@ mod eviction;
 mod finish;
 mod pending;
 mod shortage;
+mod team;
 mod worker;
 
 pub use cause::Cause;
@@ -19,4 +20,5 @@ pub use eviction::{DeactivationCause, EvictionReason, PreemptionReason};
 pub use finish::FinishReason;
 pub use pending::{PendingReason, QueueKind, incomplete_group};
 pub use shortage::{FlavorMismatch, Obstacle, ObstacleCause, Shortage};
+pub use team::TeamObstacle;
 pub use worker::{WorkerAnswer, WorkerReason};

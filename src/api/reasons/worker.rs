@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::api::{Key, PendingReason, Workload, keys, quoted};
+use crate::api::{Key, PendingReason, TeamObstacle, Workload, keys, quoted};
 
 /// What the copy of a Workload shows on a worker that was offered it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -109,6 +109,7 @@ pub enum WorkerReason {
     NotAdopted {
         kind: &'static str,
     },
+    NoTeam(TeamObstacle),
 }
 
 impl fmt::Display for WorkerReason {
@@ -151,6 +152,7 @@ impl fmt::Display for WorkerReason {
             Self::Evicted { why } => write!(f, "evicted the Workload: {}", quoted(why)),
             Self::Refused { what, why } => write!(f, "refused the {what}: {}", quoted(why)),
             Self::NameTaken { kind, key } => write!(f, "has a {kind} named {key} that is not this hub's"),
+            Self::NoTeam(why) => why.fmt(f),
             Self::NotAdopted { kind } => {
                 write!(f, "has not taken up the {kind}; its Kueue may not queue this kind")
             }

@@ -19,5 +19,6 @@ pub mod roles;
 pub mod scheduling_objects;
 pub mod sets;
 pub mod siblings;
+pub mod teams;
 pub mod unaccounted;
 pub mod view;

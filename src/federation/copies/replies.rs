@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::teams::TeamSetups;
 use crate::api::{Plan, Request, Target, Time, WorkerReason, quoted};
 
 #[derive(Default)]
@@ -12,6 +13,7 @@ pub struct CopyReplies {
     absent: BTreeSet<Target>,
     /// Copies that a read found without this hub's origin label, and when.
     unlabelled: BTreeMap<Target, Time>,
+    pub teams: TeamSetups,
 }
 
 /// The copies that have been read since a decision began to wait for such reads.
@@ -30,7 +32,7 @@ pub enum ReadPurpose {
 
 impl CopyReplies {
     pub fn is_empty(&self) -> bool {
-        self.rejections.is_empty() && self.absent.is_empty()
+        self.rejections.is_empty() && self.absent.is_empty() && self.teams.is_empty()
     }
 
     pub fn saw_refusal(&mut self, target: Target, why: &str) {

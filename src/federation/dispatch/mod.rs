@@ -35,6 +35,7 @@ mod slices;
 mod state;
 mod step;
 mod stopping;
+mod team;
 mod visibility;
 mod waiting;
 mod winner;

@@ -68,6 +68,10 @@ impl DispatchState {
         }
     }
 
+    pub fn saw_team(&mut self, target: &Target, outcome: &Outcome<()>, now: Time) {
+        self.replies.teams.observe(target, outcome, now);
+    }
+
     /// `list` is `None` if the worker refused.
     pub fn saw_pods(&mut self, worker: &str, sent_at: Time, list: Option<&PodList>, now: Time) {
         self.job.earlier_pods.observe(worker, sent_at, list, now);

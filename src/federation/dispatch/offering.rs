@@ -133,7 +133,7 @@ impl Dispatch<'_> {
         Self: 'v,
     {
         let (view, now) = (self.view, self.view.context.now);
-        if self.state.job.backoffs.current(worker, now).is_some() {
+        if self.state.job.backoffs.current(worker, now).is_some() || !self.prepare_team(worker) {
             return None;
         }
         let Some(copy) = view.copy::<Workload>(worker, CopyRole::Candidate) else {

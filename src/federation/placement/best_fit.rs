@@ -66,7 +66,7 @@ fn choose<'n>(
         if is_settled && is_new {
             return None;
         }
-        let estimate = remote.quota.estimate(&remote.store, requested);
+        let estimate = remote.quota.estimate(&remote.store, requested, view.queue_for_new_teams(name));
         let is_doubted = view.context.now < remote.quota.doubted_until || history.backoffs.has_failed(name);
         // Further down the list, only such a choice can outrank free quota.
         is_settled |= !by_load && !is_doubted && estimate.fit == Fit::Free;
@@ -100,7 +100,7 @@ pub fn quota_claims(view: &WorkloadView, history: OfferHistory, status: &Workloa
                 nominated.len() == 1 || offers.has_turn(name) || remote.quota.has_claim(&key)
             }
         };
-        let estimate = remote.quota.estimate(&remote.store, &requested);
+        let estimate = remote.quota.estimate(&remote.store, &requested, view.queue_for_new_teams(name));
         Some(QuotaClaim {
             worker: worker.clone(),
             claim: estimate.share.filter(|_| is_counted_on || estimate.fit <= Fit::Borrowing),

@@ -64,9 +64,9 @@ impl WorkloadView<'_> {
     }
 
     pub(super) fn fit(&self, requested: &RequestedQuota, worker: &str) -> Fit {
-        self.fleet
-            .get(worker)
-            .map_or(Fit::Unknown, |remote| remote.quota.estimate(&remote.store, requested).fit)
+        self.fleet.get(worker).map_or(Fit::Unknown, |remote| {
+            remote.quota.estimate(&remote.store, requested, self.queue_for_new_teams(worker)).fit
+        })
     }
 
     /// Whether the worker has had its time. A copy is not late while it only waits in a line that

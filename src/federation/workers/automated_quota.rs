@@ -9,6 +9,7 @@ use super::fleet::{Fleet, WorkerCluster};
 use super::maintenance::why_drained;
 use super::quota::can_read;
 use super::quota_sums::{Amounts, add_nominal};
+use super::team_queue::{is_reserved_namespace, queue_for_new_teams};
 use crate::api::{
     ClusterQueue, Conditions, Key, LocalQueue, MultiKueueConfig, MultiKueueConfigQuotaManagementMode,
     Quantity, Request, Resource, ResourceGroup, ResourceQuota, Time, keys, quoted,
@@ -96,8 +97,12 @@ fn wanted_group(
             }
             is_complete &= can_read(&remote.store, kind);
         }
-        let namesakes = local_queues.iter().filter_map(|key| remote.store.get::<LocalQueue>(key));
-        let names: BTreeSet<_> = namesakes.filter_map(|local| local.spec.cluster_queue.as_deref()).collect();
+        let new_teams = store.named(name).and_then(queue_for_new_teams);
+        let behind = |key: &&Key| match remote.store.get::<LocalQueue>(key) {
+            Some(namesake) => namesake.spec.cluster_queue.as_deref(),
+            None => new_teams.filter(|_| !is_reserved_namespace(&key.namespace)),
+        };
+        let names: BTreeSet<_> = local_queues.iter().filter_map(behind).collect();
         names.iter().filter_map(|name| remote.store.named(name)).for_each(|it| add_nominal(&mut sums, it));
     }
     let is_uncovered = |name: &&str| !group.covered_resources.iter().any(|covered| covered == name);

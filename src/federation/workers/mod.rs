@@ -8,3 +8,4 @@ pub mod maintenance;
 pub mod quota;
 pub mod quota_sums;
 pub mod stock_hub;
+pub mod team_queue;

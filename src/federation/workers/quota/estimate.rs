@@ -94,21 +94,21 @@ impl From<Fit> for Estimate {
 }
 
 impl QuotaTracker {
-    /// A claim for this same Workload is not counted against it.
-    pub fn estimate(&self, store: &Store, requested: &RequestedQuota) -> Estimate {
+    /// A claim for this same Workload is not counted against it. `new_teams` is the ClusterQueue that a
+    /// missing LocalQueue would be made for.
+    pub fn estimate(&self, store: &Store, requested: &RequestedQuota, new_teams: Option<&str>) -> Estimate {
         if !can_read(store, Resource::LOCAL_QUEUE) || !can_read(store, Resource::CLUSTER_QUEUE) {
             return Fit::Unknown.into();
         }
-        let Some(local) = store.local_queue_of(requested.workload) else {
-            return Fit::Full.into();
-        };
-        let name = local.spec.cluster_queue.as_deref().unwrap_or_default();
+        let local = store.local_queue_of(requested.workload).map(|local| &local.spec);
+        let name = local.map_or(new_teams, |local| local.cluster_queue.as_deref()).unwrap_or_default();
         let (Some(queue), Some(id)) =
             (store.named::<ClusterQueue>(name), self.tree.find(NodeKind::Queue, name))
         else {
             return Fit::Full.into();
         };
-        if [local.spec.stop_policy, queue.spec.stop_policy] != [StopPolicy::None; 2]
+        if [local.map_or(StopPolicy::None, |local| local.stop_policy), queue.spec.stop_policy]
+            != [StopPolicy::None; 2]
             || queue.status.conditions.is_false(keys::ACTIVE)
         {
             return Fit::Full.into();
