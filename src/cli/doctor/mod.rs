@@ -3,6 +3,7 @@
 mod kinds;
 mod report;
 mod routes;
+mod teams;
 mod worker;
 
 use anyhow::{Result, ensure};
@@ -189,6 +190,7 @@ async fn check_worker(
             client: Client::new(config)?,
             queues: &queues,
             kinds: &routes.kinds,
+            team_queue: marks::annotation(cluster, keys::CLUSTER_QUEUE),
             rejoin,
             report: &mut report,
         };

@@ -27,6 +27,8 @@ pub struct WorkerCheck<'a> {
     pub queues: &'a [Key],
     /// The kinds that the manager serves.
     pub kinds: &'a BTreeSet<Resource>,
+    /// The ClusterQueue for which the hub makes missing LocalQueues here.
+    pub team_queue: Option<&'a str>,
     /// The command that grants the hub its permissions anew, if `join` granted them.
     pub rejoin: Option<&'a str>,
     pub report: &'a mut Report,
@@ -54,7 +56,8 @@ impl WorkerCheck<'_> {
         let namespaces: BTreeSet<&str> = self.queues.iter().map(|queue| &*queue.namespace).collect();
         let confined =
             self.denied(permissions(rules::dispatching()).filter(is_relevant), &Key::default()).await?;
-        let flag = match confined.iter().any(is_essential) {
+        let is_confined = confined.iter().any(is_essential);
+        let flag = match is_confined {
             true => format!(" --namespaces {}", Vec::from_iter(namespaces.iter().copied()).join(",")),
             false => String::new(),
         };
@@ -63,12 +66,13 @@ impl WorkerCheck<'_> {
             self.report_denied(&denied, &format!(" in namespace {namespace}"), &flag);
         }
         if self.has_kinds(&served) {
+            self.check_teams(is_confined).await?;
             self.check_queues().await?;
         }
         Ok(())
     }
 
-    async fn denied(
+    pub(super) async fn denied(
         &self,
         wanted: impl Iterator<Item = Permission>,
         scope: &Key,
@@ -126,11 +130,15 @@ impl WorkerCheck<'_> {
         let mut seen: BTreeSet<_> = present.iter().map(|queue| key_of(queue).namespace).collect();
         for key in self.queues {
             let Key { namespace, name } = key;
+            let queue = present.iter().find(|queue| key_of(queue) == *key);
+            if queue.is_none() && self.is_left_to_hub(key) {
+                continue;
+            }
             if seen.insert(namespace.clone()) && self.lacks_namespace(namespace).await {
                 let fix = format!("on the worker: kubectl create namespace {namespace}");
                 self.report.find(format!("namespace {namespace} is missing"), fix);
             }
-            match present.iter().find(|queue| key_of(queue) == *key) {
+            match queue {
                 Some(queue) => self.check_active(key, queue),
                 None => self.report.find(
                     format!("LocalQueue {key} is missing"),
@@ -144,6 +152,7 @@ impl WorkerCheck<'_> {
     }
 
     fn check_active(&mut self, key: &Key, queue: &Value) {
+        self.note_if_outdated(key, queue);
         let (active, behind) =
             (condition(queue, keys::ACTIVE), queue.text("/spec/clusterQueue").unwrap_or_default());
         match active.text("/message") {
@@ -169,11 +178,11 @@ impl WorkerCheck<'_> {
     }
 }
 
-fn permissions(rules: impl IntoIterator<Item = Rule>) -> impl Iterator<Item = Permission> {
+pub(super) fn permissions(rules: impl IntoIterator<Item = Rule>) -> impl Iterator<Item = Permission> {
     rules.into_iter().flat_map(|Rule { resource, verbs }| verbs.iter().map(move |verb| (*verb, resource)))
 }
 
-fn listed(permissions: &[Permission]) -> String {
+pub(super) fn listed(permissions: &[Permission]) -> String {
     Vec::from_iter(permissions.iter().map(|(verb, resource)| format!("{verb} {}", resource.plural)))
         .join(", ")
 }

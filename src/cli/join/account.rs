@@ -24,6 +24,7 @@ pub struct ServiceAccount {
     manager_id: String,
     namespaces: Vec<String>,
     is_long_lived: bool,
+    makes_teams: bool,
 }
 
 impl ServiceAccount {
@@ -35,6 +36,7 @@ impl ServiceAccount {
             manager_id,
             namespaces: choices.namespaces.clone(),
             is_long_lived: choices.token_seconds.is_none(),
+            makes_teams: choices.cluster_queue.is_some(),
         }
     }
 
@@ -49,10 +51,12 @@ impl ServiceAccount {
             self.binding(CLUSTER_ROLE, &read, ""),
             cluster_role(&dispatch, rules::dispatching().into_iter().chain(rules::stock_dispatching())),
         ];
-        if self.namespaces.is_empty() {
-            objects.push(self.binding(CLUSTER_ROLE, &dispatch, ""));
+        objects.extend(self.bindings_where_jobs_go(&dispatch));
+        if self.makes_teams {
+            let teams = format!("{name}-teams");
+            objects.push(cluster_role(&teams, rules::making_teams(!self.namespaces.is_empty())));
+            objects.extend(self.bindings_where_jobs_go(&teams));
         }
-        objects.extend(self.namespaces.iter().map(|scope| self.binding(CLUSTER_ROLE, &dispatch, scope)));
         if !self.is_long_lived {
             let (renew, namespace) = (format!("{name}-renew"), &self.key.namespace);
             let rule = json!({"apiGroups": [""], "resources": ["serviceaccounts/token"],
@@ -67,6 +71,12 @@ impl ServiceAccount {
 
     pub fn secret_type(&self) -> &'static str {
         if self.is_long_lived { "kubernetes.io/service-account-token" } else { "Opaque" }
+    }
+
+    fn bindings_where_jobs_go(&self, role: &str) -> Vec<Wanted> {
+        let scopes =
+            self.namespaces.iter().map(String::as_str).chain(self.namespaces.is_empty().then_some(""));
+        scopes.map(|scope| self.binding(CLUSTER_ROLE, role, scope)).collect()
     }
 
     fn binding(&self, role: Resource, name: &str, namespace: &str) -> Wanted {

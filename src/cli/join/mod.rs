@@ -3,6 +3,7 @@
 pub(super) mod account;
 mod choices;
 mod endpoint;
+mod labels;
 pub(super) mod marks;
 mod plan;
 pub(super) mod registry;
@@ -12,15 +13,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
 use tokio::time::{Instant, sleep};
 
+use self::labels::LabelEdit;
 use self::marks::Wanted;
 use self::plan::JoinPlan;
 use super::admin::{Admin, block_on, dns_label, key_of, object_name};
 use super::membership::Membership;
 use super::terminal::say;
 use crate::api::patch::JsonPath;
-use crate::api::{Key, MultiKueueCluster, Resource, keys};
+use crate::api::{Key, MultiKueueCluster, Operation, Resource, keys};
 use crate::cluster::token::{Grant, SHORTEST_LIFETIME, Terms};
 use crate::config::duration;
 
@@ -52,6 +55,16 @@ pub struct Args {
     /// [default: as before, else multikueue]
     #[arg(long, value_name = "NAME", value_parser = object_name)]
     check: Option<String>,
+    /// Let the hub create the namespaces and LocalQueues that jobs need, leading to this ClusterQueue of the
+    /// worker [default: as before, else it creates none]
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    cluster_queue: Option<String>,
+    /// Undo an earlier --cluster-queue; what the hub has created stays
+    #[arg(long, conflicts_with = "cluster_queue")]
+    no_cluster_queue: bool,
+    /// Label the MultiKueueCluster, for selectors and preferences; KEY- removes a label [default: as before]
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = labels::parse)]
+    labels: Vec<LabelEdit>,
     /// The lifetime to ask for; the hub renews after a third of what the worker grants
     /// [default: as before, else 168h]
     #[arg(long, value_name = "DURATION", value_parser = parse_lifetime)]
@@ -97,6 +110,7 @@ async fn carry_out(args: &Args, plan: &JoinPlan, manager: &Admin, worker: &Admin
     for object in [&secret, &cluster] {
         apply(manager, "manager", object).await?;
     }
+    remove_marks(args, manager, &cluster.key).await?;
     for earlier in
         manager.client.list(Resource::SECRET, &secret.key.namespace, &marks::selector(name)).await?
     {
@@ -117,6 +131,17 @@ async fn carry_out(args: &Args, plan: &JoinPlan, manager: &Admin, worker: &Admin
         ),
         None => "The token does not expire.".into(),
     });
+    Ok(())
+}
+
+/// Leaving a label or annotation out of an apply does not remove it if someone else has set it too.
+async fn remove_marks(args: &Args, manager: &Admin, cluster: &Key) -> Result<()> {
+    let labels = args.labels.iter().filter(|edit| edit.value.is_none()).map(|edit| ("labels", &*edit.key));
+    for (field, key) in labels.chain(args.no_cluster_queue.then_some(("annotations", keys::CLUSTER_QUEUE))) {
+        let removal = Operation::Patch(json!({"metadata": {field: {key: null}}}));
+        let removed = manager.client.perform(Resource::WORKER, cluster, &removal).await;
+        removed.with_context(|| format!("manager: cannot take {key} off MultiKueueCluster {cluster}"))?;
+    }
     Ok(())
 }
 

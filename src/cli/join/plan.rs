@@ -38,9 +38,13 @@ impl JoinPlan {
         );
         let earlier = manager.client.get(Resource::WORKER, &Key::global(&args.member.name)).await;
         let earlier = earlier.context("cannot read the manager's MultiKueueClusters; is mkhub installed?")?;
-        let choices = Choices::new(args, earlier.as_ref()).with_context(|| {
-            format!("the annotation {} of {} is malformed", marks::CHOICES, args.member.name)
-        })?;
+        let choices = Choices::new(args, earlier.as_ref())?;
+        // Only when the flag is given, so that a ClusterQueue that has gone does not stand in a new token's way.
+        if let Some(name) = &args.cluster_queue {
+            let queue = worker.client.get(Resource::CLUSTER_QUEUE, &Key::global(name)).await;
+            let queue = queue.context("cannot read the worker's ClusterQueues")?;
+            ensure!(queue.is_some(), "the worker has no ClusterQueue {name}; create it first");
+        }
         let mut obsolete = account::existing(worker, &args.member.name, &manager_id).await?;
         let account = ServiceAccount::new(&args.member.name, manager_id, &choices);
         let wanted = account.objects();

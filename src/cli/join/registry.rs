@@ -35,10 +35,12 @@ impl Registration<'_> {
             names::with_hash(&prefix, usize::MAX, &format!("{}{bound_secret_uid}", self.endpoint.0));
         let data = json!({"data": {"kubeconfig": self.endpoint.kubeconfig(token)}});
         let source = json!({"kubeConfig": {"locationType": "Secret", "location": location}});
+        let cluster = json!({"metadata": {"labels": self.choices.labels}, "spec": {"clusterSource": source}});
         [
             Wanted::new(Resource::SECRET, Key::new(self.namespace, &location), data)
                 .annotated(token::ANNOTATION, grant.map(|grant| to_json(grant).to_string()).as_deref()),
-            Wanted::new(Resource::WORKER, Key::global(self.name), json!({"spec": {"clusterSource": source}}))
+            Wanted::new(Resource::WORKER, Key::global(self.name), cluster)
+                .annotated(keys::CLUSTER_QUEUE, self.choices.cluster_queue.as_deref())
                 .annotated(marks::CLUSTER_ID, Some(self.cluster_id))
                 .annotated(marks::CHOICES, Some(&to_json(self.choices).to_string()))
                 .annotated(marks::SERVER, Some(self.endpoint.server())),

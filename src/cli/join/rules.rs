@@ -46,6 +46,12 @@ pub fn dispatching() -> Vec<Rule> {
         .collect()
 }
 
+/// Needed for `mkhub.dev/cluster-queue`. A hub that is confined to some namespaces makes no others.
+pub fn making_teams(is_confined: bool) -> Vec<Rule> {
+    let kinds = (!is_confined).then_some(Resource::NAMESPACE).into_iter().chain([Resource::LOCAL_QUEUE]);
+    kinds.map(|resource| Rule { resource, verbs: &["create"] }).collect()
+}
+
 /// Stock Kueue needs these besides, should it take the manager back.
 pub fn stock_dispatching() -> Vec<Rule> {
     vec![
