@@ -15,8 +15,12 @@ tests![
 const CONFIGURATIONS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 
 async fn beside_stock(t: &Case<'_>, test: impl AsyncFnOnce() -> Result<()>) -> Result<()> {
-    t.sandbox.require_local("runs the hub with other flags")?;
     t.queues(Queue::federated(4), 4, 0).await?;
+    as_federation_only(t, test).await
+}
+
+pub async fn as_federation_only(t: &Case<'_>, test: impl AsyncFnOnce() -> Result<()>) -> Result<()> {
+    t.sandbox.require_local("runs the hub with other flags")?;
     for object in serde_saphyr::from_multiple::<Value>(include_str!("../manifests/federation/account.yaml"))?
     {
         t.manager.api.apply(&object).await?;
@@ -35,7 +39,7 @@ async fn beside_stock(t: &Case<'_>, test: impl AsyncFnOnce() -> Result<()>) -> R
     outcome
 }
 
-async fn reserve(t: &Case<'_>) -> Result<Value> {
+pub async fn reserve(t: &Case<'_>) -> Result<Value> {
     let job = submit_with_workload(t).await?;
     apply_as_stock(t, &["QuotaReserved"], &[objects::FEDERATION]).await?;
     Ok(job)

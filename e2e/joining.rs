@@ -211,7 +211,7 @@ async fn doctor_names_each_fix(t: &Case<'_>) -> Result<()> {
 }
 
 /// Joins `b` under its usual name, and by its usual way.
-fn join_command(t: &Case) -> Result<String> {
+pub fn join_command(t: &Case) -> Result<String> {
     t.sandbox.require_local("registers its workers by hand")?;
     let kubeconfig: Value = serde_json::from_str(&t.b.hub_kubeconfig()?)?;
     let server = text(&kubeconfig, "/clusters/0/cluster/server");
@@ -219,7 +219,7 @@ fn join_command(t: &Case) -> Result<String> {
 }
 
 /// Whether the command succeeded, and all that it printed.
-async fn run(t: &Case<'_>, command: &str) -> Result<(bool, String)> {
+pub async fn run(t: &Case<'_>, command: &str) -> Result<(bool, String)> {
     let kubeconfig = t.sandbox.write_file(&t.own("admin"), &t.sandbox.admin_kubeconfig()?)?;
     let mut process = tokio::process::Command::new(MKHUB);
     let output =
@@ -234,13 +234,13 @@ async fn run(t: &Case<'_>, command: &str) -> Result<(bool, String)> {
     Ok((output.status.success(), printed))
 }
 
-async fn mkhub(t: &Case<'_>, command: &str) -> Result<String> {
+pub async fn mkhub(t: &Case<'_>, command: &str) -> Result<String> {
     let (has_succeeded, printed) = run(t, command).await?;
     ensure!(has_succeeded, "`{command}` failed: {printed}");
     Ok(printed)
 }
 
-async fn refused(t: &Case<'_>, command: &str, why: &str) -> Result<()> {
+pub async fn refused(t: &Case<'_>, command: &str, why: &str) -> Result<()> {
     let (has_succeeded, printed) = run(t, command).await?;
     ensure!(
         !has_succeeded && printed.contains(why),

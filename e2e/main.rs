@@ -35,6 +35,7 @@ mod safety;
 mod seeing;
 mod soak;
 mod specs;
+mod teams;
 mod webhooks;
 
 use std::process::ExitCode;
@@ -62,6 +63,7 @@ fn main() -> ExitCode {
         beside::TESTS,
         clusters::TESTS,
         joining::TESTS,
+        teams::TESTS,
         profiles::TESTS,
         queueing::TESTS,
         admission_checks::TESTS,
