@@ -78,7 +78,10 @@ async fn has_namespace(t: &Case<'_>, worker: &Cluster) -> Result<bool> {
 }
 
 async fn await_reason(t: &Case<'_>, job: &str, words: &str) -> Result<()> {
-    let says = |workload: &Value| text(workload, "/status/admissionChecks/0/message").contains(words);
+    let says = |workload: &Value| {
+        let check = text(workload, "/status/admissionChecks/0/message");
+        check.contains(words) || text(condition(workload, "QuotaReserved"), "/message").contains(words)
+    };
     t.await_workload(job, &format!("says {words:?}"), says).await.map(drop)
 }
 
@@ -89,7 +92,7 @@ async fn a_waiting_job_gets_its_namespace_and_queue_once_the_worker_is_annotated
         t.queue(t.manager, Queue::federated(4)).await?;
         for job in ["one", "two"] {
             t.submit(job, 1).await?;
-            await_reason(t, job, r#""worker1" refused the Workload: namespaces"#).await?;
+            await_reason(t, job, "doesn't exist").await?;
         }
         assert!(!has_namespace(t, t.a).await?);
 
@@ -126,7 +129,6 @@ async fn what_is_there_stays_as_it_is(t: &Case<'_>) -> Result<()> {
         t.queue(t.manager, Queue::federated(4).named("own")).await?;
         t.queue(t.a, Queue::of(4).named("own")).await?;
         let namespace = t.a.api.get("Namespace", "", &t.namespace).await?;
-        // Its copy is on the worker before the annotation is.
         t.submit("early", 1).await?;
         await_reason(t, "early", "doesn't exist").await?;
 
@@ -145,14 +147,19 @@ async fn what_is_there_stays_as_it_is(t: &Case<'_>) -> Result<()> {
 async fn the_annotation_ends_a_backoff(t: &Case<'_>) -> Result<()> {
     tidily(t, async || {
         let pool = open_pool(t, t.a, 4).await?;
-        t.a.open_namespace(&t.namespace).await?;
+        let nobody = json!({"namespaceSelector": {"matchLabels": {"team": "nobody"}}});
+        t.queue(t.a, Queue::of(4).spec(nobody)).await?;
         t.queue(t.manager, Queue::federated(4)).await?;
         t.submit("train", 1).await?;
-        await_reason(t, "train", "doesn't exist").await?;
-        let copy = t.copy(t.a, "train").await?.context("it has no copy")?;
-        t.a.api.patch("Workload", &copy, &json!({"spec": {"active": false}})).await?;
+        await_reason(t, "train", "doesn't match ClusterQueue selector").await?;
+        eventually("its copy is deactivated", async || {
+            let copy = t.copy(t.a, "train").await?.context("it has no copy")?;
+            t.a.api.patch("Workload", &copy, &json!({"spec": {"active": false}})).await
+        })
+        .await?;
         await_reason(t, "train", "deactivated the Workload").await?;
         t.await_no_copies().await?;
+        t.a.api.delete("LocalQueue", &t.namespace, QUEUE).await?;
         annotate(t, t.a, Some(&pool)).await?;
         t.complete("train", t.a).await
     })

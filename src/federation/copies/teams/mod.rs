@@ -14,10 +14,8 @@ use serde_json::json;
 
 use super::view::WorkloadView;
 use crate::api::patch::{JsonPath, label_path};
-use crate::api::{
-    Key, Namespace, Outcome, Plan, Request, Resource, Site, Target, TeamObstacle, Time, keys, names,
-};
-use crate::federation::workers::team_queue::{is_reserved_namespace, queue_for_new_teams};
+use crate::api::{Key, Namespace, Outcome, Plan, Request, Resource, Site, Target, TeamObstacle, Time, keys};
+use crate::federation::workers::team_queue::{check_new_team, queue_for_new_teams};
 use crate::store::{Context, Store};
 
 const POD_SECURITY: &str = "pod-security.kubernetes.io/";
@@ -56,13 +54,9 @@ pub fn is_team_object(target: &Target) -> bool {
 }
 
 impl<'a> WorkloadView<'a> {
-    pub fn queue_for_new_teams(&self, worker: &str) -> Option<&'a str> {
-        queue_for_new_teams(self.context.store.named(worker)?)
-    }
-
     /// `None` unless the worker takes new teams.
     pub fn team_on(&self, worker: &str) -> Option<Team<'a>> {
-        let cluster_queue = self.queue_for_new_teams(worker)?;
+        let cluster_queue = queue_for_new_teams(self.context.store.named(worker)?)?;
         let (worker, remote) = self.fleet.get_key_value(worker)?;
         let local_queue =
             Key::new(&self.workload.metadata.namespace, self.workload.spec.queue_name.as_ref()?);
@@ -85,7 +79,7 @@ impl TeamSetups {
             Progress::Made(at) if plan.has_elapsed(at, TRUST, team.manager.now) => Progress::MakingNamespace,
             progress => progress,
         };
-        team.check()?;
+        check_new_team(team.on_worker, &team.local_queue, team.cluster_queue)?;
         match &progress {
             Progress::MakingNamespace => plan.send(team.namespace()?),
             Progress::MakingQueue { .. } => plan.send(team.queue()),
@@ -123,25 +117,6 @@ impl Team<'_> {
     fn lacks_queue(&self) -> bool {
         self.on_worker.why_unserved(Resource::LOCAL_QUEUE).is_none()
             && self.on_worker.find(Resource::LOCAL_QUEUE, &self.local_queue).is_none()
-    }
-
-    /// A LocalQueue's `clusterQueue` cannot be corrected, so a mistyped name must never get into one.
-    fn check(&self) -> Result<(), TeamObstacle> {
-        let name = self.cluster_queue;
-        if is_reserved_namespace(&self.local_queue.namespace) {
-            return Err(TeamObstacle::ReservedNamespace);
-        }
-        if !names::is_dns_subdomain(name) {
-            return Err(TeamObstacle::InvalidName(name.into()));
-        }
-        if let Some(why) = self.on_worker.why_unserved(Resource::CLUSTER_QUEUE) {
-            return Err(TeamObstacle::UnreadableQueues(why.into()));
-        }
-        let queue = self.on_worker.find(Resource::CLUSTER_QUEUE, &Key::global(name));
-        match queue.is_some_and(|queue| !queue.meta().is_deleting()) {
-            true => Ok(()),
-            false => Err(TeamObstacle::NoSuchQueue(name.into())),
-        }
     }
 
     /// Made without the labels, it would admit pods that the manager's namespace forbids.
