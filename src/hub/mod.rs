@@ -22,6 +22,7 @@ mod reconcile;
 mod reconcile_workload;
 mod replies;
 mod settings;
+mod teams;
 mod watches;
 mod work_queue;
 mod workers;

@@ -4,6 +4,7 @@ mod kinds;
 mod quota;
 mod report;
 mod routes;
+mod teams;
 mod worker;
 
 use anyhow::{Result, ensure};
@@ -193,6 +194,7 @@ async fn check_worker(
             client: Client::new(config)?,
             queues: &queues,
             kinds: &routes.kinds,
+            team_queue: marks::annotation(cluster, keys::CLUSTER_QUEUE),
             rejoin,
             report: &mut report,
         };

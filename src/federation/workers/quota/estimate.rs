@@ -9,9 +9,10 @@ use super::tracker::can_read;
 use crate::api::{
     ClusterQueue, FlavorFungibilityPolicy, FlavorMismatch, LocalQueue, MultiKueueCluster, Obstacle,
     ObstacleCause, PendingReason, QueueKind, Resource, ResourceFlavor, ResourceGroup, Shortage, StopPolicy,
-    WorkerReason, keys,
+    TeamObstacle, WorkerReason, keys,
 };
 use crate::federation::workers::fleet::WorkerCluster;
+use crate::federation::workers::team_queue::{check_new_team, queue_for_new_teams};
 use crate::quota::{Amount, Charge, CopyUsage, Fit, FlavorResource, NodeKind};
 use crate::store::Store;
 
@@ -39,6 +40,7 @@ pub struct Estimator<'a> {
 enum NoQueue {
     Unreadable,
     Closed(PendingReason),
+    NoTeam(TeamObstacle),
 }
 
 /// The amounts that one pod set takes from one flavor of a group.
@@ -58,7 +60,7 @@ impl<'a> Estimator<'a> {
         requested: &'a RequestedQuota<'a>,
     ) -> Self {
         let cluster = manager.named::<MultiKueueCluster>(worker);
-        let for_new_teams = cluster.and_then(|cluster| cluster.metadata.annotation(keys::CLUSTER_QUEUE));
+        let for_new_teams = cluster.and_then(queue_for_new_teams);
         let queue = find_queue(remote, requested, for_new_teams);
         let their_queue = queue.as_ref().ok().map(|it| it.queue);
         let flavors = FlavorMatch::new(requested, (manager, cluster), (&remote.store, their_queue));
@@ -98,6 +100,7 @@ impl<'a> Estimator<'a> {
         let queue = match &self.queue {
             Ok(queue) => queue,
             Err(NoQueue::Unreadable) => return None,
+            Err(NoQueue::NoTeam(why)) => return Some(WorkerReason::NoTeam(why.clone())),
             Err(NoQueue::Closed(why)) => return Some(no_room(false, why)),
         };
         let fit = Some(self.estimate().fit).filter(|fit| !fit.has_room())?;
@@ -137,7 +140,7 @@ impl<'a> Estimator<'a> {
         let queue = match &self.queue {
             Ok(queue) => queue,
             Err(NoQueue::Unreadable) => return Fit::Unknown.into(),
-            Err(NoQueue::Closed(_)) => return Fit::Closed.into(),
+            Err(NoQueue::Closed(_) | NoQueue::NoTeam(_)) => return Fit::Closed.into(),
         };
         let whole = self.run(queue, preferred, false);
         if whole.fit != Fit::Never || !self.requested.can_shrink() {
@@ -241,7 +244,11 @@ fn find_queue<'a>(
             return Err(inactive(QueueKind::LocalQueue, local_name));
         }
         Some(local) => local.spec.cluster_queue.as_deref().unwrap_or_default(),
-        None => for_new_teams.ok_or_else(|| missing(QueueKind::LocalQueue, local_name))?,
+        None => {
+            let name = for_new_teams.ok_or_else(|| missing(QueueKind::LocalQueue, local_name))?;
+            check_new_team(store, &requested.local_queue, name).map_err(NoQueue::NoTeam)?;
+            name
+        }
     };
     let found = store.named::<ClusterQueue>(name).zip(quota.tree.find(NodeKind::Queue, name));
     let (queue, id) = found.ok_or_else(|| missing(QueueKind::ClusterQueue, name))?;
