@@ -20,6 +20,7 @@ impl Hub {
         if self.refresh_reach(key, now)
             || self.workloads.scheduler().place_in_line(key).is_some_and(|it| it.demand.reach.is_some())
         {
+            self.workloads.retry_preemptor(key);
             self.schedule(now);
         }
         let (mut copies, mut state) = (self.dispatches.copies_of(key), self.dispatches.begin_decision(key));
@@ -168,7 +169,7 @@ impl Hub {
             let key = workload.metadata.key();
             view.in_line =
                 self.workloads.scheduler().place_in_line(&key).filter(|it| it.demand.reach.is_some());
-            view.chosen = self.workloads.get(&key).and_then(|tracked| tracked.queueing.chosen_worker());
+            view.chosen = self.workloads.get(&key).and_then(|tracked| tracked.queueing.chosen());
         }
         view
     }

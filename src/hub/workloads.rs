@@ -176,6 +176,10 @@ impl TrackedWorkloads {
         self.by_workload.get_mut(workload).map(|tracked| &mut tracked.queueing)
     }
 
+    pub fn retry_preemptor(&mut self, key: &Key) {
+        self.scheduler.retry_preemptor(key);
+    }
+
     pub fn note_workers(&mut self, store: &Store, news: WorkerNews) {
         match news {
             WorkerNews::Any => self.scheduler.note_workers(|_| true),

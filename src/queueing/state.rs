@@ -7,7 +7,7 @@ use super::lifecycle::UnstoredVerdict;
 use super::queues::ClusterQueueState;
 use super::scheduler::{Pending, Reserved};
 use crate::api::{
-    AddedRequests, PendingReason, Placement, Time, Workload, WorkloadStatus, earlier_run, keys,
+    AddedRequests, Admission, PendingReason, Placement, Time, Workload, WorkloadStatus, earlier_run, keys,
 };
 use crate::config::Config;
 use crate::jobs::Job;
@@ -163,10 +163,10 @@ impl QueueingState {
         if workload.status.has_quota() { self.preemption.as_ref() } else { self.verdict.as_ref() }
     }
 
-    /// The worker of a reservation that is not stored yet.
-    pub fn chosen_worker(&self) -> Option<&str> {
+    /// A reservation that is not stored yet, with its worker.
+    pub fn chosen(&self) -> Option<(&str, &Admission)> {
         match &self.verdict {
-            Some(UnstoredVerdict::Reserve(_, Some(choice))) => Some(&choice.worker),
+            Some(UnstoredVerdict::Reserve(admission, Some(choice))) => Some((&choice.worker, admission)),
             _ => None,
         }
     }

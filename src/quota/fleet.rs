@@ -2,6 +2,7 @@
 //! neither side imports the other.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use foldhash::HashMap;
 
@@ -11,6 +12,10 @@ use crate::api::{ChoiceReason, Key, Resource};
 /// How many of a queue's first Workloads a worker is offered, where only it can tell whether it has room.
 /// As many of the smallest may come on top.
 pub const WINDOW: usize = 8;
+
+/// How long a Workload keeps to the worker where it has evicted others, if another comes to have room. Leaving
+/// at once would make the evictions pointless.
+pub const VICTIMS_PERIOD: Duration = Duration::from_secs(60);
 
 /// Fractions of a charge are counted in these units.
 pub const WHOLE: Amount = 1 << 20;
@@ -60,6 +65,8 @@ pub struct Reach {
     pub waits: Waits,
     /// What single workers have made of this very Workload.
     pub standings: Vec<(Arc<str>, Standing)>,
+    /// Workers that turn it away whatever room they have. The manager evicts nobody for it to run there.
+    pub spared: Vec<Arc<str>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -23,7 +23,8 @@ pub use coverage::uncharged_resource;
 pub use demand::{Demand, DemandError, Environment, PodSetDemand, demand};
 pub use flavor_resource::{Amount, Charge, FlavorResource, FlavorResources};
 pub use fleet::{
-    Applicant, Bound, CopyUsage, Fit, Opening, PlaceInLine, Reach, Standing, WHOLE, WINDOW, Waits, WorkerRoom,
+    Applicant, Bound, CopyUsage, Fit, Opening, PlaceInLine, Reach, Standing, VICTIMS_PERIOD, WHOLE, WINDOW,
+    Waits, WorkerRoom,
 };
 pub use likeness::WorkerFlavor;
 pub use pod::pod_requests;

@@ -74,6 +74,33 @@ fn nobody_is_evicted_for_a_job_that_no_worker_could_then_run() {
 }
 
 #[test]
+fn a_worker_that_turns_the_job_away_loses_no_more_jobs_for_it() {
+    let mut world = full(&[1], 1, &[None]);
+    // A Job of this name is in the way, which nothing shows the hub before it tries.
+    let mut namesake = job(1, None, FOR_EVER);
+    namesake["metadata"]["labels"] = json!({});
+    world.send_in(1, "urgent", namesake);
+    world.hand_in("urgent", job(1, Some("high"), FOR_EVER));
+    world.pass(60_000);
+    let preemptions = world.seen("preemption");
+    world.pass(3_000_000);
+    assert_eq!((world.running("j0"), world.seen("preemption")), (vec![1], preemptions));
+    assert!(preemptions <= 2, "{preemptions}");
+}
+
+#[test]
+fn a_preemptor_keeps_to_its_victims_worker_for_a_minute() {
+    for (wait, running) in [(30_000, vec![]), (90_000, vec![2])] {
+        let mut world = full(&[1, 1], 100, &[None, Some("high")]);
+        world.servers[1].is_stuck = true;
+        world.hand_in("urgent", job(1, Some("high"), FOR_EVER));
+        world.cancel("j1");
+        world.pass(wait);
+        assert_eq!((world.running("urgent"), world.seen("preemption")), (running, 1));
+    }
+}
+
+#[test]
 fn a_cordoned_worker_has_no_victims_until_it_is_open_again() {
     let mut world = full(&[1], 1, &[None]);
     let cordon = |why: Option<&str>| json!({"metadata": {"annotations": {keys::CORDON: why}}});

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::remote_copy::{CopyRole, RemoteCopy};
 use super::siblings::SiblingWorkloads;
 use crate::api::{
-    AdmissionCheck, AdmissionCheckState, CheckState, Key, Meta, Namespace, Placement, PodGroup, Resource,
-    Site, Stamp, Target, Workload, WorkloadStatus, earlier_run, given_up, keys,
+    Admission, AdmissionCheck, AdmissionCheckState, CheckState, Key, Meta, Namespace, Placement, PodGroup,
+    Resource, Site, Stamp, Target, Workload, WorkloadStatus, earlier_run, given_up, keys,
 };
 use crate::federation::workers::check::worker_list;
 use crate::federation::workers::fleet::Fleet;
@@ -29,8 +29,8 @@ pub struct WorkloadView<'a> {
     pub scheduling_objects: BTreeSet<(Resource, Key)>,
     /// While mkhub's scheduler has it waiting.
     pub in_line: Option<PlaceInLine<'a>>,
-    /// The worker of a reservation that is not stored yet.
-    pub chosen: Option<&'a str>,
+    /// A reservation that is not stored yet, with its worker.
+    pub chosen: Option<(&'a str, &'a Admission)>,
 }
 
 impl<'a> WorkloadView<'a> {

@@ -115,9 +115,9 @@ pub fn choose_workers(
         return Prospect::Keep;
     };
     match letdown {
-        Letdown::NoRoom(disputed) => {
-            disputed.into_iter().for_each(|worker| job.letdowns.dispute(worker, now))
-        }
+        Letdown::NoRoom(disputed) => disputed
+            .iter()
+            .for_each(|worker| job.letdowns.dispute(worker.clone(), view.lacks_room_on(worker), now)),
         // At first the copy stays, as the manager may have quota for its flavors.
         Letdown::OtherFlavors(_) if earlier == 0 => {}
         Letdown::OtherFlavors(workers) => {

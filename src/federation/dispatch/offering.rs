@@ -53,7 +53,7 @@ impl Dispatch<'_> {
         }
         // This goes first, so that no worker is let preempt in another flavor.
         let redirections = offered.iter().filter_map(|it| Some(view.redirect(&requested, it)?.on_worker(it)));
-        self.plan.requests.extend(redirections.filter(|_| view.chosen.is_none()));
+        self.plan.requests.extend(redirections);
         let stale =
             Vec::from_iter(offered.iter().copied().filter(|worker| view.is_stale(&requested, worker)));
         let (offers, backoffs) = (&mut offering.offers, &self.state.job.backoffs);
@@ -194,7 +194,7 @@ impl Dispatch<'_> {
             );
         } else if !copy.metadata.is_deleting() {
             self.plan.requests.extend(refresh(view, copy).map(|request| request.on_worker(worker)));
-            if copy.status.has_quota() {
+            if !self.state.job.letdowns.is_empty() && view.bears_out_estimate(requested, worker) {
                 self.state.job.letdowns.settle(worker);
             }
             if !WorkerAnswer::of(copy).is_awaited() {
@@ -224,8 +224,7 @@ impl Dispatch<'_> {
 
     fn send_offer(&mut self, worker: &Arc<str>, requested: &RequestedQuota) {
         let (view, workload) = (self.view, self.view.workload);
-        // A reservation that is about to be stored will tell which flavors the copy is to name.
-        if view.holds(&view.workload_target(worker)) || view.is_blocked(worker) || view.chosen.is_some() {
+        if view.holds(&view.workload_target(worker)) || view.is_blocked(worker) {
             return;
         }
         let creation = match view.next_scheduling_object(worker) {

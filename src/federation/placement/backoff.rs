@@ -10,6 +10,8 @@ const FIRST: Duration = Duration::from_secs(2);
 const LONGEST: Duration = Duration::from_secs(300);
 /// The most of a worker's own requeuing delay that is honoured.
 const LONGEST_PROLONGED: Duration = Duration::from_secs(3600);
+/// How long nobody is evicted for a Workload on a worker that would probably turn it away again.
+pub const SPARING: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
 pub struct WorkerBackoffs(BTreeMap<Arc<str>, WorkerBackoff>);
@@ -26,6 +28,11 @@ impl WorkerBackoff {
     /// Whether the worker would do the same again.
     pub fn is_final(&self) -> bool {
         matches!(self.why, WorkerReason::Deactivated { .. })
+    }
+
+    /// One failure may have been a mishap, and a worker that evicts a job has taken it.
+    fn spares_until(&self) -> Option<Time> {
+        (self.count > 0 && !matches!(self.why, WorkerReason::Evicted { .. })).then(|| self.until + SPARING)
     }
 }
 
@@ -75,8 +82,12 @@ impl WorkerBackoffs {
         self.0.get_mut(worker).into_iter().for_each(|backoff| backoff.is_made_good = true);
     }
 
+    pub fn spares(&self, worker: &str, now: Time) -> bool {
+        self.0.get(worker).and_then(WorkerBackoff::spares_until).is_some_and(|until| now < until)
+    }
+
     pub fn ends(&self) -> impl Iterator<Item = Time> {
-        self.0.values().map(|backoff| backoff.until)
+        self.0.values().flat_map(|backoff| [backoff.until].into_iter().chain(backoff.spares_until()))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::offers::OfferHistory;
 use crate::api::{Plan, WorkerAnswer, WorkerChoice, Workload, WorkloadStatus};
 use crate::config::Dispatcher;
-use crate::federation::copies::remote_copy::CopyRole;
+use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy};
 use crate::federation::copies::view::WorkloadView;
 use crate::federation::workers::quota::{Refusal, RequestedQuota};
+use crate::jobs::Job;
 use crate::quota::{CopyUsage, Fit};
 
 pub type QuotaClaims = BTreeMap<Arc<str>, QuotaClaim>;
@@ -36,17 +37,22 @@ pub fn quota_claims(view: &WorkloadView, history: OfferHistory, status: &Workloa
         with_quota(view, history, status, &mut claims);
     } else if !status.has_quota() && !is_stored {
         in_line(view, history, status, &mut claims);
-    } else if view.workload.status.is_finished() && !status.is_charged() {
-        // The worker is about to free it too, and the next job need not wait to hear that.
-        claims.extend(
-            view.host.map(|host| (host.clone(), QuotaClaim { is_unbacked: true, ..Default::default() })),
-        );
+    } else if let Some(host) = view.host.filter(|host| has_ended_on(view, host)) {
+        // The worker is about to free its quota, and the next job need not wait to hear that.
+        claims.insert(host.clone(), QuotaClaim { is_unbacked: true, ..Default::default() });
     }
     claims.retain(|worker, claim| {
         let has_copy = || view.holds(&view.workload_target(worker));
         *claim != QuotaClaim::default() && (!status.is_finished() || has_copy())
     });
     claims
+}
+
+fn has_ended_on(view: &WorkloadView, host: &str) -> bool {
+    let is_charged = |copy: &RemoteCopy| copy.says_pods_are_left() || copy.is_charged_for_pods(&view.copies);
+    view.copy::<Job>(host, CopyRole::Placed)
+        .is_some_and(|job| job.is_finished() && !job.shape().has_members())
+        && !view.on(host).any(is_charged)
 }
 
 fn with_quota(view: &WorkloadView, history: OfferHistory, status: &WorkloadStatus, claims: &mut QuotaClaims) {
@@ -103,9 +109,7 @@ fn share_of_offer(
 
 fn in_line(view: &WorkloadView, history: OfferHistory, status: &WorkloadStatus, claims: &mut QuotaClaims) {
     let candidates = view.copies.iter().filter(|copy| copy.role == CopyRole::Candidate && !copy.is_job());
-    for copy in
-        candidates.filter(|copy| view.copy::<crate::jobs::Job>(copy.worker, CopyRole::Candidate).is_none())
-    {
+    for copy in candidates.filter(|copy| view.copy::<Job>(copy.worker, CopyRole::Candidate).is_none()) {
         claims.entry(copy.worker.clone()).or_default().is_unbacked = true;
     }
     let (Some(line), Some(queue)) = (view.in_line, view.cluster_queue(status)) else { return };

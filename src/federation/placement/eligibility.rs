@@ -42,7 +42,9 @@ impl<'a> WorkloadView<'a> {
     /// The nominated workers that the job may go to.
     pub fn offered(&self) -> impl Iterator<Item = &'a Arc<str>> {
         let (stored, fleet) = (&self.workload.status, self.fleet);
-        let is_nominated = |name: &&String| stored.nominated_cluster_names.contains(name);
+        let is_nominated = |name: &&String| {
+            stored.nominated_cluster_names.contains(name) || self.next_in_line() == Some(name)
+        };
         // A worker that is off the list or cordoned keeps its running jobs, and so takes the rest of them.
         let shared_worker = self.siblings.shared_worker();
         let names = match &shared_worker {

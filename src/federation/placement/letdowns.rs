@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::backoff::SPARING;
 use crate::api::{Plan, Time, backoff};
 
 /// How long a letdown counts for.
@@ -16,8 +17,14 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 pub struct Letdowns {
     /// How many came before the last, its time, and the `resourceVersion` that it was decided on.
     last: Option<(u32, Time, String)>,
-    /// Workers that have declined the Workload although the estimate said that they had room, and when.
-    disputes: BTreeMap<Arc<str>, Time>,
+    /// Workers that have declined the Workload although the estimate said that they had room.
+    disputes: BTreeMap<Arc<str>, Dispute>,
+}
+
+struct Dispute {
+    since: Time,
+    /// The worker has said that its quota is in use, so victims might help.
+    is_about_room: bool,
 }
 
 impl Letdowns {
@@ -38,8 +45,8 @@ impl Letdowns {
         Some(earlier)
     }
 
-    pub fn dispute(&mut self, worker: Arc<str>, now: Time) {
-        self.disputes.insert(worker, now);
+    pub fn dispute(&mut self, worker: Arc<str>, is_about_room: bool, now: Time) {
+        self.disputes.insert(worker, Dispute { since: now, is_about_room });
     }
 
     pub fn settle(&mut self, worker: &str) {
@@ -48,10 +55,16 @@ impl Letdowns {
 
     /// A dispute does not run out while the worker `has_copy`, and so can say itself that it has room.
     pub fn is_disputed(&self, worker: &str, has_copy: bool, now: Time) -> bool {
-        self.disputes.get(worker).is_some_and(|since| has_copy || now < *since + MEMORY)
+        self.disputes.get(worker).is_some_and(|it| has_copy || now < it.since + MEMORY)
+    }
+
+    pub fn spares(&self, worker: &str, has_copy: bool, now: Time) -> bool {
+        self.disputes
+            .get(worker)
+            .is_some_and(|it| !it.is_about_room && (has_copy || now < it.since + SPARING))
     }
 
     pub fn ends(&self) -> impl Iterator<Item = Time> {
-        self.disputes.values().map(|since| *since + MEMORY)
+        self.disputes.values().flat_map(|it| [it.since + MEMORY, it.since + SPARING])
     }
 }

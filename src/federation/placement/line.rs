@@ -15,7 +15,7 @@ use crate::federation::copies::remote_copy::CopyRole;
 use crate::federation::copies::view::WorkloadView;
 use crate::federation::workers::fleet::WorkerCluster;
 use crate::federation::workers::quota::RequestedQuota;
-use crate::quota::{Bound, Fit, Waits};
+use crate::quota::{Bound, Fit, VICTIMS_PERIOD, Waits};
 use crate::store::Context;
 
 /// How often a Workload whose worker has yet to start it looks for room on the others, which tell it nothing.
@@ -24,7 +24,18 @@ const SEARCH_PERIOD: Duration = Duration::from_secs(15);
 impl WorkloadView<'_> {
     /// Whether workers are to hold offers of it although it has no quota.
     pub fn is_offering_ahead(&self, status: &WorkloadStatus) -> bool {
-        self.may_offer_ahead(status) && !status.nominated_cluster_names.is_empty()
+        self.may_offer_ahead(status)
+            && (!status.nominated_cluster_names.is_empty() || self.next_in_line().is_some())
+    }
+
+    /// The worker whose room it has waited for. It is sent the offer beside the write that reserves quota, so
+    /// that the room is empty for no longer than if it had held the offer all along.
+    pub(super) fn next_in_line(&self) -> Option<&str> {
+        let (worker, _) = self.chosen?;
+        let stored = &self.workload.status;
+        (PendingReason::of(stored) == Some(PendingReason::AwaitsWorker)
+            && self.waits(stored) == Waits::InLine)
+            .then_some(worker)
     }
 
     fn may_offer_ahead(&self, status: &WorkloadStatus) -> bool {
@@ -60,7 +71,7 @@ impl WorkloadView<'_> {
 
     /// For a Workload without stored quota.
     pub fn is_wanted_on(&self, worker: &str) -> bool {
-        self.chosen == Some(worker)
+        self.chosen.is_some_and(|(chosen, _)| chosen == worker)
             || self.in_line.is_some_and(|line| line.offers.iter().any(|it| **it == *worker))
     }
 }
@@ -93,6 +104,9 @@ pub fn wait_in_line(
             .filter(|name| view.is_wanted_on(name) && !status.nominated_cluster_names.contains(name));
         let added = Vec::from_iter(added.copied().cloned());
         status.nominated_cluster_names.extend(added);
+    }
+    if view.in_line.is_some_and(|line| line.kept.is_some()) {
+        plan.wake_at(view.context.now + VICTIMS_PERIOD);
     }
     history.deadlines(view.context.now).for_each(|time| plan.wake_at(time));
     if PendingReason::of(status) != Some(PendingReason::AwaitsWorker) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::backoff::WorkerBackoffs;
 use super::letdowns::Letdowns;
-use crate::api::{Plan, Time, WorkerAnswer, Workload, WorkloadStatus};
+use crate::api::{PendingReason, Plan, Time, WorkerAnswer, Workload, WorkloadStatus};
 use crate::federation::copies::build::gates_preemption;
 use crate::federation::copies::remote_copy::CopyRole;
 use crate::federation::copies::view::WorkloadView;
@@ -71,7 +71,8 @@ impl<'a> WorkloadView<'a> {
         // Stock Kueue could not be made to charge another flavor.
         let queue = self.cluster_queue(status).filter(|_| self.context.config.is_queueing);
         let Some((line, queue)) = self.in_line.zip(queue).filter(|_| !status.has_quota()) else {
-            return RequestedQuota::reserved(self.workload, status, queue);
+            let admission = status.admission.as_ref().or(self.chosen.map(|(_, admission)| admission));
+            return RequestedQuota::reserved(self.workload, admission, queue);
         };
         let applicant = Applicant {
             key: &self.workload.metadata.key(),
@@ -101,6 +102,19 @@ impl<'a> WorkloadView<'a> {
 
     pub(super) fn is_disputed(&self, history: OfferHistory, worker: &str) -> bool {
         history.letdowns.is_disputed(worker, self.on(worker).next().is_some(), self.context.now)
+    }
+
+    /// Whether the worker has said that its quota is in use.
+    pub fn lacks_room_on(&self, worker: &str) -> bool {
+        let why =
+            self.copy::<Workload>(worker, CopyRole::Candidate).and_then(|it| PendingReason::of(&it.status));
+        why.is_some_and(|why| why.shortage().is_some_and(|it| it.is_quota_in_use))
+    }
+
+    /// Whether the worker's answer is what the estimate says, or better.
+    pub fn bears_out_estimate(&self, requested: &RequestedQuota, worker: &str) -> bool {
+        self.copy::<Workload>(worker, CopyRole::Candidate).is_some_and(|copy| copy.status.has_quota())
+            || (self.lacks_room_on(worker) && self.fit(requested, worker) > Fit::Preempting)
     }
 
     /// Whether the worker may yet answer in time.

@@ -69,6 +69,11 @@ impl<'a> WorkloadView<'a> {
         let mut kinds =
             Vec::from_iter(self.kind().into_iter().chain(self.scheduling_objects().map(|(it, _)| it)));
         kinds.dedup();
+        let is_spared = |worker: &&Arc<str>| {
+            let now = self.context.now;
+            history.backoffs.spares(worker, now)
+                || history.letdowns.spares(worker, self.on(worker).next().is_some(), now)
+        };
         Some(Reach {
             local_queue: self.workload.local_queue(),
             kinds,
@@ -79,6 +84,7 @@ impl<'a> WorkloadView<'a> {
             bound,
             waits,
             standings,
+            spared: self.known_workers().filter(is_spared).cloned().collect(),
         })
     }
 
@@ -101,10 +107,13 @@ impl<'a> WorkloadView<'a> {
                 }
             }
         };
-        let queue = self.cluster_queue(stored);
-        let listed = queue.into_iter().flat_map(|queue| self.listed_for(queue));
-        let known = listed.filter_map(|name| Some(self.fleet.get_key_value(name.as_str())?.0));
-        known.filter_map(|worker| Some((worker.clone(), standing(worker)?))).collect()
+        self.known_workers().filter_map(|worker| Some((worker.clone(), standing(worker)?))).collect()
+    }
+
+    fn known_workers(&self) -> impl Iterator<Item = &'a Arc<str>> {
+        let listed =
+            self.cluster_queue(&self.workload.status).into_iter().flat_map(|queue| self.listed_for(queue));
+        listed.filter_map(|name| Some(self.fleet.get_key_value(name.as_str())?.0))
     }
 
     fn reserved_in(&self, copy: &Workload) -> Option<Standing> {

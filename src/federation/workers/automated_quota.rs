@@ -98,7 +98,7 @@ fn wanted_group(
             }
             is_complete &= can_read(&remote.store, kind);
         }
-        let new_teams = store.named(name).and_then(queue_for_new_teams);
+        let new_teams = context.store.named(name).and_then(queue_for_new_teams);
         let behind = |key: &&Key| match remote.store.get::<LocalQueue>(key) {
             Some(namesake) => namesake.spec.cluster_queue.as_deref(),
             None => new_teams.filter(|_| !is_reserved_namespace(&key.namespace)),

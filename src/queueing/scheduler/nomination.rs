@@ -8,7 +8,7 @@ use super::preemption::{Victim, find_victims, has_candidates};
 use super::round::Head;
 use super::workloads::WorkloadLocation;
 use crate::api::{Obstacle, ObstacleCause};
-use crate::quota::{Fit, Opening, PodSetDemand};
+use crate::quota::{Fit, Opening, PodSetDemand, VICTIMS_PERIOD};
 
 pub struct Nomination {
     pub assignment: Assignment,
@@ -51,6 +51,11 @@ impl Nomination {
 pub fn nominate(scheduler: &Scheduler, head: &Head) -> Nomination {
     let assigner =
         Assigner { scheduler, head, view: &scheduler.tree.view(), may_preempt: true, flavors: None };
+    let is_bound = head.awaited.is_some_and(|awaited| awaited.opening().is_some())
+        && head.preempted_at.is_some_and(|since| head.now.since(since) < VICTIMS_PERIOD);
+    if is_bound && let Some(awaited) = still_awaited(&assigner) {
+        return awaited;
+    }
     let found = search(&assigner);
     if found.is_viable() && !found.victims.iter().any(Victim::is_staying) {
         return found;
@@ -96,7 +101,7 @@ fn is_still_open(assigner: &Assigner, awaited: &Nomination, chosen: &Opening, vi
     choice::openings(assigner, &|pod_set| awaited.assignment.count_of(pod_set), false).iter().any(|opening| {
         let will_have_room = opening.fit <= Fit::Preempting
             || opening.fit == Fit::Unknown
-            || (!victims.is_empty() && opening.share.as_ref().is_some_and(|share| room.fits(share)));
+            || opening.share.as_ref().is_some_and(|share| room.fits(share));
         (&opening.worker, &opening.flavors) == (&chosen.worker, &chosen.flavors) && will_have_room
     })
 }

@@ -21,7 +21,11 @@ impl<'a> HeadOrder<'a> {
             return HeadOrder::Fair(Box::new(FairOrder::new(&scheduler.tree, root, entries)));
         }
         entries.sort_by_cached_key(|NominatedHead { head, nomination }| {
-            Reverse((!head.has_preempted, nomination.assignment.borrowing_height, &head.pending_id.rank))
+            Reverse((
+                head.preempted_at.is_none(),
+                nomination.assignment.borrowing_height,
+                &head.pending_id.rank,
+            ))
         });
         HeadOrder::Fixed(entries)
     }
@@ -88,7 +92,12 @@ impl<'a> FairOrder<'a> {
             });
             let share = self.view.share(node);
             self.view.release(queue, charge);
-            Some(FairRank { patient: !head.has_preempted, borrows, share, rank: &head.pending_id.rank })
+            Some(FairRank {
+                patient: head.preempted_at.is_none(),
+                borrows,
+                share,
+                rank: &head.pending_id.rank,
+            })
         });
     }
 }

@@ -24,8 +24,8 @@ pub struct Head<'a> {
     pub demand: &'a Demand,
     /// The preemption that it is already waiting for.
     pub awaited: Option<&'a Nomination>,
-    /// It has evicted others, and so is served first: their quota was freed for it.
-    pub has_preempted: bool,
+    /// When it first evicted others. It is then served first, as their quota was freed for it.
+    pub preempted_at: Option<Time>,
     pub fleet: &'a dyn FleetView,
     pub now: Time,
 }

@@ -55,7 +55,7 @@ impl Scheduler {
             } else {
                 for decision in decisions {
                     decision.claim_room(fleet, &mut Vec::new());
-                    self.settle(decision, &mut verdicts);
+                    self.settle(decision, now, &mut verdicts);
                 }
             }
             self.withdraw_headless(Call { fleet, now }, root, &queues);
@@ -119,7 +119,7 @@ impl Scheduler {
             pending_id,
             demand: queue.pending_queue.demand(pending_id)?,
             awaited: preemptor.and_then(|preemptor| preemptor.nomination.as_ref()),
-            has_preempted: preemptor.is_some(),
+            preempted_at: preemptor.map(|preemptor| preemptor.since),
             fleet,
             now,
         })
@@ -144,7 +144,7 @@ impl Scheduler {
             HeadOutcome::Reserve(nomination) => {
                 verdicts.push(self.reserve(queue, &pending_id, nomination, now))
             }
-            HeadOutcome::Preempt(nomination) => self.preempt(queue, &pending_id, nomination, verdicts),
+            HeadOutcome::Preempt(nomination) => self.preempt(queue, &pending_id, nomination, now, verdicts),
             HeadOutcome::Park(obstacles) => self.park(queue, &pending_id, obstacles, false, verdicts),
             HeadOutcome::Gate(obstacles) => self.park(queue, &pending_id, obstacles, true, verdicts),
             HeadOutcome::AwaitWorker { wait, stays: false } => {
@@ -185,7 +185,12 @@ impl Scheduler {
     }
 
     /// Tells a head why it waits, after a round that changed nothing.
-    fn settle(&mut self, Decision { queue, pending_id, outcome }: Decision, verdicts: &mut Vec<Verdict>) {
+    fn settle(
+        &mut self,
+        Decision { queue, pending_id, outcome }: Decision,
+        now: Time,
+        verdicts: &mut Vec<Verdict>,
+    ) {
         let reason = match outcome {
             HeadOutcome::Preempt(nomination) => {
                 let no_fit = self.pending_queue(queue).explain(
@@ -193,7 +198,7 @@ impl Scheduler {
                     nomination.assignment.obstacles.clone(),
                     false,
                 );
-                self.preempt(queue, &pending_id, nomination, verdicts);
+                self.preempt(queue, &pending_id, nomination, now, verdicts);
                 PendingReason::Preempting(no_fit.shortage().cloned().unwrap_or_default()).into()
             }
             HeadOutcome::Block(obstacles) => self.pending_queue(queue).explain(&pending_id, obstacles, false),
@@ -252,6 +257,7 @@ impl Scheduler {
         queue: NodeId,
         pending_id: &PendingId,
         nomination: Nomination,
+        now: Time,
         verdicts: &mut Vec<Verdict>,
     ) {
         let preemptor = &pending_id.rank.workload;
@@ -266,7 +272,7 @@ impl Scheduler {
         }
         self.planner.awaiting_workers.extend(nomination.opening().map(|_| queue));
         self.planner.unexplained.insert(queue);
-        self.pending_queue(queue).await_victims(pending_id, nomination);
+        self.pending_queue(queue).await_victims(pending_id, nomination, now);
     }
 
     fn tell_the_rest(&mut self, is_blocked: bool, verdicts: &mut Vec<Verdict>) {

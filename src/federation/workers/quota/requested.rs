@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::api::{ClusterQueue, Key, PodSet, PodSetAssignment, Workload, WorkloadStatus};
+use crate::api::{Admission, ClusterQueue, Key, PodSet, PodSetAssignment, Workload};
 use crate::quota::{Amount, Applicant, Demand, NodeConstraints, PODS, PodSetDemand};
 
 pub struct RequestedQuota<'a> {
@@ -33,10 +33,10 @@ enum Constraints<'a> {
 }
 
 impl<'a> RequestedQuota<'a> {
-    /// As `status` charges it.
+    /// As `admission` charges it.
     pub fn reserved(
         workload: &'a Workload,
-        status: &WorkloadStatus,
+        admission: Option<&Admission>,
         queue: Option<&'a ClusterQueue>,
     ) -> Self {
         let part = |given: &PodSetAssignment| {
@@ -54,7 +54,7 @@ impl<'a> RequestedQuota<'a> {
                 constraints: Constraints::InTemplate(pod_set, OnceCell::new()),
             })
         };
-        let given = status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
+        let given = admission.iter().flat_map(|admission| &admission.pod_set_assignments);
         Self {
             key: workload.metadata.key(),
             local_queue: workload.local_queue(),

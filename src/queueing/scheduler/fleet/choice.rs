@@ -203,6 +203,7 @@ impl<'a> Choice<'a> {
         let Candidate { opening, assignment } = candidate;
         let is_confined = effort == Effort::VictimsThere;
         let needed = match opening.fit {
+            _ if self.reach.spared.contains(&opening.worker) => return None,
             // Nothing can be said of its room, or it makes the rest itself.
             Fit::Free | Fit::Borrowing | Fit::Unknown => None,
             Fit::Preempting if !is_confined || opening.share.is_none() => None,

@@ -59,6 +59,15 @@ impl Scheduler {
         })
     }
 
+    /// Lets a Workload that awaits its victims look at the other workers again.
+    pub fn retry_preemptor(&mut self, key: &Key) {
+        if self.place_in_line(key).is_some_and(|line| line.kept.is_some())
+            && let Some(WorkloadLocation::Waiting(queue, _)) = self.locations.get(key)
+        {
+            self.planner.contend(self.tree.root(*queue), *queue);
+        }
+    }
+
     /// Retries the Workloads that wait for a worker, in the ClusterQueues that a change `concerns`.
     pub fn note_workers(&mut self, concerns: impl Fn(&str) -> bool) {
         let concerned = self.planner.awaiting_workers.extract_if(.., |id| concerns(self.tree.name(*id)));

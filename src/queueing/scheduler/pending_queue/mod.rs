@@ -59,6 +59,7 @@ pub struct Preemptor {
     pending_id: PendingId,
     /// Dropped when the configuration that it was made under changes.
     pub nomination: Option<Nomination>,
+    pub since: Time,
 }
 
 #[derive(Default)]
@@ -220,9 +221,10 @@ impl PendingQueue {
     }
 
     /// Keeps first place for a head that awaits its victims.
-    pub fn await_victims(&mut self, head: &PendingId, nomination: Nomination) {
+    pub fn await_victims(&mut self, head: &PendingId, nomination: Nomination, now: Time) {
         self.withdraw_offers(head);
-        self.preemptor = Some(Preemptor { pending_id: head.clone(), nomination: Some(nomination) });
+        let since = self.preemptor(head).map_or(now, |preemptor| preemptor.since);
+        self.preemptor = Some(Preemptor { pending_id: head.clone(), nomination: Some(nomination), since });
     }
 
     pub fn preemptor(&self, head: &PendingId) -> Option<&Preemptor> {
