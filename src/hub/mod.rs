@@ -272,6 +272,11 @@ impl Hub {
         }
         let has_verdicts = !verdicts.is_empty();
         for verdict in verdicts {
+            if let Verdict::Wait { key, .. } = &verdict
+                && let Some(queue) = context.store.get(key).and_then(|it| context.store.cluster_queue_of(it))
+            {
+                self.work.workloads(self.dispatches.waiting_alone(queue));
+            }
             self.workloads.take_verdict(self.local.store(), verdict, &mut self.work);
         }
         has_verdicts

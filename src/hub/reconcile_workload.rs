@@ -143,6 +143,7 @@ impl Hub {
             .and_then(WorkloadView::sole_worker)
             .cloned()
             .map_or(WorkerInterest::AnyWorker, WorkerInterest::Only);
+        let waits_alone = view.as_ref().is_some_and(|view| view.waits_alone(&status));
         let follows_run = facts.follows_run(&status);
         if let Some(state) = self.workloads.queueing_state(key) {
             state.has_followed_run |= follows_run;
@@ -152,6 +153,7 @@ impl Hub {
             }
         }
         self.dispatches.set_stranded(key, is_stranded);
+        self.dispatches.set_waiting_alone(key, status.cluster_queue().filter(|_| waits_alone));
         self.workers.set_claims(key, claims, now);
         Some(((is_dispatched || !copies.is_empty()).then_some(interest), outcome.leftovers))
     }
@@ -165,8 +167,10 @@ impl Hub {
     ) -> WorkloadView<'a> {
         let siblings = self.dispatches.siblings(context.store, &self.owners, workload, owner.job());
         let mut view = WorkloadView::new(context, self.workers.fleet(), workload, owner, copies, siblings);
-        if !workload.status.has_quota() {
-            let key = workload.metadata.key();
+        let key = workload.metadata.key();
+        if workload.status.has_quota() {
+            view.has_rivals = self.workloads.scheduler().has_rivals(&key);
+        } else {
             view.in_line =
                 self.workloads.scheduler().place_in_line(&key).filter(|it| it.demand.reach.is_some());
             view.chosen = self.workloads.get(&key).and_then(|tracked| tracked.queueing.chosen());

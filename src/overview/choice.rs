@@ -32,6 +32,7 @@ impl ChosenWorker {
             ChoiceReason::ManagerPreemption => "preempting jobs there lost the least work",
             ChoiceReason::WorkerPreemption => "no worker had room, and it would preempt for the job",
             ChoiceReason::KeptRoom => "no one worker had room, so what came free there was kept for the job",
+            ChoiceReason::OnlyWorker => "no other worker could run the job",
             ChoiceReason::FirstToAdmit => "it was the first to admit the job",
         };
         let tier = preference.map(|tier| format!("; it matches selector {tier} of the cluster-preference"));

@@ -1,6 +1,7 @@
 //! What a manager's scheduler knows of the workers. The federation side works these values out, so that
 //! neither side imports the other.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -63,6 +64,8 @@ pub struct Reach {
     pub annotations: Vec<(&'static str, String)>,
     pub bound: Bound,
     pub waits: Waits,
+    /// Its ClusterQueue has no choice of flavors or victims, and no quota that another could miss.
+    pub has_plain_queue: bool,
     /// What single workers have made of this very Workload.
     pub standings: Vec<(Arc<str>, Standing)>,
     /// Workers that turn it away whatever room they have. The manager evicts nobody for it to run there.
@@ -153,11 +156,13 @@ pub struct WorkerRoom<'a> {
     pub view: TreeView<'a>,
     /// What the hub's copies hold, and what they are about to.
     pub shares: [&'a HashMap<Key, CopyUsage>; 2],
+    /// The copies whose quota `view` shows as free already.
+    pub loose: &'a BTreeSet<Key>,
 }
 
 impl<'a> WorkerRoom<'a> {
     pub fn has(&self, workload: &Key) -> bool {
-        self.share_of(workload).is_some()
+        self.shares.iter().any(|shares| shares.contains_key(workload))
     }
 
     pub fn release(&mut self, workload: &Key) {
@@ -187,7 +192,11 @@ impl<'a> WorkerRoom<'a> {
     }
 
     fn share_of(&self, workload: &Key) -> Option<(NodeId, &'a Charge)> {
-        let share = self.shares.iter().find_map(|shares| shares.get(workload))?;
+        let share = self
+            .shares
+            .iter()
+            .find_map(|shares| shares.get(workload))
+            .filter(|_| !self.loose.contains(workload))?;
         Some((self.tree.find(NodeKind::Queue, &share.queue)?, &share.charge))
     }
 }

@@ -125,7 +125,7 @@ fn kept_room_yields_to_a_higher_priority_and_is_given_up_with_its_worker() {
         json!({"metadata": {"annotations": {keys::CORDON: "upgrade"}}}),
     );
     world.pass(SETTLING);
-    assert_eq!((world.workload("large").status.has_quota(), world.seen("eviction")), (false, 0));
+    assert_eq!((world.choice("large").0, world.seen("eviction")), (ChoiceReason::OnlyWorker, 0));
     world.cancel("running-3");
     assert_eq!(world.running("large"), [2]);
 }
@@ -193,4 +193,34 @@ fn a_job_spills_to_the_next_tier_only_when_the_better_one_has_no_room() {
         let expected = [(4, Some(1)), (3, Some(1)), (3, Some(1)), (2, Some(2)), (1, None)];
         assert_eq!(places, expected.map(|(server, tier)| (vec![server], tier)), "{is_readable}");
     }
+}
+
+#[test]
+fn a_preference_is_refused_by_name_under_an_external_dispatcher() {
+    let mut config = Config::default();
+    config.multi_kueue.dispatcher = Dispatcher::External;
+    let mut world = fleet(&[1], true, config);
+    world.hand_in("train", with(keys::CLUSTER_PREFERENCE, &only(1), job(1, None, FOR_EVER)));
+    let message = world.message("train");
+    assert!(
+        message.ends_with("mkhub.dev/cluster-preference an external dispatcher cannot follow"),
+        "{message}"
+    );
+}
+
+#[test]
+fn a_job_that_waits_alone_for_its_only_worker_holds_quota_until_another_needs_it() {
+    let mut world = fleet(&[3, 0], true, Config::default());
+    world.set_cpus(MANAGER, 4);
+    world.hand_in("running", job(2, None, FOR_EVER));
+    world.hand_in("large", job(2, None, FOR_EVER));
+    world.pass(600_000);
+    assert_eq!(
+        (world.workload("large").status.has_quota(), world.choice("large").0),
+        (true, ChoiceReason::OnlyWorker)
+    );
+    world.hand_in("small", job(1, None, FOR_EVER));
+    assert_eq!((world.running("small"), world.seen("eviction")), (vec![1], 0));
+    world.cancel("running");
+    assert_eq!((world.running("large"), world.seen("copy") <= 4), (vec![1], true));
 }

@@ -23,17 +23,20 @@ pub enum ChoiceReason {
     WorkerPreemption,
     /// The fleet had room for the job, but no one worker. This one was kept from smaller jobs until it had.
     KeptRoom,
+    /// No other worker could run the job, and no other job was waiting.
+    OnlyWorker,
     /// The hub had asked several workers, or could not tell that this one had room.
     FirstToAdmit,
 }
 
 impl ChoiceReason {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::FreeQuota,
         Self::Borrowing,
         Self::ManagerPreemption,
         Self::WorkerPreemption,
         Self::KeptRoom,
+        Self::OnlyWorker,
         Self::FirstToAdmit,
     ];
 }
@@ -61,8 +64,15 @@ mod tests {
 
     #[test]
     fn the_stored_form_is_fixed() {
-        let reasons =
-            ["FreeQuota", "Borrowing", "ManagerPreemption", "WorkerPreemption", "KeptRoom", "FirstToAdmit"];
+        let reasons = [
+            "FreeQuota",
+            "Borrowing",
+            "ManagerPreemption",
+            "WorkerPreemption",
+            "KeptRoom",
+            "OnlyWorker",
+            "FirstToAdmit",
+        ];
         for (reason, stored) in ChoiceReason::ALL.into_iter().zip(reasons) {
             for (preference, message) in [(None, r#""a""#), (Some(2), r#""a" as preference 2"#)] {
                 let (choice, mut status) =

@@ -47,6 +47,9 @@ pub enum WorkerReason {
     SelectorMismatch {
         carrier: String,
     },
+    PreferenceUnsupported {
+        carrier: String,
+    },
     MalformedSelector {
         carrier: String,
         why: String,
@@ -137,6 +140,13 @@ impl fmt::Display for WorkerReason {
             }
             Self::MalformedSelector { carrier, why } => {
                 write!(f, "is ruled out by {carrier}, which has a malformed {}", quoted(why))
+            }
+            Self::PreferenceUnsupported { carrier } => {
+                write!(
+                    f,
+                    "is ruled out by {carrier}, whose {} an external dispatcher cannot follow",
+                    keys::CLUSTER_PREFERENCE
+                )
             }
             Self::Unregistered => f.write_str("has no MultiKueueCluster"),
             Self::Inactive(reason) => write!(f, "is inactive ({reason})"),

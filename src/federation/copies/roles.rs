@@ -32,6 +32,7 @@ impl<'a> WorkloadView<'a> {
             siblings,
             scheduling_objects,
             in_line: None,
+            has_rivals: false,
             chosen: None,
         };
         // A shared copy names at most one of its Workloads.

@@ -29,6 +29,8 @@ pub struct WorkloadView<'a> {
     pub scheduling_objects: BTreeSet<(Resource, Key)>,
     /// While mkhub's scheduler has it waiting.
     pub in_line: Option<PlaceInLine<'a>>,
+    /// It holds quota, and others wait in its ClusterQueue.
+    pub has_rivals: bool,
     /// A reservation that is not stored yet, with its worker.
     pub chosen: Option<(&'a str, &'a Admission)>,
 }

@@ -110,6 +110,9 @@ pub fn choose_workers(
     let Some(letdown) = letdown(view, history, status, plan).filter(|_| !is_returned) else {
         return if is_stranded(view, history.backoffs, status) { Prospect::Stranded } else { Prospect::Keep };
     };
+    if matches!(letdown, Letdown::Rivals) {
+        return Prospect::GiveBack;
+    }
     let job = &mut state.job;
     let Some(earlier) = job.letdowns.begin(&view.workload.metadata.resource_version, now, plan) else {
         return Prospect::Keep;
@@ -118,6 +121,7 @@ pub fn choose_workers(
         Letdown::NoRoom(disputed) => disputed
             .iter()
             .for_each(|worker| job.letdowns.dispute(worker.clone(), view.lacks_room_on(worker), now)),
+        Letdown::Rivals => {}
         // At first the copy stays, as the manager may have quota for its flavors.
         Letdown::OtherFlavors(_) if earlier == 0 => {}
         Letdown::OtherFlavors(workers) => {

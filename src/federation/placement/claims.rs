@@ -37,7 +37,9 @@ pub fn quota_claims(view: &WorkloadView, history: OfferHistory, status: &Workloa
         with_quota(view, history, status, &mut claims);
     } else if !status.has_quota() && !is_stored {
         in_line(view, history, status, &mut claims);
-    } else if let Some(host) = view.host.filter(|host| has_ended_on(view, host)) {
+    } else if let Some(host) =
+        view.host.filter(|host| has_ended_on(view, host) || (status.is_finished() && !status.is_charged()))
+    {
         // The worker is about to free its quota, and the next job need not wait to hear that.
         claims.insert(host.clone(), QuotaClaim { is_unbacked: true, ..Default::default() });
     }

@@ -54,9 +54,19 @@ impl WorkloadView<'_> {
             || (is_awaited && reach.is_some_and(|reach| matches!(reach.bound, Bound::Running(_))))
     }
 
-    /// Whether the scheduler has chosen to let it wait there, and nothing but the hub's own jobs is in its way.
     pub(super) fn keeps_room_on(&self, status: &WorkloadStatus, worker: &str) -> bool {
-        let is_chosen = |it: WorkerChoice| it.reason == ChoiceReason::KeptRoom && it.worker == worker;
+        self.waits_for_room_on(status, worker, ChoiceReason::KeptRoom)
+    }
+
+    /// Whether it may hold quota only until another Workload waits in its queue.
+    pub fn waits_alone(&self, status: &WorkloadStatus) -> bool {
+        self.is_offering(status)
+            && WorkerChoice::of(status).is_some_and(|it| it.reason == ChoiceReason::OnlyWorker)
+    }
+
+    /// Whether the scheduler has chosen to let it wait there, and nothing but the hub's own jobs is in its way.
+    fn waits_for_room_on(&self, status: &WorkloadStatus, worker: &str, reason: ChoiceReason) -> bool {
+        let is_chosen = |it: WorkerChoice| it.reason == reason && it.worker == worker;
         // Once there is room, the worker needs a moment to see it.
         let Context { config, now, .. } = self.context;
         let is_busy =
@@ -123,6 +133,8 @@ pub fn wait_in_line(
 pub enum Letdown {
     /// With the workers that have declined it although the estimate still says that they have room.
     NoRoom(Vec<Arc<str>>),
+    /// It has waited alone, and another has come.
+    Rivals,
     /// These workers would run it, in flavors that the reservation does not pay for.
     OtherFlavors(Vec<Arc<str>>),
 }
@@ -166,13 +178,13 @@ pub fn letdown(
             asked.into_iter().filter(is_mischarged).map(|it| it.as_str().into()).collect(),
         ));
     }
+    let could_run = |name: &&String| {
+        view.fleet.get(name.as_str()).is_some_and(|it| it.health.is_steady())
+            && view.why_unserved(name).is_none()
+            && view.fit(&requested, name) < Fit::Closed
+    };
     if view.waits(status) != Waits::InLine {
-        let could_run = |name: &String| {
-            view.fleet.get(name.as_str()).is_some_and(|remote| remote.health.is_steady())
-                && view.why_unserved(name).is_none()
-                && view.fit(&requested, name) < Fit::Closed
-        };
-        return (!asked.iter().any(is_paid_for) && !allowed.iter().any(could_run))
+        return (!asked.iter().any(is_paid_for) && !allowed.iter().any(|name| could_run(&name)))
             .then_some(Letdown::NoRoom(Vec::new()));
     }
     if asked
@@ -183,6 +195,14 @@ pub fn letdown(
             plan.wake_at(view.context.now + SEARCH_PERIOD);
         }
         return None;
+    }
+    if let [only] = Vec::from_iter(allowed.iter().filter(could_run))[..]
+        && status.nominated_cluster_names.contains(only)
+        && !view.is_doubted(history, only)
+        && view.has_plain_queue(status)
+        && view.waits_for_room_on(status, only, ChoiceReason::OnlyWorker)
+    {
+        return view.has_rivals.then_some(Letdown::Rivals);
     }
     let disputed = asked.iter().filter(|name| view.fit(&requested, name) <= Fit::Preempting);
     Some(Letdown::NoRoom(disputed.map(|name| name.as_str().into()).collect()))

@@ -21,7 +21,7 @@ pub fn openings(context: Context, fleet: &Fleet, applicant: &Applicant, is_one_e
     else {
         return Vec::new();
     };
-    let selectors = ClusterSelectors::of_waiting(store, reach, queue);
+    let selectors = ClusterSelectors::of_waiting(context, reach, queue);
     let names: Vec<&str> = match &reach.bound {
         Bound::No => {
             let listed =

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::offers::OfferHistory;
 use crate::api::{
-    ClusterQueue, Placement, Resource, WorkerAnswer, Workload, WorkloadStatus, earlier_run, keys,
+    ClusterQueue, Placement, Resource, WithinClusterQueuePolicy, WorkerAnswer, Workload, WorkloadStatus,
+    earlier_run, keys,
 };
 use crate::config::Dispatcher;
 use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy};
@@ -36,6 +37,20 @@ impl<'a> WorkloadView<'a> {
         } else {
             Waits::InLine
         }
+    }
+
+    /// Whether holding quota there, while no other Workload waits, can keep none from starting.
+    pub(super) fn has_plain_queue(&self, status: &WorkloadStatus) -> bool {
+        let is_plain = |queue: &ClusterQueue| {
+            queue.spec.cohort_name.is_none()
+                && queue.spec.preemption.within_cluster_queue == WithinClusterQueuePolicy::Never
+                && queue.spec.resource_groups.iter().all(|group| group.flavors.len() == 1)
+        };
+        let blocks_admission =
+            self.context.config.wait_for_pods_ready.as_ref().is_some_and(|it| it.block_admission);
+        !blocks_admission
+            && self.waits(status) == Waits::InLine
+            && self.cluster_queue(status).is_some_and(is_plain)
     }
 
     /// `None` for a Workload without a job to dispatch, which needs quota before its check can reject it.
@@ -83,6 +98,7 @@ impl<'a> WorkloadView<'a> {
                 .collect(),
             bound,
             waits,
+            has_plain_queue: self.has_plain_queue(stored),
             standings,
             spared: self.known_workers().filter(is_spared).cloned().collect(),
         })

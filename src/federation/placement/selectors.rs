@@ -4,10 +4,11 @@
 use crate::api::{
     ClusterQueue, LabelSelector, Meta, MultiKueueCluster, ResourceFlavor, WorkerReason, WorkloadStatus,
 };
+use crate::config::Dispatcher;
 use crate::federation::copies::view::WorkloadView;
 use crate::federation::workers::maintenance::why_closed;
 use crate::quota::Reach;
-use crate::store::Store;
+use crate::store::{Context, Store};
 
 const FLAVOR: &str = "ResourceFlavor";
 
@@ -17,10 +18,17 @@ pub struct ClusterSelectors<'a> {
     /// Each with a description of what carries it. A malformed one lets nothing through.
     selectors: Vec<(String, Result<LabelSelector, String>)>,
     preference: Vec<LabelSelector>,
+    /// What carries a preference that the dispatcher cannot follow. It lets nothing through either.
+    unfollowed: Option<String>,
 }
 
 impl<'a> ClusterSelectors<'a> {
-    fn new(store: &'a Store, job: Option<&Meta>, queue: Option<&ClusterQueue>, flavors: &[&str]) -> Self {
+    fn new(
+        Context { store, config, .. }: Context<'a>,
+        job: Option<&Meta>,
+        queue: Option<&ClusterQueue>,
+        flavors: &[&str],
+    ) -> Self {
         let flavors = flavors.iter().filter_map(|name| store.named::<ResourceFlavor>(name));
         let carriers = (job.map(|job| ("the job", job)).into_iter())
             .chain(queue.map(|queue| ("ClusterQueue", &queue.metadata)))
@@ -35,14 +43,16 @@ impl<'a> ClusterSelectors<'a> {
                 .extend(meta.cluster_selector().transpose().map(|selector| (describe(kind, meta), selector)));
             match meta.cluster_preference() {
                 _ if preference.is_some() || kind == FLAVOR => {}
-                Ok(tiers) => preference = tiers,
+                Ok(tiers) => preference = tiers.map(|tiers| (describe(kind, meta), tiers)),
                 Err(why) => selectors.push((describe(kind, meta), Err(why))),
             }
         }
-        Self { store, selectors, preference: preference.unwrap_or_default() }
+        let (carrier, preference) = preference.unzip();
+        let unfollowed = carrier.filter(|_| config.multi_kueue.dispatcher == Dispatcher::External);
+        Self { store, selectors, preference: preference.unwrap_or_default(), unfollowed }
     }
 
-    pub(super) fn of_waiting(store: &'a Store, reach: &Reach, queue: &ClusterQueue) -> Self {
+    pub(super) fn of_waiting(context: Context<'a>, reach: &Reach, queue: &ClusterQueue) -> Self {
         let job = Meta {
             namespace: reach.local_queue.namespace.to_string(),
             annotations: reach
@@ -52,7 +62,7 @@ impl<'a> ClusterSelectors<'a> {
                 .collect(),
             ..Meta::default()
         };
-        Self::new(store, Some(&job), Some(queue), &[])
+        Self::new(context, Some(&job), Some(queue), &[])
     }
 
     /// The position of the first selector of the preference that the worker matches, and whether there is one.
@@ -64,6 +74,9 @@ impl<'a> ClusterSelectors<'a> {
     }
 
     pub fn why_outside(&self, worker: &str) -> Option<WorkerReason> {
+        if let Some(carrier) = self.unfollowed.clone() {
+            return Some(WorkerReason::PreferenceUnsupported { carrier });
+        }
         self.selectors.iter().find_map(|(carrier, selector)| {
             let cluster = self.store.named::<MultiKueueCluster>(worker)?;
             match selector {
@@ -84,14 +97,13 @@ impl<'a> ClusterSelectors<'a> {
 
 impl<'a> WorkloadView<'a> {
     pub fn selectors(&self, status: &WorkloadStatus) -> ClusterSelectors<'a> {
-        let store = self.context.store;
         let given = status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
         let mut flavors: Vec<_> =
             given.flat_map(|given| given.flavors.values()).map(String::as_str).collect();
         flavors.sort_unstable();
         flavors.dedup();
         ClusterSelectors::new(
-            store,
+            self.context,
             self.job().map(|job| &job.metadata),
             self.cluster_queue(status),
             &flavors,

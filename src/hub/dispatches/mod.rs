@@ -33,6 +33,9 @@ pub struct Dispatches {
     interests: WorkerInterestIndex,
     /// Workloads that hold quota although every worker turns them away.
     stranded: BTreeSet<Key>,
+    /// From a ClusterQueue to the Workloads that hold its quota only while no other waits, and back.
+    waiting_alone: Index<String, Key>,
+    alone_in: HashMap<Key, String>,
     leftovers: LeftoverIndex,
     scheduling_objects: SchedulingObjectIndex,
 }
@@ -129,9 +132,20 @@ impl Dispatches {
         };
     }
 
+    pub fn set_waiting_alone(&mut self, workload: &Key, cluster_queue: Option<&str>) {
+        let (old, new) = (self.alone_in.remove(workload), cluster_queue.map(str::to_owned));
+        self.alone_in.extend(new.clone().map(|queue| (workload.clone(), queue)));
+        self.waiting_alone.relink(workload, old, new);
+    }
+
+    pub fn waiting_alone(&self, cluster_queue: &str) -> impl Iterator<Item = &Key> + use<'_> {
+        self.waiting_alone.get(&cluster_queue.to_owned())
+    }
+
     /// For when the Workload has gone, or another has its name.
     pub fn start_over(&mut self, workload: &Key) {
         self.stranded.remove(workload);
+        self.set_waiting_alone(workload, None);
         self.state(workload).into_iter().for_each(DispatchState::start_over);
     }
 

@@ -7,7 +7,7 @@ use super::pending_queue::WorkerWait;
 use super::preemption::{Victim, find_victims, has_candidates};
 use super::round::Head;
 use super::workloads::WorkloadLocation;
-use crate::api::{Obstacle, ObstacleCause};
+use crate::api::{Key, Obstacle, ObstacleCause};
 use crate::quota::{Fit, Opening, PodSetDemand, VICTIMS_PERIOD};
 
 pub struct Nomination {
@@ -82,8 +82,7 @@ fn still_awaited(assigner: &Assigner) -> Option<Nomination> {
     if victims.is_empty() {
         assignment.contested.clear();
     }
-    let has_worker =
-        awaited.opening().is_none_or(|opening| is_still_open(assigner, awaited, opening, &victims));
+    let has_worker = awaited.opening().is_none_or(|opening| is_still_open(assigner, awaited, opening));
     (has_worker && view.fits(head.queue, &assignment.charge)).then(|| Nomination {
         assignment,
         victims,
@@ -91,13 +90,15 @@ fn still_awaited(assigner: &Assigner) -> Option<Nomination> {
     })
 }
 
-/// Whether the worker is still eligible, and will have room once `victims` have left it.
-fn is_still_open(assigner: &Assigner, awaited: &Nomination, chosen: &Opening, victims: &[Victim]) -> bool {
+/// Whether the worker is still eligible, and will have room once the victims have left it.
+fn is_still_open(assigner: &Assigner, awaited: &Nomination, chosen: &Opening) -> bool {
     let head = assigner.head;
     let Some(mut room) = head.room_on(&chosen.worker) else {
         return false;
     };
-    victims.iter().for_each(|victim| room.release(victim.key()));
+    // A victim that has finished meanwhile may hold the worker's quota a moment longer than the manager's.
+    let is_back = |key: &Key| matches!(assigner.scheduler.locations.get(key), Some(WorkloadLocation::Holding(it)) if it.order.is_unevicted);
+    awaited.victims.iter().map(Victim::key).filter(|key| !is_back(key)).for_each(|key| room.release(key));
     choice::openings(assigner, &|pod_set| awaited.assignment.count_of(pod_set), false).iter().any(|opening| {
         let will_have_room = opening.fit <= Fit::Preempting
             || opening.fit == Fit::Unknown

@@ -2,7 +2,7 @@
 
 use super::tracker::{QuotaTracker, can_read};
 use crate::api::{ClusterQueue, ReclaimWithinCohortPolicy, Resource, WithinClusterQueuePolicy};
-use crate::quota::{Amount, Charge, Fit, FlavorResource, NodeId, TreeView};
+use crate::quota::{Amount, Charge, CopyUsage, Fit, FlavorResource, NodeId, TreeView};
 use crate::store::Store;
 
 /// Victims are sought among only so many of the lowest priorities, which bounds the cost.
@@ -71,7 +71,11 @@ impl WorkerQueue<'_> {
             .by_priority
             .range((flavor_resource, i32::MIN)..(flavor_resource, self.priority))
             .take(MOST_PRIORITIES);
-        let lower: Amount = lower.map(|(_, amount)| amount).sum();
+        let is_counted =
+            |it: &&CopyUsage| it.priority < self.priority && it.queue == self.queue.metadata.name;
+        let loose: Amount =
+            self.quota.loose_shares().filter(is_counted).map(|it| it.charge.get(flavor_resource)).sum();
+        let lower = (lower.map(|(_, amount)| amount).sum::<Amount>() - loose).max(0);
         (lower, lower + equal.copied().unwrap_or(0) + self.others_use(flavor_resource))
     }
 

@@ -159,16 +159,18 @@ impl QuotaTracker {
 
     /// The quota as one Workload finds it: without its own, and without that of copies which have to yield.
     pub fn room(&self, workload: &Key, priority: i32) -> WorkerRoom<'_> {
-        let mut room =
-            WorkerRoom { tree: &self.tree, view: self.tree.view(), shares: [&self.held, &self.claimed] };
-        self.loose.iter().filter(|key| *key != workload).chain([workload]).for_each(|key| room.release(key));
+        let (mut view, queue_of) =
+            (self.tree.view(), |share: &CopyUsage| self.tree.find(NodeKind::Queue, &share.queue));
+        for share in self.loose_shares() {
+            queue_of(share).into_iter().for_each(|queue| view.release(queue, &share.charge));
+        }
         for (_, kept) in self.kept.iter().filter(|(key, kept)| *key != workload && kept.priority >= priority)
         {
-            self.tree
-                .find(NodeKind::Queue, &kept.queue)
-                .into_iter()
-                .for_each(|queue| room.view.charge(queue, &kept.charge));
+            queue_of(kept).into_iter().for_each(|queue| view.charge(queue, &kept.charge));
         }
+        let mut room =
+            WorkerRoom { tree: &self.tree, view, shares: [&self.held, &self.claimed], loose: &self.loose };
+        room.release(workload);
         room
     }
 
@@ -178,6 +180,10 @@ impl QuotaTracker {
             !self.room(workload, held.priority).fits(held)
                 && (self.is_kept(held) || self.claimed.values().any(|claim| self.are_rivals(claim, held)))
         })
+    }
+
+    pub(super) fn loose_shares(&self) -> impl Iterator<Item = &CopyUsage> {
+        self.loose.iter().filter_map(|key| self.held.get(key))
     }
 
     fn are_rivals(&self, one: &CopyUsage, other: &CopyUsage) -> bool {

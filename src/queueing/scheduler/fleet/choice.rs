@@ -39,6 +39,8 @@ enum Effort {
     VictimsElsewhere,
     /// It takes quota, and what comes free on the worker is kept for it.
     KeptRoom,
+    /// It takes quota, and waits for the worker.
+    OnlyWay,
     /// It takes quota, and waits for any worker.
     Patience,
 }
@@ -132,7 +134,10 @@ impl<'a> Choice<'a> {
                 );
             }
         }
-        ways.into_iter().min_by_key(|way| self.rank(way)).or_else(|| self.keep_room())
+        ways.into_iter()
+            .min_by_key(|way| self.rank(way))
+            .or_else(|| self.keep_room())
+            .or_else(|| self.only_way())
     }
 
     /// One cluster would start a Workload for which the workers only have room together. Smaller ones would
@@ -169,6 +174,21 @@ impl<'a> Choice<'a> {
         let open = open.filter(|(part, it)| *part < WHOLE && !it.opening.is_kept);
         let (_, candidate) = open.min_by_key(|(part, it)| (Reverse(*part), it.opening.tier))?;
         Some(Way { candidate, effort: Effort::KeptRoom, victims: Vec::new() })
+    }
+
+    /// A Workload that waits alone for its only worker leaves nothing to decide later.
+    fn only_way(&self) -> Option<Way<'a>> {
+        let [candidate] = self.candidates else { return None };
+        let (Candidate { opening, assignment }, queue) =
+            (candidate, self.assigner.scheduler.queues.get(&self.head.queue)?);
+        let is_alone =
+            || queue.pending_queue.has_only_one() && queue.reservations.values().all(|it| it.is_placed);
+        let is_open = opening.is_up && opening.fit == Fit::Full && !opening.is_kept && assignment.fits();
+        (is_open && self.reach.has_plain_queue && !self.head.policy.strict && is_alone()).then_some(Way {
+            candidate,
+            effort: Effort::OnlyWay,
+            victims: Vec::new(),
+        })
     }
 
     fn may_preempt(&self) -> bool {
@@ -320,6 +340,11 @@ impl Way<'_> {
         }
         let worker = match self.effort {
             Effort::Patience => WorkerOutcome::Any,
+            Effort::OnlyWay => WorkerOutcome::Chosen(Box::new(Opening {
+                reason: ChoiceReason::OnlyWorker,
+                share: None,
+                ..(*opening).clone()
+            })),
             Effort::KeptRoom => WorkerOutcome::Chosen(Box::new(Opening {
                 reason: ChoiceReason::KeptRoom,
                 ..(*opening).clone()

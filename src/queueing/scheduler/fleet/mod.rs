@@ -59,6 +59,12 @@ impl Scheduler {
         })
     }
 
+    /// Whether others wait in the queue in which this Workload holds quota.
+    pub fn has_rivals(&self, key: &Key) -> bool {
+        let Some(WorkloadLocation::Holding(reservation)) = self.locations.get(key) else { return false };
+        self.queues.get(&reservation.queue).is_some_and(|queue| !queue.pending_queue.is_empty())
+    }
+
     /// Lets a Workload that awaits its victims look at the other workers again.
     pub fn retry_preemptor(&mut self, key: &Key) {
         if self.place_in_line(key).is_some_and(|line| line.kept.is_some())

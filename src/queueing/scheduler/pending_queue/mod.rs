@@ -93,6 +93,10 @@ impl PendingQueue {
         self.classes.is_empty()
     }
 
+    pub fn has_only_one(&self) -> bool {
+        self.classes.len() == 1 && self.classes.values().all(|class| class.members.len() == 1)
+    }
+
     pub fn demand(&self, pending_id: &PendingId) -> Option<&Demand> {
         self.classes.get(&pending_id.class).map(|class| &class.demand)
     }
