@@ -18,6 +18,7 @@ mod edits;
 mod engine;
 mod external;
 mod faults;
+mod fleet;
 mod harness;
 mod install;
 mod joining;
@@ -58,6 +59,7 @@ fn main() -> ExitCode {
         dispatch::TESTS,
         dispatchers::TESTS,
         placement::TESTS,
+        fleet::TESTS,
         pods::TESTS,
         edits::TESTS,
         dependencies::TESTS,

@@ -9,6 +9,7 @@ tests![
     automated_quota_is_the_sum_of_the_workers,
 ];
 
+const PREFERENCE: &str = "mkhub.dev/cluster-preference";
 const SELECTOR: &str = "mkhub.dev/cluster-selector";
 
 async fn jobs_fill_the_workers_in_order_and_their_quota_shows(t: &Case<'_>) -> Result<()> {
@@ -70,6 +71,8 @@ async fn malformed_annotations_are_refused(t: &Case<'_>) -> Result<()> {
             t.submit_with("bad", 1, annotated("mkhub.dev/failover", "sometimes")).await.err(),
             "mkhub.dev/failover",
         ),
+        (t.submit_with("bad", 1, annotated(PREFERENCE, "a=b; region in")).await.err(), PREFERENCE),
+        (api.patch("ClusterQueue", &queue, &annotated(PREFERENCE, "region in")).await.err(), PREFERENCE),
         (t.submit_with("bad", 1, bad.clone()).await.err(), SELECTOR),
         (api.patch("Job", &job, &bad).await.err(), SELECTOR),
         (api.patch("ClusterQueue", &queue, &bad).await.err(), SELECTOR),

@@ -7,7 +7,6 @@ use super::world::{MANAGER, World};
 use crate::api::{Key, Resource, Workload, keys};
 
 /// A Workload gained the condition `Preempted`, on the manager or on a worker.
-#[derive(Debug)]
 pub struct Eviction {
     time: u64,
     /// The job that the condition names.

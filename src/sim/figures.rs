@@ -85,7 +85,6 @@ impl Figures {
         self.preemptions_on_manager += evictions.iter().filter(|it| it.is_on_manager).count() as u64;
         for eviction in evictions.iter().filter(|eviction| eviction.freed_nothing(&world.pods)) {
             self.futile += 1;
-            eprintln!("FUTILE {eviction:?}");
             self.futile_while_running += u64::from(eviction.was_running);
         }
 
