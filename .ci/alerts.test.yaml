@@ -23,6 +23,9 @@ tests:
       - {series: 'kueue_reserving_active_workloads{cluster_queue="brisk"}', values: 1x60}
       - {series: 'kueue_admitted_active_workloads{cluster_queue="brisk"}', values: 0x60}
       - {series: 'kueue_admitted_workloads_total{cluster_queue="brisk"}', values: 0+5x60}
+      # A full fleet has a backlog.
+      - {series: 'mkhub_pending_workloads_without_worker{cluster_queue="full"}', values: 9x60}
+      - {series: 'kueue_admitted_active_workloads{cluster_queue="full"}', values: 4x60}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 60m, exp_samples: []}
 
@@ -73,6 +76,12 @@ tests:
       - {series: 'kueue_pending_workloads{cluster_queue="broken", status="inadmissible"}', values: 2x40}
       - {series: 'kueue_reserving_active_workloads{cluster_queue="stuck"}', values: 1x40}
       - {series: 'kueue_admitted_active_workloads{cluster_queue="stuck"}', values: 0x40}
+      - {series: 'mkhub_pending_workloads_without_worker{cluster_queue="unserved"}', values: 3x40}
+      - {series: 'kueue_admitted_active_workloads{cluster_queue="unserved"}', values: 0x40}
     alert_rule_test:
       - {alertname: MkhubClusterQueueInactive, eval_time: 16m, exp_alerts: [exp_labels: {severity: warning, cluster_queue: broken}]}
-      - {alertname: MkhubClusterQueueStalled, eval_time: 31m, exp_alerts: [exp_labels: {severity: warning, cluster_queue: stuck}]}
+      - alertname: MkhubClusterQueueStalled
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_queue: stuck}
+          - exp_labels: {severity: warning, cluster_queue: unserved}

@@ -12,6 +12,7 @@ tests![
     only_a_bearer_of_the_reader_role_gets_the_metrics,
     a_scrape_tells_what_became_of_the_jobs_and_forgets_what_is_deleted,
     a_job_that_waits_for_its_worker_is_counted,
+    jobs_for_which_no_worker_has_room_are_counted,
     a_deleted_job_that_waits_for_an_earlier_worker_is_counted,
     an_upgrade_without_the_new_rights_or_the_default_port_still_runs_jobs,
 ];
@@ -133,6 +134,17 @@ async fn a_job_that_waits_for_its_worker_is_counted(t: &Case<'_>) -> Result<()> 
     endpoint.await_sums(&[("mkhub_worker_awaiting_workloads", r#"cluster="worker1""#, 1.0)]).await?;
     t.sandbox.connect().await?;
     endpoint.await_sums(&[("mkhub_worker_awaiting_workloads", "", 0.0)]).await.map(drop)
+}
+
+async fn jobs_for_which_no_worker_has_room_are_counted(t: &Case<'_>) -> Result<()> {
+    let endpoint = Endpoint::start(t, json!({})).await?;
+    t.queues(Queue::federated(4), 1, 1).await?;
+    for (job, cpus) in [("above-each-worker", 2), ("above-the-manager", 5)] {
+        t.submit(job, cpus).await?;
+    }
+    let queue = format!(r#"cluster_queue="{}""#, t.own(QUEUE));
+    let counts = [("kueue_pending_workloads", 2.0), ("mkhub_pending_workloads_without_worker", 1.0)];
+    endpoint.await_sums(&counts.map(|(name, count)| (name, &*queue, count))).await.map(drop)
 }
 
 async fn a_deleted_job_that_waits_for_an_earlier_worker_is_counted(t: &Case<'_>) -> Result<()> {

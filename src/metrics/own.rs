@@ -15,6 +15,9 @@ metrics! {
     LOCAL_LATENCY: MOMENTS, "mkhub_local_request_duration_seconds", ["verb"],
         "From deciding on such a request to its outcome.";
 
+    WITHOUT_WORKER: Gauge, "mkhub_pending_workloads_without_worker", ["cluster_queue"],
+        "Pending Workloads that the ClusterQueue has quota for, and no worker has room for.";
+
     WORKER_UP: Gauge, "mkhub_worker_up", ["cluster"], "1 while the worker is connected and can take jobs.";
     WORKER_LOST: Gauge, "mkhub_worker_lost", ["cluster"],
         "1 while the worker has been down for longer than workerLostTimeout.";

@@ -92,10 +92,11 @@ spec:
             summary: "Jobs wait in the inactive ClusterQueue {{ $labels.cluster_queue }}; its Active condition says why."
         - alert: MkhubClusterQueueStalled
           expr: |
-            sum by (job, cluster_queue) (kueue_reserving_active_workloads{replica_role!="follower"}) > 0
+            (sum by (job, cluster_queue) (kueue_reserving_active_workloads{replica_role!="follower"}) > 0
+                or sum by (job, cluster_queue) (mkhub_pending_workloads_without_worker{replica_role!="follower"}) > 0)
               and sum by (job, cluster_queue) (kueue_admitted_active_workloads{replica_role!="follower"}) == 0
               unless sum by (job, cluster_queue) (increase(kueue_admitted_workloads_total[30m])) > 0
           for: 30m
           labels: {severity: warning}
           annotations:
-            summary: "Jobs hold quota in {{ $labels.cluster_queue }}, but no worker or check admits any."
+            summary: "{{ $labels.cluster_queue }} has quota for its jobs, but no worker or check admits any."

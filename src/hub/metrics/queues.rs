@@ -9,7 +9,7 @@ use crate::api::{
     ClusterQueue, ConditionStatus, LocalQueue, PendingReason, Quantity, ResourceQuota, StopPolicy, Workload,
     keys,
 };
-use crate::metrics::{PerQueue, Series, kueue};
+use crate::metrics::{PerQueue, Series, kueue, own};
 use crate::queueing::{InadmissibleReason, QueueTotals};
 use crate::quota::{NodeKind, Share};
 
@@ -18,6 +18,8 @@ use crate::quota::{NodeKind, Share};
 struct WorkloadCounts<'a> {
     active: i32,
     inadmissible: i32,
+    /// Those of the pending that lack only a worker.
+    without_worker: i32,
     finished: i32,
     /// What the pending ones ask for, by resource.
     wanted: BTreeMap<&'a str, f64>,
@@ -47,6 +49,7 @@ impl GaugeSources<'_> {
             for (metric, rest, count) in counts.counts(totals) {
                 series.add_for_cluster_queue(metric, name, rest, count.into());
             }
+            series.add(&own::WITHOUT_WORKER, &[name], counts.without_worker.into());
             let status = match self.queues.shown_state(self.workloads.scheduler(), name) {
                 _ if queue.metadata.is_deleting() => "terminating",
                 Some(queue_state) if queue_state.fault.is_none() => "active",
@@ -80,6 +83,8 @@ impl GaugeSources<'_> {
                     true => counts.inadmissible += 1,
                     false => counts.active += 1,
                 }
+                counts.without_worker +=
+                    i32::from(PendingReason::of(&workload.status) == Some(PendingReason::AwaitsWorker));
                 for (resource, amount) in
                     workload.status.resource_requests.iter().flat_map(|set| &set.resources)
                 {
@@ -122,6 +127,7 @@ impl WorkloadCounts<'_> {
     fn absorb(&mut self, other: Self) {
         self.active += other.active;
         self.inadmissible += other.inadmissible;
+        self.without_worker += other.without_worker;
         self.finished += other.finished;
         for (resource, amount) in other.wanted {
             *self.wanted.entry(resource).or_default() += amount;
