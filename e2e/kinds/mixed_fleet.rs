@@ -19,6 +19,7 @@ async fn pod_groups_go_ahead_to_a_worker_that_serves_them(t: &Space<'_>) -> Resu
     t.set_quota(t.b, PLENTY).await?;
     t.submit("first", in_the_gang.clone()).await?;
     await_check_message(t, "it waits for its PodGroup", |message| message.contains("PodGroup")).await?;
+    assert!(!is_true(&t.workloads(t.manager).list().await?[0], "QuotaReserved"));
 
     let policy = json!({"gang": {"minCount": 2}});
     let plan = json!({"podGroupTemplates": [{"name": "all", "schedulingPolicy": policy}]});

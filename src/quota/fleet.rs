@@ -80,7 +80,7 @@ pub enum Bound {
     Beside(String),
     /// It runs on this worker already, and only has to be charged.
     Running(Arc<str>),
-    /// An earlier run has to stop first.
+    /// An earlier run has to stop first, or an object that its pods name has to be created.
     Held,
 }
 

@@ -27,6 +27,11 @@ impl WorkloadView<'_> {
             .for_each(|it| it.message.clear());
     }
 
+    /// What the job waits for, if its pods name an object that the manager lacks.
+    pub(super) fn why_incomplete(&self) -> Option<CheckMessage<'static>> {
+        self.missing_scheduling_object().map(|(resource, key)| CheckMessage::AwaitsObject(resource, key))
+    }
+
     /// What the job waits for, if it is a run that the manager had no record of.
     pub fn why_held_by_earlier_run(&self, status: &WorkloadStatus) -> Option<CheckMessage<'static>> {
         let workers = || earlier_run::workers(status);
@@ -43,7 +48,7 @@ pub(super) fn why_unadmitted<'a>(
     status: &WorkloadStatus,
     plan: &mut Plan,
 ) -> Option<CheckMessage<'a>> {
-    if let Some(why) = view.why_held_by_earlier_run(status) {
+    if let Some(why) = view.why_held_by_earlier_run(status).or_else(|| view.why_incomplete()) {
         return Some(why);
     }
     let (selectors, requested) = (view.selectors(status), view.requested(status));

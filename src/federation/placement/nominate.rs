@@ -24,9 +24,7 @@ pub fn nominate(view: &WorkloadView, history: OfferHistory, status: &mut Workloa
         status.nominated_cluster_names.clear();
         view.forget_workers_reasons(status);
     }
-    let missing =
-        view.missing_scheduling_object().map(|(resource, key)| CheckMessage::AwaitsObject(resource, key));
-    if let Some(why) = missing.or_else(|| view.follow_siblings(status)) {
+    if let Some(why) = view.why_incomplete().or_else(|| view.follow_siblings(status)) {
         return view.explain(status, &why);
     }
     add_workers(view, history, status, plan);

@@ -69,8 +69,10 @@ impl<'a> WorkloadView<'a> {
         }
         let is_unaccounted =
             |copy: &RemoteCopy| copy.role == CopyRole::Unaccounted && self.may_be_of_this_job(copy.meta());
-        let is_held =
-            self.may_run_elsewhere() || earlier_run::exists(stored) || self.copies.iter().any(is_unaccounted);
+        let is_held = self.may_run_elsewhere()
+            || earlier_run::exists(stored)
+            || self.copies.iter().any(is_unaccounted)
+            || self.missing_scheduling_object().is_some();
         let waits = self.waits(stored);
         let (bound, standings) = match run {
             Some((host, standing)) => (Bound::Running(host.clone()), vec![(host.clone(), standing)]),
