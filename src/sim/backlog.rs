@@ -84,12 +84,26 @@ fn a_small_job_passes_any_number_of_large_ones_except_under_strict_fifo() {
     }
 }
 
+#[test]
+fn a_job_takes_the_narrowest_gap_only_while_others_wait_for_room() {
+    for (waiting_cpus, worker) in [(3, 2), (4, 1)] {
+        let mut world = fleet(&[3, 3], true, Config::default());
+        for (worker, cpus) in [(1, 1), (2, 2)] {
+            let running = with(keys::CLUSTER_SELECTOR, &only(worker), job(cpus, None, FOR_EVER));
+            world.hand_in(&format!("running-{worker}"), running);
+        }
+        world.hand_in("waiting", job(waiting_cpus, None, FOR_EVER));
+        world.hand_in("small", job(1, None, FOR_EVER));
+        assert_eq!(world.running("small"), [worker], "beside a job of {waiting_cpus}");
+    }
+}
+
 /// Each worker of two CPUs has one free, and a job of two has waited for long.
 fn with_a_starving_job() -> World {
     let mut world = fleet(&[2, 2], true, Config::default());
     fill(&mut world, 4);
     world.hand_in("large", job(2, None, FOR_EVER));
-    world.pass(120_000);
+    world.pass(360_000);
     world.cancel("running-0");
     assert!(!world.workload("large").status.has_quota());
     world.cancel("running-2");

@@ -25,7 +25,7 @@ use crate::quota::{
 /// they are made only for a Workload that has no more workers than this.
 const MOST_FULL_WORKERS: usize = 3;
 /// How long a Workload waits for a worker before room is kept for it, which leaves quota idle.
-const STARVING: Duration = Duration::from_secs(60);
+const STARVING: Duration = Duration::from_secs(300);
 
 /// What it takes to start there, from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,6 +64,8 @@ struct Choice<'a> {
     candidates: &'a [Candidate<'a>],
     /// The best tier with a worker that has to be asked before the Workload goes further or preempts.
     unheard_tier: Option<usize>,
+    /// Others wait for room, so the widest gaps are left to them.
+    is_packing: bool,
 }
 
 /// `whole` is what the manager's quota alone would allow, and is viable.
@@ -75,7 +77,9 @@ pub fn choose(
 ) -> Nomination {
     let head = assigner.head;
     let has_one_charge = head.policy.groups.iter().all(|group| group.flavors.len() == 1);
-    let openings = openings(assigner, count_of, has_one_charge && whole.fits());
+    let queue = assigner.scheduler.queues.get(&head.queue);
+    let is_packing = queue.is_some_and(|queue| queue.pending_queue.window.has_others(head.pending_id));
+    let openings = openings(assigner, count_of, has_one_charge && whole.fits() && !is_packing);
     let mut assignments = BTreeMap::new();
     let candidates = openings.iter().filter_map(|opening| {
         let assign = || {
@@ -88,7 +92,7 @@ pub fn choose(
     let candidates = Vec::from_iter(candidates);
     let unheard = candidates.iter().filter(|it| it.opening.is_unheard && it.assignment.fits());
     let unheard_tier = unheard.map(|it| it.opening.tier).min().filter(|_| reach.waits == Waits::InLine);
-    let choice = Choice { assigner, head, reach, candidates: &candidates, unheard_tier };
+    let choice = Choice { assigner, head, reach, candidates: &candidates, unheard_tier, is_packing };
     match choice.best_way() {
         Some(way) => way.into_nomination(),
         None => Nomination {
@@ -152,11 +156,7 @@ impl<'a> Choice<'a> {
             if opening.fit == Fit::Full
                 && opening.is_up
                 && assignment.fits()
-                && let Some(part) = self
-                    .head
-                    .room_on(&opening.worker)
-                    .zip(opening.share.as_ref())
-                    .and_then(|(room, share)| room.part_fitting(share))
+                && let Some(part) = self.part_fitting(opening)
             {
                 let best = by_flavors
                     .entry(&opening.flavors)
@@ -174,6 +174,10 @@ impl<'a> Choice<'a> {
         let open = open.filter(|(part, it)| *part < WHOLE && !it.opening.is_kept);
         let (_, candidate) = open.min_by_key(|(part, it)| (Reverse(*part), it.opening.tier))?;
         Some(Way { candidate, effort: Effort::KeptRoom, victims: Vec::new() })
+    }
+
+    fn part_fitting(&self, opening: &Opening) -> Option<Amount> {
+        self.head.room_on(&opening.worker)?.part_fitting(opening.share.as_ref()?)
     }
 
     /// A Workload that waits alone for its only worker leaves nothing to decide later.
@@ -265,7 +269,8 @@ impl<'a> Choice<'a> {
         );
         let on_the_manager =
             (height(fungibility.when_can_borrow != FlavorFungibilityPolicy::MayStopSearch), flavors);
-        let on_the_worker = (opening.fit, opening.load);
+        let gap = (self.is_packing && opening.fit.has_room()).then(|| self.part_fitting(opening)).flatten();
+        let on_the_worker = (opening.fit, opening.load, gap);
         (by_policy, way.effort, opening.tier, opening.is_slow, self.loss(way), on_the_manager, on_the_worker)
     }
 

@@ -46,7 +46,15 @@ impl Window {
         self.offers.get(workload).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether Workloads of another class wait for room on a worker.
+    pub fn has_others(&self, head: &PendingId) -> bool {
+        self.waits.keys().any(|class| *class != head.class)
+    }
+
     pub(super) fn enter(&mut self, first: &PendingId, wait: WorkerWait) {
+        if wait.has_no_worker {
+            return self.leave(first.class);
+        }
         if self.waits.get(&first.class).is_some_and(|old| (&old.0, &old.1) == (first, &wait)) {
             return;
         }
