@@ -11,13 +11,19 @@ tests![
 async fn all_at_once_offers_a_waiting_job_everywhere(t: &Case<'_>) -> Result<()> {
     let dispatcher = json!({"dispatcherName": "kueue.x-k8s.io/multikueue-dispatcher-all-at-once"});
     t.reconfigure_manager(json!({"multiKueue": dispatcher})).await?;
-    t.queues(Queue::federated(4), 0, 0).await?;
+    t.queues(Queue::federated(4), 1, 1).await?;
+    for worker in [t.a, t.b] {
+        worker.api.create(&objects::job(&t.namespace, "local", QUEUE, 1)).await?;
+        t.await_pods("local", worker, 1).await?;
+    }
     t.submit("train", 1).await?;
     await_copy(t, t.a).await?;
     await_copy(t, t.b).await?;
     assert_eq!(t.workload("train").await?["status"]["nominatedClusterNames"], json!(["worker1", "worker2"]));
 
-    t.queue(t.b, Queue::of(1)).await?;
+    t.b.api.delete("Job", &t.namespace, "local").await?;
+    t.await_running("train", t.b).await?;
+    t.a.api.delete("Job", &t.namespace, "local").await?;
     t.complete("train", t.b).await?;
     t.await_no_copies().await
 }

@@ -55,7 +55,7 @@ async fn following_waits_resumes_and_moves_with_the_job(t: &Case<'_>) -> Result<
         );
         record_address(t, t.b, 2).await?;
         submit(t, "train", json!({})).await?;
-        t.await_condition("train", "QuotaReserved", true, "QuotaReserved").await?;
+        t.await_condition("train", "QuotaReserved", false, "Pending").await?;
         let line = "logs train -f --worker-context worker1";
         let mut logs = shell.start(line)?;
         t.queue(t.a, Queue::of(4)).await?;

@@ -165,7 +165,10 @@ fn ratio(part: u64, whole: u64) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::api::Resource;
     use crate::config::Config;
     use crate::sim::calm;
     use crate::sim::world::MANAGER;
@@ -187,8 +190,11 @@ mod tests {
 
     #[test]
     fn an_eviction_on_a_worker_that_the_preemptor_does_not_use_frees_nothing() {
-        for (quota, is_on_manager) in [(1, true), (2, false)] {
-            let mut world = World::calm(1, &[1, 1], Config::default(), |it| it.set_cpus(MANAGER, quota));
+        for (policy, is_on_manager) in [("LowerPriority", true), ("Never", false)] {
+            let mut world = World::calm(1, &[1, 1], Config::default(), |world| {
+                let spec = json!({"spec": {"preemption": {"withinClusterQueue": policy}}});
+                world.edit(MANAGER, Resource::CLUSTER_QUEUE, objects::QUEUE, spec);
+            });
             world.send_in(MANAGER, "victim", calm::job(1, None, 100_000));
             world.pass(5_000);
             let (worker, other) = (world.running("victim")[0], 3 - world.running("victim")[0]);
