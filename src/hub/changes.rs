@@ -92,6 +92,9 @@ impl Hub {
             }
             Site::Worker(worker) => {
                 self.workers.absorb(worker, resource, delta, now, &mut self.work);
+                if resource == Resource::WORKLOAD && self.is_leading {
+                    self.workers.note_end(context.store, worker, delta);
+                }
                 self.absorb_team_queue(worker, resource, delta);
                 match federation::is_quota_kind(resource) {
                     true => self.absorb_worker_queue(delta, now),

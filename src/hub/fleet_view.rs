@@ -22,6 +22,10 @@ impl FleetView for SchedulersFleet<'_> {
         Some(self.workers.fleet().get(worker)?.quota.room(workload, priority))
     }
 
+    fn ended(&self) -> Vec<&Key> {
+        self.workers.ended().iter().collect()
+    }
+
     fn claim(&mut self, workload: &Key, opening: &Opening) {
         self.workers.claim(workload, opening);
     }

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::work_queue::{Task, WorkQueue};
 use crate::api::{
     AdmissionCheck, AdmissionCheckStatus, ChoiceReason, ClusterQueue, Key, MultiKueueCluster, Plan, Resource,
-    Time, Unaccounted,
+    Time, Unaccounted, Workload,
 };
 use crate::federation;
 use crate::federation::{Fleet, QuotaAutomation, QuotaClaim, QuotaClaims, StockHubDetector, WorkerCluster};
@@ -32,6 +32,8 @@ pub struct Workers {
     claims: HashMap<Key, Vec<Arc<str>>>,
     /// Those for which the scheduler has claimed room, for as long as it may yet change its mind.
     claimants: BTreeSet<Key>,
+    /// Those whose run has ended while they still hold the manager's quota.
+    ended: BTreeSet<Key>,
     /// Which workers are eligible may have changed.
     has_news: bool,
     /// The manager's ClusterQueues whose quota follows the workers'.
@@ -141,6 +143,22 @@ impl Workers {
         if std::mem::take(&mut self.has_news) { WorkerNews::Any } else { WorkerNews::Of(workers) }
     }
 
+    /// For a change of a Workload copy. The scheduler sees the room before the Workload's own decision runs.
+    pub fn note_end(&mut self, manager: &Store, worker: &str, delta: &Delta) {
+        let [was, is] = delta.both::<Workload>().map(|copy| copy.map(|it| &it.status));
+        let runs_there = |it: &Workload| it.status.cluster_name.as_deref() == Some(worker);
+        if was.is_some_and(|it| it.is_charged())
+            && is.is_some_and(|it| it.is_finished() && !it.is_charged())
+            && manager.get(&delta.key).is_some_and(runs_there)
+        {
+            self.ended.insert(delta.key.clone());
+        }
+    }
+
+    pub fn ended(&self) -> &BTreeSet<Key> {
+        &self.ended
+    }
+
     /// For the scheduler, which chooses one worker.
     pub fn claim(&mut self, workload: &Key, opening: &Opening) {
         let workers = self.claims.entry(workload.clone()).or_default();
@@ -166,14 +184,18 @@ impl Workers {
 
     /// Replaces all that the Workload has claimed on any worker.
     pub fn set_claims(&mut self, workload: &Key, mut claims: QuotaClaims, now: Time) {
+        match claims.values().any(|claim| claim.has_ended) {
+            true => self.ended.insert(workload.clone()),
+            false => self.ended.remove(workload),
+        };
         let old = match claims.is_empty() {
             true => self.claims.remove(workload),
             false => self.claims.insert(workload.clone(), claims.keys().cloned().collect()),
         };
         old.into_iter().flatten().for_each(|worker| _ = claims.entry(worker).or_default());
-        for (worker, QuotaClaim { share, is_kept, is_unbacked, refusal, is_unresponsive, ignores_flavors }) in
-            claims
-        {
+        for (worker, claim) in claims {
+            let QuotaClaim { share, is_kept, is_unbacked, refusal, is_unresponsive, ignores_flavors, .. } =
+                claim;
             let Some(WorkerCluster { quota, .. }) = self.fleet.get_mut(&worker) else { continue };
             if is_unresponsive {
                 quota.doubt(now);

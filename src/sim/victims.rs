@@ -125,3 +125,16 @@ fn room_on_a_worker_that_is_preferred_less_comes_before_any_victim() {
     world.hand_in("urgent", with(keys::CLUSTER_PREFERENCE, &only(1), job(1, Some("high"), FOR_EVER)));
     assert_eq!((world.running("urgent"), world.seen("eviction")), (vec![2], 0));
 }
+
+#[test]
+fn nobody_is_evicted_for_quota_that_a_finished_job_is_about_to_return() {
+    // It fits where the job has ended, or does so with one victim there.
+    for (cpus, victims) in [(3, vec![]), (4, vec![0])] {
+        let mut world = full(&[4, 1], 5, &[None]);
+        world.hand_in("j1", with(keys::CLUSTER_SELECTOR, &only(2), job(1, None, FOR_EVER)));
+        world.hand_in("ending", job(3, Some("high"), 60_000));
+        world.hand_in("next", job(cpus, Some("high"), FOR_EVER));
+        world.pass(90_000);
+        assert_eq!((world.running("next"), evicted(&world, 2)), (vec![1], victims));
+    }
+}

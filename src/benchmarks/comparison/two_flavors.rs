@@ -27,7 +27,7 @@ fn measure(workers: &[Gpus], home: usize, dispatcher: Dispatcher) -> Figures {
     })
 }
 
-fn compare(dispatcher: Dispatcher) {
+fn compare(dispatcher: Dispatcher) -> (Figures, Figures) {
     let big = measure(&[gpu_fleet::total(&WORKERS)], ONLY_WORKER, dispatcher);
     let fleet = measure(&WORKERS, MANAGER, dispatcher);
     let busy = 100.0 * fleet.utilisation() / big.utilisation();
@@ -36,16 +36,19 @@ fn compare(dispatcher: Dispatcher) {
         "one big cluster:\n{big}\n{dispatcher:?}:\n{fleet}\n  \
          {busy:.1}% of the big cluster's utilisation, and {useful:.1}% by runs that finished"
     );
+    (big, fleet)
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn the_default_dispatcher_against_one_big_cluster() {
-    compare(Dispatcher::default());
+    let (big, fleet) = compare(Dispatcher::default());
+    assert!(fleet.useful_utilisation() >= 0.95 * big.useful_utilisation() && fleet.futile == 0);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn all_at_once_against_one_big_cluster() {
-    compare(Dispatcher::AllAtOnce);
+    let (big, fleet) = compare(Dispatcher::AllAtOnce);
+    assert!(fleet.useful_utilisation() <= big.useful_utilisation(), "the big cluster is not the limit");
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::offers::OfferHistory;
-use crate::api::{Plan, WorkerAnswer, WorkerChoice, Workload, WorkloadStatus};
+use crate::api::{Plan, WorkerAnswer, WorkerChoice, Workload, WorkloadStatus, keys};
 use crate::config::Dispatcher;
 use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy};
 use crate::federation::copies::view::WorkloadView;
@@ -22,6 +22,8 @@ pub struct QuotaClaim {
     pub is_kept: bool,
     /// The manager holds no quota for the copy, so whatever that holds is free for any other job.
     pub is_unbacked: bool,
+    /// The run is over, and the manager has yet to store that and free its own quota.
+    pub has_ended: bool,
     pub refusal: Option<Refusal>,
     /// The worker has let its time pass without a word.
     pub is_unresponsive: bool,
@@ -41,7 +43,9 @@ pub fn quota_claims(view: &WorkloadView, history: OfferHistory, status: &Workloa
         view.host.filter(|host| has_ended_on(view, host) || (status.is_finished() && !status.is_charged()))
     {
         // The worker is about to free its quota, and the next job need not wait to hear that.
-        claims.insert(host.clone(), QuotaClaim { is_unbacked: true, ..Default::default() });
+        let has_ended = view.workload.status.is_charged() && !view.workload.status.is_finished();
+        let has_ended = has_ended && view.is_up(host) && !status.conditions.is_true(keys::PODS_LEFT);
+        claims.insert(host.clone(), QuotaClaim { is_unbacked: true, has_ended, ..Default::default() });
     }
     claims.retain(|worker, claim| {
         let has_copy = || view.holds(&view.workload_target(worker));
@@ -52,8 +56,11 @@ pub fn quota_claims(view: &WorkloadView, history: OfferHistory, status: &Workloa
 
 fn has_ended_on(view: &WorkloadView, host: &str) -> bool {
     let is_charged = |copy: &RemoteCopy| copy.says_pods_are_left() || copy.is_charged_for_pods(&view.copies);
-    view.copy::<Job>(host, CopyRole::Placed)
-        .is_some_and(|job| job.is_finished() && !job.shape().has_members())
+    let (job, workload) =
+        (view.copy::<Job>(host, CopyRole::Placed), view.copy::<Workload>(host, CopyRole::Placed));
+    // Either may be seen to end first.
+    (job.is_some_and(|job| job.is_finished() && !job.shape().has_members())
+        || workload.is_some_and(|copy| copy.status.is_finished()))
         && !view.on(host).any(is_charged)
 }
 

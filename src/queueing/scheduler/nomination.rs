@@ -4,7 +4,7 @@ use super::Scheduler;
 use super::assignment::{Assigner, Assignment, Choice, Combinations, Room};
 use super::fleet::choice;
 use super::pending_queue::WorkerWait;
-use super::preemption::{Victim, find_victims, has_candidates};
+use super::preemption::{Victim, find_victims, has_candidates, without};
 use super::round::Head;
 use super::workloads::WorkloadLocation;
 use crate::api::{Key, Obstacle, ObstacleCause};
@@ -76,8 +76,7 @@ fn still_awaited(assigner: &Assigner) -> Option<Nomination> {
         _ => None,
     };
     let victims: Vec<Victim> = awaited.victims.iter().filter_map(still_leaving).collect();
-    let mut view = scheduler.tree.view();
-    victims.iter().for_each(|victim| view.release(victim.reservation.queue, &victim.reservation.charge));
+    let view = without(scheduler.tree.view(), &victims);
     let mut assignment = awaited.assignment.clone();
     if victims.is_empty() {
         assignment.contested.clear();

@@ -15,7 +15,7 @@ use crate::api::{
 use crate::queueing::scheduler::assignment::{Assigner, Assignment};
 use crate::queueing::scheduler::nomination::{Nomination, WorkerOutcome, on_the_manager};
 use crate::queueing::scheduler::pending_queue::WorkerWait;
-use crate::queueing::scheduler::preemption::{Scope, Victim, find_victims_within, has_candidates};
+use crate::queueing::scheduler::preemption::{Scope, Victim, find_victims_within, has_candidates, without};
 use crate::queueing::scheduler::round::Head;
 use crate::quota::{
     Amount, Applicant, Fit, FlavorResource, Opening, PodSetDemand, Reach, WHOLE, WINDOW, Waits,
@@ -131,11 +131,18 @@ impl<'a> Choice<'a> {
             _ => self.reach.waits == Waits::WithQuota,
         };
         if !ways.iter().any(is_settled) && self.may_preempt() {
-            ways.extend(due().filter_map(|candidate| self.with_victims(candidate, Effort::VictimsThere)));
-            if ways.iter().all(|way| way.effort > Effort::VictimsElsewhere) {
-                ways.extend(
-                    due().filter_map(|candidate| self.with_victims(candidate, Effort::VictimsElsewhere)),
-                );
+            // A worker's room comes free a moment before the manager's quota does.
+            let ended = self.assigner.scheduler.ended_for(self.head);
+            let soon = without(self.assigner.view.clone(), &ended);
+            let is_about_to_fit = |Candidate { opening, assignment }: &Candidate| {
+                opening.fit.has_room() && !assignment.fits() && soon.fits(self.head.queue, &assignment.charge)
+            };
+            let is_needed = ended.is_empty() || !due().any(is_about_to_fit);
+            for effort in [Effort::VictimsThere, Effort::VictimsElsewhere] {
+                if is_needed && (effort == Effort::VictimsThere || ways.iter().all(|way| way.effort > effort))
+                {
+                    ways.extend(due().filter_map(|candidate| self.with_victims(candidate, effort, &ended)));
+                }
             }
         }
         ways.into_iter()
@@ -223,7 +230,12 @@ impl<'a> Choice<'a> {
         Some(Way { candidate, effort, victims: Vec::new() })
     }
 
-    fn with_victims(&self, candidate: &'a Candidate<'a>, effort: Effort) -> Option<Way<'a>> {
+    fn with_victims(
+        &self,
+        candidate: &'a Candidate<'a>,
+        effort: Effort,
+        ended: &[Victim],
+    ) -> Option<Way<'a>> {
         let Candidate { opening, assignment } = candidate;
         let is_confined = effort == Effort::VictimsThere;
         let needed = match opening.fit {
@@ -246,7 +258,7 @@ impl<'a> Choice<'a> {
             Some(_) => taken.collect(),
             None => assignment.contested.clone(),
         };
-        let scope = Scope { room, needed, is_confined };
+        let scope = Scope { room, needed, is_confined, ended };
         let victims = find_victims_within(
             self.assigner.scheduler,
             self.head,
@@ -254,7 +266,7 @@ impl<'a> Choice<'a> {
             &contested,
             Some(&scope),
         );
-        (!victims.is_empty()).then_some(Way { candidate, effort, victims })
+        (!victims.is_empty()).then(|| Way { candidate, effort, victims: [&victims, ended].concat() })
     }
 
     /// The least goes first, and among equals the first in the workers' list.

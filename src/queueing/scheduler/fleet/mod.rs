@@ -5,9 +5,11 @@ pub(super) mod choice;
 
 use super::Scheduler;
 use super::planner::RequeueCause;
+use super::preemption::Victim;
+use super::reservation::Reservation;
 use super::round::Head;
 use super::workloads::WorkloadLocation;
-use crate::api::Key;
+use crate::api::{Key, PreemptionReason};
 use crate::quota::{Applicant, Opening, PlaceInLine, WorkerRoom};
 
 /// Where jobs can run. It is asked only about Workloads whose demand has a reach.
@@ -18,6 +20,9 @@ pub trait FleetView {
 
     /// Without what the Workload itself holds or has claimed there.
     fn room(&self, workload: &Key, priority: i32, worker: &str) -> Option<WorkerRoom<'_>>;
+
+    /// The Workloads whose room on a worker is free already, and whose quota here is about to be. In order.
+    fn ended(&self) -> Vec<&Key>;
 
     /// Keeps the room from all Workloads that are decided about later.
     fn claim(&mut self, workload: &Key, opening: &Opening);
@@ -37,6 +42,10 @@ impl FleetView for NoWorkers {
         None
     }
 
+    fn ended(&self) -> Vec<&Key> {
+        Vec::new()
+    }
+
     fn claim(&mut self, _: &Key, _: &Opening) {}
 }
 
@@ -48,6 +57,19 @@ impl<'a> Head<'a> {
 }
 
 impl Scheduler {
+    /// Those of [`FleetView::ended`] in the head's tree, as victims that need no eviction.
+    fn ended_for(&self, head: &Head) -> Vec<Victim> {
+        let as_victim = |key| {
+            let WorkloadLocation::Holding(held) = self.locations.get(key)? else { return None };
+            (self.tree.root(held.queue) == head.root).then(|| {
+                let mut reservation = Reservation::clone(held);
+                reservation.order.is_unevicted = false;
+                Victim { reservation: reservation.into(), reason: PreemptionReason::InClusterQueue }
+            })
+        };
+        head.fleet.ended().into_iter().filter_map(as_victim).collect()
+    }
+
     pub fn place_in_line(&self, key: &Key) -> Option<PlaceInLine<'_>> {
         let WorkloadLocation::Waiting(queue, pending_id) = self.locations.get(key)? else { return None };
         let pending_queue = &self.queues.get(queue)?.pending_queue;

@@ -31,6 +31,11 @@ impl Victim {
     }
 }
 
+pub fn without<'a>(mut view: TreeView<'a>, victims: &[Victim]) -> TreeView<'a> {
+    victims.iter().for_each(|victim| view.release(victim.reservation.queue, &victim.reservation.charge));
+    view
+}
+
 /// What the victims on a manager have to do for the worker that the head is to run on.
 pub struct Scope<'a> {
     pub room: WorkerRoom<'a>,
@@ -38,6 +43,8 @@ pub struct Scope<'a> {
     pub needed: Option<&'a CopyUsage>,
     /// None of them may run on another worker.
     pub is_confined: bool,
+    /// Their runs are over, so their quota counts as free whatever the policy says. In the order of their keys.
+    pub ended: &'a [Victim],
 }
 
 /// Empty if the policy allows no set that makes `charge` fit. No member is redundant, but a
@@ -129,7 +136,9 @@ impl Search<'_> {
         let rank = &self.head.pending_id.rank;
         let is_peer = reservation.queue == self.head.queue && reservation.order.priority == rank.priority.0;
         let is_in_scope = |scope: &Scope| {
-            !scope.is_confined || !reservation.is_placed || scope.room.has(&reservation.order.workload.key)
+            let key = &reservation.order.workload.key;
+            (!scope.is_confined || !reservation.is_placed || scope.room.has(key))
+                && scope.ended.binary_search_by_key(&key, Victim::key).is_err()
         };
         (!is_peer || reservation.timestamp > rank.timestamp)
             && self.scope.is_none_or(is_in_scope)
@@ -175,13 +184,8 @@ struct VictimSelection<'a> {
 impl<'a> VictimSelection<'a> {
     fn new(search: &'a Search<'a>, may_borrow: bool) -> Self {
         let worker = search.scope.and_then(|scope| Some((scope.room.clone(), scope.needed?)));
-        VictimSelection {
-            search,
-            may_borrow,
-            view: search.scheduler.tree.view(),
-            worker,
-            victims: Vec::new(),
-        }
+        let view = without(search.scheduler.tree.view(), search.scope.map_or(&[], |scope| scope.ended));
+        VictimSelection { search, may_borrow, view, worker, victims: Vec::new() }
     }
 
     fn evict(&mut self, reservation: &Arc<Reservation>, reason: PreemptionReason) {
