@@ -7,8 +7,8 @@ tests![
     failover_after_progress_reaches_the_true_failure,
     a_lost_workers_run_is_taken_back_and_its_result_counts,
     a_workers_resource_quota_sends_the_job_elsewhere,
-    a_job_that_no_worker_takes_gives_its_quota_to_the_next,
-    a_missing_namespace_is_named_on_the_check,
+    a_job_that_no_worker_takes_leaves_the_quota_to_the_next,
+    a_job_runs_once_a_worker_has_its_namespace,
     a_missing_local_queue_is_named_on_the_check,
 ];
 
@@ -50,23 +50,23 @@ async fn failover_after_progress_reaches_the_true_failure(t: &Case<'_>) -> Resul
     t.await_no_copies().await
 }
 
-async fn a_missing_namespace_is_named_on_the_check(t: &Case<'_>) -> Result<()> {
-    runs_once_the_obstacle_goes(t, "namespace").await
+async fn a_job_runs_once_a_worker_has_its_namespace(t: &Case<'_>) -> Result<()> {
+    runs_once_its_queue_exists(t).await
 }
 
 async fn a_missing_local_queue_is_named_on_the_check(t: &Case<'_>) -> Result<()> {
     for worker in [t.a, t.b] {
         worker.api.apply(&objects::namespace(&t.namespace)).await?;
     }
-    runs_once_the_obstacle_goes(t, "LocalQueue").await
+    runs_once_its_queue_exists(t).await
 }
 
-async fn runs_once_the_obstacle_goes(t: &Case<'_>, obstacle: &str) -> Result<()> {
+async fn runs_once_its_queue_exists(t: &Case<'_>) -> Result<()> {
     t.queue(t.manager, Queue::federated(4)).await?;
     t.submit("train", 1).await?;
-    t.await_workload("train", &format!("blames the {obstacle} of worker2"), |workload| {
+    t.await_workload("train", "blames the LocalQueue of worker2", |workload| {
         let message = text(workload, "/status/admissionChecks/0/message");
-        message.contains("worker2") && message.contains(obstacle)
+        message.contains("worker2") && message.contains("LocalQueue")
     })
     .await?;
     t.queue(t.b, Queue::of(1)).await?;
@@ -84,7 +84,7 @@ async fn a_lost_workers_run_is_taken_back_and_its_result_counts(t: &Case<'_>) ->
     t.a.link.cut();
     for job in ["goes-on", "ends"] {
         t.await_condition(job, "mkhub.dev/Placed", false, "Lost").await?;
-        t.await_condition(job, "Evicted", false, "QuotaReserved").await?;
+        t.await_condition(job, "Requeued", true, "BackoffFinished").await?;
     }
     t.end_pods("ends", t.a, 1, "Succeeded").await?;
     t.a.api.await_true("Job", &t.namespace, "ends", "Complete").await?;
@@ -112,17 +112,18 @@ async fn a_workers_resource_quota_sends_the_job_elsewhere(t: &Case<'_>) -> Resul
     t.await_no_copies().await
 }
 
-async fn a_job_that_no_worker_takes_gives_its_quota_to_the_next(t: &Case<'_>) -> Result<()> {
+async fn a_job_that_no_worker_takes_leaves_the_quota_to_the_next(t: &Case<'_>) -> Result<()> {
     t.queues(Queue::federated(1), 1, 0).await?;
     t.manager.api.apply(&objects::local_queue(&t.namespace, "only-here", &t.own(QUEUE))).await?;
     t.submit_with("stranded", 1, json!({"metadata": {"labels": {objects::QUEUE_LABEL: "only-here"}}}))
         .await?;
-    t.await_condition("stranded", "QuotaReserved", true, "QuotaReserved").await?;
+    t.await_workload("stranded", "names the missing queue", |workload| {
+        text(workload, "/status/admissionChecks/0/message").contains("LocalQueue only-here doesn't exist")
+    })
+    .await?;
 
     t.submit("next", 1).await?;
     t.await_running("next", t.a).await?;
-    let why = t.await_condition("stranded", "Evicted", true, "AdmissionCheck").await?;
-    assert!(why.contains("LocalQueue only-here doesn't exist"), "{why}");
 
     t.a.api.apply(&objects::local_queue(&t.namespace, "only-here", &t.own(QUEUE))).await?;
     t.complete("next", t.a).await?;

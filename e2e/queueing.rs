@@ -96,9 +96,11 @@ async fn queues_count_their_workloads_and_usage(t: &Case<'_>) -> Result<()> {
     t.submit("admitted", 2).await?;
     t.await_running("admitted", t.a).await?;
     t.submit("reserving", 2).await?;
-    t.await_condition("reserving", "QuotaReserved", true, "QuotaReserved").await?;
+    await_status(t, json!({"pending": 0, "reserving": 2, "admitted": 1, "reserved": "4", "used": "2"}))
+        .await?;
+    // A job holds quota for a full worker only while it waits alone.
     t.submit("pending", 2).await?;
-    await_status(t, json!({"pending": 1, "reserving": 2, "admitted": 1, "reserved": "4", "used": "2"}))
+    await_status(t, json!({"pending": 2, "reserving": 1, "admitted": 1, "reserved": "2", "used": "2"}))
         .await?;
 
     t.sandbox.nodes.finish_pods_after(Some(std::time::Duration::ZERO));

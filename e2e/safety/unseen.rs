@@ -90,12 +90,14 @@ async fn a_job_requeued_during_an_outage_gets_its_secret_on_the_next_worker(t: &
     run_on_a(t, &[("train", json!({"spec": {"template": {"spec": pod}}}))]).await?;
     t.a.link.cut();
     t.await_condition("train", PLACED, false, "Unreachable").await?;
-    for is_active in [false, true] {
+    let set_active = async |is_active: bool| {
         let edit = json!({"spec": {"active": is_active}});
-        t.manager.api.patch("Workload", &t.workload("train").await?, &edit).await?;
-        let follows = |it: &Value| (condition(it, "QuotaReserved")["status"] == "True") == is_active;
-        t.await_workload("train", "has quota only while it is active", follows).await?;
-    }
+        t.manager.api.patch("Workload", &t.workload("train").await?, &edit).await
+    };
+    set_active(false).await?;
+    t.await_workload("train", "has no quota", |it| !is_true(it, "QuotaReserved")).await?;
+    set_active(true).await?;
+    t.await_condition("train", "Requeued", true, "Reactivated").await?;
     t.queue(t.a, Queue::of(0)).await?;
     t.a.link.heal();
     t.await_running("train", t.b).await?;

@@ -4,6 +4,7 @@
 //! makes them afresh, and runs on until each cluster's turn comes.
 
 use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
 
 use super::*;
 
@@ -59,9 +60,21 @@ async fn run_previous(t: &Case<'_>, binary: &std::path::Path) -> Result<()> {
     t.await_condition("running", "PodsReady", true, "Started").await?;
     t.submit("offered", 1).await?;
     await_check_message(t, "offered", "has no room").await?;
+    await_next_second().await?;
     t.submit("queued", 1).await?;
     t.await_condition("queued", "QuotaReserved", false, "Pending").await?;
     Ok(())
+}
+
+/// Workloads of one second are queued in the order of their UIDs, which is random.
+async fn await_next_second() -> Result<()> {
+    let second = || UNIX_EPOCH.elapsed().map(|time| time.as_secs());
+    let began = second()?;
+    eventually("the next second begins", async || {
+        ensure!(second()? > began, "it has not");
+        Ok(())
+    })
+    .await
 }
 
 /// API servers give out new UIDs, so each mention of an old one is rewritten.
@@ -79,6 +92,9 @@ async fn load_stored(t: &Case<'_>) -> Result<()> {
     };
     for at in 0..entries(&stored)?.len() {
         let (cluster, object) = entries(&stored)?.swap_remove(at);
+        if object["kind"] == "Workload" && objects::owner(&object) == "queued" {
+            await_next_second().await?;
+        }
         let bare = json!({"metadata": {"uid": null, "ownerReferences": null}, "status": null});
         let created = cluster.api.create(&merged(object.clone(), &bare)).await?;
         stored = stored.replace(text(&object, "/metadata/uid"), text(&created, "/metadata/uid"));
@@ -100,7 +116,7 @@ async fn load_stored(t: &Case<'_>) -> Result<()> {
 
 async fn await_adoption(t: &Case<'_>) -> Result<()> {
     let manager = t.manager.api.get("Namespace", "", "kube-system").await?;
-    for (worker, job) in [(t.a, "running"), (t.a, "offered"), (t.b, "offered")] {
+    for (worker, job) in [(t.a, "running"), (t.a, "offered")] {
         eventually(&format!("the copy of {job} on {} is adopted", worker.name), async || {
             let meta = t.copy(worker, job).await?.context("there is none")?["metadata"].take();
             let is_marked = meta["annotations"]["mkhub.dev/manager"] == manager["metadata"]["uid"];
@@ -109,6 +125,10 @@ async fn await_adoption(t: &Case<'_>) -> Result<()> {
         })
         .await?;
     }
+    eventually("the offer that could never be taken is withdrawn", async || {
+        t.b.ensure_none("Workload", &t.namespace).await
+    })
+    .await?;
     t.await_condition("running", "mkhub.dev/WorkerIdentity", true, "Recorded").await.map(drop)
 }
 
