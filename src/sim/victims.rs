@@ -130,11 +130,11 @@ fn room_on_a_worker_that_is_preferred_less_comes_before_any_victim() {
 fn nobody_is_evicted_for_quota_that_a_finished_job_is_about_to_return() {
     // It fits where the job has ended, or does so with one victim there.
     for (cpus, victims) in [(3, vec![]), (4, vec![0])] {
-        let mut world = full(&[4, 1], 5, &[None]);
-        world.hand_in("j1", with(keys::CLUSTER_SELECTOR, &only(2), job(1, None, FOR_EVER)));
-        world.hand_in("ending", job(3, Some("high"), 60_000));
+        let mut world = full(&[4, 2, 2], 8, &[None]);
+        world.hand_in("ending", job(3, Some("high"), 120_000));
+        ["j1", "j2"].into_iter().for_each(|name| world.hand_in(name, job(2, None, FOR_EVER)));
         world.hand_in("next", job(cpus, Some("high"), FOR_EVER));
-        world.pass(90_000);
-        assert_eq!((world.running("next"), evicted(&world, 2)), (vec![1], victims));
+        world.pass(120_000);
+        assert_eq!((world.running("next"), evicted(&world, 3)), (vec![1], victims));
     }
 }
