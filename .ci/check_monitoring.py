@@ -56,7 +56,7 @@ def promtool_faults(scrape: str) -> Iterator[str]:
         run(promtool, "check", "rules", rules)
         for rule in (rule for group in groups for rule in group["rules"]):
             del rule["annotations"]
-            if f"alertname: {rule['alert']}," not in ALERT_TESTS.read_text():
+            if not re.search(rf"alertname: {rule['alert']}\b", ALERT_TESTS.read_text()):
                 yield f"{rule['alert']} has no test"
         rules.write_text(json.dumps({"groups": groups}))
         run(promtool, "test", "rules", shutil.copy(ALERT_TESTS, directory))
