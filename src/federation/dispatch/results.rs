@@ -86,6 +86,12 @@ impl<'a> Dispatch<'a> {
                         || (is_decided && part.progress.decided_outcome.is_none()))
             })
         };
+        // A failure that has lost to a run under way must not end the job once that run is given up.
+        self.state.job.deleted_copies.retain(|_, (worker, copy)| {
+            !view.may_run_elsewhere()
+                || view.role(worker, Some(copy), &copy.metadata) == CopyRole::Placed
+                || view.counts_late(worker, copy)
+        });
         let held = view.copies.iter().filter_map(|copy| Some((copy.worker, copy.role, copy.job()?)));
         let deleted_copies = self.state.job.deleted_copies.values();
         let deleted =
