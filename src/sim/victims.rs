@@ -3,10 +3,11 @@
 use serde_json::json;
 
 use super::calm::{FOR_EVER, SETTLING, job, only, with};
-use super::objects::QUEUE;
+use super::objects::{self, QUEUE};
 use super::world::{MANAGER, World};
-use crate::api::{ChoiceReason, Resource, keys};
-use crate::config::Config;
+use crate::api::patch::{JsonPath, label_path};
+use crate::api::{ChoiceReason, Key, Request, Resource, keys};
+use crate::config::{Config, FairSharing, PreemptionStrategy};
 
 /// Workers that do not preempt, filled in order with jobs of one CPU and these priority classes.
 fn full(cpus: &[i64], quota: i64, classes: &[Option<&str>]) -> World {
@@ -136,5 +137,38 @@ fn nobody_is_evicted_for_quota_that_a_finished_job_is_about_to_return() {
         world.hand_in("next", job(cpus, Some("high"), FOR_EVER));
         world.pass(120_000);
         assert_eq!((world.running("next"), evicted(&world, 3)), (vec![1], victims));
+    }
+}
+
+#[test]
+fn a_cohorts_rules_decide_who_may_be_a_victim_on_the_jobs_worker() {
+    let strategies = vec![PreemptionStrategy::LessThanOrEqualToFinalShare];
+    let fair = Config { fair_sharing: Some(FairSharing { strategies }), ..Config::default() };
+    for config in [Config::default(), fair] {
+        for (reclaim, running, victims) in [("Any", vec![1], vec![0, 1]), ("Never", vec![], vec![])] {
+            let mut world = World::calm(1, &[2, 2], config.clone(), |world| add_lender(world, reclaim));
+            (0..4).for_each(|index| world.hand_in(&format!("j{index}"), job(1, None, FOR_EVER)));
+            let mut own = with(keys::CLUSTER_SELECTOR, &only(1), job(2, None, FOR_EVER));
+            own.put(&label_path(keys::QUEUE_NAME), LENDER);
+            world.hand_in("own", own);
+            assert_eq!((world.running("own"), evicted(&world, 4)), (running, victims), "{reclaim}");
+        }
+    }
+}
+
+const LENDER: &str = "lender";
+
+/// Puts a second queue in a cohort with the manager's, each of two CPUs. On a worker, both lead to one queue.
+fn add_lender(world: &mut World, reclaim: &str) {
+    world.set_cpus(MANAGER, 2);
+    world.edit(MANAGER, Resource::CLUSTER_QUEUE, QUEUE, json!({"spec": {"cohortName": "all"}}));
+    let borrower = world.servers[MANAGER].get(Resource::CLUSTER_QUEUE, &Key::global(QUEUE)).unwrap();
+    let mut spec = borrower.json["spec"].clone();
+    spec.put("/preemption/reclaimWithinCohort", reclaim);
+    let lender = Request::create(Resource::CLUSTER_QUEUE, Key::global(LENDER), json!({"spec": spec}));
+    world.by_hand(MANAGER, lender).unwrap();
+    for (server, queue) in [(MANAGER, LENDER), (1, QUEUE), (2, QUEUE)] {
+        let local = json!({"spec": {"clusterQueue": queue}});
+        world.by_hand(server, Request::create(Resource::LOCAL_QUEUE, objects::key(LENDER), local)).unwrap();
     }
 }
