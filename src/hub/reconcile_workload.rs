@@ -4,9 +4,7 @@
 use super::Hub;
 use super::dispatches::WorkerInterest;
 use super::work_queue::Task;
-use crate::api::{
-    ClusterQueue, Key, Operation, PendingReason, Plan, Request, Resource, Site, Target, Time, Workload,
-};
+use crate::api::{ClusterQueue, Key, Operation, Plan, Request, Resource, Site, Target, Time, Workload};
 use crate::federation::{
     DispatchOutcome, DispatchState, LeftoverCopies, Prospect, QuotaClaims, WorkloadView,
 };
@@ -135,7 +133,7 @@ impl Hub {
         }
 
         let is_dispatched = needs_record
-            || PendingReason::of(&status) == Some(PendingReason::AwaitsWorker)
+            || status.awaits_worker()
             || !status.nominated_cluster_names.is_empty()
             || (!status.is_finished() && status.has_quota() && !status.admission_checks.is_empty());
         let interest = view

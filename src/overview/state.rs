@@ -101,7 +101,7 @@ pub fn why(workload: &Workload) -> Vec<&str> {
             of(keys::EVICTED).filter(|_| status.is_evicted()).into_iter().chain(of_checks).collect()
         }
         JobState::Dispatching => of_checks.collect(),
-        JobState::Queued if PendingReason::of(status) == Some(PendingReason::AwaitsWorker) => {
+        JobState::Queued if status.awaits_worker() => {
             let of_workers = Vec::from_iter(of_checks.filter(|message| !message.is_empty()));
             if of_workers.is_empty() && !is_awaiting {
                 Vec::from_iter(of(keys::QUOTA_RESERVED))

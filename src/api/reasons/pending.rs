@@ -161,6 +161,12 @@ impl QueueKind {
     }
 }
 
+impl WorkloadStatus {
+    pub fn awaits_worker(&self) -> bool {
+        PendingReason::of(self) == Some(PendingReason::AwaitsWorker)
+    }
+}
+
 impl fmt::Display for PendingReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::view::WorkloadView;
 use crate::api::patch::to_json;
 use crate::api::{
-    Key, Meta, PendingReason, Placement, PlacementState, Plan, PodGroup, Request, Resource,
-    ResourceClaimTemplate, Site, Target, Workload, keys,
+    Key, Meta, Placement, PlacementState, Plan, PodGroup, Request, Resource, ResourceClaimTemplate, Site,
+    Target, Workload, keys,
 };
 use crate::federation::workers::fleet::Fleet;
 use crate::store::Context;
@@ -123,7 +123,7 @@ pub fn may_be_dispatched(workload: &Workload) -> bool {
     let status = &workload.status;
     !status.is_finished()
         && (status.has_quota()
-            || PendingReason::of(status) == Some(PendingReason::AwaitsWorker)
+            || status.awaits_worker()
             || !status.nominated_cluster_names.is_empty()
             || Placement::of(status).is_some())
 }

@@ -43,8 +43,10 @@ pub fn quota_claims(view: &WorkloadView, history: OfferHistory, status: &Workloa
         view.host.filter(|host| has_ended_on(view, host) || (status.is_finished() && !status.is_charged()))
     {
         // The worker is about to free its quota, and the next job need not wait to hear that.
-        let has_ended = view.workload.status.is_charged() && !view.workload.status.is_finished();
-        let has_ended = has_ended && view.is_up(host) && !status.conditions.is_true(keys::PODS_LEFT);
+        let has_ended = is_stored
+            && !view.workload.status.is_finished()
+            && view.is_up(host)
+            && !status.conditions.is_true(keys::PODS_LEFT);
         claims.insert(host.clone(), QuotaClaim { is_unbacked: true, has_ended, ..Default::default() });
     }
     claims.retain(|worker, claim| {

@@ -7,8 +7,7 @@ use std::time::Duration;
 use super::check_message::why_unadmitted;
 use super::offers::OfferHistory;
 use crate::api::{
-    CheckState, ChoiceReason, PendingReason, Plan, WorkerAnswer, WorkerChoice, Workload, WorkloadStatus,
-    earlier_run,
+    CheckState, ChoiceReason, Plan, WorkerAnswer, WorkerChoice, Workload, WorkloadStatus, earlier_run,
 };
 use crate::config::Dispatcher;
 use crate::federation::copies::remote_copy::CopyRole;
@@ -33,9 +32,7 @@ impl WorkloadView<'_> {
     pub(super) fn next_in_line(&self) -> Option<&str> {
         let (worker, _) = self.chosen?;
         let stored = &self.workload.status;
-        (PendingReason::of(stored) == Some(PendingReason::AwaitsWorker)
-            && self.waits(stored) == Waits::InLine)
-            .then_some(worker)
+        (stored.awaits_worker() && self.waits(stored) == Waits::InLine).then_some(worker)
     }
 
     fn may_offer_ahead(&self, status: &WorkloadStatus) -> bool {
@@ -49,9 +46,8 @@ impl WorkloadView<'_> {
     /// Whether the scheduler is only to charge a run that is under way.
     pub fn is_about_to_be_charged(&self) -> bool {
         let reach = self.in_line.and_then(|line| line.demand.reach.as_ref());
-        let is_awaited = PendingReason::of(&self.workload.status) == Some(PendingReason::AwaitsWorker);
-        self.chosen.is_some()
-            || (is_awaited && reach.is_some_and(|reach| matches!(reach.bound, Bound::Running(_))))
+        let is_running = reach.is_some_and(|reach| matches!(reach.bound, Bound::Running(_)));
+        self.chosen.is_some() || (is_running && self.workload.status.awaits_worker())
     }
 
     pub(super) fn keeps_room_on(&self, status: &WorkloadStatus, worker: &str) -> bool {
@@ -119,7 +115,7 @@ pub fn wait_in_line(
         plan.wake_at(view.context.now + VICTIMS_PERIOD);
     }
     history.deadlines(view.context.now).for_each(|time| plan.wake_at(time));
-    if PendingReason::of(status) != Some(PendingReason::AwaitsWorker) {
+    if !status.awaits_worker() {
         view.forget_workers_reasons(status);
     } else if view.in_line.is_some()
         && !view.may_run_elsewhere()

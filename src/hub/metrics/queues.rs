@@ -83,8 +83,7 @@ impl GaugeSources<'_> {
                     true => counts.inadmissible += 1,
                     false => counts.active += 1,
                 }
-                counts.without_worker +=
-                    i32::from(PendingReason::of(&workload.status) == Some(PendingReason::AwaitsWorker));
+                counts.without_worker += i32::from(workload.status.awaits_worker());
                 for (resource, amount) in
                     workload.status.resource_requests.iter().flat_map(|set| &set.resources)
                 {

@@ -109,34 +109,48 @@ pub fn openings(
 
 impl<'a> Choice<'a> {
     fn best_way(&self) -> Option<Way<'a>> {
-        let is_due = |it: &&Candidate| {
-            it.opening.is_up && self.unheard_tier.is_none_or(|unheard| it.opening.tier <= unheard)
-        };
-        let due = || self.candidates.iter().filter(is_due);
-        let mut ways = Vec::from_iter(due().filter_map(|candidate| self.without_victims(candidate)));
+        let mut ways = Vec::from_iter(self.due().filter_map(|candidate| self.without_victims(candidate)));
         let is_settled = |way: &Way| match way.effort {
             Effort::Nothing => !self.would_rather_preempt(),
             _ => self.reach.waits == Waits::WithQuota,
         };
         if !ways.iter().any(is_settled) && self.may_preempt() {
-            // A worker's room comes free a moment before the manager's quota does.
-            let ended = self.assigner.scheduler.ended_for(self.head);
-            let soon = without(self.assigner.view.clone(), &ended);
-            let is_about_to_fit = |Candidate { opening, assignment }: &Candidate| {
-                opening.fit.has_room() && !assignment.fits() && soon.fits(self.head.queue, &assignment.charge)
-            };
-            let is_needed = ended.is_empty() || !due().any(is_about_to_fit);
-            for effort in [Effort::VictimsThere, Effort::VictimsElsewhere] {
-                if is_needed && (effort == Effort::VictimsThere || ways.iter().all(|way| way.effort > effort))
-                {
-                    ways.extend(due().filter_map(|candidate| self.with_victims(candidate, effort, &ended)));
-                }
-            }
+            self.add_ways_with_victims(&mut ways);
         }
         ways.into_iter()
             .min_by_key(|way| self.rank(way))
             .or_else(|| self.keep_room())
             .or_else(|| self.only_way())
+    }
+
+    fn due(&self) -> impl Iterator<Item = &'a Candidate<'a>> {
+        self.candidates.iter().filter(|it| {
+            it.opening.is_up && self.unheard_tier.is_none_or(|unheard| it.opening.tier <= unheard)
+        })
+    }
+
+    fn add_ways_with_victims(&self, ways: &mut Vec<Way<'a>>) {
+        // A worker's room comes free a moment before the manager's quota does.
+        let ended = self.assigner.scheduler.ended_for(self.head);
+        if !ended.is_empty() && self.would_fit_without(&ended) {
+            return;
+        }
+        let with = |effort| {
+            let ended = &ended;
+            self.due().filter_map(move |candidate| self.with_victims(candidate, effort, ended))
+        };
+        ways.extend(with(Effort::VictimsThere));
+        if ways.iter().all(|way| way.effort > Effort::VictimsElsewhere) {
+            ways.extend(with(Effort::VictimsElsewhere));
+        }
+    }
+
+    /// Whether only the manager's quota that these hold keeps it from a worker with room.
+    fn would_fit_without(&self, ended: &[Victim]) -> bool {
+        let view = without(self.assigner.view.clone(), ended);
+        self.due().any(|Candidate { opening, assignment }| {
+            opening.fit.has_room() && !assignment.fits() && view.fits(self.head.queue, &assignment.charge)
+        })
     }
 
     fn part_fitting(&self, opening: &Opening) -> Option<Amount> {
