@@ -5,6 +5,7 @@ use crate::harness::prelude::*;
 tests![
     the_manager_and_the_worker_charge_the_same_flavor,
     victims_are_on_the_worker_that_the_job_can_use,
+    nobody_is_evicted_for_a_job_that_the_worker_would_turn_away,
     the_backlog_has_no_copies_and_an_urgent_job_takes_the_next_slot,
     a_job_spills_from_the_worker_that_it_prefers,
 ];
@@ -59,6 +60,45 @@ async fn victims_are_on_the_worker_that_the_job_can_use(t: &Case<'_>) -> Result<
     assert_eq!(condition(&t.workload("urgent").await?, "mkhub.dev/Chosen")["reason"], "ManagerPreemption");
     assert!(is_true(&t.workload("older").await?, "Preempted"));
     assert_eq!(t.workload("newer").await?["status"]["schedulingStats"], Value::Null);
+    Ok(())
+}
+
+async fn nobody_is_evicted_for_a_job_that_the_worker_would_turn_away(t: &Case<'_>) -> Result<()> {
+    let preemption = json!({"preemption": {"withinClusterQueue": "LowerPriority"}});
+    t.queues(Queue::federated(1).spec(preemption.clone()), 1, 0).await?;
+    t.submit("low", 1).await?;
+    t.await_running("low", t.a).await?;
+    let is_spared_for = async |why: &str| {
+        let says = |it: &Value| text(it, "/status/admissionChecks/0/message").contains(why);
+        t.await_workload("urgent", why, says).await?;
+        ensure!(t.workload("low").await?["status"]["schedulingStats"].is_null(), "the job was evicted");
+        Ok(())
+    };
+    let admit = async |labels: Value| {
+        let selector = json!({"namespaceSelector": {"matchLabels": labels}});
+        t.queue(t.a, Queue::of(1).spec(merged(selector, &preemption))).await?;
+        eventually("the worker has seen its queue change", async || {
+            let queue = t.a.api.get("ClusterQueue", "", &t.own(QUEUE)).await?;
+            ensure!(condition(&queue, "Active")["observedGeneration"] == queue["metadata"]["generation"]);
+            Ok(())
+        })
+        .await
+    };
+
+    let no_jobs = json!({"count/jobs.batch": "0"});
+    let quota = objects::object("ResourceQuota", &t.namespace, "no-jobs", json!({"spec": {"hard": no_jobs}}));
+    let quota = t.a.api.create(&quota).await?;
+    t.a.api.patch("ResourceQuota", &quota, &json!({"status": {"hard": no_jobs, "used": no_jobs}})).await?;
+    t.submit_with("urgent", 1, urgent()).await?;
+    is_spared_for("exceeded quota: no-jobs").await?;
+
+    admit(json!({"team": "other"})).await?;
+    t.a.api.delete("ResourceQuota", &t.namespace, "no-jobs").await?;
+    is_spared_for("namespace doesn't match").await?;
+
+    admit(json!({})).await?;
+    t.await_running("urgent", t.a).await?;
+    assert_eq!(condition(&t.workload("urgent").await?, "mkhub.dev/Chosen")["reason"], "ManagerPreemption");
     Ok(())
 }
 

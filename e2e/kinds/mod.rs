@@ -1,7 +1,7 @@
 //! Every job kind on real API servers. No operator runs: the tests write the status that it would.
 //!
-//! To test a new kind, add an entry to `samples.rs`. It then gets the tests in `journey.rs` and
-//! `slow_pods.rs`, which `cargo test --test e2e kinds::jobset::` runs for one kind.
+//! To test a new kind, add an entry to `samples.rs`. It then gets the tests in `journey.rs`,
+//! `preemption.rs` and `slow_pods.rs`, which `cargo test --test e2e kinds::jobset::` runs for one kind.
 //!
 //! | Variable | A folder of | Without it |
 //! |---|---|---|
@@ -17,6 +17,7 @@ mod journey;
 mod leader_worker_set;
 mod mixed_fleet;
 mod parts;
+mod preemption;
 mod ray;
 mod rig;
 mod samples;
@@ -35,6 +36,7 @@ pub fn trials(runner: &Arc<Runner>, arguments: &Arguments) -> Vec<Trial> {
     for module in [
         slow_pods::tests,
         journey::tests,
+        preemption::tests,
         app_wrapper::tests,
         job_set::tests,
         ray::tests,

@@ -99,6 +99,8 @@ pub const STAMP_CLUSTER: &str = "mkhub.dev/cluster";
 pub const STAMP_ADDED: &str = "mkhub.dev/accepted-requests";
 /// On a Workload copy: the flavors that it is to be given.
 pub const FLAVORS: &str = "mkhub.dev/flavors";
+/// On a Workload copy that only asks whether the worker's queue would admit it.
+pub const PROBE: &str = "mkhub.dev/probe";
 /// On a Workload copy: the generation of the Workload that it was made from.
 pub const STAMP_GENERATION: &str = "mkhub.dev/generation";
 /// On a Workload copy: the priority last forwarded.

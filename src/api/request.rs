@@ -46,6 +46,8 @@ pub enum Operation {
         fields: &'static str,
     },
     Create(Value),
+    /// A creation that goes through admission, and is not stored.
+    DryRun(Value),
     Patch(Value),
     PatchStatus(Value),
     /// A forced server-side apply under stock Kueue's field manager.
@@ -64,6 +66,7 @@ pub enum Operation {
 pub enum Intent {
     Read,
     Create,
+    DryRun,
     Change,
     Delete,
 }
@@ -252,6 +255,14 @@ impl Request {
         self
     }
 
+    /// Turns a creation into its dry run.
+    pub fn dry_run(mut self) -> Self {
+        if let Operation::Create(body) = self.operation {
+            self.operation = Operation::DryRun(body);
+        }
+        self
+    }
+
     pub fn with_events(mut self, events: impl IntoIterator<Item = Event>) -> Self {
         self.events.extend(events);
         self
@@ -283,6 +294,7 @@ impl Operation {
         match self {
             Self::Read | Self::List { .. } => Intent::Read,
             Self::Create(_) => Intent::Create,
+            Self::DryRun(_) => Intent::DryRun,
             Self::Delete { .. } => Intent::Delete,
             _ => Intent::Change,
         }
@@ -291,7 +303,7 @@ impl Operation {
     pub fn verb(&self) -> &'static str {
         match self {
             Self::Read | Self::List { .. } => "read",
-            Self::Create(_) => "create",
+            Self::Create(_) | Self::DryRun(_) => "create",
             Self::Patch(_) => "update",
             Self::PatchStatus(_) | Self::ApplyStatus(_) | Self::ApplyOwnStatus(_) => "update the status of",
             Self::Delete { .. } => "delete",

@@ -199,6 +199,10 @@ impl Client {
             Operation::Create(body) => {
                 request(Method::POST, &url(&Key::new(&key.namespace, ""), &as_own), JSON, Some(body))
             }
+            Operation::DryRun(body) => {
+                let url = url(&Key::new(&key.namespace, ""), &format!("{as_own}dryRun=All&"));
+                request(Method::POST, &url, JSON, Some(body))
+            }
             Operation::Patch(body) => request(Method::PATCH, &url(key, &as_own), MERGE, Some(body)),
             Operation::PatchStatus(body) => {
                 request(Method::PATCH, &url(key, &format!("/status{as_own}")), MERGE, Some(body))

@@ -32,7 +32,7 @@ impl Writer {
         may_write: F,
     ) -> impl Future<Output = Outcome> + use<F> {
         let Self { client, slots, closed } = self;
-        let is_creation = matches!(request.operation, Operation::Create(_));
+        let is_creation = matches!(request.operation, Operation::Create(_) | Operation::DryRun(_));
         let prepared = Client::prepare(request.target.resource, &request.target.key, &request.operation);
         let listing = match request.operation {
             Operation::List { labels, fields } => Some((request.target.clone(), (labels, fields))),

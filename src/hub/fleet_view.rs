@@ -1,6 +1,7 @@
 //! Joins the scheduler to the workers: what it is told of them, and of each Workload that waits for one.
 
 use super::Hub;
+use super::dispatches::Dispatches;
 use super::workers::Workers;
 use crate::api::{Key, Target, Time, Workload};
 use crate::federation::{self, DispatchState};
@@ -11,6 +12,7 @@ use crate::store::Context;
 pub struct SchedulersFleet<'a> {
     pub context: Context<'a>,
     pub workers: &'a mut Workers,
+    pub dispatches: &'a Dispatches,
 }
 
 impl FleetView for SchedulersFleet<'_> {
@@ -24,6 +26,11 @@ impl FleetView for SchedulersFleet<'_> {
 
     fn ended(&self) -> Vec<&Key> {
         self.workers.ended().iter().collect()
+    }
+
+    fn has_passed_trial(&self, workload: &Key, worker: &str) -> bool {
+        let known = self.dispatches.known_state(workload).zip(self.context.store.get(workload));
+        known.is_some_and(|(state, workload)| state.has_passed_trial(workload, worker, self.context.now))
     }
 
     fn claim(&mut self, workload: &Key, opening: &Opening) {

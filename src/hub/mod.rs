@@ -258,8 +258,8 @@ impl Hub {
         }
         let context = self.local.context(now);
         self.workloads.note_workers(context.store, news);
-        let verdicts =
-            self.workloads.schedule(context, &mut SchedulersFleet { context, workers: &mut self.workers });
+        let mut fleet = SchedulersFleet { context, workers: &mut self.workers, dispatches: &self.dispatches };
+        let verdicts = self.workloads.schedule(context, &mut fleet);
         let is_kept =
             |key: &Key| self.workloads.scheduler().place_in_line(key).is_some_and(|it| it.kept.is_some());
         self.work.workloads(&self.workers.take_lapsed_claims(is_kept));

@@ -31,6 +31,11 @@ impl Hub {
             self.meter.count_reply(self.local.context(now), target, &pending, &outcome);
         }
         self.provisions.record(target, &pending, &outcome);
+        if pending.intent == Intent::DryRun {
+            let outcome = outcome.map(drop);
+            self.state_of(&pending).into_iter().for_each(|state| state.saw_dry_run(target, outcome.clone()));
+            return self.resume(target, pending.tasks);
+        }
         if dependencies::RESOURCES.contains(&target.resource) {
             return self.finish_dependency(target, pending, &outcome.map(Reply::into_dependency), now);
         }

@@ -209,4 +209,6 @@ pub struct PlaceInLine<'a> {
     pub offers: &'a [Arc<str>],
     /// The room that is kept for it.
     pub kept: Option<&'a Opening>,
+    /// It has victims, which are evicted once this worker has shown that it would take the job.
+    pub trial: Option<&'a Arc<str>>,
 }

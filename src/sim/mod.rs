@@ -45,6 +45,7 @@ pub mod scale;
 mod server;
 mod steering;
 mod trace;
+mod trials;
 mod victims;
 pub mod world;
 

@@ -38,6 +38,8 @@ pub struct Server {
     pub is_abandoned: bool,
     /// Kinds that an admission policy keeps the manager from creating.
     pub refused: Vec<Resource>,
+    /// A dry run succeeds even if the name is taken.
+    pub passes_dry_runs: bool,
     /// A webhook changes the containers of every new Job.
     pub rewrites_jobs: bool,
     /// Kinds that the manager may not read.
@@ -123,7 +125,10 @@ impl Server {
     ) -> (Outcome, Option<Commit>) {
         let old = self.get(resource, key).cloned();
         let new = match (operation, &old) {
-            (Operation::Create(_), Some(_)) => return (Outcome::Conflict, None),
+            (Operation::DryRun(body), _) if old.is_none() || self.passes_dry_runs => {
+                return (Outcome::Stored(body), None);
+            }
+            (Operation::Create(_) | Operation::DryRun(_), Some(_)) => return (Outcome::Conflict, None),
             (Operation::Create(body), None) => self.created(resource, body, uid, now),
             (_, None) => return (Outcome::Gone, None),
             (Operation::Read, Some(old)) => return (Outcome::Stored(old.json.clone()), None),
@@ -190,7 +195,9 @@ fn preconditions_hold(operation: &Operation, held: &Meta) -> bool {
             (body.text("/metadata/uid"), body.text("/metadata/resourceVersion"))
         }
         Operation::Delete { uid, version, .. } => (Some(uid.as_str()), version.as_deref()),
-        Operation::Read | Operation::List { .. } | Operation::Create(_) => (None, None),
+        Operation::Read | Operation::List { .. } | Operation::Create(_) | Operation::DryRun(_) => {
+            (None, None)
+        }
     };
     uid.is_none_or(|uid| uid == held.uid) && version.is_none_or(|version| version == held.resource_version)
 }

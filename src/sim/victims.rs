@@ -10,7 +10,7 @@ use crate::api::{ChoiceReason, Key, Request, Resource, keys};
 use crate::config::{Config, FairSharing, PreemptionStrategy};
 
 /// Workers that do not preempt, filled in order with jobs of one CPU and these priority classes.
-fn full(cpus: &[i64], quota: i64, classes: &[Option<&str>]) -> World {
+pub fn full(cpus: &[i64], quota: i64, classes: &[Option<&str>]) -> World {
     let mut world = World::calm(1, cpus, Config::default(), |world| {
         world.set_cpus(MANAGER, quota);
         for server in 1..=cpus.len() {
@@ -28,7 +28,7 @@ fn full(cpus: &[i64], quota: i64, classes: &[Option<&str>]) -> World {
     world
 }
 
-fn evicted(world: &World, jobs: usize) -> Vec<usize> {
+pub fn evicted(world: &World, jobs: usize) -> Vec<usize> {
     (0..jobs).filter(|index| world.workload(&format!("j{index}")).status.attempt() > 0).collect()
 }
 
@@ -72,21 +72,6 @@ fn nobody_is_evicted_for_a_job_that_no_worker_could_then_run() {
         world.pass(120_000);
         assert_eq!((world.running("urgent"), world.seen("eviction")), (vec![], 0), "{classes:?}");
     }
-}
-
-#[test]
-fn a_worker_that_turns_the_job_away_loses_no_more_jobs_for_it() {
-    let mut world = full(&[1], 1, &[None]);
-    // A Job of this name is in the way, which nothing shows the hub before it tries.
-    let mut namesake = job(1, None, FOR_EVER);
-    namesake["metadata"]["labels"] = json!({});
-    world.send_in(1, "urgent", namesake);
-    world.hand_in("urgent", job(1, Some("high"), FOR_EVER));
-    world.pass(60_000);
-    let preemptions = world.seen("preemption");
-    world.pass(3_000_000);
-    assert_eq!((world.running("j0"), world.seen("preemption")), (vec![1], preemptions));
-    assert!(preemptions <= 2, "{preemptions}");
 }
 
 #[test]

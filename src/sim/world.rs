@@ -12,7 +12,7 @@ use super::objects::{self, JOB};
 use super::referee::{Referee, Write};
 use super::server::Server;
 use crate::api::patch::{JsonPath, annotation_path};
-use crate::api::{Key, Operation, Outcome, Request, Resource, Site, Time, keys};
+use crate::api::{Intent, Key, Operation, Outcome, Request, Resource, Site, Time, keys};
 
 pub const MANAGER: usize = 0;
 pub const WORKERS: [usize; 2] = [1, 2];
@@ -171,10 +171,8 @@ impl World {
             Actor::Hub(node) | Actor::Ghost(node) if request.target.site != Site::Local => Some(node),
             _ => None,
         };
-        if manager.is_some()
-            && matches!(request.operation, Operation::Create(_))
-            && self.servers[server].refused.contains(&resource)
-        {
+        let is_reviewed = matches!(request.operation.intent(), Intent::Create | Intent::DryRun);
+        if manager.is_some() && is_reviewed && self.servers[server].refused.contains(&resource) {
             self.trace(|| format!("[{server}] refuses to create {resource:?} {}", key.name));
             return Ok(Outcome::Refused("a policy forbids it".into()));
         }

@@ -110,11 +110,16 @@ impl<'a> Space<'a> {
 
     /// Submits the kind's sample, and waits until it runs on `a`.
     pub async fn run(&self, name: &str) -> Result<()> {
-        match self.kind.pod_group_size {
-            Some(size) => self.submit_pod_group(name, size).await?,
-            None => drop(self.submit(name, json!({})).await?),
-        }
+        self.submit_whole(name).await?;
         self.await_running(self.a).await
+    }
+
+    /// Submits the kind's sample, or all of its group.
+    pub async fn submit_whole(&self, name: &str) -> Result<()> {
+        match self.kind.pod_group_size {
+            Some(size) => self.submit_pod_group(name, size).await,
+            None => self.submit(name, json!({})).await.map(drop),
+        }
     }
 
     async fn submit_pod_group(&self, name: &str, size: u32) -> Result<()> {

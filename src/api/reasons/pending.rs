@@ -127,6 +127,18 @@ impl PendingReason {
         )
     }
 
+    /// Whether it is known to hold even if the queue had room. Stock Kueue has passing reasons among the others.
+    pub fn holds_with_room(&self) -> bool {
+        match self {
+            Self::NoFit(shortage) => !shortage.is_quota_in_use,
+            Self::NamespaceMismatch => true,
+            Self::Other(text) => {
+                [Self::ABOVE_LIMIT, Self::OUTSIDE_LIMIT_RANGE].iter().any(|it| text.starts_with(it))
+            }
+            _ => self.is_inadmissible(),
+        }
+    }
+
     pub fn shortage(&self) -> Option<&Shortage> {
         match self {
             Self::NoFit(shortage) | Self::PreemptionGated(shortage) | Self::Preempting(shortage) => {
@@ -230,6 +242,22 @@ mod tests {
         ];
         for reason in of_quota.into_iter().chain(named).chain(of_queues).chain(PendingReason::PLAIN) {
             assert_eq!(read(reason.reason(), &reason.to_string()), reason);
+        }
+    }
+
+    #[test]
+    fn only_what_room_would_not_mend_holds_with_room() {
+        for (message, holds) in [
+            (
+                "couldn't assign flavors to pod set main: insufficient unused quota for cpu in flavor f, 2 more needed",
+                false,
+            ),
+            ("Bypassed scheduling evaluation because an equivalent workload recently failed", false),
+            ("couldn't assign flavors to pod set main: resource gpu unavailable in ClusterQueue", true),
+            ("workload namespace doesn't match ClusterQueue selector", true),
+            ("resources didn't satisfy LimitRange constraints: spec.podSets[0]", true),
+        ] {
+            assert_eq!(read("Pending", message).holds_with_room(), holds, "{message}");
         }
     }
 

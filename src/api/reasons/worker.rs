@@ -123,6 +123,14 @@ pub enum WorkerReason {
         kind: &'static str,
     },
     NoTeam(TeamObstacle),
+    /// The job's ConfigMaps and Secrets cannot be read, or are too many.
+    NoDependencies {
+        why: String,
+    },
+    /// Its queue would not admit the job even with room.
+    Inadmissible {
+        why: String,
+    },
 }
 
 impl fmt::Display for WorkerReason {
@@ -185,6 +193,10 @@ impl fmt::Display for WorkerReason {
             Self::Refused { what, why } => write!(f, "refused the {what}: {}", quoted(why)),
             Self::NameTaken { kind, key } => write!(f, "has a {kind} named {key} that is not this hub's"),
             Self::NoTeam(why) => why.fmt(f),
+            Self::NoDependencies { why } => {
+                write!(f, "cannot be sent what the job refers to: {}", quoted(why))
+            }
+            Self::Inadmissible { why } => write!(f, "would not admit it even with room: {}", quoted(why)),
             Self::NotAdopted { kind } => {
                 write!(f, "has not taken up the {kind}; its Kueue may not queue this kind")
             }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::view::WorkloadView;
 use crate::api::patch::{JsonPath, annotation_path, label_path, to_json};
 use crate::api::{
-    CopyFlavors, Key, Meta, PodSet, PriorityClassKind, Request, Resource, Stamp, Workload, WorkloadSpec,
-    keys, names,
+    CopyFlavors, Key, Meta, Operation, PodSet, PriorityClassKind, Request, Resource, Stamp, Workload,
+    WorkloadSpec, keys, names,
 };
 use crate::config::{Config, Dispatcher};
 use crate::jobs::Job;
@@ -23,6 +23,7 @@ fn copy_metadata(original: &Meta, stamp: Stamp, context: Context) -> Meta {
         keys::SURGE,
         keys::ADDED_REQUESTS,
         keys::FLAVORS,
+        keys::PROBE,
     ] {
         annotations.remove(name);
     }
@@ -62,6 +63,17 @@ pub fn workload_copy(
     let is_gated = gates_preemption(context.config) && replaced.is_none();
     copy.put("/spec/preemptionGates", is_gated.then(|| json!([{"name": keys::MULTIKUEUE}])));
     Request::create(Resource::WORKLOAD, meta.key(), copy)
+}
+
+/// Turns the creation of a Workload copy into that of a probe, which has the lowest priority so that it
+/// outranks nothing on the worker.
+pub fn as_probe(mut offer: Request) -> Request {
+    if let Operation::Create(copy) = &mut offer.operation {
+        copy.put(&annotation_path(keys::PROBE), "true");
+        copy.put("/spec/priority", i32::MIN);
+        copy.put("/spec/priorityClassRef", Value::Null);
+    }
+    offer
 }
 
 /// What the manager has left out must not run there: the rest of a partly admitted Job, and the members of a

@@ -14,6 +14,8 @@ pub enum CopyRole {
     Placed,
     /// Offered in the current attempt.
     Candidate,
+    /// Sent for a trial. It never wins.
+    Probe,
     /// A live copy, seen through a second name for the same worker.
     Aliased,
     /// A job copy that another Workload of the same job looks after.

@@ -80,7 +80,11 @@ impl<'a> WorkloadView<'a> {
         let is_placed =
             open.is_some_and(|placement| stamp == self.stamp(&placement.cluster, placement.attempt));
         let is_current = stamp.uid == self.workload.metadata.uid && stamp.attempt == status.attempt();
-        if is_placed {
+        if job.is_none() && copy.is_marked(keys::PROBE) {
+            let generation = self.workload.metadata.generation.to_string();
+            let is_current = is_current && copy.annotation(keys::STAMP_GENERATION) == Some(&generation);
+            if is_current { CopyRole::Probe } else { CopyRole::Superseded }
+        } else if is_placed {
             if is_on_host { CopyRole::Placed } else { CopyRole::Aliased }
         } else if is_current && *stamp.cluster == **worker {
             CopyRole::Candidate

@@ -57,7 +57,7 @@ impl<'a> WorkloadView<'a> {
         let unmatched = self.copies.iter().filter(|copy| match copy.role {
             CopyRole::Superseded | CopyRole::Unaccounted => true,
             CopyRole::Candidate => copy.job().is_some() && !self.is_offering(&self.workload.status),
-            CopyRole::Placed | CopyRole::Aliased | CopyRole::Shared => false,
+            CopyRole::Placed | CopyRole::Probe | CopyRole::Aliased | CopyRole::Shared => false,
         });
         unmatched.map(|copy| Target {
             site: Site::Worker(copy.worker.clone()),

@@ -173,6 +173,7 @@ impl Dispatch<'_> {
         if is_unplaced && view.is_host_out_of_service() {
             remove(&view.copies, |copy| copy.role == CopyRole::Placed, self.view.context.now, self.plan);
         }
+        self.run_trials();
         let (mut phase, mut may_run) = (std::mem::take(&mut self.state.phase), view.may_run_elsewhere());
         match &mut phase {
             Phase::Waiting(waiting) => self.wait(waiting),

@@ -36,6 +36,7 @@ mod state;
 mod step;
 mod stopping;
 mod team;
+mod trial;
 mod visibility;
 mod waiting;
 mod winner;

@@ -60,7 +60,12 @@ impl DispatchState {
         self.job.status_writes.rejected.learn(patch, is_refused);
     }
 
+    pub fn saw_dry_run(&mut self, target: &Target, outcome: Outcome<()>) {
+        self.job.trials.saw_dry_run(target, outcome);
+    }
+
     pub fn saw_dependency(&mut self, target: &Target, outcome: &Outcome) {
+        self.job.trials.saw_dependency(target, outcome);
         if let Phase::Offering(Offering { dependencies, .. }) | Phase::Running(_, Running { dependencies }) =
             &mut self.phase
         {
@@ -91,6 +96,7 @@ impl DispatchState {
     pub fn end_backoffs(&mut self) {
         self.job.backoffs.clear();
         self.job.withdrawals.clear();
+        self.job.trials.forget_failures();
         self.job.letdowns = Default::default();
     }
 

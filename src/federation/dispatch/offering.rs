@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::phase::{Offering, Waiting};
 use super::step::Dispatch;
 use crate::api::patch::JsonPath;
-use crate::api::{CheckState, RetryReason, WorkerAnswer, WorkerReason, Workload, earlier_run, keys};
+use crate::api::{CheckState, Request, RetryReason, WorkerAnswer, WorkerReason, Workload, earlier_run, keys};
 use crate::federation::copies::build::{refresh, workload_copy};
 use crate::federation::copies::dependencies::{Delivery, Undeliverable};
 use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy, is_admitted, why_deactivated};
@@ -64,6 +64,7 @@ impl Dispatch<'_> {
             .filter_map(|worker| Some((*worker, self.tend(worker, offering, &requested)?)))
             .collect();
         let is_unwanted = |copy: &RemoteCopy| match copy.role {
+            CopyRole::Probe => !self.state.job.trials.needs(copy),
             CopyRole::Candidate => {
                 // One that someone else deletes waits for the hub's finalizer.
                 copy.meta().is_deleting()
@@ -223,24 +224,35 @@ impl Dispatch<'_> {
     }
 
     fn send_offer(&mut self, worker: &Arc<str>, requested: &RequestedQuota) {
-        let (view, workload) = (self.view, self.view.workload);
+        let view = self.view;
         if view.holds(&view.workload_target(worker)) || view.is_blocked(worker) {
             return;
         }
+        if let Some(creation) = self.next_creation(worker, requested) {
+            self.create_or_back_off(worker, creation);
+        }
+    }
+
+    pub(super) fn create_or_back_off(&mut self, worker: &Arc<str>, creation: Request) {
+        let target = creation.target.clone();
+        if let Err(why) = self.state.replies.create(creation, self.plan) {
+            self.state.replies.forget_rejection(&target);
+            self.back_off(worker, why);
+        }
+    }
+
+    /// Of the Workload copy, or of an object that has to be there before it.
+    pub(super) fn next_creation(&self, worker: &Arc<str>, requested: &RequestedQuota) -> Option<Request> {
+        let (view, workload) = (self.view, self.view.workload);
         let creation = match view.next_scheduling_object(worker) {
-            NextObject::Wait => return,
+            NextObject::Wait => return None,
             NextObject::Create(creation) => creation,
             NextObject::AllThere => {
                 let stamp = view.stamp(worker, workload.status.attempt());
                 workload_copy(workload, stamp, None, &view.copy_flavors(requested, worker), view.context)
             }
         };
-        let creation = creation.on_worker(worker);
-        let target = creation.target.clone();
-        if let Err(why) = self.state.replies.create(creation, self.plan) {
-            self.state.replies.forget_rejection(&target);
-            self.back_off(worker, why);
-        }
+        Some(creation.on_worker(worker))
     }
 
     fn give_up_if_all_refuse(&mut self) {

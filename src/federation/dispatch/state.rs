@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::phase::{Phase, RunEnd};
-use crate::api::{Time, WorkloadStatus};
+use crate::api::{Time, Workload, WorkloadStatus};
 use crate::federation::copies::host::VerifiedHost;
 use crate::federation::copies::mirror::StatusWrites;
 use crate::federation::copies::orphans::WorkloadHistory;
@@ -14,6 +14,7 @@ use crate::federation::copies::view::WorkloadView;
 use crate::federation::placement::backoff::WorkerBackoffs;
 use crate::federation::placement::letdowns::Letdowns;
 use crate::federation::placement::offers::{OfferHistory, Offers};
+use crate::federation::placement::trials::Trials;
 use crate::jobs::Job;
 
 /// The fields are grouped by how long they hold, and [`Self::enter`] ends those that no longer do.
@@ -39,6 +40,7 @@ pub(super) struct UnfinishedJob {
     /// Pauses the offers that are made without quota.
     pub withdrawals: WorkerBackoffs,
     pub letdowns: Letdowns,
+    pub trials: Trials,
     /// By name: the last state of a finished job copy that someone deleted, and its worker.
     pub deleted_copies: BTreeMap<String, (Arc<str>, Job)>,
     /// By name: finished copies whose result counts, until the manager holds it.
@@ -118,10 +120,15 @@ impl DispatchState {
             && job.backoffs.is_empty()
             && job.withdrawals.is_empty()
             && job.letdowns.is_empty()
+            && job.trials.is_empty()
             && job.results.is_empty()
             && job.status_writes.overwrites.is_empty()
             && job.earlier_pods.is_empty()
             && job.recording_since.is_none()
+    }
+
+    pub fn has_passed_trial(&self, workload: &Workload, worker: &str, now: Time) -> bool {
+        self.job.trials.has_passed(workload, worker, now)
     }
 
     /// `status` may be ahead of the phase. An offer's time begins anew when quota comes or goes.
@@ -130,7 +137,7 @@ impl DispatchState {
             Phase::Offering(offering) if offering.has_quota == status.has_quota() => &offering.offers,
             _ => Offers::NONE,
         };
-        let UnfinishedJob { backoffs, withdrawals, letdowns, .. } = &self.job;
-        OfferHistory { offers, backoffs, withdrawals, letdowns }
+        let UnfinishedJob { backoffs, withdrawals, letdowns, trials, .. } = &self.job;
+        OfferHistory { offers, backoffs, withdrawals, letdowns, trials }
     }
 }

@@ -25,6 +25,7 @@ impl Dispatch<'_> {
         let has_no_job = matches!(view.owner, Owner::Nobody);
         let stays = |copy: &RemoteCopy| {
             matches!(copy.role, CopyRole::Placed | CopyRole::Aliased)
+                || self.state.job.trials.needs(copy)
                 || (has_no_job && copy.is_job() && copy.is_finished(&view.copies))
         };
         remove(&view.copies, |copy| !stays(copy), self.view.context.now, self.plan);

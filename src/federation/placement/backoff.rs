@@ -30,6 +30,14 @@ impl WorkerBackoff {
         matches!(self.why, WorkerReason::Deactivated { .. })
     }
 
+    /// Whether a trial would show it, if the worker is about to do the same again.
+    fn is_refusal(&self) -> bool {
+        matches!(
+            self.why,
+            WorkerReason::Refused { .. } | WorkerReason::NameTaken { .. } | WorkerReason::NoTeam(_)
+        )
+    }
+
     /// One failure may have been a mishap, and a worker that evicts a job has taken it.
     fn spares_until(&self) -> Option<Time> {
         (self.count > 0 && !matches!(self.why, WorkerReason::Evicted { .. })).then(|| self.until + SPARING)
@@ -82,8 +90,22 @@ impl WorkerBackoffs {
         self.0.get_mut(worker).into_iter().for_each(|backoff| backoff.is_made_good = true);
     }
 
-    pub fn spares(&self, worker: &str, now: Time) -> bool {
-        self.0.get(worker).and_then(WorkerBackoff::spares_until).is_some_and(|until| now < until)
+    /// Refusals are left to a trial, unless the worker `has_passed` one and refused all the same.
+    pub fn spares(&self, worker: &str, has_passed: bool, now: Time) -> bool {
+        let backoff = self.0.get(worker).filter(|backoff| has_passed || !backoff.is_refusal());
+        backoff.and_then(WorkerBackoff::spares_until).is_some_and(|until| now < until)
+    }
+
+    pub fn forget_refusal(&mut self, worker: &str) {
+        self.0.retain(|name, backoff| **name != *worker || !backoff.is_refusal());
+    }
+
+    pub fn forget(&mut self, worker: &str) {
+        self.0.remove(worker);
+    }
+
+    pub fn workers(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.0.keys()
     }
 
     pub fn ends(&self) -> impl Iterator<Item = Time> {

@@ -125,7 +125,8 @@ fn why_unasked(view: &WorkloadView, history: OfferHistory, name: &str) -> Option
     if view.is_blocked(name) {
         return Some(WorkerReason::HoldsEarlierJob);
     }
-    history.backoffs.current(name, view.context.now).map(|backoff| backoff.why.clone())
+    let backoff = history.backoffs.current(name, view.context.now).map(|backoff| &backoff.why);
+    history.trials.why_failed(name).or(backoff).cloned()
 }
 
 /// Nothing while the worker may yet answer in time.

@@ -119,8 +119,13 @@ fn share_of_offer(
 }
 
 fn in_line(view: &WorkloadView, history: OfferHistory, status: &WorkloadStatus, claims: &mut QuotaClaims) {
-    let candidates = view.copies.iter().filter(|copy| copy.role == CopyRole::Candidate && !copy.is_job());
-    for copy in candidates.filter(|copy| view.copy::<Job>(copy.worker, CopyRole::Candidate).is_none()) {
+    let is_sent = |it: &&RemoteCopy| matches!(it.role, CopyRole::Candidate | CopyRole::Probe) && !it.is_job();
+    for copy in view
+        .copies
+        .iter()
+        .filter(is_sent)
+        .filter(|copy| view.copy::<Job>(copy.worker, CopyRole::Candidate).is_none())
+    {
         claims.entry(copy.worker.clone()).or_default().is_unbacked = true;
     }
     let (Some(line), Some(queue)) = (view.in_line, view.cluster_queue(status)) else { return };
@@ -141,6 +146,9 @@ fn in_line(view: &WorkloadView, history: OfferHistory, status: &WorkloadStatus, 
             priority: view.workload.priority(),
             is_against_estimate: view.is_disputed(history, worker),
         });
+    }
+    for worker in history.trials.unresponsive(view.context.now) {
+        claims.entry(worker.clone()).or_default().is_unresponsive = true;
     }
     if let Some(kept) = line.kept {
         claims.entry(kept.worker.clone()).or_default().share.clone_from(&kept.share);

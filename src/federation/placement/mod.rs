@@ -14,4 +14,5 @@ pub mod openings;
 pub mod reach;
 pub mod selectors;
 pub mod stranded;
+pub mod trials;
 pub mod turns;

@@ -7,7 +7,12 @@ use std::time::Duration;
 
 use super::backoff::WorkerBackoffs;
 use super::letdowns::Letdowns;
-use crate::api::{PendingReason, Plan, Time, WorkerAnswer, Workload, WorkloadStatus};
+use super::trials::Trials;
+use crate::api::{
+    ClusterQueue, PendingReason, Plan, ReclaimWithinCohortPolicy, Time, WorkerAnswer, Workload,
+    WorkloadStatus,
+};
+use crate::config::Dispatcher;
 use crate::federation::copies::build::gates_preemption;
 use crate::federation::copies::remote_copy::CopyRole;
 use crate::federation::copies::view::WorkloadView;
@@ -36,6 +41,7 @@ pub struct OfferHistory<'a> {
     /// Workers that have reserved quota for an offer which the manager then had no use for.
     pub withdrawals: &'a WorkerBackoffs,
     pub letdowns: &'a Letdowns,
+    pub trials: &'a Trials,
 }
 
 impl OfferHistory<'_> {
@@ -44,6 +50,7 @@ impl OfferHistory<'_> {
             .ends()
             .chain(self.withdrawals.ends())
             .chain(self.letdowns.ends())
+            .chain(self.trials.failures.ends())
             .filter(move |end| now < *end)
     }
 }
@@ -143,6 +150,22 @@ impl<'a> WorkloadView<'a> {
             && self.fleet.get(worker).is_some_and(|remote| !remote.quota.heeds_gates)
             && matches!(self.fit(requested, worker), Fit::Preempting | Fit::PerhapsPreempting);
         if is_held_back { WorkerAnswer::Gated } else { WorkerAnswer::Unsent }
+    }
+
+    /// Whether the worker may be sent a probe, for which it must not preempt.
+    pub fn may_probe(&self, requested: &RequestedQuota, worker: &str) -> bool {
+        let (config, Some(remote)) = (self.context.config, self.fleet.get(worker)) else { return false };
+        let queue = remote.store.cluster_queue_of(self.workload).and_then(|it| remote.store.named(it));
+        let ignores_priority = |queue: &ClusterQueue| {
+            queue.spec.preemption.reclaim_within_cohort == ReclaimWithinCohortPolicy::Any
+        };
+        let is_harmless = (gates_preemption(config) && remote.quota.heeds_gates)
+            || !queue.is_some_and(ignores_priority)
+            || !matches!(self.fit(requested, worker), Fit::Preempting | Fit::PerhapsPreempting);
+        // Scheduling objects, which its queue would ask for, go only to a nominated worker.
+        is_harmless
+            && config.multi_kueue.dispatcher != Dispatcher::External
+            && self.scheduling_objects().next().is_none()
     }
 
     pub(super) fn fit(&self, requested: &RequestedQuota, worker: &str) -> Fit {

@@ -88,7 +88,8 @@ impl<'a> WorkloadView<'a> {
         kinds.dedup();
         let is_spared = |worker: &&Arc<str>| {
             let now = self.context.now;
-            history.backoffs.spares(worker, now)
+            history.trials.why_failed(worker).is_some()
+                || history.backoffs.spares(worker, history.trials.has_ever_passed(worker), now)
                 || history.letdowns.spares(worker, self.on(worker).next().is_some(), now)
         };
         Some(Reach {

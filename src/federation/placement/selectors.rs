@@ -90,7 +90,7 @@ impl<'a> ClusterSelectors<'a> {
     }
 
     /// Why the worker may get no new work of this job.
-    pub(super) fn why_barred(&self, worker: &str) -> Option<WorkerReason> {
+    pub fn why_barred(&self, worker: &str) -> Option<WorkerReason> {
         self.why_outside(worker).or_else(|| why_closed(self.store, worker))
     }
 }

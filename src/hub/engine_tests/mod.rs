@@ -165,7 +165,7 @@ impl Bench {
                 Outcome::Gone
             }
             Operation::List { .. } => Outcome::Stored(json!({"items": self.pods})),
-            Operation::Read => panic!("nothing here needs a read"),
+            Operation::Read | Operation::DryRun(_) => panic!("nothing here needs a read or a dry run"),
         }
     }
 

@@ -81,7 +81,7 @@ pub enum Verdict {
         /// The worker whose room has been claimed for it.
         choice: Option<WorkerChoice>,
     },
-    /// The workers that are to hold an offer of this pending Workload have changed.
+    /// The workers that are to hold an offer of this pending Workload, or to pass its trial, have changed.
     Offer { key: Key },
     /// The victim counts as evicted, and holds its quota until it is pending or removed.
     Preempt { victim: Key, preemptor: Key, reason: PreemptionReason },

@@ -45,6 +45,8 @@ pub enum HeadOutcome {
     Reserve(Nomination),
     /// Fits once the victims have gone. Some or all may be leaving already.
     Preempt(Nomination),
+    /// As `Preempt`, but nobody is evicted until the chosen worker has shown that it would take the job.
+    Trial(Nomination),
     /// Cannot get in until quota is freed or the configuration changes.
     Park(Vec<Obstacle>),
     /// As `Park`, but it has victims, and only its closed preemption gates keep it from evicting them.
@@ -181,7 +183,8 @@ impl Round<'_> {
         self.promised.charge(head.queue, &assignment.charge);
         self.victims.extend(victims.iter().map(|victim| victim.key().clone()));
         let charge = assignment.charge.clone();
-        self.decide(head, HeadOutcome::Preempt(nomination));
+        let outcome = if head.needs_trial(&nomination) { HeadOutcome::Trial } else { HeadOutcome::Preempt };
+        self.decide(head, outcome(nomination));
         charge
     }
 

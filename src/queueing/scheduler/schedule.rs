@@ -10,7 +10,7 @@ use super::preemption::Victim;
 use super::reservation::{Reservation, VictimOrder};
 use super::round::{self, Decision, Head, HeadOutcome};
 use super::{Scheduler, Verdict};
-use crate::api::{ChoiceReason, Obstacle, PendingReason, Time, WorkerChoice};
+use crate::api::{ChoiceReason, Obstacle, PendingReason, Shortage, Time, WorkerChoice};
 use crate::quota::{NodeId, Opening};
 
 /// What one call of [`Scheduler::schedule`] was given.
@@ -47,6 +47,7 @@ impl Scheduler {
                 let mut claimed = Vec::new();
                 for decision in decisions {
                     if decision.claim_room(fleet, &mut claimed) {
+                        self.note_trial(&decision, &mut verdicts);
                         reservations_left -= usize::from(matches!(decision.outcome, HeadOutcome::Reserve(_)));
                         self.apply(decision, now, &mut verdicts);
                     }
@@ -55,6 +56,7 @@ impl Scheduler {
             } else {
                 for decision in decisions {
                     decision.claim_room(fleet, &mut Vec::new());
+                    self.note_trial(&decision, &mut verdicts);
                     self.settle(decision, now, &mut verdicts);
                 }
             }
@@ -157,7 +159,10 @@ impl Scheduler {
                 }
                 pending_queue.tell_parked(&pending_id, &reason, verdicts);
             }
-            HeadOutcome::Block(_) | HeadOutcome::Skip(_) | HeadOutcome::AwaitWorker { stays: true, .. } => {}
+            HeadOutcome::Trial(_)
+            | HeadOutcome::Block(_)
+            | HeadOutcome::Skip(_)
+            | HeadOutcome::AwaitWorker { stays: true, .. } => {}
         }
     }
 
@@ -200,6 +205,9 @@ impl Scheduler {
                 );
                 self.preempt(queue, &pending_id, nomination, now, verdicts);
                 PendingReason::Preempting(no_fit.shortage().cloned().unwrap_or_default()).into()
+            }
+            HeadOutcome::Trial(nomination) => {
+                PendingReason::Preempting(Shortage::new(&nomination.assignment.obstacles)).into()
             }
             HeadOutcome::Block(obstacles) => self.pending_queue(queue).explain(&pending_id, obstacles, false),
             HeadOutcome::AwaitWorker { wait, .. } => self.await_worker(queue, &pending_id, wait),
@@ -301,13 +309,16 @@ impl Decision {
             HeadOutcome::Reserve(_) | HeadOutcome::Park(_) | HeadOutcome::Gate(_) => true,
             HeadOutcome::Preempt(nomination) => nomination.victims.iter().any(Victim::is_staying),
             HeadOutcome::AwaitWorker { stays, .. } => !stays,
-            HeadOutcome::Block(_) | HeadOutcome::Skip(_) => false,
+            HeadOutcome::Trial(_) | HeadOutcome::Block(_) | HeadOutcome::Skip(_) => false,
         }
     }
 
     /// False if an earlier head of the round, which has `claimed` the same worker, may have taken the room.
     fn claim_room(&self, fleet: &mut dyn FleetView, claimed: &mut Vec<Arc<str>>) -> bool {
-        let (HeadOutcome::Reserve(nomination) | HeadOutcome::Preempt(nomination)) = &self.outcome else {
+        let (HeadOutcome::Reserve(nomination)
+        | HeadOutcome::Preempt(nomination)
+        | HeadOutcome::Trial(nomination)) = &self.outcome
+        else {
             return true;
         };
         let (Some(opening), key) = (nomination.opening(), &self.pending_id.rank.workload.key) else {

@@ -3,14 +3,15 @@
 
 pub(super) mod choice;
 
-use super::Scheduler;
+use super::nomination::Nomination;
 use super::planner::RequeueCause;
 use super::preemption::Victim;
 use super::reservation::Reservation;
-use super::round::Head;
+use super::round::{Decision, Head, HeadOutcome};
 use super::workloads::WorkloadLocation;
+use super::{Scheduler, Verdict};
 use crate::api::{Key, PreemptionReason};
-use crate::quota::{Applicant, Opening, PlaceInLine, WorkerRoom};
+use crate::quota::{Applicant, Bound, Opening, PlaceInLine, WorkerRoom};
 
 /// Where jobs can run. It is asked only about Workloads whose demand has a reach.
 pub trait FleetView {
@@ -23,6 +24,9 @@ pub trait FleetView {
 
     /// The Workloads whose room on a worker is free already, and whose quota here is about to be. In order.
     fn ended(&self) -> Vec<&Key>;
+
+    /// Whether the worker has just shown that it would take the Workload's job, given room.
+    fn has_passed_trial(&self, workload: &Key, worker: &str) -> bool;
 
     /// Keeps the room from all Workloads that are decided about later.
     fn claim(&mut self, workload: &Key, opening: &Opening);
@@ -46,6 +50,10 @@ impl FleetView for NoWorkers {
         Vec::new()
     }
 
+    fn has_passed_trial(&self, _: &Key, _: &str) -> bool {
+        false
+    }
+
     fn claim(&mut self, _: &Key, _: &Opening) {}
 }
 
@@ -53,6 +61,17 @@ impl<'a> Head<'a> {
     pub fn room_on(&self, worker: &str) -> Option<WorkerRoom<'a>> {
         let rank = &self.pending_id.rank;
         self.fleet.room(&rank.workload.key, rank.priority.0, worker)
+    }
+
+    /// Whether the chosen worker has yet to show that evicting for this Workload would be of use.
+    pub(super) fn needs_trial(&self, nomination: &Nomination) -> bool {
+        // A worker that has part of the job has taken it already.
+        let is_new = self.demand.reach.as_ref().is_some_and(|reach| reach.bound == Bound::No);
+        let is_untried =
+            |it: &Opening| !self.fleet.has_passed_trial(&self.pending_id.rank.workload.key, &it.worker);
+        is_new
+            && nomination.victims.iter().any(Victim::is_staying)
+            && nomination.opening().is_some_and(is_untried)
     }
 }
 
@@ -70,14 +89,28 @@ impl Scheduler {
         head.fleet.ended().into_iter().filter_map(as_victim).collect()
     }
 
+    /// Only a queue's head can await a trial, so each decision replaces the last one's.
+    pub(super) fn note_trial(&mut self, decision: &Decision, verdicts: &mut Vec<Verdict>) {
+        let opening = match &decision.outcome {
+            HeadOutcome::Trial(nomination) => nomination.opening(),
+            _ => None,
+        };
+        self.planner.awaiting_workers.extend(opening.map(|_| decision.queue));
+        if self.pending_queue(decision.queue).await_trial(&decision.pending_id, opening) {
+            verdicts.push(Verdict::Offer { key: decision.pending_id.rank.workload.key.clone() });
+        }
+    }
+
     pub fn place_in_line(&self, key: &Key) -> Option<PlaceInLine<'_>> {
         let WorkloadLocation::Waiting(queue, pending_id) = self.locations.get(key)? else { return None };
         let pending_queue = &self.queues.get(queue)?.pending_queue;
         let awaited = pending_queue.preemptor(pending_id).and_then(|it| it.nomination.as_ref());
+        let trial = pending_queue.trial_of(pending_id);
         Some(PlaceInLine {
             demand: pending_queue.demand(pending_id)?,
             offers: pending_queue.window.offers_of(key),
-            kept: awaited.and_then(|nomination| nomination.opening()),
+            kept: trial.or_else(|| awaited?.opening()),
+            trial: trial.map(|opening| &opening.worker),
         })
     }
 
@@ -87,7 +120,7 @@ impl Scheduler {
         self.queues.get(&reservation.queue).is_some_and(|queue| !queue.pending_queue.is_empty())
     }
 
-    /// Lets a Workload that awaits its victims look at the other workers again.
+    /// Lets a Workload that awaits its victims, or its trial, look at the other workers again.
     pub fn retry_preemptor(&mut self, key: &Key) {
         if self.place_in_line(key).is_some_and(|line| line.kept.is_some())
             && let Some(WorkloadLocation::Waiting(queue, _)) = self.locations.get(key)

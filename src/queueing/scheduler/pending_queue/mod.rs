@@ -20,7 +20,7 @@ use super::nomination::Nomination;
 use super::planner::RequeueCause;
 use super::reservation::WorkloadId;
 use crate::api::{PendingReason, Time};
-use crate::quota::Demand;
+use crate::quota::{Demand, Opening};
 
 /// A Workload's position in its queue. The least goes first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,6 +78,8 @@ pub struct PendingQueue {
     aside: BTreeSet<PendingId>,
     pub window: Window,
     preemptor: Option<Preemptor>,
+    /// A head that has victims, and the worker that has to pass its trial before they are evicted.
+    trial: Option<(PendingId, Opening)>,
     /// The head that was last told why it holds up the queue.
     blocker: Option<PendingId>,
     /// Workloads that need a message even if no round gets to them.
@@ -157,6 +159,7 @@ impl PendingQueue {
         self.unexplained.remove(pending_id);
         self.told_blocked.remove(pending_id);
         self.preemptor.take_if(|preemptor| preemptor.pending_id == *pending_id);
+        self.trial.take_if(|(head, _)| head == pending_id);
         self.blocker.take_if(|blocker| blocker == pending_id);
         let class = self.classes.get_mut(&pending_id.class)?;
         let told = class.members.remove(pending_id).flatten();
@@ -233,6 +236,18 @@ impl PendingQueue {
 
     pub fn preemptor(&self, head: &PendingId) -> Option<&Preemptor> {
         self.preemptor.as_ref().filter(|preemptor| preemptor.pending_id == *head)
+    }
+
+    /// Returns whether that begins a trial.
+    pub fn await_trial(&mut self, head: &PendingId, opening: Option<&Opening>) -> bool {
+        let is_new =
+            opening.is_some_and(|new| self.trial_of(head).is_none_or(|old| old.worker != new.worker));
+        self.trial = opening.map(|opening| (head.clone(), opening.clone()));
+        is_new
+    }
+
+    pub fn trial_of(&self, head: &PendingId) -> Option<&Opening> {
+        self.trial.as_ref().filter(|(on_trial, _)| on_trial == head).map(|(_, opening)| opening)
     }
 
     pub fn set_strict(&mut self, strict: bool) {

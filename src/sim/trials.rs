@@ -1,0 +1,122 @@
+//! The manager evicts nobody for a job that the worker would then turn away.
+
+use serde_json::json;
+
+use super::calm::{FOR_EVER, SETTLING, job};
+use super::objects::{self, JOB, QUEUE};
+use super::victims::{evicted, full};
+use super::world::World;
+use crate::api::{Request, Resource};
+
+/// The longest pause between two trials, and a moment more.
+const PAUSE: u64 = 300_000 + SETTLING;
+
+struct Obstacle {
+    /// Puts it on the last worker, or takes it away.
+    set: fn(&mut World, bool),
+    message: &'static str,
+}
+
+const OBSTACLES: [Obstacle; 4] = [
+    Obstacle { set: |world, is_set| refuse(world, JOB, is_set), message: "refused the Job" },
+    Obstacle {
+        set: |world, is_set| refuse(world, Resource::WORKLOAD, is_set),
+        message: "refused the Workload",
+    },
+    Obstacle { set: take_the_name, message: "that is not this hub's" },
+    Obstacle { set: exclude_the_namespace, message: "even with room: workload namespace doesn't match" },
+];
+
+fn last(world: &World) -> usize {
+    world.servers.len() - 1
+}
+
+fn refuse(world: &mut World, kind: Resource, is_set: bool) {
+    world.servers.last_mut().unwrap().refused = Vec::from_iter(is_set.then_some(kind));
+}
+
+fn take_the_name(world: &mut World, is_set: bool) {
+    let server = last(world);
+    if is_set {
+        let mut namesake = job(1, None, FOR_EVER);
+        namesake["metadata"]["labels"] = json!({});
+        namesake["spec"]["suspend"] = true.into();
+        return world.send_in(server, "urgent", namesake);
+    }
+    let namesake = world.servers[server].get(JOB, &objects::key("urgent")).unwrap().clone();
+    world.by_hand(server, Request::delete(JOB, namesake.meta())).unwrap();
+}
+
+fn exclude_the_namespace(world: &mut World, is_set: bool) {
+    let selector = json!({"matchLabels": is_set.then(|| json!({"team": "other"}))});
+    world.edit(last(world), Resource::CLUSTER_QUEUE, QUEUE, json!({"spec": {"namespaceSelector": selector}}));
+}
+
+fn urgent(world: &mut World) {
+    world.hand_in("urgent", job(1, Some("high"), FOR_EVER));
+}
+
+#[test]
+fn nobody_is_evicted_until_the_worker_would_take_the_job() {
+    for Obstacle { set, message } in OBSTACLES {
+        for (quota, policy) in [(1, "Never"), (100, "Never"), (1, "LowerPriority")] {
+            let mut world = full(&[1], quota, &[None]);
+            let spec = json!({"spec": {"preemption": {"withinClusterQueue": policy}}});
+            world.edit(1, Resource::CLUSTER_QUEUE, QUEUE, spec);
+            set(&mut world, true);
+            urgent(&mut world);
+            world.pass(600_000);
+            let version = world.workload("urgent").metadata.resource_version.clone();
+            world.pass(4_000_000);
+            assert_eq!(world.workload("urgent").metadata.resource_version, version, "{message}");
+            assert_eq!((world.running("j0"), world.seen("eviction")), (vec![1], 0), "{message}");
+            assert!(world.message("urgent").contains(message), "{}", world.message("urgent"));
+
+            set(&mut world, false);
+            world.pass(PAUSE);
+            assert_eq!((world.running("urgent"), world.seen("preemption")), (vec![1], 1), "{message}");
+        }
+    }
+}
+
+#[test]
+fn the_victims_are_on_another_worker_if_the_best_would_not_take_the_job() {
+    let mut world = full(&[1, 1], 2, &[None; 2]);
+    urgent(&mut world);
+    assert_eq!((world.running("urgent"), evicted(&world, 2)), (vec![2], vec![1]));
+    for Obstacle { set, message } in OBSTACLES {
+        let mut world = full(&[1, 1], 2, &[None; 2]);
+        set(&mut world, true);
+        urgent(&mut world);
+        assert_eq!((world.running("urgent"), evicted(&world, 2)), (vec![1], vec![0]), "{message}");
+        assert_eq!(world.servers[2].all(Resource::WORKLOAD).count(), 1, "{message}");
+    }
+}
+
+#[test]
+fn a_trial_that_takes_long_holds_up_nobody_and_still_counts() {
+    let mut world = full(&[1, 1], 2, &[None; 2]);
+    world.servers[2].latency = 8_000;
+    urgent(&mut world);
+    world.pass(SETTLING);
+    assert_eq!((world.running("urgent"), evicted(&world, 2)), (vec![1], vec![0]));
+
+    let mut world = full(&[1], 1, &[None]);
+    world.servers[1].latency = 8_000;
+    urgent(&mut world);
+    world.pass(PAUSE);
+    assert_eq!((world.running("urgent"), world.seen("preemption")), (vec![1], 1));
+}
+
+#[test]
+fn a_worker_that_passes_its_trial_and_refuses_all_the_same_loses_no_more_jobs() {
+    let mut world = full(&[1], 1, &[None]);
+    world.servers[1].passes_dry_runs = true;
+    take_the_name(&mut world, true);
+    urgent(&mut world);
+    world.pass(60_000);
+    let preemptions = world.seen("preemption");
+    world.pass(3_000_000);
+    assert_eq!((world.running("j0"), world.seen("preemption")), (vec![1], preemptions));
+    assert!((1..=2).contains(&preemptions), "{preemptions}");
+}
