@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
-use super::calm::{FOR_EVER, SETTLING, job};
+use super::calm::{FOR_EVER, SETTLING, job, only, with};
 use super::objects::{self, JOB, QUEUE};
 use super::victims::{evicted, full};
 use super::world::World;
-use crate::api::{Request, Resource};
+use crate::api::patch::{JsonPath, label_path};
+use crate::api::{Key, Request, Resource, keys};
 
 /// The longest pause between two trials, and a moment more.
 const PAUSE: u64 = 300_000 + SETTLING;
@@ -119,4 +120,43 @@ fn a_worker_that_passes_its_trial_and_refuses_all_the_same_loses_no_more_jobs() 
     world.pass(3_000_000);
     assert_eq!((world.running("j0"), world.seen("preemption")), (vec![1], preemptions));
     assert!((1..=2).contains(&preemptions), "{preemptions}");
+}
+
+#[test]
+fn a_probe_outranks_nobody_on_a_worker_that_ignores_gates() {
+    let mut world = full(&[1], 1, &[None]);
+    world.servers[1].drops_gates = true;
+    let spec = json!({"spec": {"preemption": {"withinClusterQueue": "LowerPriority"}}});
+    world.edit(1, Resource::CLUSTER_QUEUE, QUEUE, spec);
+    urgent(&mut world);
+    assert_eq!((world.running("urgent"), world.seen("preemption")), (vec![1], 1));
+}
+
+#[test]
+fn a_worker_that_ignores_gates_gets_no_probe_for_which_it_would_reclaim() {
+    let mut world = full(&[1, 1], 1, &[]);
+    world.hand_in("j0", with(keys::CLUSTER_SELECTOR, &only(2), job(1, None, FOR_EVER)));
+    world.servers[1].drops_gates = true;
+    let spec = json!({"spec": {"cohortName": "all", "preemption": {"reclaimWithinCohort": "Any"}}});
+    world.edit(1, Resource::CLUSTER_QUEUE, QUEUE, spec);
+    let spec = json!({"cohortName": "all", "namespaceSelector": {}, "resourceGroups": objects::quota(0)});
+    for request in [
+        Request::create(Resource::CLUSTER_QUEUE, Key::global("borrower"), json!({"spec": spec})),
+        Request::create(
+            Resource::LOCAL_QUEUE,
+            objects::key("borrower"),
+            json!({"spec": {"clusterQueue": "borrower"}}),
+        ),
+    ] {
+        world.by_hand(1, request).unwrap();
+    }
+    let mut local = job(1, None, FOR_EVER);
+    local.put(&label_path(keys::QUEUE_NAME), "borrower");
+    world.send_in(1, "local", local);
+    world.pass(SETTLING);
+
+    // While its victim stays, the job has no quota, and so no right to preempt on the worker.
+    world.servers[2].is_stuck = true;
+    world.hand_in("urgent", with(keys::CLUSTER_SELECTOR, &only(1), job(1, Some("high"), FOR_EVER)));
+    assert_eq!((world.running("local"), world.seen("preemption")), (vec![1], 1));
 }
