@@ -60,9 +60,10 @@ fn urgent(world: &mut World) {
 #[test]
 fn nobody_is_evicted_until_the_worker_would_take_the_job() {
     for Obstacle { set, message } in OBSTACLES {
-        for (quota, policy) in [(1, "Never"), (100, "Never"), (1, "LowerPriority")] {
+        let preempts = json!({"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"});
+        for (quota, preemption) in [(1, json!({})), (100, json!({})), (1, preempts)] {
             let mut world = full(&[1], quota, &[None]);
-            let spec = json!({"spec": {"preemption": {"withinClusterQueue": policy}}});
+            let spec = json!({"spec": {"cohortName": "all", "preemption": preemption}});
             world.edit(1, Resource::CLUSTER_QUEUE, QUEUE, spec);
             set(&mut world, true);
             urgent(&mut world);

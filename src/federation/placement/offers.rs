@@ -8,11 +8,7 @@ use std::time::Duration;
 use super::backoff::WorkerBackoffs;
 use super::letdowns::Letdowns;
 use super::trials::Trials;
-use crate::api::{
-    ClusterQueue, PendingReason, Plan, ReclaimWithinCohortPolicy, Time, WorkerAnswer, Workload,
-    WorkloadStatus,
-};
-use crate::config::Dispatcher;
+use crate::api::{PendingReason, Plan, Time, WorkerAnswer, Workload, WorkloadStatus};
 use crate::federation::copies::build::gates_preemption;
 use crate::federation::copies::remote_copy::CopyRole;
 use crate::federation::copies::view::WorkloadView;
@@ -150,22 +146,6 @@ impl<'a> WorkloadView<'a> {
             && self.fleet.get(worker).is_some_and(|remote| !remote.quota.heeds_gates)
             && matches!(self.fit(requested, worker), Fit::Preempting | Fit::PerhapsPreempting);
         if is_held_back { WorkerAnswer::Gated } else { WorkerAnswer::Unsent }
-    }
-
-    /// Whether the worker may be sent a probe, for which it must not preempt.
-    pub fn may_probe(&self, requested: &RequestedQuota, worker: &str) -> bool {
-        let (config, Some(remote)) = (self.context.config, self.fleet.get(worker)) else { return false };
-        let queue = remote.store.cluster_queue_of(self.workload).and_then(|it| remote.store.named(it));
-        let ignores_priority = |queue: &ClusterQueue| {
-            queue.spec.preemption.reclaim_within_cohort == ReclaimWithinCohortPolicy::Any
-        };
-        let is_harmless = (gates_preemption(config) && remote.quota.heeds_gates)
-            || !queue.is_some_and(ignores_priority)
-            || !matches!(self.fit(requested, worker), Fit::Preempting | Fit::PerhapsPreempting);
-        // Scheduling objects, which its queue would ask for, go only to a nominated worker.
-        is_harmless
-            && config.multi_kueue.dispatcher != Dispatcher::External
-            && self.scheduling_objects().next().is_none()
     }
 
     pub(super) fn fit(&self, requested: &RequestedQuota, worker: &str) -> Fit {

@@ -1,14 +1,21 @@
 //! Before the manager evicts anyone for a job, the chosen worker has to show that it would take that job.
-//! This is what is remembered of those trials.
+//! This is what is remembered of those trials, and when one may include a probe.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::backoff::WorkerBackoffs;
-use crate::api::{Outcome, Site, Target, Time, WorkerReason, Workload};
+use crate::api::{
+    ClusterQueue, Outcome, ReclaimWithinCohortPolicy, Site, Target, Time, WorkerReason, Workload,
+};
+use crate::config::Dispatcher;
+use crate::federation::copies::build::gates_preemption;
 use crate::federation::copies::dependencies::Dependencies;
 use crate::federation::copies::remote_copy::{CopyRole, RemoteCopy};
-use crate::quota::VICTIMS_PERIOD;
+use crate::federation::copies::view::WorkloadView;
+use crate::federation::workers::quota::RequestedQuota;
+use crate::quota::{Fit, VICTIMS_PERIOD};
+use crate::store::Store;
 
 #[derive(Default)]
 pub struct Trials {
@@ -125,4 +132,31 @@ impl Trials {
     pub fn saw_dependency(&mut self, target: &Target, outcome: &Outcome) {
         self.under_way.values_mut().for_each(|trial| trial.dependencies.observe(target, outcome));
     }
+}
+
+impl WorkloadView<'_> {
+    /// Whether the worker may be sent a probe, for which it must not preempt.
+    pub fn may_probe(&self, requested: &RequestedQuota, worker: &str) -> bool {
+        let (config, Some(remote)) = (self.context.config, self.fleet.get(worker)) else { return false };
+        let is_harmless = (gates_preemption(config) && remote.quota.heeds_gates)
+            || !may_reclaim_at_any_priority(&remote.store, self.workload)
+            || !matches!(self.fit(requested, worker), Fit::Preempting | Fit::PerhapsPreempting);
+        // Scheduling objects, which its queue would ask for, go only to a nominated worker.
+        is_harmless
+            && config.multi_kueue.dispatcher != Dispatcher::External
+            && self.scheduling_objects().next().is_none()
+    }
+}
+
+fn may_reclaim_at_any_priority(worker: &Store, workload: &Workload) -> bool {
+    let is_borrowing = |queue: &ClusterQueue| {
+        let mut used = queue.status.flavors_reservation.iter().flat_map(|flavor| &flavor.resources);
+        used.any(|it| it.borrowed.unwrap_or_default().amount(&it.name) > 0)
+    };
+    worker.cluster_queue_of(workload).and_then(|name| worker.named::<ClusterQueue>(name)).is_some_and(|own| {
+        own.spec.preemption.reclaim_within_cohort == ReclaimWithinCohortPolicy::Any
+            && worker
+                .all()
+                .any(|other: &ClusterQueue| other.metadata.name != own.metadata.name && is_borrowing(other))
+    })
 }
