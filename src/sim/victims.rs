@@ -87,6 +87,32 @@ fn a_preemptor_keeps_to_its_victims_worker_for_a_minute() {
 }
 
 #[test]
+fn a_victim_does_not_take_back_the_room_that_it_has_left() {
+    // It is offered to the worker again at once: without quota, or with some if it is old enough to have room kept.
+    for (age, has_room_elsewhere) in [(0, true), (600_000, false)] {
+        for seed in 0..8 {
+            let mut world = full(&[3, 3], 100, &[]);
+            world.random = fastrand::Rng::with_seed(seed);
+            let spec = json!({"spec": {"preemption": {"withinClusterQueue": "LowerPriority"}}});
+            world.edit(1, Resource::CLUSTER_QUEUE, QUEUE, spec);
+            let selector = if has_room_elsewhere { only(1) } else { format!("{}!=none", keys::NAME_LABEL) };
+            world.hand_in("victim", with(keys::CLUSTER_SELECTOR, &selector, job(2, None, FOR_EVER)));
+            world.hand_in("other", job(2, Some("high"), FOR_EVER));
+            world.pass(age);
+            world.servers[1].has_slow_pods = true;
+            world.hand_in("urgent", job(2, Some("high"), FOR_EVER));
+            if has_room_elsewhere {
+                world.cancel("other");
+            }
+            world.servers[1].latency = seed % 4 * 50;
+            world.pass(60_000);
+            let outcome = (world.running("urgent"), world.seen("preemption"));
+            assert_eq!(outcome, (vec![1], 1), "{age} {has_room_elsewhere} {seed}");
+        }
+    }
+}
+
+#[test]
 fn a_cordoned_worker_has_no_victims_until_it_is_open_again() {
     let mut world = full(&[1], 1, &[None]);
     let cordon = |why: Option<&str>| json!({"metadata": {"annotations": {keys::CORDON: why}}});

@@ -43,11 +43,15 @@ impl Dispatch<'_> {
         };
         let mut offered: Vec<_> =
             view.offered().filter(|worker| view.is_up(worker) && is_of_use(worker)).collect();
+        let requested = view.requested(&view.workload.status);
+        if offered.extract_if(.., |worker| view.must_stand_back(&requested, worker)).count() > 0 {
+            // Without a copy there, no event tells this Workload that the other has its room.
+            self.plan.wake_at(view.context.now + view.context.config.multi_kueue.best_fit.patience);
+        }
         for worker in &offered {
             let has_copy = view.copies.iter().any(|copy| copy.worker == *worker);
             offering.offers.note(worker, has_copy, view.context.now);
         }
-        let requested = view.requested(&view.workload.status);
         if !offering.has_quota {
             self.withdraw_unused(&mut offered, &offering.offers, &requested);
         }

@@ -1,7 +1,7 @@
 //! `mkhub.dev/best-fit`: one worker that has room, and the others if that comes to nothing.
 
 use super::offers::OfferHistory;
-use crate::api::{Plan, WorkerAnswer, WorkerChoice, WorkloadStatus};
+use crate::api::{ChoiceReason, Plan, WorkerAnswer, WorkerChoice, WorkloadStatus};
 use crate::config::TieBreak;
 use crate::federation::copies::view::WorkloadView;
 use crate::federation::workers::quota::RequestedQuota;
@@ -30,6 +30,14 @@ pub(super) fn additions<'n>(
         }
         others = best_tier(view, status, &requested, others, is_in_line);
         return choose(view, history, &requested, &others).map_or(others, |chosen| vec![chosen]);
+    }
+    // To go elsewhere would make the evictions pointless.
+    let emptied = WorkerChoice::of(status).filter(|it| it.reason == ChoiceReason::ManagerPreemption);
+    if emptied.is_some_and(|it| {
+        asked.contains(&&it.worker)
+            && view.is_about_to_have_room(history.offers, &requested, &it.worker, plan)
+    }) {
+        return Vec::new();
     }
     let mut has_failed = |name: &&String| match view.answer(history.offers, &requested, name) {
         WorkerAnswer::No => true,

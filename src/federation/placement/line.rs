@@ -14,6 +14,7 @@ use crate::federation::copies::remote_copy::CopyRole;
 use crate::federation::copies::view::WorkloadView;
 use crate::federation::workers::fleet::WorkerCluster;
 use crate::federation::workers::quota::RequestedQuota;
+use crate::jobs::Job;
 use crate::quota::{Bound, Fit, VICTIMS_PERIOD, Waits};
 use crate::store::Context;
 
@@ -73,6 +74,22 @@ impl WorkloadView<'_> {
                 Fit::Full => true,
                 fit => fit <= Fit::Preempting && self.fleet.get(worker).is_some_and(is_busy),
             }
+    }
+
+    /// Whether it waits there with quota, and an offer could win the room that another has been promised.
+    pub fn must_stand_back(&self, requested: &RequestedQuota, worker: &str) -> bool {
+        let is_waiting = |it: WorkerChoice| {
+            it.worker == worker && matches!(it.reason, ChoiceReason::KeptRoom | ChoiceReason::OnlyWorker)
+        };
+        let is_outbid = |remote: &WorkerCluster| {
+            let estimate = self.estimator(requested, worker).map(|it| it.estimate());
+            let share = estimate.filter(|it| !it.fit.has_room()).and_then(|it| it.share);
+            share.is_some_and(|share| remote.quota.is_claimed(&requested.key, &share))
+        };
+        self.workload.status.has_quota()
+            && WorkerChoice::of(&self.workload.status).is_some_and(is_waiting)
+            && self.copy::<Job>(worker, CopyRole::Candidate).is_none()
+            && self.fleet.get(worker).is_some_and(is_outbid)
     }
 
     /// For a Workload without stored quota.

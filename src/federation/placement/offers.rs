@@ -137,7 +137,23 @@ impl<'a> WorkloadView<'a> {
             && !self.is_overdue(offers, worker, &mut Plan::default())
     }
 
+    /// Whether the room is there by the estimate, so that only an offer which is being withdrawn can be in the way.
+    pub(super) fn is_about_to_have_room(
+        &self,
+        offers: &Offers,
+        requested: &RequestedQuota,
+        worker: &str,
+        plan: &mut Plan,
+    ) -> bool {
+        self.context.config.is_queueing
+            && self.fit(requested, worker).has_room()
+            && !self.is_overdue(offers, worker, plan)
+    }
+
     pub(super) fn answer(&self, offers: &Offers, requested: &RequestedQuota, worker: &str) -> WorkerAnswer {
+        if self.must_stand_back(requested, worker) {
+            return WorkerAnswer::No;
+        }
         if let Some(copy) = self.copy::<Workload>(worker, CopyRole::Candidate) {
             return WorkerAnswer::of(copy);
         }

@@ -135,8 +135,9 @@ impl Turns<'_> {
             self.plan.wake_at(view.context.now + view.context.config.multi_kueue.best_fit.patience);
             return false;
         }
-        let has_answered = |(worker, answer): &(&Arc<str>, WorkerAnswer)| {
-            !answer.is_awaited() || view.is_overdue(self.offers, worker, self.plan)
+        let has_answered = |(worker, answer): &(&Arc<str>, WorkerAnswer)| match answer {
+            WorkerAnswer::Gated => !view.is_about_to_have_room(self.offers, requested, worker, self.plan),
+            _ => !answer.is_awaited() || view.is_overdue(self.offers, worker, self.plan),
         };
         let will_widen = || {
             let mut unasked = view.usable(self.backoffs, stored);

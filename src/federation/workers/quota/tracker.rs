@@ -178,8 +178,13 @@ impl QuotaTracker {
     pub fn is_outbid(&self, workload: &Key) -> bool {
         self.held.get(workload).is_some_and(|held| {
             !self.room(workload, held.priority).fits(held)
-                && (self.is_kept(held) || self.claimed.values().any(|claim| self.are_rivals(claim, held)))
+                && (self.is_kept(held) || self.is_claimed(workload, held))
         })
+    }
+
+    /// Whether another Workload has been promised room of the kind that `share` would take.
+    pub fn is_claimed(&self, workload: &Key, share: &CopyUsage) -> bool {
+        self.claimed.iter().any(|(key, claim)| key != workload && self.are_rivals(claim, share))
     }
 
     pub(super) fn loose_shares(&self) -> impl Iterator<Item = &CopyUsage> {
