@@ -9,6 +9,7 @@ use crate::api::{Key, Resource, Workload, keys};
 /// A Workload gained the condition `Preempted`, on the manager or on a worker.
 pub struct Eviction {
     time: u64,
+    victim: String,
     /// The job that the condition names.
     preemptor: String,
     /// The worker that evicted the victim, or on which the manager's victim ran, if it did.
@@ -21,8 +22,18 @@ impl Eviction {
     /// Whether the victim left a worker, and the preemptor's next run, or the one that it was already in,
     /// was elsewhere. A victim that ran nowhere yet held only the manager's quota, and does not count.
     pub fn freed_nothing(&self, pods: &[Pod]) -> bool {
-        let run = pods.iter().find(|pod| pod.job.name == self.preemptor && pod.span.end > self.time);
-        self.worker.is_some_and(|worker| run.is_none_or(|run| run.server != worker))
+        self.worker.is_some_and(|worker| self.next_run(pods).is_none_or(|run| run.server != worker))
+    }
+
+    /// Whether the preemptor was preempted in turn before it could start, by a job that then ran in its place.
+    pub fn was_passed_on(&self, evictions: &[Self], pods: &[Pod]) -> bool {
+        let wait = self.time..self.next_run(pods).map_or(u64::MAX, |run| run.span.start);
+        let mut later = evictions.iter().filter(|it| it.victim == self.preemptor && wait.contains(&it.time));
+        later.any(|it| it.next_run(pods).is_some_and(|run| Some(run.server) == self.worker))
+    }
+
+    fn next_run<'p>(&self, pods: &'p [Pod]) -> Option<&'p Pod> {
+        pods.iter().find(|pod| pod.job.name == self.preemptor && pod.span.end > self.time)
     }
 }
 
@@ -78,7 +89,8 @@ impl World {
         let uid = message.split_once("(UID: ").and_then(|(_, rest)| rest.split(',').next()).unwrap();
         let original = || home.all(Resource::WORKLOAD).find(|it| it.meta().uid == uid);
         let preemptor = copies.get(uid).cloned().or_else(|| Some(original()?.meta().key()));
-        let pods = self.running(&job_of(&victim.metadata.key()));
+        let victim = job_of(&victim.metadata.key());
+        let pods = self.running(&victim);
         let worker = match server {
             // Its `clusterName` is cleared by the same write.
             MANAGER => pods.first().copied(),
@@ -86,6 +98,7 @@ impl World {
         };
         Eviction {
             time: self.elapsed(),
+            victim,
             preemptor: job_of(&preemptor.unwrap_or_else(|| panic!("an unknown preemptor: {message}"))),
             worker,
             was_running: worker.is_some_and(|worker| pods.contains(&worker)),

@@ -31,6 +31,8 @@ pub struct Figures {
     /// The preemptions for which `Eviction::freed_nothing` holds.
     pub futile: u64,
     futile_while_running: u64,
+    /// Those of them for which `Eviction::was_passed_on` holds too.
+    pub passed_on: u64,
     wait: Mean,
     wait_of_largest: Mean,
     /// The work that the fleet could have done in the measured period, did, and did in runs that finished.
@@ -86,6 +88,7 @@ impl Figures {
         for eviction in evictions.iter().filter(|eviction| eviction.freed_nothing(&world.pods)) {
             self.futile += 1;
             self.futile_while_running += u64::from(eviction.was_running);
+            self.passed_on += u64::from(eviction.was_passed_on(&evictions, &world.pods));
         }
 
         // While the fleet first fills, and once jobs stop coming, idle quota is not the scheduler's fault.
@@ -141,7 +144,7 @@ impl Figures {
 
 impl fmt::Display for Figures {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Self { copies, starts, preemptions, futile, futile_while_running, .. } = self;
+        let Self { copies, starts, preemptions, futile, futile_while_running, passed_on, .. } = self;
         let (busy, useful) = (100.0 * self.utilisation(), 100.0 * self.useful_utilisation());
         let (wait, of_largest) = (self.mean_wait(), self.wait_of_largest.seconds());
         let lost = 100.0 * ratio(self.lost, self.finished);
@@ -151,7 +154,11 @@ impl fmt::Display for Figures {
         writeln!(out, "  mean wait {wait:.2} s, and {of_largest:.2} s for the largest jobs")?;
         writeln!(out, "  work lost to preemption: {lost:.1}% of the work finished")?;
         writeln!(out, "  {preemptions} preemptions, {} of them on the manager", self.preemptions_on_manager)?;
-        write!(out, "  {futile} freed nothing for their preemptor, {futile_while_running} of running jobs")
+        writeln!(
+            out,
+            "  {futile} freed nothing for their preemptor, {futile_while_running} of running jobs"
+        )?;
+        write!(out, "  {passed_on} of those freed room that a more urgent job took from the preemptor")
     }
 }
 
@@ -170,8 +177,8 @@ mod tests {
     use super::*;
     use crate::api::Resource;
     use crate::config::Config;
-    use crate::sim::calm;
     use crate::sim::world::MANAGER;
+    use crate::sim::{calm, victims};
 
     #[test]
     fn a_preempted_run_is_busy_but_lost() {
@@ -208,7 +215,28 @@ mod tests {
 
             let urgent = world.pods.iter_mut().find(|pod| pod.job.name == "urgent").unwrap();
             assert_eq!(std::mem::replace(&mut urgent.server, other), worker);
-            assert!(eviction.freed_nothing(&world.pods));
+            assert!(eviction.freed_nothing(&world.pods) && !eviction.was_passed_on(&evictions, &world.pods));
         }
+    }
+
+    #[test]
+    fn room_is_passed_on_when_a_more_urgent_job_comes_while_the_victim_leaves() {
+        let mut world = victims::full(&[1, 1], 100, &[None, Some("high")]);
+        let (worker, other) = (world.running("j0")[0], world.running("j1")[0]);
+        world.servers[worker].has_slow_pods = true;
+        let mut evictions = Vec::new();
+        for (class, millis) in [("medium", 2_000), ("high", 60_000)] {
+            world.send_in(MANAGER, class, calm::job(1, Some(class), FOR_EVER));
+            evictions.extend(world.pass_noting_evictions(MANAGER, millis));
+        }
+        world.cancel("j1");
+        world.pass(60_000);
+        assert_eq!((world.running("high"), world.running("medium")), (vec![worker], vec![other]));
+        assert!(
+            evictions[0].freed_nothing(&world.pods) && evictions[0].was_passed_on(&evictions, &world.pods)
+        );
+
+        world.pods.iter_mut().find(|pod| pod.job.name == "high").unwrap().server = other;
+        assert!(!evictions[0].was_passed_on(&evictions, &world.pods));
     }
 }

@@ -43,7 +43,8 @@ fn compare(dispatcher: Dispatcher) -> (Figures, Figures) {
 #[ignore = "takes minutes"]
 fn the_default_dispatcher_against_one_big_cluster() {
     let (big, fleet) = compare(Dispatcher::default());
-    assert!(fleet.useful_utilisation() >= 0.95 * big.useful_utilisation() && fleet.futile == 0);
+    assert!(fleet.useful_utilisation() >= 0.95 * big.useful_utilisation());
+    assert_eq!(fleet.futile, fleet.passed_on);
 }
 
 #[test]
