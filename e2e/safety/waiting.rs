@@ -99,10 +99,17 @@ async fn a_brief_outage_rewrites_no_waiting_workload(t: &Case<'_>) -> Result<()>
     t.queues(Queue::federated(2), 1, 0).await?;
     t.submit("running", 1).await?;
     t.await_condition("running", "PodsReady", true, "Started").await?;
-    t.submit("offered", 1).await?;
+    // Of two equal Workloads from the same second, either could be first in line.
+    t.submit_with("offered", 1, json!({"metadata": {"labels": {objects::PRIORITY_LABEL: "high"}}})).await?;
     await_check_message(t, "offered", "has no room").await?;
     t.submit("queued", 1).await?;
-    t.await_condition("queued", "QuotaReserved", false, "Pending").await?;
+    // The first has held quota for as long as it waited alone.
+    for job in ["offered", "queued"] {
+        let awaits_worker =
+            |it: &Value| text(condition(it, "QuotaReserved"), "/message").starts_with("Waiting for a worker");
+        t.await_workload(job, "waits for a worker", awaits_worker).await?;
+        await_check_message(t, job, "has no room").await?;
+    }
     let before = [t.workload("offered").await?, t.workload("queued").await?];
 
     t.a.link.cut();

@@ -223,6 +223,22 @@ fn a_preference_is_refused_by_name_under_an_external_dispatcher() {
 }
 
 #[test]
+fn quota_is_given_back_in_one_write() {
+    let mut world = fleet(&[1], true, Config::default());
+    fill(&mut world, 1);
+    world.hand_in("first", job(1, None, FOR_EVER));
+    assert!(world.workload("first").status.has_quota());
+    world.send_in(MANAGER, "second", job(1, None, FOR_EVER));
+    let is_given_back = (0..SETTLING).any(|_| {
+        world.pass(1);
+        !world.workload("first").status.has_quota()
+    });
+    let version = world.workload("first").metadata.resource_version.clone();
+    world.pass(SETTLING);
+    assert_eq!((is_given_back, &world.workload("first").metadata.resource_version), (true, &version));
+}
+
+#[test]
 fn a_job_that_waits_alone_for_its_only_worker_holds_quota_until_another_needs_it() {
     let mut world = fleet(&[3, 0], true, Config::default());
     world.set_cpus(MANAGER, 4);

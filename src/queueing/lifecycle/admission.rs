@@ -46,7 +46,14 @@ impl<'a> StatusDraft<'a> {
         let reason = PendingReason::AwaitsWorker;
         self.status.admission = None;
         self.set(keys::QUOTA_RESERVED, false, reason.reason(), &reason.to_string());
+        self.note_requests();
         self.reset_checks();
+    }
+
+    fn note_requests(&mut self) {
+        if let Ok(demand) = crate::queueing::demand(self.facts.context, self.facts.workload) {
+            self.status.resource_requests = demand.resource_requests();
+        }
     }
 
     /// Returns the reason that it has written, if any.
@@ -71,9 +78,7 @@ impl<'a> StatusDraft<'a> {
         if has_bad_devices {
             self.set(keys::REQUEUED, false, keys::INADMISSIBLE, &message);
         }
-        if let Ok(demand) = crate::queueing::demand(self.facts.context, self.facts.workload) {
-            self.status.resource_requests = demand.resource_requests();
-        }
+        self.note_requests();
         Some(pending)
     }
 
