@@ -98,7 +98,8 @@ async fn a_scrape_tells_what_became_of_the_jobs_and_forgets_what_is_deleted(t: &
             ("kueue_local_queue_finished_workloads_total", &local_queue, 2.0),
             ("kueue_workload_creation_latency_seconds_count", r#"job_kind="Job""#, 2.0),
             ("kueue_cluster_queue_resource_usage", &queue, 0.0),
-            ("multikueue_workloads_dispatched_total", &format!("{queue},{a}"), 3.0),
+            // One was the probe before the preemption.
+            ("multikueue_workloads_dispatched_total", &format!("{queue},{a}"), 4.0),
             ("multikueue_workloads_admitted_total", &a, 3.0),
             ("mkhub_dispatch_duration_seconds_count", &b, 1.0),
             ("mkhub_failovers_total", &a, 1.0),
