@@ -13,7 +13,7 @@ async fn it_preempts_on_the_manager(t: &Space<'_>) -> Result<()> {
     let preemption = json!({"preemption": {"withinClusterQueue": "LowerPriority"}});
     case.queue(t.manager, Queue::federated(PLENTY).spec(preemption)).await?;
     t.manager.api.apply(&objects::object("WorkloadPriorityClass", "", &class, json!({"value": -1}))).await?;
-    let low = json!({"metadata": {"labels": {"kueue.x-k8s.io/priority-class": class}}});
+    let low = json!({"metadata": {"labels": {objects::PRIORITY_LABEL: class}}});
     case.submit_with("filler", PLENTY, low).await?;
     case.await_running("filler", t.a).await?;
     t.submit_whole("urgent").await?;

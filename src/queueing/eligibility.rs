@@ -95,12 +95,7 @@ pub fn as_pending<'a>(
     let known = InNamespace::of(store, workload);
     let environment =
         InNamespace { added: known.added.with(recalled), runs_the_pods: !queue_state.is_federated, ..known };
-    let demand = quota::demand(workload, &environment, context.config).map_err(|error| {
-        match error.is_inadmissible() {
-            true => PendingReason::Inadmissible(error.to_string()),
-            false => PendingReason::Other(error.to_string()),
-        }
-    })?;
+    let demand = quota::demand(workload, &environment, context.config).map_err(PendingReason::from)?;
     let demand = match context.predecessor(workload) {
         None => demand,
         Some(earlier)

@@ -78,10 +78,14 @@ pub enum DemandError {
     Devices { pod_set: String, cause: DeviceError },
 }
 
-impl DemandError {
-    /// Whether the Workload is reported as `Inadmissible` rather than `Pending`.
-    pub fn is_inadmissible(&self) -> bool {
-        matches!(self, DemandError::Devices { .. })
+impl From<DemandError> for PendingReason {
+    fn from(error: DemandError) -> Self {
+        let message = error.to_string();
+        match error {
+            DemandError::Devices { .. } => Self::Inadmissible(message),
+            DemandError::AboveLimit { .. } | DemandError::LimitRange { .. } => Self::InvalidRequests(message),
+            DemandError::Template { .. } => Self::Other(message),
+        }
     }
 }
 

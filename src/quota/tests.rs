@@ -63,7 +63,8 @@ fn charged(workload: &Workload, namespace: &Namespace, config: &Config) -> Strin
     let demand = match demand(workload, namespace, config) {
         Ok(demand) => demand,
         Err(error) => {
-            return format!("{}{error}", if error.is_inadmissible() { "inadmissible: " } else { "" });
+            let why = crate::api::PendingReason::from(error);
+            return format!("{}{why}", if why.is_inadmissible() { "inadmissible: " } else { "" });
         }
     };
     let pod_sets = demand.resource_requests().into_iter().map(|pod_set| {

@@ -40,7 +40,9 @@ pub enum PendingReason {
     NoMultiKueueCheck(String),
     /// No queue could admit it as it is, as when its devices cannot be charged.
     Inadmissible(String),
-    /// Any other, such as requests that are invalid, or the message of its last eviction.
+    /// Its requests are above its limits, or outside a LimitRange.
+    InvalidRequests(String),
+    /// Any other, such as the message of its last eviction.
     Other(String),
 }
 
@@ -87,6 +89,8 @@ impl PendingReason {
             text.strip_prefix(AWAITS_SLICE[0]).and_then(|it| it.strip_suffix(AWAITS_SLICE[1]))
         {
             Self::AwaitsSlice(slice.into())
+        } else if [Self::ABOVE_LIMIT, Self::OUTSIDE_LIMIT_RANGE].iter().any(|it| text.starts_with(it)) {
+            Self::InvalidRequests(text.into())
         } else {
             Self::PLAIN
                 .into_iter()
@@ -131,10 +135,7 @@ impl PendingReason {
     pub fn holds_with_room(&self) -> bool {
         match self {
             Self::NoFit(shortage) => !shortage.is_quota_in_use,
-            Self::NamespaceMismatch => true,
-            Self::Other(text) => {
-                [Self::ABOVE_LIMIT, Self::OUTSIDE_LIMIT_RANGE].iter().any(|it| text.starts_with(it))
-            }
+            Self::NamespaceMismatch | Self::InvalidRequests(_) => true,
             _ => self.is_inadmissible(),
         }
     }
@@ -209,7 +210,7 @@ impl fmt::Display for PendingReason {
             Self::QueueMissing(kind, name) => write!(f, "{kind:?} {name}{MISSING}"),
             Self::QueueInactive(kind, name) => write!(f, "{kind:?} {name}{INACTIVE}"),
             Self::NoMultiKueueCheck(name) => write!(f, "ClusterQueue {name}{NO_CHECK}"),
-            Self::Inadmissible(text) | Self::Other(text) => f.write_str(text),
+            Self::Inadmissible(text) | Self::InvalidRequests(text) | Self::Other(text) => f.write_str(text),
         }
     }
 }
@@ -240,7 +241,10 @@ mod tests {
             QueueMissing(QueueKind::LocalQueue, "a".into()),
             QueueInactive(QueueKind::ClusterQueue, "b".into()),
         ];
-        for reason in of_quota.into_iter().chain(named).chain(of_queues).chain(PendingReason::PLAIN) {
+        let invalid = [PendingReason::ABOVE_LIMIT, PendingReason::OUTSIDE_LIMIT_RANGE]
+            .map(|it| InvalidRequests(it.into()));
+        let with_detail = of_quota.into_iter().chain(named).chain(of_queues).chain(invalid);
+        for reason in with_detail.chain(PendingReason::PLAIN) {
             assert_eq!(read(reason.reason(), &reason.to_string()), reason);
         }
     }
