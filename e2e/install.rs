@@ -64,10 +64,12 @@ async fn after_uninstalling_nothing_is_blocked(t: &Case<'_>) -> Result<()> {
         "spec": {"containers": [{"name": "main", "image": objects::JOB_IMAGE}]},
     });
     api.create(&objects::object("Pod", &t.namespace, "grouped", grouped)).await?;
+    api.await_true("APIService", "", "v1alpha1.fleet.mkhub.dev", "Available").await?;
     t.manager.hubs.kill_all();
     assert!(t.submit("blocked", 1).await.is_err(), "the webhook blocked nothing to begin with");
 
-    uninstall(t, &[], true).await?;
+    let said = uninstall(t, &[], true).await?;
+    assert!(said.starts_with("Removed APIService") && said.matches("APIService").count() == 2, "{said}");
     assert_eq!(api.get("Pod", &t.namespace, "grouped").await?["metadata"]["finalizers"], Value::Null);
     let said = uninstall(t, &[], true).await?;
     assert!(!said.contains("Removed"), "{said}");

@@ -32,6 +32,7 @@ mod pods;
 mod profiles;
 mod queueing;
 mod replicas;
+mod researchers;
 mod safety;
 mod seeing;
 mod soak;
@@ -56,6 +57,10 @@ fn main() -> ExitCode {
         seeing::steering::TESTS,
         seeing::waiting::TESTS,
         seeing::capacity::TESTS,
+        researchers::trouble::TESTS,
+        researchers::access::TESTS,
+        researchers::control::TESTS,
+        researchers::serving::TESTS,
         dispatch::TESTS,
         dispatchers::TESTS,
         placement::TESTS,

@@ -2,10 +2,12 @@
 
 use super::rig::prelude::*;
 use super::samples;
+use crate::seeing::shell::Shell;
 
 pub fn tests() -> Vec<Test> {
     let journey = |kind: Kind| {
         let mut stages = vec![
+            stage!(Calm, seeing_and_pausing),
             stage!(Calm, eviction_on_the_manager),
             stage!(Restored, restore),
             stage!(Restored, eviction_on_the_worker),
@@ -24,11 +26,41 @@ pub fn tests() -> Vec<Test> {
 async fn failure(t: &Space<'_>) -> Result<()> {
     t.run("bad").await?;
     t.finish(t.a, Outcome::Failed).await?;
+    Shell::of_admin(&t.case)?.says("wait bad", &["failed", "exit 1"]).await?;
     t.await_no_copy(t.a).await
 }
 
-async fn eviction_on_the_manager(t: &Space<'_>) -> Result<()> {
+/// A Deployment's Pods are each a job.
+async fn seeing_and_pausing(t: &Space<'_>) -> Result<()> {
+    let shell = Shell::of_admin(&t.case)?;
     t.run("good").await?;
+    let listed = shell.says("jobs --status running --no-headers", &["good"]).await?;
+    let jobs = Vec::from_iter(listed.lines().filter_map(|line| line.split(' ').next()));
+    eventually("`mkhub pods` shows the pods that run", async || {
+        let mut shown = String::new();
+        for job in &jobs {
+            shown += &shell.run(&format!("pods {job} --no-headers")).await?;
+        }
+        let pods = t.running_pods(t.a).await?;
+        ensure!(
+            shown.matches(" Running ").count() == pods.len()
+                && pods.iter().all(|pod| shown.contains(name(pod))),
+            "{shown}"
+        );
+        Ok(())
+    })
+    .await?;
+    assert_eq!(
+        shell.run(&format!("pause {}", jobs.join(" "))).await?.matches(" paused\n").count(),
+        jobs.len()
+    );
+    t.await_no_copy(t.a).await?;
+    shell.says("jobs --status paused --no-headers", &jobs).await?;
+    shell.run(&format!("resume {}", jobs.join(" "))).await?;
+    t.await_running(t.a).await
+}
+
+async fn eviction_on_the_manager(t: &Space<'_>) -> Result<()> {
     set_active(t, false).await?;
     t.await_no_copy(t.a).await?;
     eventually("the quota is back", async || {
@@ -65,7 +97,12 @@ async fn worker_loss(t: &Space<'_>) -> Result<()> {
 
 async fn success(t: &Space<'_>) -> Result<()> {
     t.await_no_copy(t.b).await?;
-    t.end(t.a).await
+    t.end(t.a).await?;
+    if t.kind.operator.ends() {
+        let said = Shell::of_admin(&t.case)?.run("wait good").await?;
+        assert!(said.ends_with("/good succeeded\n"), "{said}");
+    }
+    Ok(())
 }
 
 /// A finished copy holds no quota, and stays until its job is deleted.

@@ -6,13 +6,14 @@ use super::{annotate, leaving_no_marks};
 use crate::harness::prelude::*;
 
 tests![
-    logs_come_by_the_callers_own_access,
+    logs_come_through_the_manager_or_by_the_callers_own_access,
     following_waits_resumes_and_moves_with_the_job,
+    so_does_following_with_contexts,
     a_failed_jobs_log_can_be_read_by_default,
     a_pod_group_is_one_job
 ];
 
-async fn logs_come_by_the_callers_own_access(t: &Case<'_>) -> Result<()> {
+async fn logs_come_through_the_manager_or_by_the_callers_own_access(t: &Case<'_>) -> Result<()> {
     let (admin, user) = (Shell::of_admin(t)?, Shell::of_batch_user(t).await?);
     leaving_no_marks(t, async {
         t.queues(Queue::federated(8), 0, 4).await?;
@@ -23,11 +24,13 @@ async fn logs_come_by_the_callers_own_access(t: &Case<'_>) -> Result<()> {
         t.submit("huge", 100).await?;
         t.await_running("train", t.b).await?;
         t.await_pods("pair", t.b, 2).await?;
+        let by_address = "logs train --worker-context worker1=worker1";
         admin
-            .shows("logs-by-context", &["logs train", "logs train --worker-context worker2", "logs huge"])
+            .shows("logs-by-context", &[by_address, "logs train --worker-context worker2", "logs huge"])
             .await?;
-
         record_address(t, t.b, 2).await?;
+        admin.says(by_address, &["main: last"]).await?;
+
         let lines = [
             "logs train",
             "logs job/train --tail 1 --timestamps -c helper",
@@ -36,9 +39,9 @@ async fn logs_come_by_the_callers_own_access(t: &Case<'_>) -> Result<()> {
             "logs train -c none",
             "logs pair -f --max-log-requests 1",
         ];
-        admin.shows("logs", &lines).await?;
-        assert!(admin.run("logs train --raw").await?.contains("main: \x1b[31mred\x1b[0m\x07\n"));
-        let both = admin.run("logs pair").await?;
+        user.shows("logs", &lines).await?;
+        assert!(user.run("logs train --raw").await?.contains("main: \x1b[31mred\x1b[0m\x07\n"));
+        let both = user.run("logs pair").await?;
         assert!(both.contains("[pod/pair-0-") && both.contains("[pod/pair-1-"), "{both}");
         user.shows("logs-forbidden", &["logs train --worker-context worker2"]).await
     })
@@ -46,7 +49,14 @@ async fn logs_come_by_the_callers_own_access(t: &Case<'_>) -> Result<()> {
 }
 
 async fn following_waits_resumes_and_moves_with_the_job(t: &Case<'_>) -> Result<()> {
-    let shell = Shell::of_admin(t)?;
+    follow(t, Shell::of_batch_user(t).await?, "logs train -f").await
+}
+
+async fn so_does_following_with_contexts(t: &Case<'_>) -> Result<()> {
+    follow(t, Shell::of_admin(t)?, "logs train -f --worker-context worker1").await
+}
+
+async fn follow(t: &Case<'_>, shell: Shell, line: &str) -> Result<()> {
     leaving_no_marks(t, async {
         t.queues(Queue::federated(4), 0, 0).await?;
         let (first, second) = (
@@ -56,7 +66,6 @@ async fn following_waits_resumes_and_moves_with_the_job(t: &Case<'_>) -> Result<
         record_address(t, t.b, 2).await?;
         submit(t, "train", json!({})).await?;
         t.await_condition("train", "QuotaReserved", false, "Pending").await?;
-        let line = "logs train -f --worker-context worker1";
         let mut logs = shell.start(line)?;
         t.queue(t.a, Queue::of(4)).await?;
         logs.await_line("begins on worker1").await?;
@@ -72,7 +81,7 @@ async fn following_waits_resumes_and_moves_with_the_job(t: &Case<'_>) -> Result<
         drop(second);
         let (code, output, remarks) = logs.end().await?;
         assert!(remarks.ends_with("job/train: Succeeded on worker2\n"), "{remarks}");
-        compare("logs-follow", &transcript(line, &output, "", code))?;
+        compare("logs-follow", &transcript("logs train -f", &output, "", code))?;
         t.await_no_copies().await?;
         shell.does("logs-gone", &["logs train"]).await
     })
@@ -89,8 +98,9 @@ async fn a_failed_jobs_log_can_be_read_by_default(t: &Case<'_>) -> Result<()> {
     t.end_pods("train", t.b, 1, "Failed").await?;
     t.await_condition("train", "Finished", true, "Failed").await?;
     eventually("its quota is back", async || t.b.ensure_none("Workload", &t.namespace).await).await?;
-    let printed = shell.run("logs train --worker-context worker2").await?;
-    assert!(printed.ends_with("main: out of memory\n"), "{printed}");
+    for line in ["logs train", "logs train --worker-context worker2"] {
+        assert_eq!(shell.says(line, &["out of memory"]).await?, "main: out of memory\n");
+    }
     Ok(())
 }
 
@@ -116,7 +126,7 @@ async fn a_pod_group_is_one_job(t: &Case<'_>) -> Result<()> {
     shell.shows("pod-group-incomplete", &["explain ring"]).await?;
     t.manager.api.create(&second).await?;
     crate::pods::await_running(t, t.b, 2, objects::JOB_IMAGE).await?;
-    shell.shows("pod-group", &["jobs -o wide", "logs ring --worker-context worker2"]).await?;
+    shell.shows("pod-group", &["jobs -o wide", "logs ring --worker-context worker2", "logs ring"]).await?;
     for name in names {
         t.sandbox.nodes.finish(t.b, &t.b.api.get("Pod", &t.namespace, name).await?, "Succeeded").await?;
     }

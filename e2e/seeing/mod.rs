@@ -1,9 +1,9 @@
 //! The commands by which people see and steer the fleet.
 
 pub mod capacity;
-mod kubelet;
+pub mod kubelet;
 pub mod logs;
-mod shell;
+pub mod shell;
 pub mod steering;
 pub mod waiting;
 

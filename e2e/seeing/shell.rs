@@ -26,7 +26,7 @@ const VARYING: [(&str, &str); 8] = [
     (r"\b\d+[sm]( {2,}|\n|\. )", "Ns$1"),
     (r"Ns {2,}", "Ns  "),
     (r"\b(job-[a-z]+)-[0-9a-f]{5}\b", "$1-xxxxx"),
-    (r"\b(pod/[a-z]+(-\d)?)-[0-9a-z]{5}\b", "$1-xxxxx"),
+    (r#"(?m)((?:pod[/ ]|^|"name": ")[a-z]+(-\d)?)-[0-9b-df-hj-np-tv-z]{5}\b"#, "$1-xxxxx"),
     (r"(UID: |JobUID: )[0-9a-f-]{36}", "${1}UID"),
 ];
 
@@ -49,13 +49,23 @@ impl Shell {
 
     /// Has the role `mkhub-batch-user` in the case's namespace on the manager, and no other anywhere.
     pub async fn of_batch_user(t: &Case<'_>) -> Result<Self> {
-        let roles: Vec<Value> =
-            serde_saphyr::from_multiple(include_str!("../../manifests/base/batch-roles.yaml"))?;
-        t.manager.api.apply(&roles[0]).await?;
-        let binding = json!({"roleRef": {"kind": "ClusterRole", "name": "mkhub-batch-user"},
-            "subjects": [{"kind": "User", "name": "dana"}]});
-        t.manager.api.create(&objects::object("RoleBinding", &t.namespace, "dana", binding)).await?;
-        Self::new(t, "dana", json!({"as": "dana"}))
+        Self::with_role(t, "dana", "mkhub-batch-user").await
+    }
+
+    /// Has only this ClusterRole, in the case's namespace on the manager.
+    pub async fn with_role(t: &Case<'_>, user: &str, role: &str) -> Result<Self> {
+        let binding = json!({"roleRef": {"kind": "ClusterRole", "name": role}, "subjects": [{"kind": "User", "name": user}]});
+        t.manager.api.create(&objects::object("RoleBinding", &t.namespace, user, binding)).await?;
+        Self::new(t, user, json!({"as": user}))
+    }
+
+    /// Has only these rules there.
+    pub async fn with_rules(t: &Case<'_>, user: &str, rules: Value) -> Result<Self> {
+        t.manager
+            .api
+            .create(&objects::object("ClusterRole", "", &t.own(user), json!({"rules": rules})))
+            .await?;
+        Self::with_role(t, user, &t.own(user)).await
     }
 
     /// Reaches the manager through its link, which a test can cut.
@@ -104,6 +114,17 @@ impl Shell {
         }
         eventually(&format!("the output is as in {snapshot}.txt"), async || self.does(snapshot, lines).await)
             .await
+    }
+
+    /// Waits until a command that changes nothing prints each of `words`, and returns all that it printed.
+    pub async fn says(&self, line: &str, words: &[&str]) -> Result<String> {
+        eventually(&format!("`mkhub {line}` says {words:?}"), async || {
+            let printed = self.run(line).await?;
+            let (_, output) = printed.split_once('\n').unwrap_or_default();
+            ensure!(words.iter().all(|word| output.contains(word)), "it says {printed}");
+            Ok(output.to_owned())
+        })
+        .await
     }
 
     /// Runs the commands once.

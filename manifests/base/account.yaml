@@ -152,7 +152,7 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get]
-  # Who may read the metrics.
+  # Who may read the metrics and the aggregated API.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
@@ -164,6 +164,20 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [mkhub]
     verbs: [get, list, watch, create, patch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1alpha1.fleet.mkhub.dev, v1beta2.visibility.kueue.x-k8s.io]
+    verbs: [get, list, watch, create, patch, delete]
+  # This role owns the APIServices, so that they go when it does.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [mkhub]
+    verbs: [get]
+  # Which client certificate is the API server's.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [extension-apiserver-authentication]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -62,6 +62,8 @@ pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 pub const CLUSTER_QUEUE: &str = "mkhub.dev/cluster-queue";
 /// On a job or ClusterQueue: `always` or `never`.
 pub const FAILOVER: &str = "mkhub.dev/failover";
+/// On a job: `true` stops it and keeps it out of line. On its Workload: that is why it is inactive.
+pub const PAUSED: &str = "mkhub.dev/paused";
 /// On a manager's job: the stamps of its runs that were given up.
 pub const LOST_RUNS: &str = "mkhub.dev/lost-runs";
 /// On a job whose templates were edited after its admission: what a stop restores them to.
@@ -118,9 +120,14 @@ pub const STOP_COPIES: &str = "mkhub.dev/stop-copies";
 /// On a namespace, and on each object in it that may follow the jobs which use it.
 pub const PROPAGATE: &str = "mkhub.dev/propagate";
 
+pub const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// Its value on the namespaces and LocalQueues that the hub makes on a worker.
 pub const MADE_BY_HUB: &str = "mkhub-hub";
+/// Its value on the APIServices that mkhub registers.
+pub const MADE_BY_MKHUB: &str = "mkhub";
+/// On a list of pending Workloads: how many wait in the whole ClusterQueue.
+pub const QUEUE_LENGTH: &str = "mkhub.dev/cluster-queue-length";
 /// On what `mkhub join` makes for a worker: the worker's name.
 pub const JOIN_WORKER: &str = "mkhub.dev/worker";
 /// On a MultiKueueCluster that `mkhub join` has made: the address of the worker's API server.
@@ -135,6 +142,8 @@ pub const GIVEN_UP: &str = "mkhub.dev/GivenUp";
 pub const EARLIER_RUN: &str = "mkhub.dev/EarlierRun";
 /// On a Workload whose job has stopped or ended, for as long as pods of it keep it charged.
 pub const PODS_LEFT: &str = "mkhub.dev/PodsLeft";
+/// On a manager's Workload: what ails its pods on the worker, or has made them fail.
+pub const POD_TROUBLE: &str = "mkhub.dev/PodTrouble";
 pub const UNACCOUNTED: &str = "mkhub.dev/Unaccounted";
 pub const ACTIVE: &str = "Active";
 pub const QUOTA_RESERVED: &str = "QuotaReserved";
@@ -154,6 +163,8 @@ pub const WORKER_CAPACITY: &str = "mkhub.dev/Capacity";
 pub const PENDING: &str = "Pending";
 /// The reason of an Event.
 pub const UPDATED_CHECK: &str = "UpdatedAdmissionCheck";
+/// The reason of the Events that go with [`POD_TROUBLE`].
+pub const TROUBLE_EVENT: &str = "PodTrouble";
 pub const ADMISSION_GATED: &str = "AdmissionGated";
 pub const INADMISSIBLE: &str = "Inadmissible";
 pub const STARTING: &str = "WaitForStart";

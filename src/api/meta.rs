@@ -82,6 +82,11 @@ impl Meta {
         self.owner_references.iter().find(|owner| owner.controller)
     }
 
+    /// Its controller, or else its first owner.
+    pub fn main_owner(&self) -> Option<&OwnerReference> {
+        self.controller().or(self.owner_references.first())
+    }
+
     pub fn is_owned_by(&self, uid: &str) -> bool {
         self.owner_references.iter().any(|owner| owner.uid == uid)
     }

@@ -326,7 +326,7 @@ impl<T> Outcome<T> {
 impl Event {
     /// Whether each decision raises it again for as long as its cause lasts.
     pub fn may_recur(&self) -> bool {
-        self.is_warning || self.reason == super::keys::UPDATED_CHECK
+        (self.is_warning && self.reason != keys::TROUBLE_EVENT) || self.reason == keys::UPDATED_CHECK
     }
 
     pub fn normal(

@@ -32,6 +32,10 @@ impl Resource {
     pub const GROUPED_PODS: Self = Self::new("v1", "pod group", "pods");
     /// The pods of jobs that have stopped, which are only ever counted.
     pub const LISTED_PODS: Self = Self::new("v1", "listed Pod", "pods");
+    /// The pods of jobs that were sent to a worker, of which only a [`super::PodState`] is kept.
+    pub const REMOTE_POD: Self = Self::new("v1", "remote Pod", "pods");
+    /// The Events of one namespace that are [`super::PodWarning`]s.
+    pub const POD_WARNINGS: Self = Self::new("v1", "warning Event", "events");
     pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap", "configmaps");
     pub const EVENT: Self = Self::new("v1", "Event", "events");
@@ -49,6 +53,13 @@ impl Resource {
         Self::new("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates");
     pub const CLUSTER_PROFILE: Self =
         Self::new("multicluster.x-k8s.io/v1alpha1", "ClusterProfile", "clusterprofiles");
+    pub const API_SERVICE: Self = Self::new("apiregistration.k8s.io/v1", "APIService", "apiservices");
+    pub const SERVICE: Self = Self::new("v1", "Service", "services");
+
+    // The aggregated API serves only subresources of these.
+    pub const VISIBLE_CLUSTER_QUEUE: Self = Self::visibility("clusterqueues");
+    pub const VISIBLE_LOCAL_QUEUE: Self = Self::visibility("localqueues");
+    pub const FLEET_WORKLOAD: Self = Self::new("fleet.mkhub.dev/v1alpha1", "RemoteObjects", "workloads");
 
     pub const fn new(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
         Self { kind, api_version, plural }
@@ -56,6 +67,15 @@ impl Resource {
 
     const fn kueue(kind: &'static str, plural: &'static str) -> Self {
         Self::new("kueue.x-k8s.io/v1beta2", kind, plural)
+    }
+
+    const fn visibility(plural: &'static str) -> Self {
+        Self::new("visibility.kueue.x-k8s.io/v1beta2", "PendingWorkloadsSummary", plural)
+    }
+
+    /// The name of the APIService for its group and version.
+    pub fn api_service(&self) -> String {
+        format!("{}.{}", self.version(), self.group())
     }
 
     pub fn group(&self) -> &'static str {

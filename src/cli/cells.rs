@@ -7,8 +7,8 @@ pub fn state(state: JobState) -> Cell {
     let style = match state {
         JobState::Running => GOOD,
         JobState::Stopping | JobState::Dispatching | JobState::Queued | JobState::Backoff => CAUTION,
-        JobState::Blocked | JobState::Inactive | JobState::Failed => BAD,
-        JobState::Succeeded | JobState::Finished => PLAIN,
+        JobState::Blocked | JobState::Inactive | JobState::NoWorkload | JobState::Failed => BAD,
+        JobState::Paused | JobState::Succeeded | JobState::Finished => PLAIN,
     };
     Cell::styled(format!("{state:?}"), style)
 }

@@ -80,6 +80,7 @@ fn describe_config(config: &Config) -> Value {
             "port": webhook.address.port(),
             "certDir": webhook.cert_dir.to_string_lossy(),
         },
+        "visibilityServer": config.visibility_address.map(|it| json!({"bindAddress": it.ip(), "bindPort": it.port()})),
         "internalCertManagement": {
             "enable": webhook.manage_certificate,
             "webhookServiceName": webhook.service_name,
@@ -224,12 +225,15 @@ mod tests {
 
     #[test]
     fn a_configuration_is_shown_resolved_with_its_warnings() {
-        let report =
-            report_on(&format!("{CONFIGURATION}waitForPodsReady: {{timeout: 90m}}\nvisibilityServer: {{}}"))
-                .unwrap();
-        for line in
-            ["  waitForPodsReady.recoveryTimeout: 1h30m\n", "  webhook.port: 9443\n", "warning: visibility"]
-        {
+        let report = report_on(&format!(
+            "{CONFIGURATION}waitForPodsReady: {{timeout: 90m}}\nadmissionFairSharing: {{}}"
+        ))
+        .unwrap();
+        for line in [
+            "  waitForPodsReady.recoveryTimeout: 1h30m\n",
+            "  webhook.port: 9443\n",
+            "warning: admissionFair",
+        ] {
             assert!(report.contains(line), "{report}");
         }
     }

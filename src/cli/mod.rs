@@ -6,6 +6,7 @@ mod bench;
 mod cells;
 mod check_config;
 mod completion;
+mod control;
 mod copies;
 mod cordon;
 mod crds;
@@ -14,7 +15,10 @@ mod demo;
 mod discard;
 mod doctor;
 mod drain;
+mod events;
 mod explain;
+mod job_pods;
+mod job_store;
 mod jobs;
 pub(crate) mod join;
 mod kubectl;
@@ -23,6 +27,8 @@ mod logs;
 mod membership;
 mod out_of_service;
 mod output;
+mod pods;
+mod positions;
 mod presence;
 mod reading;
 mod routing;
@@ -32,12 +38,14 @@ mod table;
 mod takeover;
 mod terminal;
 mod uninstall;
+mod wait;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::control::Action;
 use self::kubectl::Invocation;
 
 #[derive(Parser)]
@@ -52,6 +60,8 @@ enum Command {
     /// Measure speed, requests, CPU and memory, with a manager and its workers on this machine
     #[cfg(feature = "demo")]
     Bench(bench::Args),
+    /// Delete jobs that have not ended, which stops them wherever they run
+    Cancel(control::Args),
     /// Validate a Configuration file or a worker's kubeconfig, and show how it is read
     CheckConfig(check_config::Args),
     /// Print a script that completes mkhub's commands and flags in a shell
@@ -77,8 +87,14 @@ enum Command {
     Join(join::Args),
     /// Undo `join`, once no job depends on the worker
     Leave(leave::Args),
-    /// Print a job's logs from whichever worker runs it, with your own access to that worker
+    /// Print a job's logs from whichever worker runs it
     Logs(logs::Args),
+    /// Stop jobs and keep them out of their queue; when resumed, they start from the beginning
+    Pause(control::Args),
+    /// List a job's pods, or its Events on the worker
+    Pods(pods::Args),
+    /// Put paused jobs back in their queue
+    Resume(control::Args),
     /// Run the controllers
     Run(run::Args),
     /// Show the workers and queues, with their health, quota and jobs
@@ -89,25 +105,32 @@ enum Command {
     Uncordon(cordon::Targets),
     /// Remove the webhooks and finalizers that mkhub leaves behind once it is stopped
     Uninstall(uninstall::Args),
+    /// Wait for a job to end; exit with 0 if it succeeds, 1 if it does not, and 2 if that is not known
+    Wait(wait::Args),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let outcome = match Invocation::of(std::env::args_os().collect()) {
         Invocation::Command(words) => execute(Cli::parse_from(words).command),
-        Invocation::Completion(words) => kubectl::complete(Cli::command(), &words),
-    };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            writeln!(std::io::stderr(), "error: {error:#}").ok();
-            ExitCode::FAILURE
+        Invocation::Completion(words) => {
+            kubectl::complete(Cli::command(), &words).map(|()| ExitCode::SUCCESS)
         }
-    }
+    };
+    outcome.inspect_err(report).unwrap_or(ExitCode::FAILURE)
 }
 
-fn execute(command: Command) -> anyhow::Result<()> {
-    match command {
+fn report(error: &anyhow::Error) {
+    writeln!(std::io::stderr(), "error: {error:#}").ok();
+}
+
+fn execute(command: Command) -> anyhow::Result<ExitCode> {
+    let outcome = match command {
+        Command::Wait(args) => return Ok(wait::run(args)),
+        Command::Pause(args) => control::run(args, Action::Pause),
+        Command::Resume(args) => control::run(args, Action::Resume),
+        Command::Cancel(args) => control::run(args, Action::Cancel),
+        Command::Pods(args) => pods::run(args),
         Command::CheckConfig(args) => check_config::run(args),
         Command::Completion(args) => completion::run(args, Cli::command()),
         Command::Cordon(args) => cordon::run(args),
@@ -129,7 +152,8 @@ fn execute(command: Command) -> anyhow::Result<()> {
         Command::Bench(args) => bench::run(args),
         #[cfg(feature = "demo")]
         Command::Demo(args) => demo::run(args),
-    }
+    };
+    outcome.map(|()| ExitCode::SUCCESS)
 }
 
 #[cfg(test)]

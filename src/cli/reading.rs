@@ -1,5 +1,6 @@
 //! Reading from the manager, once or for as long as a command runs.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -9,8 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::Resource;
 use crate::cluster::{self, Client, Error, Feed, News, Source, Watcher};
-use crate::overview::{QueueOrder, is_queued};
-use crate::store::{Link, Store, Watch};
+use crate::store::{Change, Link, Object, Store, Watch};
 
 const BACKLOG: usize = 1024;
 const RETRY: Duration = Duration::from_secs(1);
@@ -37,22 +37,6 @@ pub async fn read_if_allowed(client: &Client, watch: &Watch, store: &mut Store) 
         Err(error) if error.downcast_ref().and_then(Error::code) == Some(403) => Ok(false),
         outcome => outcome.map(|()| true),
     }
-}
-
-/// Reads the Workloads and LocalQueues of `namespace`. If one of them is in line, reads those of the
-/// other namespaces too, where the caller may.
-pub async fn read_queue_order<'a>(
-    client: &Client,
-    namespace: Option<&str>,
-    store: &'a mut Store,
-) -> Result<QueueOrder<'a>> {
-    read(client, &within(Resource::WORKLOAD, namespace), store).await?;
-    read_if_allowed(client, &within(Resource::LOCAL_QUEUE, namespace), store).await?;
-    let is_whole = namespace.is_none()
-        || (store.all().any(is_queued)
-            && read_if_allowed(client, &within(Resource::LOCAL_QUEUE, None), store).await?
-            && read_if_allowed(client, &within(Resource::WORKLOAD, None), store).await?);
-    Ok(QueueOrder::new(store, is_whole))
 }
 
 /// A store that watches keep up to date, across outages.
@@ -100,6 +84,18 @@ impl LiveStore {
             self.take_in(news?);
         }
         Ok(())
+    }
+
+    /// Takes in one change, so that the caller sees every state of an object. Returns the object, unless the
+    /// change is to a whole kind.
+    pub async fn step(&mut self) -> Result<Option<Arc<dyn Object>>> {
+        let news = self.next().await?;
+        let object = match &news {
+            News::Change(_, Change::Updated(object) | Change::Deleted(object)) => Some(object.clone()),
+            _ => None,
+        };
+        self.take_in(news);
+        Ok(object)
     }
 
     /// Takes in what has arrived, without waiting.

@@ -12,7 +12,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::config::{BestFit, Config, TieBreak, duration};
-use crate::runtime::{self, Options};
+use crate::runtime::{self, Options, StreamLimits};
 
 /// Decisions run on the main thread; others carry the I/O and the webhooks.
 const MOST_IO_THREADS: usize = 4;
@@ -45,6 +45,12 @@ pub struct Args {
     /// How best-fit chooses among workers that have room alike
     #[arg(long, value_enum, value_name = "RULE", default_value = "order")]
     best_fit_tie_break: TieBreak,
+    /// The most logs that one replica streams at once
+    #[arg(long, value_name = "COUNT", default_value_t = 256, value_parser = clap::value_parser!(u16).range(..=768))]
+    max_log_streams: u16,
+    /// The most of those for one user
+    #[arg(long, value_name = "COUNT", default_value_t = 64)]
+    max_log_streams_per_user: u16,
     /// The least severe messages to log: error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: LevelFilter,
@@ -84,12 +90,20 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     // More threads than spare cores would only wake each other.
     let io_threads =
         std::thread::available_parallelism().map_or(1, |cores| cores.get() / 2).clamp(1, MOST_IO_THREADS);
+    let log_streams =
+        StreamLimits { in_all: args.max_log_streams.into(), per_user: args.max_log_streams_per_user.into() };
     start_logging(args.log_level, args.log_format);
     tokio::runtime::Builder::new_multi_thread().worker_threads(io_threads).enable_all().build()?.block_on(
         async {
             let cluster = own_cluster(args.kubeconfig).await.context("cannot load the kubeconfig")?;
-            runtime::run(Options { config, cluster, webhook_url: args.webhook_url, is_paused: args.paused })
-                .await
+            runtime::run(Options {
+                config,
+                cluster,
+                webhook_url: args.webhook_url,
+                is_paused: args.paused,
+                log_streams,
+            })
+            .await
         },
     )
 }

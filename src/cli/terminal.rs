@@ -28,11 +28,6 @@ pub fn emit(bytes: impl AsRef<[u8]>) -> Result<()> {
     }
 }
 
-/// Whether a terminal would obey the character, and not show it.
-pub fn is_command(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
 /// Escapes whatever could move the cursor, start a line or reorder text.
 pub fn printable(text: &str) -> String {
     let escape = |c: char| match c {

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::connector::Transport;
 use super::pages::{PAGE_LIMIT, query, read_pages};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Operation, Resource, quoted, wire};
@@ -85,13 +86,17 @@ impl Error {
 
 impl Client {
     pub fn new(config: kube::Config) -> Result<Self, Error> {
-        let inner = Arc::new(watch::Sender::new(connect(config)?));
+        Self::with_transport(config, Transport::Shared)
+    }
+
+    pub fn with_transport(config: kube::Config, transport: Transport) -> Result<Self, Error> {
+        let inner = Arc::new(watch::Sender::new(connect(config, transport)?));
         Ok(Self { inner, quiet_until: Arc::new(watch::Sender::new(Instant::now())) })
     }
 
     /// Later calls of every clone use `config`. Calls and watches under way carry on undisturbed.
     pub(super) fn replace_credentials(&self, config: kube::Config) -> Result<(), Error> {
-        self.inner.send_replace(connect(config)?);
+        self.inner.send_replace(connect(config, Transport::Shared)?);
         Ok(())
     }
 
@@ -140,15 +145,36 @@ impl Client {
         namespace: &str,
         selector: (&str, &str),
     ) -> Result<Vec<Value>, Error> {
+        let mut objects = Vec::new();
+        self.visit(resource, namespace, selector, |object| objects.push(object)).await?;
+        Ok(objects)
+    }
+
+    /// Like [`Self::list_by`], but holds only a page at a time.
+    pub async fn visit(
+        &self,
+        resource: Resource,
+        namespace: &str,
+        selector: (&str, &str),
+        mut take: impl FnMut(Value),
+    ) -> Result<(), Error> {
         let (collection, selector) = (&path(resource, &Key::new(namespace, "")), &query(&[selector]));
         let fetch = |page| async move {
             let url = format!("{collection}?{page}&{selector}");
             self.fetch(request(Method::GET, &url, "application/json", None)?, PAGE_LIMIT, CALL_TIMEOUT).await
         };
-        let mut objects = Vec::new();
-        read_pages(fetch, |item| Ok(serde_json::from_str(item.get()).map(|object| objects.push(object))?))
-            .await?;
-        Ok(objects)
+        read_pages(fetch, |item| Ok(serde_json::from_str(item.get()).map(&mut take)?)).await.map(drop)
+    }
+
+    pub async fn get_subresource(
+        &self,
+        resource: Resource,
+        key: &Key,
+        subresource: &str,
+        options: &[(&str, &str)],
+    ) -> Result<Value, Error> {
+        let url = format!("{}/{subresource}?{}", path(resource, key), query(options));
+        self.call(request(Method::GET, &url, "application/json", None)?).await
     }
 
     /// What an API group's version serves. `None` if it is not served.
@@ -160,6 +186,22 @@ impl Client {
             Err(error) if error.code() == Some(404) => Ok(None),
             other => other.map(Some),
         }
+    }
+
+    /// `None` if the kind is not served.
+    pub async fn plural_of(&self, api_version: &str, kind: &str) -> Result<Option<String>, Error> {
+        let served = self.discover(api_version).await?.unwrap_or_default();
+        let of_kind = served.items("/resources").iter().filter(|resource| resource.at("/kind") == kind);
+        Ok(of_kind
+            .filter_map(|resource| resource.text("/name"))
+            .find(|name| !name.contains('/'))
+            .map(str::to_owned))
+    }
+
+    /// For a caller who may not read the object, and so cannot know its UID.
+    pub async fn delete_by_name(&self, resource: Resource, key: &Key) -> Result<Value, Error> {
+        let url = format!("{}?propagationPolicy=Background", path(resource, key));
+        self.call(request(Method::DELETE, &url, "application/json", None)?).await
     }
 
     pub async fn create_subresource(
@@ -272,8 +314,8 @@ impl Client {
     }
 }
 
-fn connect(config: kube::Config) -> Result<kube::Client, Error> {
-    super::connector::connect(config).map_err(|error| Error::transport(&*error))
+fn connect(config: kube::Config, transport: Transport) -> Result<kube::Client, Error> {
+    super::connector::connect(config, transport).map_err(|error| Error::transport(&*error))
 }
 
 /// The path of an object, or with an empty name, of its collection.

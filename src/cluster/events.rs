@@ -176,12 +176,16 @@ impl Reader<'_> {
 
     /// A server that answers 429 is alive, so it gets a few tries before it counts as failed.
     async fn get(&self, only: Option<&Key>, start: String) -> Result<Body, Error> {
-        let Watch { resource, namespace, name, label_selector, .. } = self.watch;
+        let Watch { resource, namespace, name, label_selector, field_selector, .. } = self.watch;
         let namespace = only.map(|key| &*key.namespace).or(namespace.as_deref()).unwrap_or_default();
         let name = only.map(|key| &*key.name).or(name.as_deref());
+        let by_name = name.map(|name| format!("metadata.name={name}"));
         let selectors = query(&[
             ("labelSelector", label_selector.as_deref().unwrap_or_default()),
-            ("fieldSelector", &name.map(|name| format!("metadata.name={name}")).unwrap_or_default()),
+            (
+                "fieldSelector",
+                &Vec::from_iter(by_name.as_deref().into_iter().chain(*field_selector)).join(","),
+            ),
         ]);
         let url = format!("{}?{start}&{selectors}", path(*resource, &Key::new(namespace, "")));
         let call = || async { self.client.open(request(Method::GET, &url, "application/json", None)?).await };

@@ -39,7 +39,7 @@ impl Login {
         Self { provider, cluster, held: None }
     }
 
-    pub(super) async fn current(&mut self) -> Result<kube::Config, Error> {
+    pub async fn current(&mut self) -> Result<kube::Config, Error> {
         match self.held.as_ref().filter(|held| held.expires_at.is_none_or(|end| now() < end)) {
             Some(held) => Ok(held.config.clone()),
             None => self.obtain(DEADLINE).await,

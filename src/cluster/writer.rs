@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Client, Error};
 use crate::api::patch::JsonPath;
-use crate::api::{Operation, Outcome, Request};
+use crate::api::{Operation, Outcome, Request, Resource};
 
 /// With the watches, this stays below the 100 streams that an API server allows a connection.
 const IN_FLIGHT: usize = 48;
@@ -45,6 +45,9 @@ impl Writer {
                 return Outcome::Failed("this replica no longer leads".into());
             }
             let reply = match listing {
+                Some((target, (_, fields))) if target.resource == Resource::POD_WARNINGS => {
+                    Box::pin(client.list_pod_warnings(&target.key.namespace, fields)).await
+                }
                 Some((target, selectors)) => {
                     Box::pin(client.list_metadata(target.resource, &target.key, selectors)).await
                 }

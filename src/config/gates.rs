@@ -22,6 +22,7 @@ pub struct Gates {
     pub local_queue_metrics: bool,
     pub cohort_metrics: bool,
     pub creation_latency_metric: bool,
+    pub visibility: bool,
 }
 
 impl Default for Gates {
@@ -58,6 +59,7 @@ impl GateValues {
             assign_queue_labels_for_pods: self.is_on("AssignQueueLabelsForPods"),
             local_queue_metrics: self.is_on("LocalQueueMetrics"),
             cohort_metrics: self.is_on("MetricsForCohorts"),
+            visibility: self.is_on("VisibilityOnDemand"),
             creation_latency_metric: self.is_on("MetricForWorkloadCreationLatency"),
         }
     }
@@ -183,7 +185,7 @@ const GATES: &[(&str, bool, Change)] = &[
     ("UnadmittedWorkloadsObservability", OFF, Warned),
     ("ValidateRayAndSparkJobUpdates", ON, NoEffect),
     ("VectorizedResourceRequests", ON, NoEffect),
-    ("VisibilityOnDemand", ON, NoEffect),
+    ("VisibilityOnDemand", ON, Honoured),
     ("WorkloadIdentifierAnnotations", ON, Honoured),
     ("WorkloadPriorityClassDefaulting", OFF, Refused),
     ("WorkloadRequestUseMergePatch", OFF, NoEffect),

@@ -1,14 +1,11 @@
 //! Sections that change nothing in mkhub. They are checked all the same, so that a mistake shows now
 //! and not on the day the file is given to a program that acts on it.
 
-use std::net::IpAddr;
-
 use super::field::{Field, FieldError};
 
 pub(super) fn check(root: &Field, warnings: &mut Vec<String>) -> Result<(), FieldError> {
     check_go_tuning(root)?;
-    check_admission_fair_sharing(&root.get("admissionFairSharing"), warnings)?;
-    check_visibility_server(&root.get("visibilityServer"), warnings)
+    check_admission_fair_sharing(&root.get("admissionFairSharing"), warnings)
 }
 
 fn check_go_tuning(root: &Field) -> Result<(), FieldError> {
@@ -36,16 +33,6 @@ fn check_admission_fair_sharing(section: &Field, warnings: &mut Vec<String>) -> 
     }
     if section.is_set() {
         warnings.push(not_implemented(section, "past usage does not affect the order of admission"));
-    }
-    Ok(())
-}
-
-fn check_visibility_server(section: &Field, warnings: &mut Vec<String>) -> Result<(), FieldError> {
-    let [address, port] = section.members(["bindAddress", "bindPort"])?;
-    address.name(|text| text.parse::<IpAddr>().is_ok(), "an IP address")?;
-    port.integer(1..=u16::MAX)?;
-    if section.is_set() {
-        warnings.push(not_implemented(section, "the visibility API is not served"));
     }
     Ok(())
 }

@@ -18,6 +18,7 @@ mod servers;
 mod tests;
 pub mod yaml;
 
+use std::net::SocketAddr;
 use std::path::Path;
 
 use serde_json::Value;
@@ -87,6 +88,7 @@ pub struct Config {
     pub health: Health,
     pub metrics: Metrics,
     pub webhook: Webhook,
+    pub visibility_address: Option<SocketAddr>,
     pub leader_election: Option<LeaderElection>,
     pub label_keys_to_copy: Vec<String>,
     pub frameworks: Vec<String>,
@@ -132,6 +134,7 @@ impl Config {
     /// and the names of its Lease, Service and Secret.
     pub fn beside_stock_kueue(mut self) -> Self {
         (self.is_queueing, self.gates.multi_kueue) = (false, true);
+        (self.gates.visibility, self.visibility_address) = (false, None);
         if let Some(election) = &mut self.leader_election {
             election.lease_name = FEDERATION_NAME.into();
         }
@@ -171,6 +174,7 @@ impl Config {
             health: Health::default(),
             metrics: Metrics::default(),
             webhook: Webhook::default(),
+            visibility_address: None,
             leader_election: Some(LeaderElection::defaults_in(namespace)),
             label_keys_to_copy: Vec::new(),
             frameworks: vec![jobs::DEFAULT_FRAMEWORK.to_owned()],
@@ -219,6 +223,7 @@ impl Config {
             health: Health::read(&root.get("health"))?,
             metrics: Metrics::read(&root.get("metrics"), &mut warnings)?,
             webhook: Webhook::read(&root)?,
+            visibility_address: servers::visibility_address(&root.get("visibilityServer"))?,
             leader_election: LeaderElection::read(&root.get("leaderElection"), lease_namespace)?,
             label_keys_to_copy: integrations.label_keys_to_copy,
             frameworks: integrations.frameworks,

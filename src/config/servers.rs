@@ -1,4 +1,4 @@
-//! The health and webhook servers: `health`, `webhook`, `internalCertManagement` and `tls`.
+//! The servers but that for metrics: `health`, `webhook`, `visibilityServer`, `internalCertManagement` and `tls`.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -94,6 +94,15 @@ impl Webhook {
             tls13_only: min_version.choice(&[("VersionTLS12", false), ("VersionTLS13", true)])? == Some(true),
         })
     }
+}
+
+/// Where the aggregated API is served besides the webhook's port, if `visibilityServer` is set.
+pub(super) fn visibility_address(section: &Field) -> Result<Option<SocketAddr>, FieldError> {
+    let [address, port] = section.members(["bindAddress", "bindPort"])?;
+    let ip = address.text()?.map(|text| text.parse().map_err(|_| address.error("must be an IP address")));
+    let (ip, port) =
+        (ip.transpose()?.unwrap_or(EVERY_INTERFACE), port.integer(1..=u16::MAX)?.unwrap_or(8082));
+    Ok(section.is_set().then_some(SocketAddr::new(ip, port)))
 }
 
 /// Go's `host:port`, where `"0"` turns the server off.

@@ -179,7 +179,7 @@ multiKueue:
     assert_eq!(config.frameworks, ["pod", "batch/job"]);
     assert_eq!(config.external_kinds[0].to_string(), "Foo.v1.example.com");
     assert_eq!(config.multi_kueue.external_kinds[0].api_version(), "example.com/v1");
-    let names = ["admissionFair", "visibility", "customLabels"];
+    let names = ["admissionFair", "customLabels"];
     assert_eq!(config.warnings.len(), names.len());
     for (warning, name) in config.warnings.iter().zip(names) {
         assert!(warning.contains(name), "{warning}");

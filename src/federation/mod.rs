@@ -1,14 +1,16 @@
 //! Decisions of the federation controllers: which worker runs a job, and what becomes of its copies.
 //!
-//! Each folder uses only those after it: `dispatch`, `placement`, `copies`, `workers`.
+//! Each folder uses only those after it: `trouble`, `dispatch`, `placement`, `copies`, `workers`.
 
 mod copies;
 mod dispatch;
 mod placement;
+mod trouble;
 mod workers;
 
 pub use copies::keep::{KeptByWorker, LeftoverCopies};
 pub use copies::ownership::{CopyOwner, is_another_managers, is_shared_copy, workload_key_of};
+pub use copies::provenance::Provenance;
 pub use copies::siblings::{SiblingWorkloads, concerns_siblings};
 pub use copies::teams::is_team_object;
 pub use copies::view::WorkloadView;
@@ -20,6 +22,7 @@ pub use dispatch::{
 pub use placement::claims::{QuotaClaim, QuotaClaims};
 pub use placement::openings::{lists_any, openings};
 pub use placement::stranded::{give_way, is_in_the_way};
+pub use trouble::{RunPlace, RunPods, TroubleState, end_trouble, report_trouble};
 pub use workers::automated_quota::{QuotaAutomation, automate};
 pub use workers::check::check_status;
 pub use workers::fleet::{Fleet, WorkerCluster};

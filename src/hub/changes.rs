@@ -14,6 +14,9 @@ impl Hub {
     pub fn observe(&mut self, site: &Site, resource: Resource, change: Change, now: Time) {
         let change = match site {
             Site::Local => change,
+            Site::Worker(worker) if resource == Resource::REMOTE_POD => {
+                return self.troubles.observe(self.local.context(now), worker, change, &mut self.work);
+            }
             Site::Worker(_) => self.without_other_managers(change),
         };
         if let (Site::Local, Resource::WORKLOAD, Change::Deleted(workload)) = (site, resource, &change)

@@ -23,6 +23,8 @@ mod reconcile_workload;
 mod replies;
 mod settings;
 mod teams;
+mod troubles;
+mod visibility;
 mod watches;
 mod work_queue;
 mod workers;
@@ -42,10 +44,11 @@ use self::owners::OwnerIndex;
 use self::provisioning::Provisions;
 use self::queues::Queues;
 use self::reader::Reader;
+use self::troubles::Troubles;
 use self::work_queue::{Task, WorkQueue};
 use self::workers::{WorkerNews, Workers};
 use self::workloads::TrackedWorkloads;
-use crate::api::{Event, Key, Request, Resource, Time};
+use crate::api::{Event, Key, Placement, Request, Resource, Time, Workload};
 use crate::config::Config;
 use crate::jobs::JobKind;
 use crate::metrics::Report;
@@ -55,6 +58,7 @@ use crate::store::{PodSearch, Store, Watch};
 
 pub use self::queues::Routes;
 pub use self::reader::Reply;
+pub use crate::federation::Provenance;
 
 /// Tasks of a sweep between two looks at new input.
 const SWEEP_BATCH: usize = 256;
@@ -73,6 +77,7 @@ pub struct Hub {
     // For the federation controllers.
     workers: Workers,
     dispatches: Dispatches,
+    troubles: Troubles,
 
     work: WorkQueue,
     in_flight: InFlight,
@@ -105,6 +110,7 @@ impl Hub {
             pod_searches: HashMap::default(),
             workers: Workers::default(),
             dispatches: Dispatches::default(),
+            troubles: Troubles::default(),
             work: WorkQueue::default(),
             in_flight: InFlight::default(),
             meter: Meter::default(),
@@ -115,6 +121,11 @@ impl Hub {
 
     pub fn store(&self) -> &Store {
         self.local.store()
+    }
+
+    /// The worker on which the Workload runs or has ended, and what tells its copy there.
+    pub fn whereabouts(&self, workload: &Workload, now: Time) -> Option<(String, Provenance)> {
+        Some((Placement::cluster_of(&workload.status)?, Provenance::new(self.local.context(now), workload)))
     }
 
     pub fn local_watches(&self) -> &[Watch] {
@@ -211,6 +222,7 @@ impl Hub {
                 self.provisions.forget(&key);
                 self.pod_searches.remove(&Task::workload(&key));
                 self.dispatches.start_over(&key);
+                self.troubles.unfollow(&key);
             }
             let reach = self.reach_of(&key, self.dispatches.known_state(&key), now);
             self.update_workload(&key, reach, now);

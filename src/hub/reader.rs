@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::api::{Outcome, Resource};
+use crate::api::{Outcome, PodWarning, Resource};
 use crate::federation::dependencies;
 use crate::jobs::JobKind;
 use crate::store;
@@ -24,6 +24,7 @@ pub enum Reply {
     /// A ConfigMap or Secret, which is passed on as it is.
     Dependency(Value),
     Pods(PodList),
+    Warnings(Arc<[PodWarning]>),
 }
 
 impl Reader {
@@ -39,6 +40,9 @@ impl Reader {
             if self.resource == Resource::LISTED_PODS {
                 return Reply::Pods(PodList::of(&json));
             }
+            if self.resource == Resource::POD_WARNINGS {
+                return Reply::Warnings(serde_json::from_value(json).unwrap_or_default());
+            }
             store::decode_as(self.resource, self.kind, &mut json)
                 .map_or(Reply::Unreadable, |decoded| Reply::Object(decoded.object))
         })
@@ -49,7 +53,7 @@ impl Reply {
     pub(super) fn into_dependency(self) -> Value {
         match self {
             Self::Dependency(json) => json,
-            Self::Object(_) | Self::Unreadable | Self::Pods(_) => Value::Null,
+            Self::Object(_) | Self::Unreadable | Self::Pods(_) | Self::Warnings(_) => Value::Null,
         }
     }
 }

@@ -3,6 +3,7 @@
 
 use super::Hub;
 use super::dispatches::WorkerInterest;
+use super::troubles::Troubles;
 use super::work_queue::Task;
 use crate::api::{ClusterQueue, Key, Operation, Plan, Request, Resource, Site, Target, Time, Workload};
 use crate::federation::{
@@ -24,7 +25,12 @@ impl Hub {
         let (mut copies, mut state) = (self.dispatches.copies_of(key), self.dispatches.begin_decision(key));
         let mut search = self.pod_searches.remove(&Task::workload(key));
         let outcome = if self.local.store().find(Resource::WORKLOAD, key).is_some() {
-            self.advance_workload(key, &copies, (&mut state, &mut search), now, plan).unwrap_or_default()
+            // A view borrows the whole hub.
+            let mut troubles = std::mem::take(&mut self.troubles);
+            let outcome =
+                self.advance_workload(key, &copies, (&mut state, &mut search, &mut troubles), now, plan);
+            self.troubles = troubles;
+            outcome.unwrap_or_default()
         } else {
             copies.retain(|copy| !self.is_left_to_other_workloads(copy));
             let (context, fleet) = (self.local.context(now), self.workers.fleet());
@@ -53,7 +59,7 @@ impl Hub {
         &mut self,
         key: &Key,
         copies: &[Target],
-        (state, search): (&mut DispatchState, &mut Option<PodSearch>),
+        (state, search, troubles): (&mut DispatchState, &mut Option<PodSearch>, &mut Troubles),
         now: Time,
         plan: &mut Plan,
     ) -> Option<(Option<WorkerInterest>, LeftoverCopies)> {
@@ -68,6 +74,8 @@ impl Hub {
         }
         let own_pause = self.in_flight.pause(&Task::workload(key).target(), now).map(|setback| setback.until);
         own_pause.into_iter().chain(tracked.queueing.due_at()).for_each(|time| plan.wake_at(time));
+
+        plan.requests.extend(owner.job().and_then(|job| queueing::pause(job, workload)));
 
         let is_queueing = context.config.is_queueing;
         let view = context.config.gates.multi_kueue.then(|| self.view(context, workload, owner, copies));
@@ -118,6 +126,7 @@ impl Hub {
                 federation::give_way(view, &mut status);
             }
             claims = federation::claimed_quota(view, state, &status);
+            events.extend(troubles.report(view, outcome.progress.as_ref(), &mut status, plan));
         }
 
         let write = if is_queueing { Request::set_workload_status } else { Request::share_workload_status };
@@ -127,6 +136,8 @@ impl Hub {
             }
             plan.send(request.with_events(events));
         } else if let Some(request) = federation::hold_record(context, workload, owner, needs_record) {
+            plan.send(request);
+        } else if let Some(request) = owner.job().and_then(|job| queueing::resume(job, workload)) {
             plan.send(request);
         } else if is_queueing {
             queueing::housekeep(&facts, needs_record, plan);

@@ -45,6 +45,9 @@ impl Hub {
         if target.resource == Resource::LISTED_PODS {
             return self.finish_pod_list(target, pending, &outcome, now);
         }
+        if target.resource == Resource::POD_WARNINGS {
+            return self.finish_warnings(target, pending, outcome, now);
+        }
         let is_copy_creation = target.site != Site::Local && pending.intent == Intent::Create;
         let cause = match outcome {
             Outcome::Stored(reply) => self.store_reply(target, &pending, reply, now),
@@ -142,6 +145,28 @@ impl Hub {
                 };
             }
             self.work.now(task);
+        }
+    }
+
+    /// All that waited for the Events are given them. After a failure they ask again.
+    fn finish_warnings(
+        &mut self,
+        target: &Target,
+        pending: PendingRequest,
+        outcome: Outcome<Reply>,
+        now: Time,
+    ) {
+        let answer = match outcome {
+            Outcome::Stored(Reply::Warnings(warnings)) => Some(Some(warnings)),
+            Outcome::Refused(_) => Some(None),
+            _ => None,
+        };
+        if answer.is_none() {
+            self.in_flight.fail(target, pending.intent, SetbackCause::Doubt, now);
+        }
+        for task in pending.tasks {
+            answer.iter().for_each(|warnings| self.troubles.saw_warnings(&task.key, warnings.clone(), now));
+            self.work.soon(task);
         }
     }
 

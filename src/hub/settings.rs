@@ -105,6 +105,7 @@ impl Hub {
                 self.observe(&Site::Worker(name.clone()), watch.resource, nothing, now);
             }
             self.workers.replace(name, new_uid.is_some());
+            self.troubles.forget_worker(name);
         }
         self.absorb_team_annotation(delta);
         self.work.now(task);

@@ -61,7 +61,10 @@ pub fn on_worker(config: &Config, kinds: &[&'static dyn JobKind]) -> Vec<Watch> 
     let all = jobs
         .chain([Watch::required(Resource::WORKLOAD)])
         .chain(scheduling_objects::RESOURCES.map(Watch::optional));
+    let pods =
+        Watch { field_selector: Some("status.phase!=Succeeded"), ..Watch::optional(Resource::REMOTE_POD) };
     all.map(|watch| watch.labelled(keys::ORIGIN, &config.multi_kueue.origin))
         .chain(QUOTA_KINDS.map(Watch::optional))
+        .chain([pods.labelled(keys::POD_ON_WORKER, "true")])
         .collect()
 }

@@ -128,6 +128,11 @@ impl Job {
         changes.chain([json.text("/status/endTime")]).filter_map(|time| time?.parse().ok()).max()
     }
 
+    /// One member is enough to pause a group.
+    pub fn is_paused(&self) -> bool {
+        self.parts().any(|part| part.metadata.is_marked(keys::PAUSED))
+    }
+
     /// Suspended, but with its templates not yet restored.
     pub fn is_stopping(&self) -> bool {
         self.metadata.is_marked(keys::STOPPING)

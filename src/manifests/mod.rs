@@ -26,6 +26,7 @@ enum Section {
 const QUEUEING: &[Section] = &[Section::Rules("job kinds", rbac::queueing)];
 const BATCH_ROLES: &[Section] = &[
     Section::Rules("a user's job kinds", rbac::submitting),
+    Section::Rules("a viewer's job kinds", rbac::viewing),
     Section::Rules("an administrator's job kinds", rbac::submitting),
 ];
 const HUB_ON_WORKER: &[Section] =

@@ -36,6 +36,10 @@ pub fn submitting() -> String {
     allow(verbs, kinds(|shape| shape.is_suspended_by_mkhub()), "")
 }
 
+pub fn viewing() -> String {
+    allow(&["get", "list", "watch"], kinds(|shape| shape.is_suspended_by_mkhub()), "")
+}
+
 /// The role that `mkhub join` binds in all namespaces.
 pub fn hub_reading() -> String {
     to_yaml(rules::reading().into_iter().chain(rules::placing()), "")
@@ -46,6 +50,8 @@ pub fn hub_dispatching() -> String {
     [
         comment("Jobs are patched to pass on edits while they run."),
         to_yaml(rules::dispatching(), ""),
+        comment("For users, who see their jobs' logs and Events from the manager."),
+        to_yaml(rules::showing(), ""),
         comment("Stock Kueue needs these besides, should it take the manager back."),
         to_yaml(rules::stock_dispatching(), ""),
     ]

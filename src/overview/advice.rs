@@ -1,6 +1,25 @@
 //! What would remove the cause of a wait.
 
-use crate::api::{Cause, Workload};
+use super::job::JobName;
+use crate::api::{CRASH_LOOP, Cause, IMAGE_PULL, Workload};
+
+/// `reason` is that of the condition `mkhub.dev/PodTrouble`.
+pub fn advise_on_pods(reason: &str, job: &JobName) -> Option<String> {
+    let logs = |flag| format!("see what it wrote: mkhub logs{flag} -n {} {job}", job.namespace);
+    Some(match reason {
+        IMAGE_PULL | "InvalidImageName" => {
+            "check the image's name, and that its pull secret exists on the worker".into()
+        }
+        "CreateContainerConfigError" | "FailedMount" => "have what it names created on the worker".into(),
+        "Unschedulable" => {
+            "wait for a node there, or change the pods' requests, selectors or tolerations".into()
+        }
+        "OOMKilled" => "raise the container's memory limit, or have it use less".into(),
+        CRASH_LOOP => logs(" --previous"),
+        "Error" => logs(""),
+        _ => return None,
+    })
+}
 
 /// `cluster` is the worker on which `workload` meets the cause.
 pub fn advise(cause: Cause, cluster: Option<&str>, workload: &Workload) -> String {

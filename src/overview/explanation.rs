@@ -5,15 +5,14 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::catalog::SubmittedJob;
 use super::choice::{ChosenWorker, charged_flavors};
 use super::history::{HistoryEntry, history};
-use super::job::{JobName, ListedJob};
+use super::job::JobName;
 use super::obstacles::{JobObstacle, obstacles};
-use super::position::QueueOrder;
 use super::summary::JobSummary;
-
-/// How many of the jobs ahead of it are named.
-const AHEAD_SHOWN: usize = 3;
+use crate::api::Meta;
+use crate::store::Store;
 
 #[derive(Serialize)]
 pub struct Explanation {
@@ -29,19 +28,21 @@ pub struct Explanation {
 
 impl Explanation {
     /// `events` are those about its Workloads, oldest first.
-    pub fn of<'a>(job: &ListedJob<'a>, order: &QueueOrder<'a>, events: &[Value]) -> Self {
-        let ahead = job
-            .parts()
-            .map(|part| order.ahead_of(part))
-            .filter(|it| !it.is_empty())
-            .min_by_key(|it| it.len());
+    pub fn of(
+        job: &SubmittedJob,
+        summary: JobSummary,
+        store: &Store,
+        ahead: &[Meta],
+        events: &[Value],
+    ) -> Self {
+        let listed = job.listed.as_ref();
         Self {
-            summary: JobSummary::of(job, order),
-            flavors: charged_flavors(job),
-            chosen: ChosenWorker::of(job.lead),
-            ahead: ahead.unwrap_or_default().iter().take(AHEAD_SHOWN).map(|it| JobName::of(it)).collect(),
-            obstacles: obstacles(job, order.store()),
-            history: history(job, events),
+            summary,
+            flavors: listed.map(charged_flavors).unwrap_or_default(),
+            chosen: listed.and_then(|job| ChosenWorker::of(job.lead)),
+            ahead: ahead.iter().map(|workload| JobName::of_pending(workload, store)).collect(),
+            obstacles: listed.map(|job| obstacles(job, store)).unwrap_or_default(),
+            history: listed.map(|job| history(job, events)).unwrap_or_default(),
         }
     }
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::job::{JobQuery, ListedJob};
+use super::job::ListedJob;
 use super::state::cluster_of;
 use crate::api::patch::JsonPath;
-use crate::api::{FinishReason, Shortage, Time, Workload, incomplete_group, keys};
+use crate::api::{FinishReason, Shortage, Time, Workload, event_time, keys};
 
 /// How much later than a condition its Event may be stamped.
 const EVENT_LAG: Duration = Duration::from_secs(2);
@@ -22,23 +22,6 @@ pub struct HistoryEntry {
     pub message: String,
     #[serde(rename = "warning")]
     pub is_warning: bool,
-}
-
-/// For a job that has no Workload, perhaps because none could be made. `warnings` are Events, oldest first.
-pub fn last_warning<'a>(warnings: &'a [Value], job: &JobQuery) -> Option<&'a str> {
-    // An incomplete pod group is reported on one of its pods.
-    let of_group = incomplete_group(&job.name);
-    let is_about_it = |event: &&Value| {
-        let [kind, name, message] = ["/involvedObject/kind", "/involvedObject/name", "/message"]
-            .map(|it| event.text(it).unwrap_or_default());
-        job.matches(kind, name) || message.starts_with(&of_group)
-    };
-    warnings.iter().rfind(is_about_it)?.text("/message")
-}
-
-pub fn event_time(event: &Value) -> Time {
-    let times = ["/series/lastObservedTime", "/lastTimestamp", "/eventTime", "/metadata/creationTimestamp"];
-    times.iter().find_map(|pointer| event.text(pointer)?.parse().ok()).unwrap_or_default()
 }
 
 pub fn history(job: &ListedJob, events: &[Value]) -> Vec<HistoryEntry> {

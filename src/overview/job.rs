@@ -9,7 +9,8 @@ use serde::Serialize;
 
 use super::state::{JobState, cluster_of};
 use crate::api::names::is_dns_subdomain;
-use crate::api::{Resource, Time, Workload, keys};
+use crate::api::{Condition, Meta, Resource, Time, Workload, keys};
+use crate::jobs::Job;
 use crate::store::Store;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -27,6 +28,9 @@ pub struct ListedJob<'a> {
     pub workloads: Vec<&'a Workload>,
 }
 
+/// The kind of a job that is a group of Pods.
+pub const POD_GROUP: &str = "PodGroup";
+
 /// `NAME` or `KIND/NAME`.
 #[derive(Clone)]
 pub struct JobQuery {
@@ -37,14 +41,30 @@ pub struct JobQuery {
 impl JobName {
     pub fn of(workload: &Workload) -> Self {
         let meta = &workload.metadata;
-        let own_kind =
-            if meta.is_marked(keys::GROUP_WORKLOAD) { "PodGroup" } else { Resource::WORKLOAD.kind };
+        let own_kind = if meta.is_marked(keys::GROUP_WORKLOAD) { POD_GROUP } else { Resource::WORKLOAD.kind };
         let (kind, name) = meta
             .annotated_owner()
             .map(|(_, kind, name)| (kind, name))
             .or(meta.controller().map(|owner| (&*owner.kind, &*owner.name)))
             .unwrap_or((own_kind, &meta.name));
         Self { namespace: meta.namespace.clone(), name: name.into(), kind: kind.into() }
+    }
+
+    pub fn of_object(job: &Job) -> Self {
+        let (kind, key) =
+            job.group_key().map_or((job.resource().kind, job.metadata.key()), |key| (POD_GROUP, key));
+        Self { namespace: key.namespace.to_string(), name: key.name.to_string(), kind: kind.into() }
+    }
+
+    /// For a Workload of which the visibility API has told, and that the store may lack.
+    pub fn of_pending(workload: &Meta, store: &Store) -> Self {
+        let (kind, name) = match (store.get(&workload.key()), &workload.owner_references[..]) {
+            (Some(whole), _) => return Self::of(whole),
+            (None, []) => (Resource::WORKLOAD.kind, &workload.name),
+            (None, [owner]) => (&*owner.kind, &owner.name),
+            (None, _) => (POD_GROUP, &workload.name),
+        };
+        Self { namespace: workload.namespace.clone(), name: name.clone(), kind: kind.into() }
     }
 }
 
@@ -86,6 +106,11 @@ impl<'a> ListedJob<'a> {
         self.parts().filter_map(cluster_of).collect()
     }
 
+    /// What ails its pods on a worker or has made them fail, with the Workload that says so.
+    pub fn trouble(&self) -> Option<(&'a Workload, &'a Condition)> {
+        self.parts().find_map(|part| Some((part, part.status.holding(keys::POD_TROUBLE)?)))
+    }
+
     pub fn created_at(&self) -> Time {
         self.workloads.iter().find_map(|workload| workload.metadata.creation_timestamp).unwrap_or_default()
     }
@@ -96,24 +121,32 @@ impl<'a> ListedJob<'a> {
 }
 
 impl JobQuery {
-    /// A job's own name goes before that of a Workload, or of a pod in a group.
     pub fn find<'a>(&self, store: &'a Store, namespace: &str) -> Result<Option<ListedJob<'a>>> {
-        let (mut found, mut others): (Vec<_>, Vec<_>) = ListedJob::all(store, Some(namespace))
-            .into_iter()
-            .partition(|job| self.matches(&job.name.kind, &job.name.name));
+        self.choose(ListedJob::all(store, Some(namespace)), |job| &job.name, |job| self.names_part_of(job))
+    }
+
+    /// A job's own name goes before that of a Workload, or of a pod in a group.
+    pub(super) fn choose<T>(
+        &self,
+        jobs: Vec<T>,
+        name: fn(&T) -> &JobName,
+        has_part: impl Fn(&T) -> bool,
+    ) -> Result<Option<T>> {
+        let (mut found, mut others): (Vec<_>, Vec<_>) =
+            jobs.into_iter().partition(|job| self.matches(&name(job).kind, &name(job).name));
         if found.is_empty() {
-            others.retain(|job| job.workloads.iter().any(|workload| self.matches_part(workload)));
+            others.retain(has_part);
             found = others;
         }
         if found.len() > 1 {
-            let names: Vec<_> = found.iter().map(|job| job.name.to_string()).collect();
+            let names: Vec<_> = found.iter().map(|job| name(job).to_string()).collect();
             bail!("{self} could mean {}; give one of these", names.join(" or "));
         }
         Ok(found.pop())
     }
 
     pub fn not_found(&self, namespace: &str) -> String {
-        format!("no job named {self} has a Workload in namespace {namespace}")
+        format!("no job named {self} was found in namespace {namespace}")
     }
 
     /// Takes a kind as kubectl does: in any case, in the plural, and with its group.
@@ -125,9 +158,11 @@ impl JobQuery {
         self.name == name && self.kind.as_deref().is_none_or(is_kind)
     }
 
-    fn matches_part(&self, workload: &Workload) -> bool {
-        self.matches(Resource::WORKLOAD.kind, &workload.metadata.name)
-            || workload.metadata.owner_references.iter().any(|owner| self.matches(&owner.kind, &owner.name))
+    pub(super) fn names_part_of(&self, job: &ListedJob) -> bool {
+        job.workloads.iter().map(|workload| &workload.metadata).any(|workload| {
+            self.matches(Resource::WORKLOAD.kind, &workload.name)
+                || workload.owner_references.iter().any(|owner| self.matches(&owner.kind, &owner.name))
+        })
     }
 }
 

@@ -1,18 +1,20 @@
 //! What people are shown of the fleet: jobs, workers, queues and why a job waits. It is worked out from
 //! a store of the manager's objects, with no I/O, and the caller renders it.
 //!
-//! Of a job, only its Workloads and its cluster selector are read, so every kind of job looks the same
-//! from here. With `-o json`, the names of the serialized fields are public.
+//! A job is known by its Workloads wherever it has any, so every kind of job looks the same from
+//! here. With `-o json`, the names of the serialized fields are public.
 
 mod advice;
 mod amounts;
 mod backlog;
 mod balance;
+mod catalog;
 mod choice;
 mod explanation;
 mod health;
 mod history;
 mod job;
+mod no_workload;
 mod obstacles;
 mod position;
 mod prospects;
@@ -30,12 +32,14 @@ mod wording;
 pub use amounts::{BAR_LENGTH, Gauge, Gauges, describe};
 pub use backlog::{Backlog, awaits_room};
 pub use balance::imbalances;
+pub use catalog::SubmittedJob;
 pub use explanation::Explanation;
 pub use health::{HealthSummary, drain_fault};
-pub use history::{HistoryEntry, event_time, last_warning};
+pub use history::HistoryEntry;
 pub use job::{JobName, JobQuery, ListedJob};
+pub use no_workload::{NoWorkload, Refusals};
 pub use obstacles::JobObstacle;
-pub use position::{QueueOrder, is_queued};
+pub use position::{Positions, may_be_in_line};
 pub use prospects::job_of;
 pub use relocation::{Relocation, would_move};
 pub use routes::ROUTING_KINDS;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::advice::advise;
+use super::advice::{advise, advise_on_pods};
 use super::amounts::{Gauges, queue_gauges, requests};
 use super::health::{HealthSummary, worker_gauges};
 use super::job::ListedJob;
@@ -56,6 +56,25 @@ pub fn obstacles(job: &ListedJob, store: &Store) -> Vec<JobObstacle> {
                 });
             }
         }
+    }
+    let obstacle = |workload: &Workload, cluster, reason: &str, fix| JobObstacle {
+        cluster,
+        workload: workload.metadata.name.clone(),
+        reason: reason.into(),
+        free: Gauges::default(),
+        fix,
+    };
+    if let Some((workload, trouble)) = job.trouble() {
+        obstacles.push(obstacle(
+            workload,
+            cluster_of(workload),
+            &trouble.message,
+            advise_on_pods(&trouble.reason, &job.name),
+        ));
+    }
+    if job.state() == JobState::Paused {
+        let fix = format!("mkhub resume -n {} {}", job.name.namespace, job.name);
+        obstacles.push(obstacle(job.lead, None, "keeps it out of the queue while it is paused", Some(fix)));
     }
     obstacles
 }

@@ -16,7 +16,9 @@ pub enum JobState {
     Queued,
     Backoff,
     Blocked,
+    Paused,
     Inactive,
+    NoWorkload,
     Failed,
     Succeeded,
     Finished,
@@ -47,7 +49,7 @@ impl JobState {
         } else if status.is_admitted() {
             Self::Running
         } else if !workload.spec.active {
-            Self::Inactive
+            if workload.metadata.is_marked(keys::PAUSED) { Self::Paused } else { Self::Inactive }
         } else if status.has_quota() {
             Self::Dispatching
         } else if is_blocked() {
@@ -70,8 +72,7 @@ impl JobState {
 
 /// The worker where it may be running, or where it ended.
 pub fn cluster_of(workload: &Workload) -> Option<String> {
-    let placement = Placement::of(&workload.status)?;
-    (placement.is_live() || workload.status.is_finished()).then_some(placement.cluster)
+    Placement::cluster_of(&workload.status)
 }
 
 /// Whether a copy may run on the worker, or be about to.
@@ -96,7 +97,7 @@ pub fn why(workload: &Workload) -> Vec<&str> {
         .filter(|check| check.state != CheckState::Ready && !check.says_reset())
         .map(|check| check.message.as_str());
     let mut messages: Vec<_> = match JobState::of(workload) {
-        JobState::Running => Vec::new(),
+        JobState::Running | JobState::Paused | JobState::NoWorkload => Vec::new(),
         JobState::Stopping => {
             of(keys::EVICTED).filter(|_| status.is_evicted()).into_iter().chain(of_checks).collect()
         }

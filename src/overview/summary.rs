@@ -5,11 +5,14 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::amounts::requests;
+use super::catalog::SubmittedJob;
 use super::job::{JobName, ListedJob};
-use super::position::{Position, QueueOrder};
+use super::no_workload::{NoWorkload, Refusals};
+use super::position::{Position, Positions};
 use super::state::{JobState, why};
 use super::waiting::{WaitingJobs, WorkerWait};
 use crate::api::{ResourceList, Time, Workload};
+use crate::store::Store;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,11 +30,50 @@ pub struct JobSummary {
     pub workloads: Vec<String>,
     pub waits_for: Vec<WorkerWait>,
     pub message: String,
+    /// One word for `trouble`, or for why it has no Workload.
+    pub reason: Option<String>,
+    /// What ails its pods on a worker, or has made them fail.
+    pub trouble: Option<String>,
     pub created_at: Time,
 }
 
 impl JobSummary {
-    pub fn of<'a>(job: &ListedJob<'a>, order: &QueueOrder<'a>) -> Self {
+    pub fn of(job: &SubmittedJob, store: &Store, positions: &Positions, refusals: &Refusals) -> Self {
+        if let Some(listed) = &job.listed {
+            return Self::of_workloads(listed, store, positions);
+        }
+        let (status, reason, message) = match (job.result(), NoWorkload::of(job, refusals)) {
+            (Some(result), _) => {
+                (if result.succeeded { JobState::Succeeded } else { JobState::Failed }, None, result.message)
+            }
+            (None, why) => (JobState::NoWorkload, Some(why.reason().to_owned()), why.message()),
+        };
+        Self {
+            job: job.name.clone(),
+            status,
+            clusters: BTreeSet::new(),
+            queue: job.objects.iter().find_map(|object| object.queue_name()).map(str::to_owned),
+            cluster_queue: None,
+            position: None,
+            priority: 0,
+            requests: ResourceList::default(),
+            evictions: 0,
+            workloads: Vec::new(),
+            waits_for: Vec::new(),
+            message,
+            reason,
+            trouble: None,
+            created_at: job
+                .objects
+                .iter()
+                .filter_map(|it| it.metadata.creation_timestamp)
+                .min()
+                .unwrap_or_default(),
+        }
+    }
+
+    fn of_workloads(job: &ListedJob, store: &Store, positions: &Positions) -> Self {
+        let trouble = job.trouble().map(|(_, condition)| condition);
         let waiting: Vec<_> = job.parts().filter(|part| JobState::of(part).is_waiting()).collect();
         let waits_for =
             Vec::from_iter(WaitingJobs::all(job.workloads.iter().copied()).into_iter().map(|it| it.wait));
@@ -48,8 +90,8 @@ impl JobSummary {
             status: job.state(),
             clusters: job.clusters(),
             queue: job.lead.spec.queue_name.clone(),
-            cluster_queue: order.store().cluster_queue_of(job.lead).map(str::to_owned),
-            position: waiting.iter().filter_map(|part| order.position(part)).min_by_key(|it| it.place),
+            cluster_queue: store.cluster_queue_of(job.lead).map(str::to_owned),
+            position: waiting.iter().filter_map(|part| positions.of(part)).min_by_key(|it| it.place),
             priority: job.lead.priority(),
             requests: requests(job.parts().filter(|part| !replaced.contains(&part.metadata.key()))),
             evictions: job.evictions(),
@@ -59,8 +101,16 @@ impl JobSummary {
             },
             workloads,
             waits_for,
+            reason: trouble.map(|it| it.reason.clone()),
+            trouble: trouble.map(|it| it.message.clone()),
             created_at: job.created_at(),
         }
+    }
+
+    /// With the pods' trouble.
+    pub fn full_message(&self) -> String {
+        let parts = [Some(&*self.message).filter(|it| !it.is_empty()), self.trouble.as_deref()];
+        Vec::from_iter(parts.into_iter().flatten()).join("; ")
     }
 
     pub fn where_it_runs(&self) -> String {

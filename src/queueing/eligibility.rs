@@ -153,7 +153,7 @@ fn is_not_waiting(workload: &Workload, owner: Owner) -> bool {
             .iter()
             .any(|check| matches!(check.state, CheckState::Retry | CheckState::Rejected))
         || matches!(owner, Owner::Gone)
-        || owner.job().is_some_and(|job| job.is_over())
+        || owner.job().is_some_and(|job| job.is_over() || job.is_paused())
 }
 
 fn queue_time(context: Context, workload: &Workload) -> Time {

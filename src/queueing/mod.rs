@@ -3,6 +3,7 @@
 mod eligibility;
 mod job;
 mod lifecycle;
+mod pause;
 pub mod provisioning;
 mod queues;
 pub mod scheduler;
@@ -14,6 +15,7 @@ pub use job::{Dependents, draining_pod_sets, pace_replacement, reconcile_job};
 pub use lifecycle::{
     LeftoverPods, UnstoredVerdict, WorkloadFacts, advance, events, give_back, housekeep, leftover_pods,
 };
+pub use pause::{pause, resume};
 pub use queues::{
     ClusterQueueState, QueueContribution, QueueTotals, cluster_queue_finalizer, cluster_queue_status,
     flavor_or_check_finalizer, local_queue_status,

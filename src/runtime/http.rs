@@ -8,14 +8,18 @@ use std::time::Duration;
 use anyhow::Context;
 use bytes::Bytes;
 use http::{Request, Response, StatusCode, header};
-use http_body_util::Full;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use rustls::pki_types::CertificateDer;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::{sleep, timeout};
+use tokio_rustls::server::TlsStream;
+use tower::BoxError;
 
 const CONNECTION_LIMIT: usize = 1024;
 /// For the handshake, for the first request's head, and for each body.
@@ -24,14 +28,32 @@ pub const PATIENCE: Duration = Duration::from_secs(10);
 const IDLE_LIMIT: Duration = Duration::from_secs(120);
 const HEAD_LIMIT: usize = 64 << 10;
 
-pub type Reply = Response<Full<Bytes>>;
+pub type Reply = Response<UnsyncBoxBody<Bytes, BoxError>>;
+
+/// An extension of each request: the chain whose key the client holds. Nobody has vouched for it.
+#[derive(Clone, Default)]
+pub struct ClientCertificates(pub Arc<[CertificateDer<'static>]>);
+
+pub trait Connection: AsyncRead + AsyncWrite + Unpin + Send + 'static {
+    fn client_certificates(&self) -> ClientCertificates {
+        ClientCertificates::default()
+    }
+}
+
+impl Connection for TcpStream {}
+
+impl Connection for TlsStream<TcpStream> {
+    fn client_certificates(&self) -> ClientCertificates {
+        ClientCertificates(self.get_ref().1.peer_certificates().unwrap_or_default().into())
+    }
+}
 
 pub async fn bind(address: SocketAddr, setting: &str) -> anyhow::Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} ({setting})"))
 }
 
 pub fn reply(code: StatusCode, content_type: &'static str, body: String) -> Reply {
-    let mut reply = Response::new(Full::from(body));
+    let mut reply = Response::new(Full::from(body).map_err(BoxError::from).boxed_unsync());
     *reply.status_mut() = code;
     reply.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
     reply
@@ -48,7 +70,7 @@ pub async fn serve<Opening, Stream, Answering>(
     answer: impl Fn(Request<Incoming>) -> Answering + Clone + Send + Sync + 'static,
 ) where
     Opening: Future<Output = Option<Stream>> + Send + 'static,
-    Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    Stream: Connection,
     Answering: Future<Output = Reply> + Send + 'static,
 {
     let slots = Arc::new(Semaphore::new(CONNECTION_LIMIT));
@@ -72,11 +94,12 @@ pub async fn serve<Opening, Stream, Answering>(
 }
 
 async fn converse<Answering: Future<Output = Reply>>(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
+    stream: impl Connection,
     answer: impl Fn(Request<Incoming>) -> Answering,
 ) {
-    let has_asked = Notify::new();
-    let service = hyper::service::service_fn(|request| {
+    let (has_asked, certificates) = (Notify::new(), stream.client_certificates());
+    let service = hyper::service::service_fn(|mut request: Request<Incoming>| {
+        request.extensions_mut().insert(certificates.clone());
         has_asked.notify_one();
         let answering = answer(request);
         async move { Ok::<_, Infallible>(answering.await) }

@@ -4,7 +4,6 @@ use anyhow::{Context, ensure};
 use kube::core::{ApiResource, GroupVersionKind};
 
 use crate::api::Resource;
-use crate::api::patch::JsonPath;
 use crate::cluster::Client;
 use crate::config::{Config, ExternalKind};
 use crate::jobs::{self, External, JobKind};
@@ -35,11 +34,8 @@ async fn look_up(client: &Client, external: &ExternalKind) -> anyhow::Result<&'s
 
 /// A CRD that is installed later is found under the usual plural.
 async fn plural(client: &Client, external: &ExternalKind) -> anyhow::Result<String> {
-    let served = client.discover(&external.api_version()).await?.unwrap_or_default();
-    let of_kind =
-        served.items("/resources").iter().filter(|resource| resource.at("/kind") == external.kind.as_str());
-    Ok(match of_kind.filter_map(|resource| resource.text("/name")).find(|name| !name.contains('/')) {
-        Some(name) => name.to_owned(),
+    Ok(match client.plural_of(&external.api_version(), &external.kind).await? {
+        Some(name) => name,
         None => {
             let plural = ApiResource::from_gvk(&GroupVersionKind::gvk(
                 &external.group,

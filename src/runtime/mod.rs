@@ -1,5 +1,7 @@
 //! Start-up, readiness and shutdown of `mkhub run`.
 
+mod access_cache;
+mod aggregated;
 mod events;
 mod http;
 mod kinds;
@@ -7,6 +9,8 @@ mod leader;
 mod metrics;
 mod panics;
 mod probes;
+mod queries;
+mod reviews;
 mod term;
 mod tls;
 mod webhook;
@@ -15,13 +19,16 @@ mod workers;
 use std::sync::Arc;
 
 use anyhow::Context;
+use futures::future::OptionFuture;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use self::aggregated::Api;
+pub use self::aggregated::{EXTERNAL_SERVICE, SERVED_GROUPS, StreamLimits, is_registered_by_mkhub};
 use self::leader::Election;
-use self::metrics::Scrapes;
 use self::probes::Status;
+use self::queries::Queries;
 use self::term::Term;
 pub use self::webhook::{CONFIGURATIONS as WEBHOOK_CONFIGURATIONS, NAME as WEBHOOK_NAME};
 use crate::api::Resource;
@@ -37,6 +44,7 @@ pub struct Options {
     pub webhook_url: Option<::http::Uri>,
     /// The replica never leads, so it changes no job. It reports the copies that it cannot match.
     pub is_paused: bool,
+    pub log_streams: StreamLimits,
 }
 
 /// What every part of the process shares.
@@ -51,7 +59,7 @@ struct Shared {
     /// Held while the webhook counts a pod, as writes made side by side would only conflict.
     counting: tokio::sync::Mutex<()>,
     status: Status,
-    scrapes: Scrapes,
+    queries: Queries,
     is_paused: bool,
     shutdown: CancellationToken,
 }
@@ -59,12 +67,12 @@ struct Shared {
 /// Returns after SIGTERM or SIGINT.
 pub async fn run(options: Options) -> anyhow::Result<()> {
     panics::end_the_process();
-    let Options { config, cluster, webhook_url, is_paused } = options;
+    let Options { config, cluster, webhook_url, is_paused, log_streams } = options;
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let client = Client::new(cluster.clone()).context("cannot use the kubeconfig")?;
     let kinds = kinds::resolve(&client, &config).await?;
     let external_owners = kinds::external_owners(&client, &config).await?;
-    let (routes, counting, status, scrapes, shutdown) = Default::default();
+    let (routes, counting, status, queries, shutdown) = Default::default();
     let shared = Arc::new(Shared {
         config: Arc::new(config),
         cluster,
@@ -74,7 +82,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         routes,
         counting,
         status,
-        scrapes,
+        queries,
         is_paused,
         shutdown,
     });
@@ -93,11 +101,12 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             shared.clone(),
         ));
     }
-    services.spawn(webhook::serve(
-        http::bind(shared.config.webhook.address, "webhook.port").await?,
-        shared.clone(),
-        webhook_url,
-    ));
+    let api = Arc::new(Api::new(shared.clone(), log_streams)?);
+    let listener = http::bind(shared.config.webhook.address, "webhook.port").await?;
+    let also = shared.config.visibility_address.map(|address| http::bind(address, "visibilityServer"));
+    let also = OptionFuture::from(also).await.transpose()?;
+    services.spawn(webhook::serve(listener, also, api.clone(), webhook_url.clone()));
+    services.spawn(api.maintain(webhook_url));
     // Last, so that its default port yields to any that the configuration names.
     if let Some(listener) = metrics::listen(&shared.config.metrics).await? {
         services.spawn(metrics::serve(listener, shared.clone()));

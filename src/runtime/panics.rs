@@ -36,7 +36,13 @@ mod tests {
             server.accept().await.unwrap();
             panic!("a task fails");
         });
-        let hub = run(Options { config, cluster, webhook_url: None, is_paused: false });
+        let hub = run(Options {
+            config,
+            cluster,
+            webhook_url: None,
+            is_paused: false,
+            log_streams: crate::runtime::StreamLimits { in_all: 0, per_user: 0 },
+        });
         tokio::time::timeout(Duration::from_secs(60), hub).await.ok();
     }
 

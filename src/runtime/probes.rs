@@ -16,6 +16,8 @@ pub(super) struct Status {
     is_synced: AtomicBool,
     has_webhook: AtomicBool,
     is_stopping: AtomicBool,
+    /// It leads, and is ready.
+    pub is_in_charge: watch::Sender<bool>,
     pause_report: watch::Sender<Option<String>>,
 }
 
@@ -30,6 +32,11 @@ impl Status {
 
     pub fn set_webhook_ready(&self) {
         self.has_webhook.store(true, Relaxed);
+    }
+
+    pub fn set_leading(&self, is_leading: bool) {
+        let is_in_charge = is_leading && self.why_unready().is_none();
+        self.is_in_charge.send_if_modified(|held| std::mem::replace(held, is_in_charge) != is_in_charge);
     }
 
     pub fn set_stopping(&self) {

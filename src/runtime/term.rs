@@ -45,6 +45,7 @@ pub(super) struct Term {
 impl Term {
     pub fn new(shared: Arc<Shared>) -> Self {
         shared.status.set_synced(false);
+        shared.status.set_leading(false);
         let hub = Hub::with_kinds(shared.config.clone(), shared.kinds.clone(), shared.routes.clone());
         let (channel, news) = mpsc::channel(BACKLOG);
         let feed = Feed { source: Source::Local, channel };
@@ -80,7 +81,7 @@ impl Term {
         // Renewals run beside the loop, so a long decision cannot cost the Lease.
         let (campaign, mut won) = election.campaign(leadership.clone(), !shared.is_paused);
         let campaign = self.tasks.spawn(campaign);
-        let mut scrapes = shared.scrapes.take_over();
+        let mut queries = shared.queries.take_over();
         let mut tick = interval(TICK);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -93,7 +94,7 @@ impl Term {
                     None => return tracing::error!("could not renew the Lease in time; standing by"),
                 },
                 _ = tick.tick() => self.tick(),
-                Some(scrape) = scrapes.recv() => drop(scrape.send(self.hub.measure())),
+                Some(query) = queries.recv() => query(&mut self.hub),
                 Some(Ok((target, outcome))) = self.requests.join_next() => self.finish(&target, outcome),
                 Some((source, news)) = self.news.recv() => self.take_in(source, news),
                 () = sleep(pause) => {}
@@ -220,6 +221,7 @@ impl Term {
         if self.hub.is_synced() && !self.is_cut_off {
             self.shared.status.set_synced(true);
         }
+        self.shared.status.set_leading(self.is_leading && !self.is_cut_off);
         output.requests.into_iter().for_each(|request| self.send(request));
         output.events.into_iter().for_each(|event| self.publisher.publish(event));
     }

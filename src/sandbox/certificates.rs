@@ -18,7 +18,7 @@ pub struct Certificates {
     /// As a kubeconfig's `certificate-authority-data`.
     pub authority_data: String,
     pub authority: PathBuf,
-    /// Serves every API server and etcd, and identifies the former to the latter.
+    /// Serves every API server and etcd, and identifies the former to the latter and to the hubs.
     pub certificate: PathBuf,
     pub key: PathBuf,
 }

@@ -96,6 +96,9 @@ impl Cluster {
             "--service-cluster-ip-range=127.200.0.0/24",
             "--service-account-issuer=https://sandbox.invalid",
             "--authorization-mode=RBAC",
+            "--requestheader-username-headers=X-Remote-User",
+            "--requestheader-group-headers=X-Remote-Group",
+            "--requestheader-extra-headers-prefix=X-Remote-Extra-",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
         ]);
         command.args(extras.api_server_flags);
@@ -108,6 +111,9 @@ impl Cluster {
             ("--tls-private-key-file", &certificates.key),
             ("--service-account-key-file", &certificates.certificate),
             ("--service-account-signing-key-file", &certificates.key),
+            ("--requestheader-client-ca-file", &certificates.authority),
+            ("--proxy-client-cert-file", &certificates.certificate),
+            ("--proxy-client-key-file", &certificates.key),
             ("--etcd-cafile", &certificates.authority),
             ("--etcd-certfile", &certificates.certificate),
             ("--etcd-keyfile", &certificates.key),
@@ -207,6 +213,23 @@ impl Cluster {
         kubeconfig(&[&Access { port, token: plane.hub_token.clone(), ..self.admin.clone() }])
     }
 
+    /// Makes a ServiceAccount that has only the role `mkhub-batch-user` in the namespace, and returns its token.
+    pub async fn add_batch_user(&self, namespace: &str, name: &str) -> Result<String> {
+        let binding = json!({"roleRef": {"kind": "ClusterRole", "name": "mkhub-batch-user"},
+            "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": name}]});
+        self.api.create(&objects::object("ServiceAccount", namespace, name, json!({}))).await?;
+        self.api.create(&objects::object("RoleBinding", namespace, name, binding)).await?;
+        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
+        let request = json!({"spec": {"expirationSeconds": 7 * 24 * 3600}});
+        let granted = self.api.call(http::Method::POST, path, "application/json", Some(&request)).await?;
+        Ok(text(&granted, "/status/token").to_owned())
+    }
+
+    /// For this cluster alone.
+    pub fn kubeconfig_with(&self, token: String) -> Result<String> {
+        kubeconfig(&[&Access { token, ..self.admin.clone() }])
+    }
+
     pub fn audit_log(&self) -> Result<&AuditLog> {
         self.plane()?.audit_log.as_ref().context("only a measured sandbox keeps audit logs")
     }
@@ -252,7 +275,7 @@ impl ControlPlane {
     fn start_controller_manager(&self, cluster: &str) -> Result<()> {
         let mut command = isolated(&self.controller_manager_program);
         command.arg("--kubeconfig").arg(&self.admin_kubeconfig).args([
-            "--controllers=job,cronjob,deployment,replicaset,statefulset,garbagecollector,ttl-after-finished,namespace,serviceaccount",
+            "--controllers=job,cronjob,deployment,replicaset,statefulset,garbagecollector,ttl-after-finished,namespace,serviceaccount,clusterrole-aggregation",
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=200",

@@ -1,7 +1,7 @@
 //! What the sandboxes need of the repository, built in so that an installed binary has it too.
 
 use anyhow::{Context, Result};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 macro_rules! embedded {
     ($($path:literal),+ $(,)?) => { &[$(($path, include_str!(concat!("../../", $path)))),+] };
@@ -56,14 +56,20 @@ impl Role {
         objects(&format!("{}/config.yaml", self.folder()))?.pop().context("the configuration is empty")
     }
 
-    /// All that the manifests install, but for what takes a node.
+    /// All that the manifests install, but for what takes a node, and what a hub needs that is no pod.
     pub fn permissions(self) -> Result<Vec<Value>> {
         let own = match self {
             Self::Manager => "manager/account.yaml",
             Self::Worker => "hub-on-worker/account.yaml",
         };
         let files = ["base/account.yaml", "base/batch-roles.yaml", "base/webhook.yaml", own];
-        Ok(files.into_iter().map(objects).collect::<Result<Vec<_>>>()?.concat())
+        let mut all = files.into_iter().map(objects).collect::<Result<Vec<_>>>()?.concat();
+        // With `--webhook-url`, mkhub makes the Service that its APIServices name.
+        let rule = json!({"apiGroups": [""], "resources": ["services"], "resourceNames": ["mkhub-api"], "verbs": ["create", "patch"]});
+        let is_own_role = |it: &&mut Value| it["kind"] == "Role" && it["metadata"]["name"] == "mkhub";
+        let role = all.iter_mut().find(is_own_role).context("the manifests have no Role mkhub")?;
+        role["rules"].as_array_mut().context("that Role has no rules")?.push(rule);
+        Ok(all)
     }
 }
 

@@ -21,7 +21,7 @@ use super::objects::{count, items, now, object, owner, text};
 pub const RUN_SECONDS_ANNOTATION: &str = "mkhub.dev/simulated-seconds";
 /// A pod that selects a node by this label is bound to the node of that name.
 const HOST_LABEL: &str = "kubernetes.io/hostname";
-const DEFAULT_NODE: &str = "simulated";
+pub const DEFAULT_NODE: &str = "simulated";
 
 #[derive(Clone, Debug)]
 pub struct PodStart {
@@ -34,6 +34,7 @@ pub struct PodStart {
 #[derive(Default)]
 struct Ledger {
     run_time: Option<Duration>,
+    obeys_sleep: bool,
     /// By namespace and job, oldest first.
     starts: HashMap<(String, String), Vec<PodStart>>,
 }
@@ -60,6 +61,11 @@ impl Nodes {
     /// How long pods that start from now on take to succeed. With `None`, they run until [`Self::finish`].
     pub fn finish_pods_after(&self, run_time: Option<Duration>) {
         lock(&self.ledger).run_time = run_time;
+    }
+
+    /// From now on, a pod whose command has `sleep SECONDS` takes that long.
+    pub fn obey_sleep(&self) {
+        lock(&self.ledger).obeys_sleep = true;
     }
 
     /// Ends a pod in the phase `Succeeded` or `Failed`.
@@ -119,7 +125,9 @@ async fn run_pods(cluster: String, api: Api, node: Option<Node>, ledger: Arc<Mut
         let task = if node.is_none() && pod["metadata"]["deletionTimestamp"].is_string() {
             tokio::spawn(stop_pod(api.clone(), pod))
         } else if can_start && ledger.record(&cluster, &pod) {
-            let run_time = requested_run_time(&pod).or(ledger.run_time);
+            let run_time = requested_run_time(&pod)
+                .or(sleep_time(&pod).filter(|_| ledger.obeys_sleep))
+                .or(ledger.run_time);
             tokio::spawn(run_pod(api.clone(), node.clone(), pod, run_time))
         } else {
             return;
@@ -172,6 +180,14 @@ async fn stop_pod(api: Api, pod: Value) -> Result<()> {
 fn requested_run_time(pod: &Value) -> Option<Duration> {
     let seconds = pod["metadata"]["annotations"][RUN_SECONDS_ANNOTATION].as_str()?;
     Duration::try_from_secs_f64(seconds.parse().ok()?).ok()
+}
+
+fn sleep_time(pod: &Value) -> Option<Duration> {
+    let parts =
+        ["command", "args"].into_iter().flat_map(|list| items(pod, &format!("/spec/containers/0/{list}")));
+    let mut words = parts.filter_map(Value::as_str).flat_map(|part| part.split([' ', ';']));
+    words.find(|word| *word == "sleep")?;
+    words.next()?.parse().ok().map(Duration::from_secs)
 }
 
 async fn set_phase(api: &Api, pod: &Value, phase: &str) -> Result<()> {

@@ -17,6 +17,7 @@ pub(super) fn api_version(kind: &str) -> &'static str {
     match kind {
         "ConfigMap" | "Event" | "LimitRange" | "Namespace" | "Pod" | "ResourceQuota" | "Secret" => "v1",
         "Binding" | "Node" | "PodTemplate" | "Service" | "ServiceAccount" => "v1",
+        "APIService" => "apiregistration.k8s.io/v1",
         "Job" | "CronJob" => "batch/v1",
         "Deployment" | "StatefulSet" => "apps/v1",
         "DeviceClass" | "ResourceClaimTemplate" => "resource.k8s.io/v1",

@@ -47,7 +47,7 @@ impl<'a> Context<'a> {
     /// A job that is absent counts as gone only if `is_absence_certain`.
     pub fn owner(&self, workload: &'a Workload, is_absence_certain: bool) -> Owner<'a> {
         let meta = &workload.metadata;
-        let Some(first) = meta.controller().or(meta.owner_references.first()) else {
+        let Some(first) = meta.main_owner() else {
             // Deleting a job with `--cascade=orphan` leaves only this label.
             return if meta.label(keys::JOB_UID).is_some() { Owner::Gone } else { Owner::Nobody };
         };

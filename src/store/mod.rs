@@ -15,7 +15,7 @@ use foldhash::HashMap;
 pub use context::{Context, Owner};
 #[cfg(test)]
 pub use object::decode;
-pub use object::{Kind, Object, decode_as, decode_text};
+pub use object::{Kind, Object, decode_as, decode_text, owner_kinds};
 pub use pod_search::{OVERDUE, PodList, PodSearch, Pods, UNENDED};
 pub use table::{Change, Delta, Table, version_number};
 pub use watch::{Link, Watch};
@@ -92,6 +92,14 @@ impl Store {
 
     pub fn all<T: Kind>(&self) -> impl Iterator<Item = &T> {
         self.entries(T::RESOURCE, None).filter_map(|(_, object)| typed(object))
+    }
+
+    /// Of every kind, in no order.
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.tables
+            .values()
+            .flat_map(|table| table.objects.entries(None))
+            .filter_map(|(_, object)| typed(object))
     }
 
     pub fn within<'a, T: Kind>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a T> {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::api::patch::JsonPath;
-use crate::api::{self, Document, Meta, Resource};
+use crate::api::{self, Document, Meta, PodState, Resource};
 use crate::jobs::{self, Job, JobKind, KINDS};
 
 pub trait Object: Any + Send + Sync {
@@ -76,6 +76,11 @@ pub fn decode_text(
     }
 }
 
+/// The built-in kinds that may stand between a job and its pods.
+pub fn owner_kinds() -> impl Iterator<Item = Resource> {
+    KINDS.iter().map(|kind| kind.resource()).chain(jobs::intermediate_owners())
+}
+
 /// Reads whichever fields, labels, annotations and owners of `metadata` make sense.
 fn salvage(metadata: &Value, error: String) -> Result<Decoded, String> {
     let text = |path| metadata.text(path).unwrap_or_default().to_owned();
@@ -120,6 +125,12 @@ impl Object for Meta {
     }
 }
 
+impl Object for PodState {
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}
+
 impl Object for Job {
     fn meta(&self) -> &Meta {
         &self.metadata
@@ -143,6 +154,7 @@ macro_rules! kinds {
         fn decode_whole(resource: Resource, json: &Value) -> serde_json::Result<Arc<dyn Object>> {
             Ok(match resource {
                 $(Resource::$resource => Arc::new(api::$type::deserialize(json)?),)*
+                Resource::REMOTE_POD => Arc::new(PodState::decode(json)?),
                 Resource::ELASTIC_POD => decode_job(&jobs::Pod, json)?,
                 _ if resource == Resource::SCHEDULING_WORKLOAD || jobs::RUNTIMES.contains(&resource) => {
                     Arc::new(Document::deserialize(json)?)

@@ -11,13 +11,15 @@ pub struct Watch {
     pub namespace: Option<String>,
     pub name: Option<String>,
     pub label_selector: Option<String>,
+    pub field_selector: Option<&'static str>,
     /// Whether the hub carries on without the kind where it cannot be watched.
     pub is_optional: bool,
 }
 
 impl Watch {
     pub fn required(resource: Resource) -> Self {
-        Self { resource, kind: None, namespace: None, name: None, label_selector: None, is_optional: false }
+        let (kind, namespace, name, label_selector, field_selector) = Default::default();
+        Self { resource, kind, namespace, name, label_selector, field_selector, is_optional: false }
     }
 
     pub fn optional(resource: Resource) -> Self {

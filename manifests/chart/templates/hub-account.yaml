@@ -108,6 +108,16 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [podgroups, workloads]
     verbs: [create, delete]
+  # For users, who see their jobs' logs and Events from the manager.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [get]
   # Stock Kueue needs these besides, should it take the manager back.
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]

@@ -111,6 +111,11 @@ impl Placement {
         })
     }
 
+    /// The worker where the job may be running, or where it ended.
+    pub fn cluster_of(status: &WorkloadStatus) -> Option<String> {
+        Self::of(status).filter(|it| it.is_live() || status.is_finished()).map(|it| it.cluster)
+    }
+
     pub fn is_live(&self) -> bool {
         matches!(self.state, PlacementState::Assigned | PlacementState::Unseen(..)) || self.is_found()
     }

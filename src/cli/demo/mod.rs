@@ -1,6 +1,7 @@
 //! `mkhub demo`: a manager and two workers on this machine, and some jobs that cross them.
 
 mod job_file;
+mod keep;
 mod output;
 mod progress;
 mod queues;
@@ -17,7 +18,7 @@ use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::sandbox::{Programs, Sandbox};
-use output::{say, shell_word, step};
+use output::{say, step};
 
 const WORKERS: usize = 2;
 const POD_RUN_TIME: Duration = Duration::from_secs(2);
@@ -71,7 +72,9 @@ async fn demonstrate(jobs: &[Value], args: &Args, verdict: &mut Result<()>) -> R
         }
     }
     if args.keep {
-        explain_kubectl(&sandbox, kubectl.as_deref())?;
+        let _kubelets = if args.kind { Vec::new() } else { keep::serve_logs(&sandbox).await? };
+        sandbox.nodes.obey_sleep();
+        keep::explain_access(&sandbox, &mkhub, kubectl.as_deref()).await?;
         while_healthy::<()>(&sandbox, std::future::pending()).await?;
     }
     Ok(())
@@ -123,22 +126,6 @@ fn offer_logs(sandbox: &Sandbox) {
     if let Ok(directory) = sandbox.keep_logs() {
         say(format_args!("The programs' logs are in {}", directory.display()));
     }
-}
-
-fn explain_kubectl(sandbox: &Sandbox, kubectl: Option<&Path>) -> Result<()> {
-    let kubeconfig = sandbox.write_file("kubeconfig", &sandbox.admin_kubeconfig()?)?;
-    let kubectl = shell_word(kubectl.unwrap_or(Path::new("kubectl")));
-    say("");
-    say("The clusters are still running. In another terminal:");
-    say("");
-    say(format_args!("  export KUBECONFIG={}", shell_word(&kubeconfig)));
-    say(format_args!("  {kubectl} create job hello --image=busybox"));
-    for cluster in sandbox.clusters() {
-        say(format_args!("  {kubectl} --context {} get jobs,workloads --all-namespaces", cluster.name));
-    }
-    say("");
-    say("Press Ctrl-C to stop them.");
-    Ok(())
 }
 
 /// Listens from the call on, not from the first poll, so that no signal is missed.

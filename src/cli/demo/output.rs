@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressDrawTarget};
 
-use crate::cli::terminal::is_command;
+use crate::api::is_command;
 
 /// Prints one line. A closed pipe or terminal is no reason to stop before the clean-up.
 pub fn say(line: impl Display) {

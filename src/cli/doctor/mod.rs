@@ -1,5 +1,6 @@
 //! `mkhub doctor`: finds what keeps jobs from reaching each worker, and says how to fix it.
 
+mod api_services;
 mod kinds;
 mod quota;
 mod report;
@@ -48,6 +49,9 @@ pub fn run(args: Args) -> Result<()> {
                     ensure!(is_registered(&routes, name), "there is no worker named {name}");
                 }
                 check_lists(&routes, &mut own);
+                if !routes.workers.is_empty() {
+                    api_services::check(&manager.client, &mut own).await?;
+                }
                 quota::check(&manager.client, &mut own).await?;
                 let mut store = Store::default();
                 reading::read(&manager.client, &reading::within(Resource::WORKLOAD, None), &mut store)

@@ -61,7 +61,16 @@ impl WorkerCheck<'_> {
             true => format!(" --namespaces {}", Vec::from_iter(namespaces.iter().copied()).join(",")),
             false => String::new(),
         };
+        let hidden = self.denied(permissions(rules::showing()), &Key::default()).await?;
         for namespace in namespaces {
+            let hidden = self.denied(hidden.iter().copied(), &Key::new(namespace, "")).await?;
+            if !hidden.is_empty() {
+                let fix =
+                    self.rejoin.map_or("add these to its role".into(), |command| format!("{command}{flag}"));
+                let lack = format!("the hub may not {} in namespace {namespace}", listed(&hidden));
+                self.report
+                    .note(format!("users cannot see all of their jobs' logs and Events, as {lack}: {fix}"));
+            }
             let denied = self.denied(confined.iter().copied(), &Key::new(namespace, "")).await?;
             self.report_denied(&denied, &format!(" in namespace {namespace}"), &flag);
         }

@@ -49,7 +49,10 @@ impl ServiceAccount {
                 .annotated("kubernetes.io/service-account.name", self.is_long_lived.then_some(name)),
             cluster_role(&read, rules::reading().into_iter().chain(rules::placing())),
             self.binding(CLUSTER_ROLE, &read, ""),
-            cluster_role(&dispatch, rules::dispatching().into_iter().chain(rules::stock_dispatching())),
+            cluster_role(
+                &dispatch,
+                rules::dispatching().into_iter().chain(rules::showing()).chain(rules::stock_dispatching()),
+            ),
         ];
         objects.extend(self.bindings_where_jobs_go(&dispatch));
         if self.makes_teams {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::api::Resource;
 use crate::federation::scheduling_objects;
-use crate::jobs::KINDS;
+use crate::jobs::{self, KINDS};
 
 const READ: &[&str] = &["get", "list", "watch"];
 const WORKLOAD_STATUS: Resource = Resource { plural: "workloads/status", ..Resource::WORKLOAD };
@@ -44,6 +44,15 @@ pub fn dispatching() -> Vec<Rule> {
         .chain(jobs)
         .chain(pod_groups)
         .collect()
+}
+
+/// Lets users see their jobs' logs and Events from the manager, in the namespaces that jobs are sent to. Owners
+/// are read to prove whose a pod is.
+pub fn showing() -> Vec<Rule> {
+    let owners = KINDS.iter().filter(|kind| !kind.shape().is_watched()).map(|kind| kind.resource());
+    let owners = owners.chain(jobs::intermediate_owners()).map(|resource| Rule { resource, verbs: &["get"] });
+    let logs = Rule { resource: Resource { plural: "pods/log", ..Resource::POD }, verbs: &["get"] };
+    [logs, Rule { resource: Resource::EVENT, verbs: &["list"] }].into_iter().chain(owners).collect()
 }
 
 /// Needed for `mkhub.dev/cluster-queue`. A hub that is confined to some namespaces makes no others.

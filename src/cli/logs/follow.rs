@@ -11,8 +11,8 @@ use tokio::time::{Instant, sleep_until};
 
 use super::containers::{self, Container};
 use super::reader::Reader;
-use super::routes::Routes;
 use super::{Args, why_no_pods};
+use crate::cli::job_pods::PodFinder;
 use crate::cli::reading::LiveStore;
 use crate::cli::terminal::remark;
 use crate::cluster::Error;
@@ -42,7 +42,12 @@ struct Follower<'a> {
     last_remark: String,
 }
 
-pub async fn follow(args: &Args, name: &JobName, mut live: LiveStore, mut routes: Routes<'_>) -> Result<()> {
+pub async fn follow(
+    args: &Args,
+    name: &JobName,
+    mut live: LiveStore,
+    mut finder: PodFinder<'_>,
+) -> Result<()> {
     let mut follower =
         Follower { args, logs: HashMap::new(), open: SelectAll::new(), last_remark: String::new() };
     loop {
@@ -53,11 +58,12 @@ pub async fn follow(args: &Args, name: &JobName, mut live: LiveStore, mut routes
             bail!("{name} was deleted");
         };
         let state = job.state();
-        match containers::find(args, &job, &mut routes).await {
+        match containers::find(args, &job, &mut finder).await {
             Ok(found) => {
                 let place = Some(Vec::from_iter(job.clusters()).join(",")).filter(|place| !place.is_empty());
+                let trouble = job.trouble().map(|(_, it)| format!(": {}", it.message)).unwrap_or_default();
                 follower.remark(format!(
-                    "{name}: {state:?}{}",
+                    "{name}: {state:?}{}{trouble}",
                     place.map(|it| format!(" on {it}")).unwrap_or_default()
                 ));
                 follower.take_up(found, !state.has_ended())?;

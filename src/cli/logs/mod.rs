@@ -3,23 +3,21 @@
 mod containers;
 mod follow;
 mod reader;
-mod routes;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::StreamExt;
 
 use self::reader::Reader;
-use self::routes::Routes;
 use super::admin::{Scope, block_on};
+use super::job_pods::{Contexts, PodFinder, WorkerAccess};
+use super::job_store::JobStore;
 use super::reading::{self, LiveStore};
 use super::terminal::remark;
 use crate::api::Resource;
 use crate::config::duration;
 use crate::overview::{JobQuery, ListedJob, counted};
-use crate::store::Store;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,12 +56,8 @@ pub struct Args {
     /// The most logs to follow at once
     #[arg(long, value_name = "COUNT", default_value_t = 64)]
     max_log_requests: usize,
-    /// Your context for the job's worker, or for the worker NAME [default: the one with that worker's address]
-    #[arg(long, value_name = "[NAME=]CONTEXT")]
-    worker_context: Vec<String>,
-    /// The file with the workers' contexts, if it is not the manager's
-    #[arg(long, value_name = "FILE")]
-    worker_kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    workers: WorkerAccess,
     #[command(flatten)]
     scope: Scope,
 }
@@ -71,26 +65,22 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     block_on(async {
         let (client, namespace) = args.scope.connect().await?;
-        let (workloads, mut routes) =
-            (reading::within(Resource::WORKLOAD, Some(&namespace)), Routes::new(&args, &client));
-        if args.follow {
-            let live = LiveStore::open(&client, vec![workloads]).await.context("cannot watch the manager")?;
-            let name = find(&args, &live.store, &namespace)?.name;
-            return follow::follow(&args, &name, live, routes).await;
+        let contexts = Contexts::new(&args.workers, &args.scope.access, &client);
+        let mut finder = PodFinder { manager: &client, contexts };
+        let jobs = JobStore::with_workloads_of(&client, &namespace, &args.job).await?;
+        let job = args.job.find(&jobs.store, &namespace)?.with_context(|| args.job.not_found(&namespace))?;
+        if !args.follow {
+            return print_once(&args, &job, &mut finder).await;
         }
-        let mut store = Store::default();
-        reading::read(&client, &workloads, &mut store).await?;
-        print_once(&args, &find(&args, &store, &namespace)?, &mut routes).await
+        let workloads = reading::within(Resource::WORKLOAD, Some(&namespace));
+        let live = LiveStore::open(&client, vec![workloads]).await.context("cannot watch the manager")?;
+        follow::follow(&args, &job.name, live, finder).await
     })
 }
 
-fn find<'a>(args: &Args, store: &'a Store, namespace: &str) -> Result<ListedJob<'a>> {
-    args.job.find(store, namespace)?.with_context(|| args.job.not_found(namespace))
-}
-
 /// One log that cannot be read does not keep the others back.
-async fn print_once(args: &Args, job: &ListedJob<'_>, routes: &mut Routes<'_>) -> Result<()> {
-    let (found, mut failures) = (containers::find(args, job, routes).await?, 0);
+async fn print_once(args: &Args, job: &ListedJob<'_>, finder: &mut PodFinder<'_>) -> Result<()> {
+    let (found, mut failures) = (containers::find(args, job, finder).await?, 0);
     if found.is_empty() {
         bail!(why_no_pods(args, job));
     }
@@ -123,6 +113,8 @@ fn why_no_pods(args: &Args, job: &ListedJob) -> String {
         format!(
             "{name} has ended and its pods are gone; a worker keeps them for at most `mkhub run --keep-finished-copies`, 24h by default"
         )
+    } else if let Some((_, trouble)) = job.trouble() {
+        format!("no pod of {name} has started: {}", trouble.message)
     } else {
         format!("no pod of {name} has started yet; -f waits for one")
     }

@@ -11,8 +11,8 @@ use tokio_util::io::StreamReader;
 
 use super::Args;
 use super::containers::Container;
-use crate::api::Time;
-use crate::cli::terminal::{emit, is_command};
+use crate::api::{Time, is_command};
+use crate::cli::terminal::emit;
 use crate::cluster::Error;
 
 /// A longer line is printed in pieces.
@@ -47,9 +47,9 @@ impl Reader {
             }
         }
         (self.is_repeating, self.is_mid_line) = (self.reached.is_some(), false);
-        let (client, pod) = (container.client.clone(), container.pod.clone());
+        let log = container.log.clone();
         let opening = async move {
-            let bytes = StreamReader::new(client.pod_log(&pod, &options).await?.map_err(io::Error::other));
+            let bytes = StreamReader::new(log.open(options).await?.map_err(io::Error::other));
             let unwrap =
                 |error: io::Error| error.downcast().unwrap_or_else(|other| Error::Reply(other.to_string()));
             Ok::<_, Error>(FramedRead::new(bytes, Lines::default()).map_err(unwrap))

@@ -10,12 +10,11 @@ use crate::api::{self, Key, Operation, Resource};
 use crate::cli::admin::{Admin, key_of};
 use crate::cli::presence::Presence;
 use crate::config::FEDERATION_NAME;
-use crate::runtime::WEBHOOK_CONFIGURATIONS;
+use crate::runtime::{WEBHOOK_CONFIGURATIONS, is_registered_by_mkhub};
 
 pub const CRD: Resource =
     Resource::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
 pub const CURRENT_VERSION: &str = "v1beta2";
-const API_SERVICE: Resource = Resource::new("apiregistration.k8s.io/v1", "APIService", "apiservices");
 const DEPLOYMENT: Resource = Resource::new("apps/v1", "Deployment", "deployments");
 const STOCK_DEPLOYMENT: &str = "app.kubernetes.io/name=kueue,control-plane=controller-manager";
 
@@ -52,9 +51,12 @@ impl Survey {
             }
         }
         for version in ["v1beta1", "v1beta2"] {
-            let service =
-                client.get(API_SERVICE, &Key::global(format!("{version}.visibility.kueue.x-k8s.io"))).await?;
-            survey.leftovers.extend(service.map(Leftover::Visibility));
+            let service = client
+                .get(Resource::API_SERVICE, &Key::global(format!("{version}.visibility.kueue.x-k8s.io")))
+                .await?;
+            survey
+                .leftovers
+                .extend(service.filter(|it| !is_registered_by_mkhub(it)).map(Leftover::Visibility));
         }
         survey.mkhub = Presence::read(cluster).await?;
         for resource in WEBHOOK_CONFIGURATIONS {
@@ -99,7 +101,7 @@ impl Leftover {
             Self::Webhooks(resource, hooks) | Self::Federation(resource, hooks) => {
                 cluster.delete(*resource, hooks).await
             }
-            Self::Visibility(service) => cluster.delete(API_SERVICE, service).await,
+            Self::Visibility(service) => cluster.delete(Resource::API_SERVICE, service).await,
         }
     }
 }
@@ -111,7 +113,7 @@ impl fmt::Display for Leftover {
             Self::Webhooks(resource, hooks) | Self::Federation(resource, hooks) => {
                 write!(f, "{} {}", resource.kind, key_of(hooks))
             }
-            Self::Visibility(service) => write!(f, "{} {}", API_SERVICE.kind, key_of(service)),
+            Self::Visibility(service) => write!(f, "{} {}", Resource::API_SERVICE.kind, key_of(service)),
         }
     }
 }

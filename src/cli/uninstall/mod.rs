@@ -14,7 +14,9 @@ use super::terminal::say;
 use crate::api::{Key, Resource, keys};
 use crate::config::{FEDERATION_NAME, LeaderElection};
 use crate::overview::counted;
-use crate::runtime::{WEBHOOK_CONFIGURATIONS, WEBHOOK_NAME};
+use crate::runtime::{
+    EXTERNAL_SERVICE, SERVED_GROUPS, WEBHOOK_CONFIGURATIONS, WEBHOOK_NAME, is_registered_by_mkhub,
+};
 
 /// Each kind, with a selector for the objects that may have the finalizer. Stock Kueue uses these too.
 const FINALIZED: [(Resource, &str, &str); 5] = [
@@ -64,15 +66,16 @@ async fn uninstall(args: &Args) -> Result<()> {
     let may_proceed = obstacles.is_empty() || args.force;
     ensure!(may_proceed || args.dry_run, "nothing was changed; --force goes on regardless");
 
-    // These go first, since they would refuse the changes to finalizers.
+    // The APIServices go first, as they keep every namespace from being deleted.
+    let services = SERVED_GROUPS.map(|group| (Resource::API_SERVICE, Key::global(group.api_service())));
+    let external = (Resource::SERVICE, Key::new(&args.cluster.namespace, EXTERNAL_SERVICE));
+    for (resource, key) in services.into_iter().chain([external]) {
+        args.remove(&admin, resource, &key, is_registered_by_mkhub).await?;
+    }
+    // The webhooks would refuse the changes to finalizers.
     for name in [WEBHOOK_NAME, FEDERATION_NAME] {
         for resource in WEBHOOK_CONFIGURATIONS {
-            if let Some(configuration) = admin.client.get(resource, &Key::global(name)).await? {
-                if !args.dry_run {
-                    admin.delete(resource, &configuration).await?;
-                }
-                say(format!("{} {} {name}", args.verb(), resource.kind));
-            }
+            args.remove(&admin, resource, &Key::global(name), |_| true).await?;
         }
     }
     if is_beside_stock {
@@ -97,6 +100,22 @@ async fn uninstall(args: &Args) -> Result<()> {
 impl Args {
     fn verb(&self) -> &'static str {
         if self.dry_run { "Would remove" } else { "Removed" }
+    }
+
+    async fn remove(
+        &self,
+        cluster: &Admin,
+        resource: Resource,
+        key: &Key,
+        is_own: fn(&Value) -> bool,
+    ) -> Result<()> {
+        if let Some(object) = cluster.client.get(resource, key).await?.filter(is_own) {
+            if !self.dry_run {
+                cluster.delete(resource, &object).await?;
+            }
+            say(format!("{} {} {key}", self.verb(), resource.kind));
+        }
+        Ok(())
     }
 
     async fn release_all(

@@ -24,6 +24,7 @@ fn copy_metadata(original: &Meta, stamp: Stamp, context: Context) -> Meta {
         keys::ADDED_REQUESTS,
         keys::FLAVORS,
         keys::PROBE,
+        keys::PAUSED,
     ] {
         annotations.remove(name);
     }

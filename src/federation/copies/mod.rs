@@ -11,6 +11,7 @@ pub mod orphans;
 pub mod overwrites;
 pub mod ownership;
 pub mod pods;
+pub mod provenance;
 pub mod rejected_status;
 pub mod remote_copy;
 pub mod removal;

@@ -48,7 +48,9 @@ pub fn create(
     metadata.labels.extend(copied.filter_map(|key| Some((key.clone(), meta.label(key)?.to_owned()))));
     metadata.annotations.extend(meta.annotations.clone().into_iter().filter(|(key, _)| is_forwarded(key)));
     metadata.finalizers.push(keys::IN_USE.to_owned());
+    metadata.annotations.extend(job.is_paused().then(|| (keys::PAUSED.to_owned(), "true".to_owned())));
     let mut spec = WorkloadSpec {
+        active: !job.is_paused(),
         pod_sets,
         queue_name: job.queue_name().map(str::to_owned),
         maximum_execution_time_seconds: job.max_execution_seconds(),

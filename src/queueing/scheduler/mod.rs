@@ -199,6 +199,12 @@ impl Scheduler {
         self.tree.cycle_above(self.tree.find(NodeKind::Queue, cluster_queue)?)
     }
 
+    /// The Workloads that wait for the queue's quota, first to last.
+    pub fn line(&self, cluster_queue: &str) -> Vec<&Key> {
+        let queue = self.tree.find(NodeKind::Queue, cluster_queue).and_then(|id| self.queues.get(&id));
+        queue.map(|queue| queue.pending_queue.in_order()).unwrap_or_default()
+    }
+
     /// The queue's `weightedShare`, under fair sharing.
     pub fn queue_share(&self, name: &str) -> Option<i64> {
         self.share(NodeKind::Queue, name, Share::rounded)

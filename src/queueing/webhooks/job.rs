@@ -152,6 +152,13 @@ fn validate_metadata(job: &Job) -> Result<(), String> {
     job.metadata.cluster_selector()?;
     job.metadata.cluster_preference()?;
     job.metadata.failover()?;
+    match job.metadata.annotation(keys::PAUSED) {
+        None | Some("false") => {}
+        Some("true") => require(job.shape().is_watched(), || {
+            format!("annotation {}: a {} cannot be paused; scale it to 0", keys::PAUSED, job.resource().kind)
+        })?,
+        Some(_) => return Err(format!("annotation {}: must be \"true\" or \"false\"", keys::PAUSED)),
+    }
     let group = job.group_key();
     let has_size = job.pod.is_some() && job.metadata.annotation(keys::GROUP_SIZE).is_some();
     require(group.is_some() == has_size, || {

@@ -1,23 +1,23 @@
 //! Asking the API server who a token's bearer is, and whether they may read the metrics.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::{Mutex, Semaphore};
 
 use super::PATH;
-use super::access_cache::{AccessCache, AccessDecision};
-use crate::api::patch::JsonPath;
-use crate::api::{Key, Operation, Resource};
+use crate::api::Resource;
 use crate::cluster::{Client, Error, now};
+use crate::runtime::access_cache::{AccessCache, AccessDecision};
+use crate::runtime::reviews::{self, ACCESS_REVIEW, TOKEN_REVIEW};
 
-const TOKEN_REVIEW: Resource = Resource::new("authentication.k8s.io/v1", "TokenReview", "tokenreviews");
-const ACCESS_REVIEW: Resource =
-    Resource::new("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews");
 const OWN_ACCESS_REVIEW: Resource =
     Resource::new("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
 /// Anyone who reaches the port can cause a review, so only this many run at once.
 const REVIEWS: usize = 4;
+/// A scraper whose permission is withdrawn can go on for this long.
+const ALLOWED_FOR: Duration = Duration::from_secs(60);
 
 pub struct Gate {
     client: Client,
@@ -30,7 +30,7 @@ impl Gate {
     pub fn new(client: Client) -> Self {
         Self {
             client,
-            access_cache: Mutex::default(),
+            access_cache: Mutex::new(AccessCache::new(ALLOWED_FOR)),
             slots: Semaphore::new(REVIEWS),
             is_failing: false.into(),
         }
@@ -56,8 +56,10 @@ impl Gate {
     pub async fn warn_of_missing_rights(&self) {
         for resource in [TOKEN_REVIEW, ACCESS_REVIEW] {
             let wish = json!({"verb": "create", "group": resource.group(), "resource": resource.plural});
-            let answer = self.ask(OWN_ACCESS_REVIEW, json!({"resourceAttributes": wish})).await;
-            if answer.is_ok_and(|answer| answer.at("/status/allowed") != true) {
+            let answer =
+                reviews::is_allowed(&self.client, OWN_ACCESS_REVIEW, json!({"resourceAttributes": wish}))
+                    .await;
+            if answer.is_ok_and(|is_allowed| !is_allowed) {
                 let right = format!("create {}.{}", resource.plural, resource.group());
                 tracing::warn!(
                     "metrics are not served until mkhub may {right}: apply this release's manifests"
@@ -67,24 +69,10 @@ impl Gate {
     }
 
     async fn review(&self, token: &str) -> Result<AccessDecision, Error> {
-        let identity = self.ask(TOKEN_REVIEW, json!({"token": token})).await?;
-        if identity.at("/status/authenticated") != true {
+        let Some(user) = reviews::bearer_of(&self.client, token).await? else {
             return Ok(AccessDecision::Unknown);
-        }
-        let user = identity.at("/status/user");
-        let question = json!({
-            "user": user.at("/username"),
-            "uid": user.at("/uid"),
-            "groups": user.at("/groups"),
-            "extra": user.at("/extra"),
-            "nonResourceAttributes": {"verb": "get", "path": PATH},
-        });
-        let is_allowed = self.ask(ACCESS_REVIEW, question).await?.at("/status/allowed") == true;
-        Ok(if is_allowed { AccessDecision::Allowed } else { AccessDecision::Forbidden })
-    }
-
-    async fn ask(&self, resource: Resource, spec: Value) -> Result<Value, Error> {
-        let body = json!({"apiVersion": resource.api_version, "kind": resource.kind, "spec": spec});
-        self.client.perform(resource, &Key::default(), &Operation::Create(body)).await
+        };
+        let question = user.question(&json!({"nonResourceAttributes": {"verb": "get", "path": PATH}}));
+        Ok(reviews::is_allowed(&self.client, ACCESS_REVIEW, question).await?.into())
     }
 }

@@ -1,53 +1,33 @@
 //! The metrics server: HTTPS, for those whom the API server lets `get` the path `/metrics`.
 
 mod access;
-mod access_cache;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use ::http::{Method, Request, StatusCode, header};
+use ::http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
 use rcgen::{CertificateParams, DnType, KeyPair};
 use rustls::pki_types::PrivateKeyDer;
+use rustls::server::WebPkiClientVerifier;
 use tokio::net::TcpListener;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use self::access::Gate;
-use self::access_cache::AccessDecision;
+use super::access_cache::AccessDecision;
 use super::http::{self, PATIENCE, Reply};
+use super::reviews::bearer_token;
 use super::{Shared, tls};
 use crate::cluster::Client;
 use crate::config::{Metrics, Webhook};
-use crate::metrics::{CONTENT_TYPE, Report};
+use crate::hub::Hub;
+use crate::metrics::CONTENT_TYPE;
 
 const PATH: &str = "/metrics";
 /// Where Kueue looks, when it does not manage its certificates.
 const CERTIFICATE_DIRECTORY: &str = "/etc/kueue/metrics/certs";
-/// Scrapes that may wait for the event loop at once.
-const BACKLOG: usize = 4;
-
-pub(super) type Scrape = oneshot::Sender<Report>;
-
-/// Passes scrapes to the running event loop, which alone may look at the hub.
-#[derive(Default)]
-pub(super) struct Scrapes(watch::Sender<Option<mpsc::Sender<Scrape>>>);
-
-impl Scrapes {
-    pub fn take_over(&self) -> mpsc::Receiver<Scrape> {
-        let (sender, receiver) = mpsc::channel(BACKLOG);
-        self.0.send_replace(Some(sender));
-        receiver
-    }
-
-    async fn ask(&self) -> Option<Report> {
-        let (term, (scrape, report)) = (self.0.borrow().clone()?, oneshot::channel());
-        term.send(scrape).await.ok()?;
-        report.await.ok()
-    }
-}
 
 /// Failing to bind the default address is only a warning, since nobody asked for metrics there.
 pub(super) async fn listen(settings: &Metrics) -> anyhow::Result<Option<TcpListener>> {
@@ -89,7 +69,14 @@ async fn keep_certificate(settings: &Webhook, acceptor: &watch::Sender<Option<Tl
     loop {
         let (made, pause) = match settings.manage_certificate {
             true => (self_signed(settings.tls13_only), tls::DAY),
-            false => (tls::from_files(Path::new(CERTIFICATE_DIRECTORY), settings.tls13_only), tls::RELOAD),
+            false => (
+                tls::from_files(
+                    Path::new(CERTIFICATE_DIRECTORY),
+                    settings.tls13_only,
+                    WebPkiClientVerifier::no_client_auth(),
+                ),
+                tls::RELOAD,
+            ),
         };
         let was_warned = std::mem::replace(&mut has_warned, made.is_err());
         match made {
@@ -109,7 +96,12 @@ fn self_signed(tls13_only: bool) -> anyhow::Result<TlsAcceptor> {
     let (mut parameters, key) = (tls::valid_for(tls::SERVING_DAYS, names), KeyPair::generate()?);
     parameters.distinguished_name.push(DnType::CommonName, "mkhub metrics");
     let certificate = parameters.self_signed(&key)?;
-    tls::acceptor(vec![certificate.into()], PrivateKeyDer::Pkcs8(key.serialize_der().into()), tls13_only)
+    tls::acceptor(
+        vec![certificate.into()],
+        PrivateKeyDer::Pkcs8(key.serialize_der().into()),
+        tls13_only,
+        WebPkiClientVerifier::no_client_auth(),
+    )
 }
 
 async fn answer(shared: Arc<Shared>, gate: Arc<Gate>, request: Request<Incoming>) -> Reply {
@@ -119,8 +111,7 @@ async fn answer(shared: Arc<Shared>, gate: Arc<Gate>, request: Request<Incoming>
     if request.method() != Method::GET {
         return http::text(StatusCode::METHOD_NOT_ALLOWED, "only GET is allowed");
     }
-    let credentials = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let reply = timeout(PATIENCE, reply_to(&shared, &gate, credentials.and_then(bearer_token))).await;
+    let reply = timeout(PATIENCE, reply_to(&shared, &gate, bearer_token(request.headers()))).await;
     reply.ok().flatten().unwrap_or_else(|| http::text(StatusCode::SERVICE_UNAVAILABLE, "try again"))
 }
 
@@ -130,9 +121,11 @@ async fn reply_to(shared: &Shared, gate: &Gate, token: Option<&str>) -> Option<R
         None => Some(AccessDecision::Unknown),
     };
     Some(match decision {
-        Some(AccessDecision::Allowed) => {
-            http::reply(StatusCode::OK, CONTENT_TYPE, shared.scrapes.ask().await?.into_text().ok()?)
-        }
+        Some(AccessDecision::Allowed) => http::reply(
+            StatusCode::OK,
+            CONTENT_TYPE,
+            shared.queries.ask(Hub::measure).await?.into_text().ok()?,
+        ),
         Some(AccessDecision::Unknown) => {
             http::text(StatusCode::UNAUTHORIZED, "a valid bearer token is required")
         }
@@ -143,9 +136,4 @@ async fn reply_to(shared: &Shared, gate: &Gate, token: Option<&str>) -> Option<R
             http::text(StatusCode::INTERNAL_SERVER_ERROR, "cannot review the token; mkhub's log says why")
         }
     })
-}
-
-fn bearer_token(credentials: &str) -> Option<&str> {
-    let (scheme, token) = credentials.split_once(' ')?;
-    Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
 }

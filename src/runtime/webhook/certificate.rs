@@ -17,6 +17,7 @@ use crate::api::patch::{JsonPath, child};
 use crate::api::{Key, Operation, Request, Resource, Time};
 use crate::cluster;
 use crate::runtime::Shared;
+use crate::runtime::aggregated::{self, any_client};
 use crate::runtime::tls::{self, DAY, SERVING_DAYS, valid_for};
 
 const AUTHORITY_DAYS: u32 = 3650;
@@ -42,7 +43,7 @@ pub async fn obtain(shared: &Shared, url: Option<&Uri>) -> anyhow::Result<Identi
     if !settings.manage_certificate {
         let authority = std::fs::read(settings.cert_dir.join("ca.crt")).ok().map(|pem| STANDARD.encode(pem));
         return Ok(Identity {
-            acceptor: tls::from_files(&settings.cert_dir, settings.tls13_only)?,
+            acceptor: tls::from_files(&settings.cert_dir, settings.tls13_only, any_client())?,
             authority,
         });
     }
@@ -50,13 +51,13 @@ pub async fn obtain(shared: &Shared, url: Option<&Uri>) -> anyhow::Result<Identi
     let authority = shared_authority(shared, &key)
         .await
         .with_context(|| format!("cannot keep the certificate in Secret {key}"))?;
-    let host = match url.and_then(Uri::host) {
-        Some(host) => host.trim_matches(['[', ']']).to_owned(),
-        None => format!("{}.{}.svc", settings.service_name, shared.config.namespace),
-    };
-    let (certificate, key) = authority.issue(host)?;
+    // An APIService is always reached under the name of a Service.
+    let service =
+        format!("{}.{}.svc", aggregated::service_name(&shared.config, url), shared.config.namespace);
+    let host = url.and_then(Uri::host).map(|host| host.trim_matches(['[', ']']).to_owned());
+    let (certificate, key) = authority.issue(host.into_iter().chain([service]).collect())?;
     Ok(Identity {
-        acceptor: tls::acceptor(vec![certificate], key, settings.tls13_only)?,
+        acceptor: tls::acceptor(vec![certificate], key, settings.tls13_only, any_client())?,
         authority: Some(STANDARD.encode(authority.certificate)),
     })
 }
@@ -109,8 +110,11 @@ impl Authority {
         entries.into_iter().map(|(name, text)| (name, STANDARD.encode(text))).collect()
     }
 
-    fn issue(&self, host: String) -> Result<(CertificateDer<'static>, PrivateKeyDer<'static>), rcgen::Error> {
-        let mut parameters = valid_for(SERVING_DAYS, CertificateParams::new([host])?);
+    fn issue(
+        &self,
+        hosts: Vec<String>,
+    ) -> Result<(CertificateDer<'static>, PrivateKeyDer<'static>), rcgen::Error> {
+        let mut parameters = valid_for(SERVING_DAYS, CertificateParams::new(hosts)?);
         parameters.distinguished_name.push(DnType::CommonName, "mkhub webhook");
         parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let key = KeyPair::generate()?;
@@ -140,7 +144,7 @@ mod tests {
     fn a_renewed_authority_still_vouches_for_earlier_certificates() {
         let stored = |authority: &Authority| Authority::read(&json!({"data": authority.data()}));
         let (first, _) = Authority::renewed(None, cluster::now()).unwrap();
-        let (serving, _) = first.issue("127.0.0.1".into()).unwrap();
+        let (serving, _) = first.issue(vec!["127.0.0.1".into()]).unwrap();
         assert!(!Authority::renewed(stored(&first), cluster::now()).unwrap().1);
         let (second, is_new) = Authority::renewed(stored(&first), first.renew_at).unwrap();
         assert!(is_new && second.renew_at > first.renew_at);

@@ -14,6 +14,8 @@ mod route;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::OptionFuture;
 use http::Uri;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -21,8 +23,9 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use self::registration::Registration;
-pub use self::registration::{CONFIGURATIONS, NAME};
+pub use self::registration::{CONFIGURATIONS, NAME, name as configuration_name};
 use super::Shared;
+use super::aggregated::Api;
 use super::tls::{DAY, RELOAD};
 use crate::api::{Resource, backoff};
 use crate::cluster;
@@ -33,17 +36,29 @@ const LONGEST_RETRY: Duration = Duration::from_secs(5);
 /// The API server needs a moment to take up a registration, so the first failures are no news.
 const QUIET_FAILURES: u32 = 5;
 
-pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>, url: Option<Uri>) {
+/// The aggregated API shares the webhooks' port and certificate, which the API server is known to reach and
+/// trust. `also` is a port for that API alone.
+pub(super) async fn serve(listener: TcpListener, also: Option<TcpListener>, api: Arc<Api>, url: Option<Uri>) {
+    let shared = api.shared.clone();
     let (sender, acceptor) = watch::channel(None::<TlsAcceptor>);
     let open = |socket| {
         let acceptor = acceptor.borrow().clone();
         async move { acceptor?.accept(socket).await.ok() }
     };
     let answering = {
-        let shared = shared.clone();
-        move |request| review::answer(shared.clone(), request)
+        let api = api.clone();
+        move |request: http::Request<_>| match Api::serves(request.uri().path()) {
+            true => api.clone().answer(request).boxed().left_future(),
+            false => review::answer(api.shared.clone(), request).right_future(),
+        }
     };
-    tokio::join!(super::http::serve(listener, open, answering), maintain(&shared, url.as_ref(), &sender));
+    let api_alone =
+        also.map(|listener| super::http::serve(listener, open, move |request| api.clone().answer(request)));
+    tokio::join!(
+        super::http::serve(listener, open, answering),
+        OptionFuture::from(api_alone),
+        maintain(&shared, url.as_ref(), &sender)
+    );
 }
 
 /// Keeps the certificate and the registration valid, also after someone deletes either.
@@ -51,7 +66,7 @@ async fn maintain(shared: &Shared, url: Option<&Uri>, acceptor: &watch::Sender<O
     let settings = &shared.config.webhook;
     let named = |resource, name: &str| Watch { name: Some(name.into()), ..Watch::required(resource) };
     let mut watches =
-        Vec::from(CONFIGURATIONS.map(|resource| named(resource, registration::name(&shared.config))));
+        Vec::from(CONFIGURATIONS.map(|resource| named(resource, configuration_name(&shared.config))));
     watches.push(Watch {
         namespace: Some(shared.config.namespace.clone()),
         ..named(Resource::SECRET, &settings.secret_name)

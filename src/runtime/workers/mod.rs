@@ -9,7 +9,8 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::origin::{Fault, Origin, secret_of};
+pub(super) use self::origin::Origin;
+use self::origin::{Fault, secret_of};
 use self::renewal::{Attempts, Renewal};
 use super::Shared;
 use super::leader::Leadership;

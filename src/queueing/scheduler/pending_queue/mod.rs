@@ -19,7 +19,7 @@ pub use self::window::WorkerWait;
 use super::nomination::Nomination;
 use super::planner::RequeueCause;
 use super::reservation::WorkloadId;
-use crate::api::{PendingReason, Time};
+use crate::api::{Key, PendingReason, Time};
 use crate::quota::{Demand, Opening};
 
 /// A Workload's position in its queue. The least goes first.
@@ -111,6 +111,14 @@ impl PendingQueue {
         } else {
             self.preemptor.as_ref().map(|preemptor| &preemptor.pending_id).or(first_awake)
         }
+    }
+
+    /// Every member, in the order in which they get their turn.
+    pub fn in_order(&self) -> Vec<&Key> {
+        let preemptor = self.preemptor.as_ref().filter(|_| !self.strict).map(|it| &it.pending_id);
+        let mut members = Vec::from_iter(self.classes.values().flat_map(|class| class.members.keys()));
+        members.sort_by_key(|member| (Some(*member) != preemptor, *member));
+        members.into_iter().map(|member| &member.rank.workload.key).collect()
     }
 
     /// Whether it has been set aside. Under StrictFIFO one that does not fit keeps its place in line.

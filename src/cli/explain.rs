@@ -1,19 +1,19 @@
 //! `mkhub explain`: a job's history across clusters, why it waits on each, and what would unblock it.
 
-mod events;
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::admin::{Scope, block_on};
-use super::cells;
+use super::job_store::JobStore;
 use super::output::Output;
 use super::reading;
 use super::table::{CAUTION, Cell, HEADING, PLAIN, Table, age};
-use super::terminal::emit;
+use super::terminal::{emit, remark};
+use super::{cells, events, positions};
 use crate::api::{Resource, Time};
 use crate::cluster::now;
-use crate::overview::{self, Explanation, HistoryEntry, JobObstacle, JobQuery, counted, listed};
-use crate::store::Store;
+use crate::overview::{
+    self, Explanation, HistoryEntry, JobObstacle, JobQuery, JobState, JobSummary, counted, listed,
+};
 
 /// Unless the output is wide.
 const ENTRIES_SHOWN: usize = 15;
@@ -31,20 +31,27 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     block_on(async {
-        let ((client, namespace), mut store) = (args.scope.connect().await?, Store::default());
+        let (client, namespace) = args.scope.connect().await?;
+        let mut jobs = JobStore::of_workloads(&client, Some(&namespace)).await?;
         for resource in [Resource::WORKER, Resource::CLUSTER_QUEUE] {
-            reading::read_if_allowed(&client, &reading::within(resource, None), &mut store).await?;
+            reading::read_if_allowed(&client, &reading::within(resource, None), &mut jobs.store).await?;
         }
-        let order = reading::read_queue_order(&client, Some(&namespace), &mut store).await?;
-        let Some(job) = args.job.find(order.store(), &namespace)? else {
-            let warnings = events::warnings(&client, &namespace).await?;
-            let cause = overview::last_warning(&warnings, &args.job)
-                .unwrap_or("does it exist, and have the label kueue.x-k8s.io/queue-name?");
-            bail!("{}: {cause}", args.job.not_found(&namespace));
+        if args.job.find(&jobs.store, &namespace)?.is_none() {
+            jobs.add_objects(&client, Some(&namespace)).await;
+        }
+        let job = jobs.find(&args.job, &namespace)?;
+        let refusals = events::refusals(&client, Some(&namespace), std::slice::from_ref(&job)).await?;
+        let (positions, warning) = positions::read(&client, std::slice::from_ref(&job)).await;
+        let summary = JobSummary::of(&job, &jobs.store, &positions, &refusals);
+        let ahead = positions::ahead_of(&client, &summary).await;
+        let events = match &job.listed {
+            Some(listed) => events::of_job(&client, listed).await?,
+            None => Vec::new(),
         };
-        let events = events::of_job(&client, &job).await?;
-        let explanation = Explanation::of(&job, &order, &events);
-        emit(args.output.render(&explanation, |is_wide| page(&explanation, is_wide, now()))?)
+        let explanation = Explanation::of(&job, summary, &jobs.store, &ahead, &events);
+        emit(args.output.render(&explanation, |is_wide| page(&explanation, is_wide, now()))?)?;
+        warning.filter(|_| args.output.is_for_people()).into_iter().for_each(remark);
+        Ok(())
     })
 }
 
@@ -65,6 +72,9 @@ fn page(explanation: &Explanation, is_wide: bool, now: Time) -> String {
         page += &heading(if waits { "Why it waits" } else { "Trouble" });
         page += &table.render("  ");
     }
+    if explanation.history.is_empty() {
+        return page;
+    }
     let hidden = if is_wide { 0 } else { explanation.history.len().saturating_sub(ENTRIES_SHOWN) };
     page += &heading("History");
     if hidden > 0 {
@@ -84,18 +94,19 @@ fn facts(explanation: &Explanation) -> Table {
     let job = &explanation.summary;
     let queue = job.queue.as_deref().unwrap_or("none");
     let position = job.position.map(|position| {
-        let among = if position.namespace_only { " in this namespace; others may be ahead" } else { "" };
+        let length = position.length.map(|length| format!(" of {length}")).unwrap_or_default();
         let ahead = explanation.ahead.iter().map(|other| match other.namespace == job.job.namespace {
             true => other.to_string(),
             false => format!("{other} in {}", other.namespace),
         });
         let ahead = listed(ahead.collect(), position.place - 1).map(|names| format!(", behind {names}"));
-        format!("{} of {}{}{among}", position.place, position.length, ahead.unwrap_or_default())
+        format!("{}{length}{}", position.place, ahead.unwrap_or_default())
     });
     let texts = [
         ("Cluster:", Some(job.where_it_runs())),
         ("Flavor:", Some(Vec::from_iter(explanation.flavors.iter().map(String::as_str)).join(", "))),
         ("Chosen:", explanation.chosen.as_ref().map(|it| format!("{}, because {}", it.cluster, it.message))),
+        ("Because:", (job.status == JobState::NoWorkload).then(|| job.message.clone())),
         ("Result:", job.status.has_ended().then(|| job.message.clone())),
         (
             "Queue:",
@@ -104,7 +115,7 @@ fn facts(explanation: &Explanation) -> Table {
             ),
         ),
         ("Position:", position),
-        ("Priority:", Some(job.priority.to_string())),
+        ("Priority:", (!job.workloads.is_empty()).then(|| job.priority.to_string())),
         ("Requests:", Some(overview::describe(&job.requests))),
         ("Evicted:", usize::try_from(job.evictions).ok().filter(|it| *it > 0).map(|it| counted(it, "time"))),
         ("Workload:", listed(job.workloads.iter().take(NAMES_SHOWN).cloned().collect(), job.workloads.len())),

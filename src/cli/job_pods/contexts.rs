@@ -1,46 +1,60 @@
-//! The caller's own way to each worker. The hub's Secret is never read.
+//! The caller's own way to each worker, for those who have one. The hub's Secret is never read.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use http::Uri;
 use kube::config::Kubeconfig;
 use serde_json::Value;
 
-use super::Args;
 use crate::api::{Key, Resource, keys};
-use crate::cli::admin::{Admin, read_kubeconfig};
+use crate::cli::admin::{Access, Admin, read_kubeconfig};
 use crate::cli::join::marks;
 use crate::cluster::{Client, Error};
 
-pub struct Routes<'a> {
-    args: &'a Args,
+#[derive(clap::Args)]
+pub struct WorkerAccess {
+    /// Read from the job's worker, or the worker NAME, with this context of yours [default: through the manager]
+    #[arg(long, value_name = "[NAME=]CONTEXT")]
+    worker_context: Vec<String>,
+    /// Read from the workers with the contexts in this file
+    #[arg(long, value_name = "FILE")]
+    worker_kubeconfig: Option<PathBuf>,
+}
+
+pub struct Contexts<'a> {
+    args: &'a WorkerAccess,
+    file: Option<&'a std::path::Path>,
     manager: &'a Client,
     known: HashMap<String, Client>,
     /// A context that was given without a name is not for a worker that the job moves to later.
     first_worker: Option<String>,
 }
 
-impl<'a> Routes<'a> {
-    pub fn new(args: &'a Args, manager: &'a Client) -> Self {
-        Self { args, manager, known: HashMap::new(), first_worker: None }
+impl<'a> Contexts<'a> {
+    /// `None` unless the flags ask for them.
+    pub fn new(args: &'a WorkerAccess, access: &'a Access, manager: &'a Client) -> Option<Self> {
+        let file = access.worker_file(args.worker_kubeconfig.as_deref());
+        (!args.worker_context.is_empty() || args.worker_kubeconfig.is_some()).then(|| Self {
+            args,
+            file,
+            manager,
+            known: HashMap::new(),
+            first_worker: None,
+        })
     }
 
-    /// The pods that were sent to `worker`, or without one, the manager's own; and the way to them.
-    pub async fn pods(&mut self, worker: Option<&str>, namespace: &str) -> Result<(Client, Vec<Value>)> {
-        let selector = worker.map(|_| format!("{}=true", keys::POD_ON_WORKER)).unwrap_or_default();
+    /// The pods that were sent to `worker`, and the way to them.
+    pub async fn pods(&mut self, worker: &str, namespace: &str) -> Result<(Client, Vec<Value>)> {
         let list = async |client: Client| {
-            let pods = client.list(Resource::POD, namespace, &selector).await;
-            let pods =
-                pods.with_context(|| format!("cannot list the pods on {}", worker.unwrap_or("the manager")))?;
-            anyhow::Ok((client, pods))
+            let pods = client.list(Resource::POD, namespace, keys::POD_ON_WORKER).await;
+            anyhow::Ok((client, pods.with_context(|| format!("cannot list the pods on {worker}"))?))
         };
-        let Some(worker) = worker else { return list(self.manager.clone()).await };
         if let Some(client) = self.known.get(worker) {
             return list(client.clone()).await;
         }
-        let file = self.args.scope.access.worker_file(self.args.worker_kubeconfig.as_deref());
-        let mut failure = None;
+        let (file, mut failure) = (self.file, None);
         for context in self.contexts_for(worker).await? {
             match async { list(Admin::connect(file, Some(&context)).await?.client).await }.await {
                 Ok((client, pods)) => {
@@ -69,8 +83,7 @@ impl<'a> Routes<'a> {
         };
         let server = marks::annotation(&cluster, marks::SERVER)
             .ok_or_else(|| no_route(worker, "`mkhub join` has recorded no address for it"))?;
-        let file = self.args.scope.access.worker_file(self.args.worker_kubeconfig.as_deref());
-        Ok(contexts_at(&read_kubeconfig(file)?, server))
+        Ok(contexts_at(&read_kubeconfig(self.file)?, server))
     }
 }
 

@@ -1,14 +1,22 @@
-//! Reading the Events that tell a job's history. A caller who may not read them gets none.
+//! Reading the Events that tell a job's history, or why it has no Workload. A caller who may not read them gets none.
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::api::Resource;
+use crate::api::{Resource, event_time};
 use crate::cluster::Client;
-use crate::overview::{ListedJob, event_time};
+use crate::overview::{ListedJob, Refusals, SubmittedJob};
 
-pub async fn warnings(client: &Client, namespace: &str) -> Result<Vec<Value>> {
-    events(client, namespace, "type=Warning").await
+/// They are read only if one of `jobs` needs them.
+pub async fn refusals(
+    client: &Client,
+    namespace: Option<&str>,
+    jobs: &[SubmittedJob<'_>],
+) -> Result<Refusals> {
+    if !jobs.iter().any(|job| job.listed.is_none() && job.is_queued() && job.result().is_none()) {
+        return Ok(Refusals::default());
+    }
+    Ok(Refusals::among(&events(client, namespace.unwrap_or_default(), "type=Warning").await?))
 }
 
 /// Oldest first, and about other Workloads too if the job has several.

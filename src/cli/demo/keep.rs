@@ -1,0 +1,49 @@
+//! `--keep`: opening the demo's clusters to an administrator and to a researcher.
+
+use std::path::Path;
+
+use anyhow::Result;
+use futures::future::try_join_all;
+use futures::{StreamExt, stream};
+
+use super::DEFAULT_NAMESPACE;
+use super::output::{say, shell_word};
+use crate::sandbox::{DEFAULT_NODE, Kubelet, LogRequest, Sandbox};
+
+pub async fn serve_logs(sandbox: &Sandbox) -> Result<Vec<Kubelet>> {
+    let second = jiff::Timestamp::now();
+    try_join_all(sandbox.clusters().map(|cluster| {
+        let lines =
+            [format!("started on {}", cluster.name), "this node is simulated, so no program runs".into()];
+        let logs = move |request: LogRequest| {
+            let silence = stream::pending().take(usize::from(request.follows()));
+            stream::iter([request.render(&lines, second)]).chain(silence).boxed()
+        };
+        Kubelet::start(cluster, DEFAULT_NODE, logs)
+    }))
+    .await
+}
+
+pub async fn explain_access(sandbox: &Sandbox, mkhub: &Path, kubectl: Option<&Path>) -> Result<()> {
+    let kubeconfig = sandbox.write_file("kubeconfig", &sandbox.admin_kubeconfig()?)?;
+    let token = sandbox.manager.add_batch_user(DEFAULT_NAMESPACE, "researcher").await?;
+    let researchers =
+        sandbox.write_file("researcher.kubeconfig", &sandbox.manager.kubeconfig_with(token)?)?;
+    let kubectl = shell_word(kubectl.unwrap_or(Path::new("kubectl")));
+    say("");
+    say("The clusters are still running. In another terminal:");
+    say("");
+    say(format_args!("  export KUBECONFIG={}", shell_word(&kubeconfig)));
+    say(format_args!("  {kubectl} create job hello --image=busybox"));
+    for cluster in sandbox.clusters() {
+        say(format_args!("  {kubectl} --context {} get jobs,workloads --all-namespaces", cluster.name));
+    }
+    say("");
+    say("Or as a researcher, who has one namespace on the manager and no access to the workers:");
+    say("");
+    say(format_args!("  export KUBECONFIG={}", shell_word(&researchers)));
+    say(format_args!("  {} jobs", shell_word(mkhub)));
+    say("");
+    say("Press Ctrl-C to stop them.");
+    Ok(())
+}
