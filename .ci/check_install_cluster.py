@@ -47,6 +47,11 @@ class Cluster:
             "--etcd-servers=http://127.0.0.1:2379",
             f"--advertise-address={address}",
             "--enable-aggregator-routing",
+            f"--requestheader-client-ca-file={self.credentials.authority}",
+            "--requestheader-username-headers=X-Remote-User",
+            "--requestheader-group-headers=X-Remote-Group",
+            f"--proxy-client-cert-file={self.credentials.certificate}",
+            f"--proxy-client-key-file={self.credentials.key}",
         )
         self.start_program(
             "kube-apiserver",
@@ -122,6 +127,9 @@ class Cluster:
             ],
         }
         self.kubectl("create", "-f", "-", feed=json.dumps(endpoints))
+
+    def own_api_services(self) -> list[str]:
+        return self.kubectl("get", "apiservices", "-l", "app.kubernetes.io/managed-by=mkhub", "-oname").split()
 
     def start_pod(self, pod: Json, networks: tuple[str, ...]) -> str:
         name, spec = pod["metadata"]["name"], pod["spec"]

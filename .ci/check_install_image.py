@@ -81,7 +81,9 @@ def run_a_job_through_an_outage(federation: str, manager: Cluster, workers: list
     (pod,) = worker.items("pods")
     worker.set_phase(pod, "Running")
     eventually("the manager shows the pod", lambda: job_status(manager).get("ready"))
-    passed(f"the example job runs on {worker.name}")
+    listing = ("pods", "hello", "--context", "manager")
+    eventually("the fleet API shows the pod", lambda: pod["metadata"]["name"] in mkhub(*listing))
+    passed(f"the example job runs on {worker.name}, and the manager lists its pod")
 
     refusal = attempt(os.environ["MKHUB_BIN"], "uninstall", "--context", "manager", "--dry-run")
     for obstacle in ("pods must go first", "still holds Lease", "would be stranded"):
@@ -118,7 +120,9 @@ def uninstall(cluster: Cluster) -> None:
             line for line in attempt("docker", "logs", hub).stderr.splitlines() if "is forbidden" in line
         ]
         require(not refused, f"the roles on {cluster.name} lack something: {refused[:3]}")
+    require(cluster.own_api_services(), f"{cluster.name} has no APIService of mkhub's")
     cluster.kubectl("delete", "--cascade=foreground", "-k", MANIFESTS / role_of(cluster))
+    eventually("the APIServices go with the manifests", lambda: not cluster.own_api_services())
     run("docker", "stop", *cluster.hubs)
     codes = run("docker", "inspect", "--format={{.State.ExitCode}}", *cluster.hubs).split()
     require(set(codes) == {"0"}, f"after SIGTERM, the replicas on {cluster.name} ended with {codes}")

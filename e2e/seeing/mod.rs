@@ -46,7 +46,7 @@ async fn status_jobs_and_explain_show_a_busy_fleet(t: &Case<'_>) -> Result<()> {
     let explained =
         ["explain tune", "explain job/sweep", "explain typo", "explain done", "explain train -o yaml"];
     admin.shows("explain", &explained).await?;
-    user.shows("batch-user", &["jobs", "explain tune", "explain sweep", "logs train", "status", "jobs -A"])
+    user.shows("batch-user", &["jobs", "explain tune", "explain sweep", "pods train", "status", "jobs -A"])
         .await?;
 
     // Events last an hour.

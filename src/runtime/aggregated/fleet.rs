@@ -43,24 +43,26 @@ pub async fn answer(
 ) -> Result<Reply, Refusal> {
     let run = RemoteRun::of(api, workload).await?;
     let missing = |pod: &str| Refusal::not_found("pod", pod);
-    let outcome = match (&run, query) {
-        (None, FleetQuery::Log { pod, .. }) => return Err(missing(&pod)),
-        (None, _) => return Ok(list(None, Vec::new(), None)),
-        (Some(run), FleetQuery::Pods(after)) => pods(run, &after).await.map(Ok),
-        (Some(run), FleetQuery::Events) => events(run).await.map(Ok),
-        (Some(run), FleetQuery::Log { pod, options }) => match log(run, &pod, &options, slot).await {
-            Ok(None) | Err(Error::Status { is_missing_object: true, .. }) => Ok(Err(missing(&pod))),
-            Ok(Some(reply)) => Ok(Ok(reply)),
-            Err(error) => Err(error),
-        },
+    let Some(run) = run else {
+        return if let FleetQuery::Log { pod, .. } = query {
+            Err(missing(&pod))
+        } else {
+            Ok(list(None, Vec::new(), None))
+        };
     };
-    outcome.unwrap_or_else(|error| {
-        let worker = run.as_ref().map_or("", |run| &run.worker);
+    let refusal = |error: Error| {
         if error.code() == Some(401) {
-            api.logins.discard(worker);
+            api.logins.discard(&run.worker);
         }
-        Err(Refusal::by_worker(worker, error))
-    })
+        Refusal::by_worker(&run.worker, error)
+    };
+    match query {
+        FleetQuery::Pods(after) => pods(&run, &after).await.map_err(refusal),
+        FleetQuery::Events => events(&run).await.map_err(refusal),
+        FleetQuery::Log { pod, options } => {
+            log(&run, &pod, &options, slot).await.map_err(refusal)?.ok_or_else(|| missing(&pod))
+        }
+    }
 }
 
 /// A list comes in order of name, so a page is the first few after the last page's.
@@ -141,12 +143,12 @@ async fn log(
     if !run.prover().owns_pod(&meta).await? {
         return Ok(None);
     }
-    let bytes = run.client.pod_log((Resource::POD, &key), options).await?;
+    let bytes = run.client.pod_log((Resource::POD, &key), options).await;
     // A log is asked for by name, which another pod may have taken meanwhile.
     if read().await?.is_none_or(|now| now.uid != meta.uid) {
         return Ok(None);
     }
-    let frames = bytes.map_ok(move |bytes| {
+    let frames = bytes?.map_ok(move |bytes| {
         let _held_until_the_end = &slot;
         Frame::data(bytes)
     });

@@ -104,7 +104,7 @@ impl Api {
             let limiter = if route.is_log() { &self.log_streams } else { &self.reads };
             // The API server's own checks must pass however busy the users keep it.
             let slot = route.is_for_users().then(|| limiter.take(&user.name)).transpose()?;
-            for permission in route.permissions(head.uri.path()) {
+            for permission in route.permissions() {
                 self.require(&user, &permission).await?;
             }
             match route {

@@ -27,22 +27,14 @@ impl Refusal {
     }
 
     pub fn forbidden(user: &User, permission: &Value) -> Self {
-        let what = match permission.text("/nonResourceAttributes/path") {
-            Some(path) => format!("get path {path:?}"),
-            None => {
-                let [verb, resource, subresource, namespace] =
-                    ["/verb", "/resource", "/subresource", "/namespace"]
-                        .map(|field| permission.at("/resourceAttributes").text(field).unwrap_or_default());
-                let scope = match namespace {
-                    "" => "at the cluster scope".to_owned(),
-                    _ => format!("in the namespace {namespace:?}"),
-                };
-                format!(
-                    "{verb} resource {:?} {scope}",
-                    format!("{resource}/{subresource}").trim_end_matches('/')
-                )
-            }
+        let [verb, resource, subresource, namespace] = ["/verb", "/resource", "/subresource", "/namespace"]
+            .map(|field| permission.at("/resourceAttributes").text(field).unwrap_or_default());
+        let scope = match namespace {
+            "" => "at the cluster scope".to_owned(),
+            _ => format!("in the namespace {namespace:?}"),
         };
+        let resource = format!("{resource}/{subresource}");
+        let what = format!("{verb} resource {:?} {scope}", resource.trim_end_matches('/'));
         Self::new(StatusCode::FORBIDDEN, format!("User {:?} cannot {what} on the manager", user.name))
     }
 

@@ -92,13 +92,14 @@ impl Route {
     }
 
     /// As reviews have them. The hub reads on a worker only what the caller could read on the manager.
-    pub fn permissions(&self, path: &str) -> Vec<Value> {
+    pub fn permissions(&self) -> Vec<Value> {
         let on = |verb: &str, resource: Resource, subresource: &str, key: &Key| {
             json!({"resourceAttributes": {"verb": verb, "group": resource.group(), "version": resource.version(),
                 "resource": resource.plural, "subresource": subresource, "namespace": key.namespace, "name": key.name}})
         };
         match self {
-            Self::Document(_) => vec![json!({"nonResourceAttributes": {"verb": "get", "path": path}})],
+            // The API server asks for these under names that no role is bound to.
+            Self::Document(_) => Vec::new(),
             Self::Pending(key, _) if key.namespace.is_empty() => {
                 vec![on("get", Resource::VISIBLE_CLUSTER_QUEUE, PENDING_WORKLOADS, key)]
             }
