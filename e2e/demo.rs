@@ -22,6 +22,11 @@ spec:
 ---
 apiVersion: batch/v1
 kind: Job
+metadata: {name: plain}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: busybox}]}}}
+---
+apiVersion: batch/v1
+kind: Job
 metadata:
   name: finetune
   namespace: research
@@ -85,6 +90,25 @@ async fn own_jobs_run_and_ctrl_c_leaves_nothing_behind() -> Result<()> {
     for expected in ["simulated", "8 nvidia.com/gpu", "research/finetune", "Verified", "export KUBECONFIG="] {
         assert!(output.contains(expected), "{expected:?} is not in:\n{output}");
     }
+    let (_, last) = output.rsplit_once("export KUBECONFIG=").context("there is no kubeconfig")?;
+    let as_researcher = async |words: &[&str], expected: &str| {
+        eventually(&format!("{words:?} says {expected:?}"), async || {
+            let mut command = tokio::process::Command::new(MKHUB);
+            let end = command
+                .args(words)
+                .env("KUBECONFIG", last.lines().next().unwrap_or_default())
+                .output()
+                .await?;
+            ensure!(
+                String::from_utf8([&end.stdout[..], &end.stderr].concat())?.contains(expected),
+                "{end:?}"
+            );
+            Ok(())
+        })
+        .await
+    };
+    as_researcher(&["logs", "plain"], "main: started on worker").await?;
+    as_researcher(&["logs", "finetune", "-n", "research"], "403").await?;
     let children = demo.children()?;
     assert_eq!(children.iter().filter(|child| child.command.contains(" run --config ")).count(), 3);
 

@@ -3,6 +3,7 @@
 use objects::SYSTEM_NAMESPACE;
 
 use crate::harness::prelude::*;
+use crate::seeing::shell::Shell;
 
 tests![a_profile_gets_credentials_only_from_a_configured_program];
 
@@ -58,6 +59,7 @@ async fn a_profile_gets_credentials_only_from_a_configured_program(t: &Case<'_>)
     t.queues(Queue::federated(4), 0, 4).await?;
     t.submit("train", 1).await?;
     t.await_running("train", t.b).await?;
+    Shell::of_batch_user(t).await?.says("pods train", &["worker2", "Running"]).await?;
 
     // The worker would accept this token for ever, so it is the hub that honours the expiry.
     grant(4)?;

@@ -2,6 +2,7 @@
 
 use super::parts::pod_template;
 use super::rig::prelude::*;
+use crate::seeing::shell::Shell;
 
 const WORKLOAD: &str = "widget-one";
 
@@ -45,6 +46,9 @@ async fn an_external_kind_needs_no_code(t: &Space<'_>) -> Result<()> {
         [items(&t.workloads(t.a).get(WORKLOAD).await?, "/status/conditions"), &[finished]].concat();
     t.workloads(t.a).patch(WORKLOAD, json!({"status": {"conditions": conditions}})).await?;
     t.await_finished(Outcome::Succeeded).await?;
+    let shell = Shell::of_admin(&t.case)?;
+    assert!(shell.run("wait one").await?.ends_with("widget/one succeeded\n"));
+    shell.says(&format!("jobs -l {}", objects::QUEUE_LABEL), &["widget/one"]).await?;
     assert_eq!(t.jobs(t.manager).get("one").await?["status"], json!({"made": 2}));
     t.await_no_copy(t.a).await
 }

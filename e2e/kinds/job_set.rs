@@ -5,9 +5,11 @@ use multikueue_hub::sandbox::Api;
 use super::parts::pod_template;
 use super::rig::prelude::*;
 use super::samples;
+use crate::seeing::shell::Shell;
 
 pub fn tests() -> Vec<Test> {
     vec![
+        Test::of(samples::of("JobSet"), stage!(Calm, a_part_that_cannot_make_its_pods_is_the_sets_trouble)),
         Test::of(samples::of("JobSet"), stage!(Calm, a_user_can_neither_add_a_part_nor_enlarge_one)),
         Test::of(
             samples::of("JobSet"),
@@ -81,4 +83,28 @@ async fn a_job_whose_quota_has_come_back_stays_until_the_set_ends(t: &Space<'_>)
     assert!(refusal.contains("JobSet train would run it again"), "{refusal}");
     t.end(t.a).await?;
     eventually("it goes with its owner", async || t.a.ensure_none("Job", namespace).await).await
+}
+
+async fn a_part_that_cannot_make_its_pods_is_the_sets_trouble(t: &Space<'_>) -> Result<()> {
+    t.submit("train", json!({})).await?;
+    let set = eventually("its copy is started", async || {
+        Some(t.jobs(t.a).get("train").await?)
+            .filter(|set| !t.kind.is_suspended(set))
+            .context("it is suspended")
+    })
+    .await?;
+    let part = set["spec"]["replicatedJobs"][0]["template"]["spec"].clone();
+    for (name, owners) in
+        [("train-part", json!([controller_reference(&set)])), ("train-unrelated", Value::Null)]
+    {
+        let spec = merged(part.clone(), &json!({"template": {"spec": {"serviceAccountName": "nobody"}}}));
+        let fields = json!({"metadata": {"ownerReferences": owners}, "spec": spec});
+        t.a.api.create(&objects::object("Job", &t.case.namespace, name, fields)).await?;
+    }
+    t.await_workload_saying("FailedCreate in Job train-part: ").await?;
+    let events = Shell::of_admin(&t.case)?.says("pods train --events", &["job/train-part"]).await?;
+    assert!(!events.contains("unrelated"), "{events}");
+    t.a.api.delete("Job", &t.case.namespace, "train-unrelated").await?;
+    t.delete_jobs().await?;
+    t.await_no_copy(t.a).await
 }

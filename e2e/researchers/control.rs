@@ -1,10 +1,12 @@
 //! Pausing, resuming, cancelling, waiting for and listing jobs.
 
+use super::run;
 use crate::harness::prelude::*;
 use crate::seeing::shell::Shell;
 
 tests![
     a_sweep_is_paused_resumed_and_cancelled_by_its_label,
+    a_job_whose_pods_linger_shows_why_it_stops,
     patching_or_deleting_the_job_is_all_that_it_takes,
     resuming_does_not_undo_anothers_deactivation,
     waiting_ends_as_the_job_does,
@@ -65,6 +67,29 @@ async fn a_sweep_is_paused_resumed_and_cancelled_by_its_label(t: &Case<'_>) -> R
     Ok(())
 }
 
+async fn a_job_whose_pods_linger_shows_why_it_stops(t: &Case<'_>) -> Result<()> {
+    let user = Shell::of_batch_user(t).await?;
+    t.queues(Queue::federated(2), 2, 0).await?;
+    let mut pods = Vec::new();
+    for name in ["held", "gone"] {
+        pods.push(run(t, name, json!({"template": {"spec": {"terminationGracePeriodSeconds": 600}}})).await?);
+    }
+    user.run("pause held").await?;
+    user.run("cancel gone").await?;
+    user.shows("stopping", &["jobs", "wait gone", "cancel gone"]).await?;
+    assert!(!user.says("explain held", &["Stopping", "mkhub resume"]).await?.contains("deactivated"));
+    user.run("resume held").await?;
+    user.says("resume held", &["job/held is not paused"]).await?;
+    t.await_workload("held", "is active", |workload| workload["spec"]["active"] == true).await?;
+    assert!(!user.says("explain held", &["Stopping"]).await?.contains("fix: mkhub resume"));
+    for pod in &pods {
+        t.sandbox.nodes.finish(t.a, pod, "Failed").await?;
+    }
+    user.says("jobs", &["Running"]).await?;
+    let pod = t.await_pods("held", t.a, 1).await?.remove(0);
+    t.sandbox.nodes.finish(t.a, &pod, "Succeeded").await
+}
+
 async fn patching_or_deleting_the_job_is_all_that_it_takes(t: &Case<'_>) -> Result<()> {
     let rules = |verb| json!([{"apiGroups": ["batch"], "resources": ["jobs"], "verbs": [verb]}]);
     let patcher = Shell::with_rules(t, "patcher", rules("patch")).await?;
@@ -109,6 +134,13 @@ async fn waiting_ends_as_the_job_does(t: &Case<'_>) -> Result<()> {
     }
     user.says("wait brief --timeout 100ms", &["has not ended within the timeout", "exit 2"]).await?;
     user.says("wait nothing", &["no job named nothing", "exit 2"]).await?;
+    let lister = Shell::with_rules(
+        t,
+        "lister",
+        json!([{"apiGroups": ["batch"], "resources": ["jobs"], "verbs": ["list"]}]),
+    )
+    .await?;
+    lister.says("wait brief", &["cannot watch", "exit 2"]).await?;
     t.end_pods("brief", t.a, 1, "Succeeded").await?;
     user.run("cancel doomed").await?;
     let (code, output, _) = brief.end().await?;

@@ -131,11 +131,12 @@ async fn kubernetes_own_roles_get_only_what_reads(t: &Case<'_>) -> Result<()> {
     let _kubelet = Kubelet::start(t, t.a, "hello").await?;
     run(t, "train", json!({})).await?;
     t.submit("next", 1).await?;
+    t.submit_with("other", 1, json!({"metadata": {"annotations": {"mkhub.dev/paused": "true"}}})).await?;
     for (role, may_pause) in [("view", false), ("edit", true), ("admin", true)] {
         let user = Shell::with_role(t, role, role).await?;
         user.says("jobs", &["1/1"]).await?;
         user.says("logs train", &["main: hello"]).await?;
-        user.says("resume train", &[if may_pause { "job/train resumed" } else { "403" }]).await?;
+        user.says("pause other", &[if may_pause { "job/other paused" } else { "403" }]).await?;
     }
     Ok(())
 }

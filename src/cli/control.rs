@@ -44,7 +44,9 @@ pub enum Action {
 /// What is done about one job.
 struct Order {
     name: String,
-    /// Each with its UID, unless it cannot be read. There are none if the job has ended.
+    /// Why nothing is to be done, if so.
+    excuse: Option<&'static str>,
+    /// Each with its UID, unless it cannot be read.
     objects: Vec<(Resource, Key, Option<String>)>,
     /// The Workload that has to show the pause, where mkhub may not be watching the kind.
     witness: Option<Key>,
@@ -60,8 +62,8 @@ pub fn run(args: Args, action: Action) -> Result<()> {
         }
         let carry_out = async |order: Result<Order>| {
             let order = order?;
-            if order.objects.is_empty() {
-                return Ok(format!("{} has ended, and is left as it is", order.name));
+            if let Some(excuse) = order.excuse {
+                return Ok(format!("{} {excuse}", order.name));
             }
             if !args.dry_run {
                 order.carry_out(&client, action).await.with_context(|| order.name.clone())?;
@@ -75,7 +77,9 @@ pub fn run(args: Args, action: Action) -> Result<()> {
         };
         // One job that cannot be changed does not keep the others back.
         let (total, mut failures) = (orders.len(), 0);
-        let mut outcomes = futures::stream::iter(orders).map(&carry_out).buffered(IN_FLIGHT);
+        // Whichever is resumed first takes the free quota.
+        let in_flight = if action == Action::Resume { 1 } else { IN_FLIGHT };
+        let mut outcomes = futures::stream::iter(orders).map(&carry_out).buffered(in_flight);
         while let Some(outcome) = outcomes.next().await {
             match outcome {
                 Ok(line) => say(line),
@@ -104,11 +108,13 @@ impl Args {
         // A Workload does not have its job's labels, so a job that cannot be read could match by their absence.
         let is_chosen =
             |job: &SubmittedJob| !job.objects.is_empty() && job.matches(selector) && job.result().is_none();
-        Ok(SubmittedJob::all(&jobs.store)
-            .into_iter()
-            .filter(is_chosen)
-            .map(|job| Order::of(&job, jobs, action))
-            .collect())
+        let mut chosen = Vec::from_iter(SubmittedJob::all(&jobs.store).into_iter().filter(is_chosen));
+        match action {
+            Action::Resume => chosen.sort_by_key(SubmittedJob::created_at),
+            // Those that wait would otherwise start in the room that the others leave.
+            _ => chosen.sort_by_key(|job| job.listed.as_ref().is_some_and(|it| it.lead.status.has_quota())),
+        }
+        Ok(chosen.iter().map(|job| Order::of(job, jobs, action)).collect())
     }
 }
 
@@ -125,8 +131,14 @@ impl Action {
 impl Order {
     fn of(job: &SubmittedJob, jobs: &JobStore, action: Action) -> Result<Self> {
         let (name, workload) = (job.name.to_string(), job.listed.as_ref().map(|it| &it.lead.metadata));
-        if job.result().is_some() {
-            return Ok(Self { name, objects: Vec::new(), witness: None });
+        let is_unpaused = !job.objects.is_empty() && !job.objects.iter().any(|object| object.is_paused());
+        let excuses = [
+            ("has ended, and is left as it is", job.result().is_some()),
+            ("has been deleted", job.is_deleted()),
+            ("is not paused", action == Action::Resume && is_unpaused),
+        ];
+        if let Some((excuse, _)) = excuses.into_iter().find(|(_, applies)| *applies) {
+            return Ok(Self { name, excuse: Some(excuse), objects: Vec::new(), witness: None });
         }
         let references = match workload.filter(|_| job.objects.is_empty()) {
             Some(workload) => workload.owner_references.clone(),
@@ -150,7 +162,7 @@ impl Order {
         let is_built_in =
             objects.iter().all(|(resource, ..)| KINDS.iter().any(|kind| kind.resource() == *resource));
         let witness = workload.filter(|_| action == Action::Pause && !is_built_in).map(|it| it.key());
-        Ok(Self { name, objects, witness })
+        Ok(Self { name, excuse: None, objects, witness })
     }
 
     /// For a caller who may not list the kind. Without a kind, the name is taken for a Job's.
@@ -160,7 +172,12 @@ impl Order {
         let resource =
             kind.filter(|kind| !jobs.has_read(*kind)).ok_or_else(|| anyhow!(query.not_found(namespace)))?;
         let name = format!("{}/{}", resource.kind.to_lowercase(), query.name);
-        Ok(Self { name, objects: vec![(resource, Key::new(namespace, &query.name), None)], witness: None })
+        Ok(Self {
+            name,
+            excuse: None,
+            objects: vec![(resource, Key::new(namespace, &query.name), None)],
+            witness: None,
+        })
     }
 
     async fn carry_out(&self, client: &Client, action: Action) -> Result<()> {

@@ -54,7 +54,8 @@ impl JobStore {
                 return Ok(jobs);
             }
             jobs.add_objects(client, Some(namespace)).await;
-            let job = [jobs.find(query, namespace)?];
+            let missing = || format!("{}; give a job's name, and not its pod's", query.not_found(namespace));
+            let job = [SubmittedJob::find(query, &jobs.store)?.with_context(missing)?];
             let why = NoWorkload::of(&job[0], &events::refusals(client, Some(namespace), &job).await?);
             match (why, job[0].result()) {
                 (_, Some(_)) => bail!("{} has ended, and has no Workload", job[0].name),

@@ -58,13 +58,18 @@ impl Table {
     }
 
     pub fn render(&self, indent: &str) -> String {
+        self.render_within(indent, &mut Vec::new())
+    }
+
+    /// No column is narrower than in `widths`, which grow with it.
+    pub fn render_within(&self, indent: &str, widths: &mut Vec<usize>) -> String {
         let columns = self.rows.iter().map(Vec::len).max().unwrap_or(0);
         let widest = |column| self.rows.iter().filter_map(|row| row.get(column)).map(Cell::width).max();
-        let widths: Vec<usize> = (0..columns).filter_map(widest).collect();
+        *widths = (0..columns).filter_map(|column| widest(column).max(widths.get(column).copied())).collect();
         let mut page = String::new();
         for row in &self.rows {
             let mut line = indent.to_owned();
-            for (cell, width) in row.iter().zip(&widths) {
+            for (cell, width) in row.iter().zip(&*widths) {
                 let Cell { text, style } = cell;
                 line += &format!("{style}{text}{style:#}{}", " ".repeat(width - cell.width() + GAP));
             }

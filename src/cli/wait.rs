@@ -12,7 +12,7 @@ use super::terminal::{remark, say};
 use crate::api::{Meta, Resource, keys};
 use crate::config::duration;
 use crate::overview::{JobName, JobQuery, NoWorkload, Refusals, SubmittedJob};
-use crate::store::Store;
+use crate::store::{Store, Watch};
 
 /// Whether the job succeeds is not known. Bad flags give this code too.
 const UNKNOWN: u8 = 2;
@@ -59,7 +59,9 @@ async fn wait(args: &Args) -> Result<bool> {
         return Ok(succeeded);
     }
     let is_needed = |resource| resource == Resource::WORKLOAD || Some(resource) == kind;
-    let watches = jobs.watches.iter().filter(|watch| is_needed(watch.resource)).cloned().collect();
+    // A kind that stops being served must not look as if the job had been deleted.
+    let needed = jobs.watches.iter().filter(|watch| is_needed(watch.resource));
+    let watches = needed.map(|watch| Watch { is_optional: false, ..watch.clone() }).collect();
     drop(jobs);
     let following = async {
         let mut live = LiveStore::open(&client, watches).await.context("cannot watch the manager")?;
@@ -99,7 +101,9 @@ fn tell(name: &JobName, store: &Store, last: &mut String) -> Option<bool> {
 }
 
 fn standing(job: Option<&SubmittedJob>) -> Standing {
-    let Some(job) = job else { return Standing::Ended { succeeded: false, text: "was deleted".into() } };
+    let Some(job) = job.filter(|job| !job.is_deleted()) else {
+        return Standing::Ended { succeeded: false, text: "was deleted".into() };
+    };
     let trouble = job.listed.as_ref().and_then(|job| job.trouble()).map(|(_, trouble)| &*trouble.message);
     let told = |start: &str, details: &[Option<&str>]| {
         let details = details.iter().flatten().copied().filter(|it| !it.is_empty());

@@ -30,16 +30,15 @@ impl Troubles {
         let changed = match change {
             Change::Updated(pod) => Vec::from_iter(self.update(context, worker, &pod)),
             Change::Deleted(pod) => {
-                let place = typed(&pod).map(|pod| place_of(worker, pod));
-                let is_news = |place: &RunPlace| {
-                    self.runs.get_mut(place).is_some_and(|run| run.remove(&pod.meta().name))
-                };
-                Vec::from_iter(place.filter(is_news))
+                let Some(place) = typed(&pod).map(|pod| place_of(worker, pod)) else { return };
+                self.runs.get_mut(&place).into_iter().for_each(|run| run.remove(&pod.meta().name));
+                vec![place]
             }
             Change::Listed { objects, .. } => {
                 self.served.insert(worker.clone());
                 let mut changed = self.keep_only(worker, &objects);
                 changed.extend(objects.iter().filter_map(|pod| self.update(context, worker, pod)));
+                changed.extend(self.followers.keys().filter(|(name, _)| name == worker).cloned());
                 changed
             }
             Change::Unserved(_) => return self.forget_worker(worker),
@@ -115,7 +114,7 @@ impl Troubles {
         let mut places = Vec::new();
         for (place @ (_, key), run) in self.runs.iter_mut().filter(|((name, _), _)| name == worker) {
             let is_gone = |name: &&String| !listed.contains(&(&*key.namespace, &*key.name, name.as_str()));
-            Vec::from_iter(run.names().filter(is_gone).cloned()).iter().for_each(|name| _ = run.remove(name));
+            Vec::from_iter(run.names().filter(is_gone).cloned()).iter().for_each(|name| run.remove(name));
             places.push(place.clone());
         }
         places
@@ -130,4 +129,43 @@ impl Troubles {
 
 fn place_of(worker: &Arc<str>, pod: &PodState) -> RunPlace {
     (worker.clone(), Key::new(&pod.metadata.namespace, &pod.workload))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::keys;
+    use crate::config::Config;
+    use crate::store::{Store, decode};
+
+    #[test]
+    fn nothing_is_kept_of_other_managers_pods_or_of_pods_that_have_gone() {
+        let (mut store, config) = (Store::default(), Config::default());
+        let mut workload = json!({"metadata": {"namespace": "team", "name": "ours"}});
+        let objects = vec![decode(Resource::WORKLOAD, &mut workload).unwrap().object];
+        store.table(Resource::WORKLOAD).observe(Change::Listed { objects, version: "1".into() });
+        let context = Context { store: &store, config: &config, kinds: &[], now: Time::default() };
+        let pod = |workload: &str, deleted_at: Option<Time>| {
+            let mut pod = json!({"metadata": {"namespace": "team", "name": workload, "deletionTimestamp": deleted_at,
+                "annotations": {keys::POD_WORKLOAD: workload}}});
+            decode(Resource::REMOTE_POD, &mut pod).unwrap().object
+        };
+        let (mut troubles, deleted) = (Troubles::default(), Some(Time::default()));
+        for (change, runs) in [
+            (
+                Change::Listed { objects: vec![pod("ours", None), pod("theirs", None)], version: "1".into() },
+                1,
+            ),
+            (Change::Updated(pod("ours", deleted)), 0),
+            (Change::Updated(pod("ours", deleted)), 0),
+            (Change::Deleted(pod("ours", deleted)), 0),
+            (Change::Updated(pod("ours", None)), 1),
+            (Change::Listed { objects: Vec::new(), version: "2".into() }, 0),
+        ] {
+            troubles.observe(context, &"a".into(), change, &mut WorkQueue::default());
+            assert_eq!(troubles.runs.len(), runs);
+        }
+    }
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 
 use super::job::{JobName, JobQuery, ListedJob, POD_GROUP};
-use super::state::JobState;
-use crate::api::{EvictionReason, FinishReason, LabelSelector, keys};
+use super::state::{JobState, is_deleted};
+use crate::api::{EvictionReason, FinishReason, LabelSelector, Time, keys};
 use crate::jobs::{self, Job, JobResult};
 use crate::store::Store;
 
@@ -65,6 +65,12 @@ impl<'a> SubmittedJob<'a> {
             .any(|meta| selector.matches(&meta.labels))
     }
 
+    /// A namesake that was deleted may still have a Workload.
+    pub fn created_at(&self) -> Time {
+        let of_objects = self.objects.iter().filter_map(|object| object.metadata.creation_timestamp).min();
+        of_objects.or(self.listed.as_ref().map(ListedJob::created_at)).unwrap_or_default()
+    }
+
     /// Whether it has, or has asked for, a place in a queue.
     pub fn is_queued(&self) -> bool {
         self.listed.is_some() || self.objects.iter().any(|object| object.queue_name().is_some())
@@ -80,13 +86,16 @@ impl<'a> SubmittedJob<'a> {
         own.or_else(|| {
             let end = self.listed.as_ref()?.lead.status.holding(keys::FINISHED)?;
             let reason = FinishReason::of(end);
-            // The job's own watch may be behind, and have its success yet to tell.
-            let is_premature = reason == Some(FinishReason::OwnerNotFound) && !self.objects.is_empty();
-            (!is_premature && reason != Some(FinishReason::SliceReplaced)).then(|| JobResult {
-                succeeded: reason == Some(FinishReason::Succeeded),
-                message: end.message.clone(),
+            // Neither says how the job has ended.
+            (!matches!(reason, Some(FinishReason::OwnerNotFound | FinishReason::SliceReplaced))).then(|| {
+                JobResult { succeeded: reason == Some(FinishReason::Succeeded), message: end.message.clone() }
             })
         })
+    }
+
+    /// Whether only a Workload is left of it. While the job is in the store, its watch may have a result to tell.
+    pub fn is_deleted(&self) -> bool {
+        self.objects.is_empty() && self.listed.as_ref().is_some_and(|job| job.parts().all(is_deleted))
     }
 
     /// Why a controller has stopped it for good, such as for running out of time.

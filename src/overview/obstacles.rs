@@ -8,7 +8,7 @@ use super::advice::{advise, advise_on_pods};
 use super::amounts::{Gauges, queue_gauges, requests};
 use super::health::{HealthSummary, worker_gauges};
 use super::job::ListedJob;
-use super::state::{JobState, cluster_of, why};
+use super::state::{JobState, cluster_of, is_paused, why};
 use super::waiting::WorkerWait;
 use crate::api::{Cause, CheckState, Shortage, WorkerReason, Workload, by_worker};
 use crate::store::Store;
@@ -72,7 +72,7 @@ pub fn obstacles(job: &ListedJob, store: &Store) -> Vec<JobObstacle> {
             advise_on_pods(&trouble.reason, &job.name),
         ));
     }
-    if job.state() == JobState::Paused {
+    if is_paused(job.lead) {
         let fix = format!("mkhub resume -n {} {}", job.name.namespace, job.name);
         obstacles.push(obstacle(job.lead, None, "keeps it out of the queue while it is paused", Some(fix)));
     }

@@ -18,6 +18,7 @@ pub enum JobState {
     Blocked,
     Paused,
     Inactive,
+    #[value(name = "noworkload")]
     NoWorkload,
     Failed,
     Succeeded,
@@ -37,7 +38,9 @@ impl JobState {
                     Some(EvictionReason::ClusterQueueStopped | EvictionReason::LocalQueueStopped)
                 )
         };
-        if status.is_finished() {
+        if is_deleted(workload) && status.is_charged() {
+            Self::Stopping
+        } else if status.is_finished() {
             match status.finish_reason() {
                 Some(FinishReason::Succeeded) => Self::Succeeded,
                 Some(FinishReason::Failed) => Self::Failed,
@@ -49,12 +52,14 @@ impl JobState {
         } else if status.is_admitted() {
             Self::Running
         } else if !workload.spec.active {
-            if workload.metadata.is_marked(keys::PAUSED) { Self::Paused } else { Self::Inactive }
+            if is_paused(workload) { Self::Paused } else { Self::Inactive }
         } else if status.has_quota() {
             Self::Dispatching
         } else if is_blocked() {
             Self::Blocked
-        } else if conditions.is_false(keys::REQUEUED) {
+        } else if conditions.is_false(keys::REQUEUED)
+            && !matches!(status.why_not_requeued(), Some(EvictionReason::Deactivated(_)))
+        {
             Self::Backoff
         } else {
             Self::Queued
@@ -68,6 +73,18 @@ impl JobState {
     pub fn is_waiting(self) -> bool {
         self != Self::Running && !self.has_ended()
     }
+}
+
+/// Whether it, or its job, was deleted before it had a result.
+pub fn is_deleted(workload: &Workload) -> bool {
+    match workload.status.is_finished() {
+        true => workload.status.finish_reason() == Some(FinishReason::OwnerNotFound),
+        false => workload.metadata.is_deleting(),
+    }
+}
+
+pub fn is_paused(workload: &Workload) -> bool {
+    !workload.spec.active && workload.metadata.is_marked(keys::PAUSED) && !workload.status.is_finished()
 }
 
 /// The worker where it may be running, or where it ended.
@@ -98,8 +115,18 @@ pub fn why(workload: &Workload) -> Vec<&str> {
         .map(|check| check.message.as_str());
     let mut messages: Vec<_> = match JobState::of(workload) {
         JobState::Running | JobState::Paused | JobState::NoWorkload => Vec::new(),
+        JobState::Stopping if is_deleted(workload) => {
+            vec!["It was deleted, and holds its quota until its pods are gone"]
+        }
         JobState::Stopping => {
-            of(keys::EVICTED).filter(|_| status.is_evicted()).into_iter().chain(of_checks).collect()
+            // A pause is shown by itself, and a deactivation that has been undone needs no mending.
+            let is_deactivation = matches!(status.eviction_reason(), Some(EvictionReason::Deactivated(_)));
+            let is_moot = is_paused(workload) || (is_deactivation && workload.spec.active);
+            of(keys::EVICTED)
+                .filter(|_| status.is_evicted() && !is_moot)
+                .into_iter()
+                .chain(of_checks)
+                .collect()
         }
         JobState::Dispatching => of_checks.collect(),
         JobState::Queued if status.awaits_worker() => {
@@ -144,6 +171,11 @@ mod tests {
             ("QuotaReserved False Pending,mkhub.dev/Placed True Assigned", JobState::Stopping),
             ("QuotaReserved True A,Admitted True A,Finished True Failed", JobState::Failed),
             ("Finished True OutOfSync", JobState::Finished),
+            ("QuotaReserved False Pending,Requeued False Deactivated", JobState::Queued),
+            (
+                "QuotaReserved True A,Finished True OwnerNotFound,mkhub.dev/PodsLeft True Terminating",
+                JobState::Stopping,
+            ),
         ] {
             let condition = |text: &str| {
                 let words: Vec<_> = text.split(' ').collect();

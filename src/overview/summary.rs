@@ -9,7 +9,7 @@ use super::catalog::SubmittedJob;
 use super::job::{JobName, ListedJob};
 use super::no_workload::{NoWorkload, Refusals};
 use super::position::{Position, Positions};
-use super::state::{JobState, why};
+use super::state::{JobState, is_deleted, is_paused, why};
 use super::waiting::{WaitingJobs, WorkerWait};
 use crate::api::{ResourceList, Time, Workload};
 use crate::store::Store;
@@ -30,7 +30,7 @@ pub struct JobSummary {
     pub workloads: Vec<String>,
     pub waits_for: Vec<WorkerWait>,
     pub message: String,
-    /// One word for `trouble`, or for why it has no Workload.
+    /// One word for `trouble`, or for why it stops or has no Workload.
     pub reason: Option<String>,
     /// What ails its pods on a worker, or has made them fail.
     pub trouble: Option<String>,
@@ -39,8 +39,9 @@ pub struct JobSummary {
 
 impl JobSummary {
     pub fn of(job: &SubmittedJob, store: &Store, positions: &Positions, refusals: &Refusals) -> Self {
+        let created_at = job.created_at();
         if let Some(listed) = &job.listed {
-            return Self::of_workloads(listed, store, positions);
+            return Self { created_at, ..Self::of_workloads(listed, store, positions) };
         }
         let (status, reason, message) = match (job.result(), NoWorkload::of(job, refusals)) {
             (Some(result), _) => {
@@ -63,17 +64,17 @@ impl JobSummary {
             message,
             reason,
             trouble: None,
-            created_at: job
-                .objects
-                .iter()
-                .filter_map(|it| it.metadata.creation_timestamp)
-                .min()
-                .unwrap_or_default(),
+            created_at,
         }
     }
 
     fn of_workloads(job: &ListedJob, store: &Store, positions: &Positions) -> Self {
         let trouble = job.trouble().map(|(_, condition)| condition);
+        let stops = [
+            ("Deleted", is_deleted(job.lead)),
+            ("Paused", is_paused(job.lead) && job.state() != JobState::Paused),
+        ];
+        let stop = stops.into_iter().find_map(|(reason, applies)| applies.then_some(reason));
         let waiting: Vec<_> = job.parts().filter(|part| JobState::of(part).is_waiting()).collect();
         let waits_for =
             Vec::from_iter(WaitingJobs::all(job.workloads.iter().copied()).into_iter().map(|it| it.wait));
@@ -101,7 +102,7 @@ impl JobSummary {
             },
             workloads,
             waits_for,
-            reason: trouble.map(|it| it.reason.clone()),
+            reason: stop.or(trouble.map(|it| &*it.reason)).map(str::to_owned),
             trouble: trouble.map(|it| it.message.clone()),
             created_at: job.created_at(),
         }

@@ -43,6 +43,7 @@ pub enum PreemptionReason {
 
 impl<'a> EvictionReason<'a> {
     pub const DEACTIVATED_MESSAGE: &'static str = "The workload is deactivated";
+    pub const PAUSED_MESSAGE: &'static str = "The job is paused";
 
     const PLAIN: [Self; 6] = [
         Self::Preempted,

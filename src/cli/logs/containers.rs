@@ -1,8 +1,9 @@
 //! Which containers a job's logs come from.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::Args;
@@ -37,6 +38,15 @@ impl fmt::Display for Container {
 /// Those that have started.
 pub async fn find(args: &Args, job: &ListedJob<'_>, finder: &mut PodFinder<'_>) -> Result<Vec<Container>> {
     let (mut pods, mut found) = (finder.find(job).await?, Vec::new());
+    if let Some(wanted) = args.container.as_deref().filter(|_| !pods.is_empty()) {
+        // Another of its pods may be yet to come.
+        let templates =
+            Vec::from_iter(job.lead.spec.pod_sets.iter().map(|pod_set| pod_set.template.to_value()));
+        let known =
+            BTreeSet::from_iter(pods.iter().map(|it| &it.pod).chain(&templates).flat_map(container_names));
+        let list = || Vec::from_iter(known.iter().copied()).join(", ");
+        ensure!(known.contains(wanted), "{} has no container {wanted}, only {}", job.name, list());
+    }
     pods.retain(|it| args.pod.as_ref().is_none_or(|prefix| it.log.pod_name().starts_with(prefix)));
     for JobPod { pod, log, .. } in &pods {
         found.extend(chosen(args, pod).into_iter().filter(|name| has_started(pod, name)).map(|name| {
@@ -51,15 +61,20 @@ pub async fn find(args: &Args, job: &ListedJob<'_>, finder: &mut PodFinder<'_>) 
     Ok(found)
 }
 
+fn container_names(pod: &Value) -> impl Iterator<Item = &str> {
+    pod.items("/spec/initContainers")
+        .iter()
+        .chain(pod.items("/spec/containers"))
+        .filter_map(|it| it.text("/name"))
+}
+
 fn chosen<'a>(args: &Args, pod: &'a Value) -> Vec<&'a str> {
-    let names = |list| pod.items(list).iter().filter_map(|container| container.text("/name"));
-    let all = || names("/spec/initContainers").chain(names("/spec/containers"));
-    let named = |wanted: &str| all().find(|name| *name == wanted);
+    let named = |wanted: &str| container_names(pod).find(|name| *name == wanted);
     match &args.container {
-        _ if args.all_containers => all().collect(),
+        _ if args.all_containers => container_names(pod).collect(),
         Some(wanted) => Vec::from_iter(named(wanted)),
         None => Vec::from_iter(
-            annotation(pod, keys::DEFAULT_CONTAINER).and_then(named).or(names("/spec/containers").next()),
+            annotation(pod, keys::DEFAULT_CONTAINER).and_then(named).or(pod.text("/spec/containers/0/name")),
         ),
     }
 }

@@ -21,7 +21,7 @@ use crate::overview::{JobQuery, ListedJob, counted};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// NAME or KIND/NAME of a job, pod group or Workload
+    /// NAME or KIND/NAME of a job, pod group or Workload; for one of its pods, add --pod
     job: JobQuery,
     /// Wait for the job to start, and follow it from pod to pod and worker to worker until it ends
     #[arg(long, short)]
@@ -111,7 +111,7 @@ fn why_no_pods(args: &Args, job: &ListedJob) -> String {
         format!("no started container of {name} matches --pod and --container")
     } else if state.has_ended() {
         format!(
-            "{name} has ended and its pods are gone; a worker keeps them for at most `mkhub run --keep-finished-copies`, 24h by default"
+            "{name} has ended and its pods are gone: its controller deleted them, or the time for keeping them is over"
         )
     } else if let Some((_, trouble)) = job.trouble() {
         format!("no pod of {name} has started: {}", trouble.message)

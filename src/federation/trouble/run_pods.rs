@@ -17,10 +17,11 @@ pub struct RunPods {
 }
 
 impl RunPods {
-    /// Returns whether that is news.
+    /// Returns whether that may be news.
     pub fn update(&mut self, mut pod: PodState) -> bool {
         if pod.metadata.is_deleting() && pod.trouble.is_none() {
-            return self.remove(&pod.metadata.name);
+            self.remove(&pod.metadata.name);
+            return true;
         }
         (pod.metadata.resource_version, pod.workload) = Default::default();
         let made_at = pod.metadata.creation_timestamp;
@@ -35,19 +36,17 @@ impl RunPods {
         is_news
     }
 
-    /// Returns whether it was there.
-    pub fn remove(&mut self, name: &str) -> bool {
-        let Some(mut pod) = self.by_name.remove(name) else { return false };
-        let Some(trouble) = &mut pod.trouble else { return true };
+    pub fn remove(&mut self, name: &str) {
+        let Some(mut pod) = self.by_name.remove(name) else { return };
+        let Some(trouble) = &mut pod.trouble else { return };
         match (trouble.course, &trouble.exit) {
             (TroubleCourse::Ended(_), _) => {}
             (_, Some(exit)) => trouble.course = TroubleCourse::Ended(exit.at),
-            (_, None) => return true,
+            (_, None) => return,
         }
         pod.stage = PodStage::Ended;
         self.gone.truncate(MOST_GONE - 1);
         self.gone.push_front(pod);
-        true
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {

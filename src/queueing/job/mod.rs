@@ -16,7 +16,7 @@ use std::time::Duration;
 pub(super) use self::control::flavor_injections;
 pub use self::replacement::pace_replacement;
 pub use self::scale_down::draining_pod_sets;
-use crate::api::{Key, Namespace, Plan, Request, Workload, keys};
+use crate::api::{EvictionReason, Key, Namespace, Plan, Request, Workload, keys};
 use crate::jobs::{self, Job, LONGEST_ANCESTRY, Workloads};
 use crate::store::Context;
 
@@ -104,6 +104,8 @@ fn why_stopped(workload: &Workload) -> Option<&str> {
         Some("Workload is deleted")
     } else if let Some(condition) = status.holding(keys::FINISHED).or(status.holding(keys::EVICTED)) {
         Some(&condition.message)
+    } else if !workload.spec.active && workload.metadata.is_marked(keys::PAUSED) {
+        Some(EvictionReason::PAUSED_MESSAGE)
     } else {
         (!status.is_admitted() || !workload.spec.active).then_some("Not admitted by cluster queue")
     }

@@ -212,6 +212,9 @@ impl StatusDraft<'_> {
                 self.evict(EvictionReason::Deactivated(cause), &mark.reason, &message)
             }
             None if is_shown => return,
+            None if self.facts.workload.metadata.is_marked(keys::PAUSED) => {
+                self.evict(EvictionReason::Deactivated(None), "", EvictionReason::PAUSED_MESSAGE)
+            }
             None => self.evict(EvictionReason::Deactivated(None), "", EvictionReason::DEACTIVATED_MESSAGE),
         }
         self.status.conditions.remove(keys::DEACTIVATION_TARGET);

@@ -211,6 +211,18 @@ mod tests {
     }
 
     #[test]
+    fn a_pause_that_could_not_take_effect_is_refused() {
+        let check = |kind: &str, value: &str| {
+            let kind = KINDS.iter().find(|it| it.resource().kind == kind).unwrap();
+            validate_metadata(
+                &Job::decode(*kind, &json!({"metadata": {"annotations": {keys::PAUSED: value}}})).unwrap(),
+            )
+        };
+        assert_eq!([check("StatefulSet", "true"), check("Deployment", "false")], [Ok(()), Ok(())]);
+        assert!(check("Deployment", "true").unwrap_err().contains("a Deployment cannot be paused"));
+    }
+
+    #[test]
     fn a_queue_can_be_changed_only_while_the_job_waits() {
         let moved = |is_suspended| {
             let in_queue = |name| job(is_suspended, json!({keys::QUEUE_NAME: name}));

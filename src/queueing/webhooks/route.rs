@@ -20,7 +20,8 @@ pub fn leads_to_workers(queue: &ClusterQueue, checks: &[AdmissionCheck]) -> Opti
 pub fn why_undecided(missing: &str) -> String {
     format!(
         "{missing} doesn't exist. This cluster sends jobs to workers, and whether it sends this one is \
-         fixed when the job is created, so create the queue first"
+         fixed when the job is created, so create the queue first, or name one that \
+         `kubectl get localqueues` lists"
     )
 }
 

@@ -1,26 +1,22 @@
 //! `mkhub jobs`: where each job runs, or its place in the queue.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+mod watch;
 
 use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::admin::{Scope, block_on};
 use super::job_store::JobStore;
-use super::output::{Format, Output};
+use super::output::Output;
 use super::reading::LiveStore;
 use super::table::{Cell, Table, age};
 use super::terminal::{emit, remark};
 use super::{cells, events, positions};
 use crate::api::LabelSelector;
-use crate::api::patch::to_json;
 use crate::cluster::{Client, now};
 use crate::overview::{self, JobState, JobSummary, SubmittedJob, WaitingJobs};
 use crate::store::Store;
 
-/// Other namespaces' jobs move a job in its queue, and no watch tells of them.
-const REFRESH: Duration = Duration::from_secs(5);
 const TITLES: [&str; 6] = ["NAME", "QUEUE", "STATUS", "CLUSTER", "POSITION", "AGE"];
 const WIDE_TITLES: [&str; 4] = ["PRIORITY", "REQUESTS", "EVICTIONS", "MESSAGE"];
 
@@ -67,17 +63,21 @@ pub fn run(args: Args) -> Result<()> {
         jobs.add_objects(&client, namespace).await;
         if args.watch {
             let live = LiveStore::open(&client, jobs.watches).await.context("cannot watch the manager")?;
-            return args.keep_listing(&client, namespace, live).await;
+            return watch::keep_listing(&args, &client, namespace, live).await;
         }
         let Listing { items, warnings } = args.list(&client, namespace, &jobs.store).await?;
         if items.is_empty() && args.output.is_for_people() {
-            remark(
-                namespace
-                    .map_or("No jobs found.".into(), |name| format!("No jobs found in namespace {name}.")),
-            );
+            let is_filtered = args.cluster.is_some()
+                || args.queue.is_some()
+                || args.selector.is_some()
+                || !args.status.is_empty();
+            let place = namespace.map(|name| format!(" in namespace {name}")).unwrap_or_default();
+            remark(format!("No {}jobs found{place}.", if is_filtered { "matching " } else { "" }));
             return Ok(());
         }
-        emit(args.output.render(&json!({"items": items}), |is_wide| args.page(&items, is_wide))?)?;
+        emit(
+            args.output.render(&json!({"items": items}), |is_wide| args.table(&items, is_wide).render(""))?,
+        )?;
         warnings.iter().for_each(remark);
         Ok(())
     })
@@ -103,61 +103,6 @@ impl Args {
         })
     }
 
-    /// As kubectl does: every job once, and then each that changes.
-    async fn keep_listing(
-        &self,
-        client: &Client,
-        namespace: Option<&str>,
-        mut live: LiveStore,
-    ) -> Result<()> {
-        let (mut shown, mut warned, mut has_title) = (BTreeMap::new(), Vec::new(), !self.no_headers);
-        loop {
-            let listing = match &live.outage {
-                None => self.list(client, namespace, &live.store).await,
-                Some(why) => Err(anyhow::anyhow!("{why}")),
-            };
-            let warnings = match listing {
-                Ok(Listing { items, warnings }) => {
-                    let earlier = std::mem::replace(
-                        &mut shown,
-                        items.iter().map(|it| (it.job.clone(), to_json(it))).collect(),
-                    );
-                    let is_new =
-                        Vec::from_iter(items.iter().map(|it| earlier.get(&it.job) != shown.get(&it.job)));
-                    if is_new.contains(&true) {
-                        self.print_changes(&items, &is_new, std::mem::take(&mut has_title))?;
-                    }
-                    let gone = earlier.keys().filter(|job| !shown.contains_key(job));
-                    gone.for_each(|job| remark(format!("{job} is no longer listed")));
-                    warnings
-                }
-                Err(error) => {
-                    vec![format!("warning: this is out of date until the manager answers again: {error:#}")]
-                }
-            };
-            warnings.iter().filter(|warning| !warned.contains(*warning)).for_each(remark);
-            warned = warnings;
-            tokio::time::timeout(REFRESH, live.changed()).await.unwrap_or(Ok(()))?;
-        }
-    }
-
-    /// The whole table is laid out, so that the columns stay where they were.
-    fn print_changes(&self, items: &[JobSummary], is_new: &[bool], has_title: bool) -> Result<()> {
-        let changed =
-            Vec::from_iter(items.iter().zip(is_new).filter(|(_, is_new)| **is_new).map(|(it, _)| it));
-        let rows = |is_wide| {
-            let is_shown = (!self.no_headers).then_some(has_title).into_iter().chain(is_new.iter().copied());
-            let page = self.page(items, is_wide);
-            page.split_inclusive('\n')
-                .zip(is_shown)
-                .filter(|(_, is_shown)| *is_shown)
-                .map(|(row, _)| row)
-                .collect()
-        };
-        let separator = if self.output.format == Some(Format::Yaml) { "---\n" } else { "" };
-        emit(separator.to_owned() + &self.output.render(&json!({"items": changed}), rows)?)
-    }
-
     fn wants(&self, job: &JobSummary) -> bool {
         self.cluster.as_ref().is_none_or(|name| {
             job.clusters.contains(name) || job.waits_for.iter().any(|wait| wait.cluster == *name)
@@ -165,7 +110,7 @@ impl Args {
             && (self.status.is_empty() || self.status.contains(&job.status))
     }
 
-    fn page(&self, jobs: &[JobSummary], is_wide: bool) -> String {
+    fn table(&self, jobs: &[JobSummary], is_wide: bool) -> Table {
         let (mut table, now) = (Table::default(), now());
         if !self.no_headers {
             let last = if is_wide { &WIDE_TITLES[..] } else { &["REASON"] };
@@ -199,6 +144,6 @@ impl Args {
             }
             table.push(row);
         }
-        table.render("")
+        table
     }
 }
