@@ -16,7 +16,7 @@ const HOSTILE: &str = "no \x1b]0;title\x07\x1b[2Jsuch\r\nimage\u{9b}\u{202e}";
 async fn trouble_shows_everywhere_as_plain_text_and_clears(t: &Case<'_>) -> Result<()> {
     let user = Shell::of_batch_user(t).await?;
     t.queues(Queue::federated(4), 4, 0).await?;
-    let pod = run(t, "train", json!({})).await?;
+    let pod = run(t, "train", json!({"template": {"spec": {"nodeName": null}}})).await?;
     run(t, "healthy", json!({})).await?;
     set_container(
         t,

@@ -50,7 +50,7 @@ pub fn run(args: Args) -> Result<()> {
                 }
                 check_lists(&routes, &mut own);
                 if !routes.workers.is_empty() {
-                    api_services::check(&manager.client, &mut own).await?;
+                    api_services::check(&manager.client, &mut own).await;
                 }
                 quota::check(&manager.client, &mut own).await?;
                 let mut store = Store::default();

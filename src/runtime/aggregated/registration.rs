@@ -14,7 +14,7 @@ use super::authentication::Authenticator;
 use super::{SERVED_GROUPS, is_served};
 use crate::api::patch::{JsonPath, contains, label_path};
 use crate::api::{Key, Operation, Plan, Resource, Time, keys};
-use crate::cluster::{self, now};
+use crate::cluster::{self, Client, now};
 use crate::config::Config;
 use crate::runtime::Shared;
 use crate::runtime::webhook::{CONFIGURATIONS, NAME, configuration_name};
@@ -124,9 +124,15 @@ async fn reconcile(
         let wanted =
             is_served(config, group).then(|| own_object(Resource::API_SERVICE, &key, role.as_ref(), spec));
         let stored = client.get(Resource::API_SERVICE, &key).await?;
-        let step = registration.decide(stored.as_ref(), wanted.as_ref(), now(), plan);
-        let is_failing = registration.unavailable_since.is_some();
-        if let Some(host) = url.and_then(Uri::host).filter(|_| step == Step::Apply || is_failing) {
+        // The condition `Available` would not do, since the API server sets it without checking the certificate.
+        let fault = match stored.is_some() {
+            true => why_unreachable(client, group).await,
+            false => None,
+        };
+        let step = registration.decide(stored.as_ref(), wanted.as_ref(), fault.is_none(), now(), plan);
+        let needs_service =
+            step == Step::Apply || (step == Step::Keep && registration.unavailable_since.is_some());
+        if let Some(host) = url.and_then(Uri::host).filter(|_| needs_service) {
             let key = Key::new(&config.namespace, EXTERNAL_SERVICE);
             let service = own_object(
                 Resource::SERVICE,
@@ -141,10 +147,9 @@ async fn reconcile(
         }
         let (stored, wanted) = (stored.unwrap_or_default(), wanted.unwrap_or_default());
         if step == Step::Withdraw {
-            let why = availability(&stored).text("/message");
             tracing::warn!(
                 name = &*key.name,
-                error = why,
+                error = fault,
                 "withdrawing an APIService that the API server cannot reach"
             );
         }
@@ -160,7 +165,14 @@ async fn reconcile(
 }
 
 impl Registration {
-    fn decide(&mut self, stored: Option<&Value>, wanted: Option<&Value>, now: Time, plan: &mut Plan) -> Step {
+    fn decide(
+        &mut self,
+        stored: Option<&Value>,
+        wanted: Option<&Value>,
+        answers: bool,
+        now: Time,
+        plan: &mut Plan,
+    ) -> Step {
         let since = self.unavailable_since.take().unwrap_or(now);
         self.withdrawn_at.take_if(|time| plan.has_elapsed(*time, WITHDRAWN_FOR, now));
         match (stored, wanted) {
@@ -169,8 +181,12 @@ impl Registration {
             (Some(_), None) => Step::Remove,
             (None, Some(_)) if self.withdrawn_at.is_some() => Step::Keep,
             (Some(stored), Some(wanted)) if contains(stored, wanted) => {
-                self.unavailable_since = (availability(stored).at("/status") != "True").then_some(since);
-                if self.unavailable_since.is_none() || !plan.has_elapsed(since, PATIENCE, now) {
+                self.unavailable_since = (!answers).then_some(since);
+                if answers {
+                    return Step::Keep;
+                }
+                if now.since(since) < PATIENCE {
+                    plan.wake_at(now + RETRY);
                     return Step::Keep;
                 }
                 self.withdrawn_at = Some(now);
@@ -189,12 +205,12 @@ fn own_object(resource: Resource, key: &Key, role: Option<&Value>, spec: Value) 
     json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "spec": spec})
 }
 
-fn availability(api_service: &Value) -> &Value {
-    api_service
-        .items("/status/conditions")
-        .iter()
-        .find(|it| it.at("/type") == "Available")
-        .unwrap_or(&Value::Null)
+/// Asks through the API server, as a client would. That mkhub may not ask is no fault of the APIService.
+async fn why_unreachable(client: &Client, group: Resource) -> Option<String> {
+    match client.discover(group.api_version).await {
+        Ok(served) => served.is_none().then(|| "it is not served".into()),
+        Err(error) => (error.code() != Some(403)).then(|| error.to_string()),
+    }
 }
 
 #[cfg(test)]
@@ -208,7 +224,7 @@ mod tests {
     #[test]
     fn anothers_is_left_alone_and_its_own_follows_the_configuration() {
         let decide = |stored: Option<&Value>, wanted: Option<&Value>| {
-            Registration::default().decide(stored, wanted, Time::default(), &mut Plan::default())
+            Registration::default().decide(stored, wanted, true, Time::default(), &mut Plan::default())
         };
         let (mut outdated, stocks) = (wanted(), json!({"metadata": {"name": "a"}}));
         outdated.put("/spec/caBundle", "old");
@@ -224,19 +240,19 @@ mod tests {
 
     #[test]
     fn one_that_stays_unavailable_is_withdrawn_and_tried_again_later() {
-        let (mut registration, mut available) = (Registration::default(), wanted());
-        available.put("/status/conditions", json!([{"type": "Available", "status": "True"}]));
-        for (stored, second, step, wake) in [
-            (None, 0, Step::Apply, None),
-            (Some(wanted()), 1, Step::Keep, Some(91)),
-            (Some(available), 50, Step::Keep, None),
-            (Some(wanted()), 100, Step::Keep, Some(190)),
-            (Some(wanted()), 190, Step::Withdraw, None),
-            (None, 191, Step::Keep, Some(1090)),
-            (None, 1090, Step::Apply, None),
+        let mut registration = Registration::default();
+        for (stored, answers, second, step, wake) in [
+            (None, true, 0, Step::Apply, None),
+            (Some(wanted()), false, 1, Step::Keep, Some(11)),
+            (Some(wanted()), true, 50, Step::Keep, None),
+            (Some(wanted()), false, 100, Step::Keep, Some(110)),
+            (Some(wanted()), false, 190, Step::Withdraw, None),
+            (None, true, 191, Step::Keep, Some(1090)),
+            (None, true, 1090, Step::Apply, None),
         ] {
             let (mut plan, at) = (Plan::default(), |second: i64| Time::from_millis(second * 1000));
-            let decided = registration.decide(stored.as_ref(), Some(&wanted()), at(second), &mut plan);
+            let decided =
+                registration.decide(stored.as_ref(), Some(&wanted()), answers, at(second), &mut plan);
             assert_eq!((decided, plan.deadline), (step, wake.map(at)), "at {second}");
         }
     }
