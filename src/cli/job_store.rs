@@ -12,7 +12,7 @@ use crate::api::names::is_dns_subdomain;
 use crate::api::{Resource, Workload, keys};
 use crate::cluster::{self, Client};
 use crate::jobs::{self, External, JobKind, KINDS};
-use crate::overview::{JobQuery, NoWorkload, SubmittedJob};
+use crate::overview::{JobQuery, ListedJob, NoWorkload, SubmittedJob};
 use crate::store::{Store, Watch};
 
 /// A command that follows a submission at once gives the job this many pauses to get its Workload.
@@ -68,6 +68,11 @@ impl JobStore {
 
     pub fn find(&self, query: &JobQuery, namespace: &str) -> Result<SubmittedJob<'_>> {
         SubmittedJob::find(query, &self.store)?.with_context(|| query.not_found(namespace))
+    }
+
+    /// Among the jobs that have a Workload.
+    pub fn find_listed(&self, query: &JobQuery, namespace: &str) -> Result<ListedJob<'_>> {
+        query.find(&self.store, namespace)?.with_context(|| query.not_found(namespace))
     }
 
     pub fn has_read(&self, resource: Resource) -> bool {

@@ -1,6 +1,6 @@
 //! `mkhub pods`: a job's pods, on whichever cluster runs them.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ pub fn run(args: Args) -> Result<()> {
     block_on(async {
         let (client, namespace) = args.scope.connect().await?;
         let jobs = JobStore::with_workloads_of(&client, &namespace, &args.job).await?;
-        let job = args.job.find(&jobs.store, &namespace)?.with_context(|| args.job.not_found(&namespace))?;
+        let job = jobs.find_listed(&args.job, &namespace)?;
         if args.events {
             let events = events(&client, &job).await?;
             return args.print(&job, "Events on a worker", &events, |_| args.event_table(&events));

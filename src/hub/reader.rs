@@ -50,6 +50,14 @@ impl Reader {
 }
 
 impl Reply {
+    pub(super) fn pods(&self) -> Option<&PodList> {
+        if let Self::Pods(list) = self { Some(list) } else { None }
+    }
+
+    pub(super) fn warnings(&self) -> Option<Arc<[PodWarning]>> {
+        if let Self::Warnings(warnings) = self { Some(warnings.clone()) } else { None }
+    }
+
     pub(super) fn into_dependency(self) -> Value {
         match self {
             Self::Dependency(json) => json,

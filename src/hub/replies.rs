@@ -46,7 +46,7 @@ impl Hub {
             return self.finish_pod_list(target, pending, &outcome, now);
         }
         if target.resource == Resource::POD_WARNINGS {
-            return self.finish_warnings(target, pending, outcome, now);
+            return self.finish_warnings(target, pending, &outcome, now);
         }
         let is_copy_creation = target.site != Site::Local && pending.intent == Intent::Create;
         let cause = match outcome {
@@ -126,14 +126,7 @@ impl Hub {
         outcome: &Outcome<Reply>,
         now: Time,
     ) {
-        let answer = match outcome {
-            Outcome::Stored(Reply::Pods(list)) => Some(Some(list)),
-            Outcome::Refused(_) => Some(None),
-            _ => None,
-        };
-        if answer.is_none() {
-            self.in_flight.fail(target, pending.intent, SetbackCause::Doubt, now);
-        }
+        let answer = self.answer_to_list(target, pending.intent, outcome, now, Reply::pods);
         for task in pending.tasks {
             if let Some(list) = answer {
                 match &target.site {
@@ -153,21 +146,34 @@ impl Hub {
         &mut self,
         target: &Target,
         pending: PendingRequest,
-        outcome: Outcome<Reply>,
+        outcome: &Outcome<Reply>,
         now: Time,
     ) {
-        let answer = match outcome {
-            Outcome::Stored(Reply::Warnings(warnings)) => Some(Some(warnings)),
-            Outcome::Refused(_) => Some(None),
-            _ => None,
-        };
-        if answer.is_none() {
-            self.in_flight.fail(target, pending.intent, SetbackCause::Doubt, now);
-        }
+        let answer = self.answer_to_list(target, pending.intent, outcome, now, Reply::warnings);
         for task in pending.tasks {
             answer.iter().for_each(|warnings| self.troubles.saw_warnings(&task.key, warnings.clone(), now));
             self.work.soon(task);
         }
+    }
+
+    /// `Some(None)` is a refusal. Anything else but the list is a failure, which delays the next request.
+    fn answer_to_list<'a, T>(
+        &mut self,
+        target: &Target,
+        intent: Intent,
+        outcome: &'a Outcome<Reply>,
+        now: Time,
+        read: fn(&'a Reply) -> Option<T>,
+    ) -> Option<Option<T>> {
+        let answer = match outcome {
+            Outcome::Stored(reply) => read(reply).map(Some),
+            Outcome::Refused(_) => Some(None),
+            _ => None,
+        };
+        if answer.is_none() {
+            self.in_flight.fail(target, intent, SetbackCause::Doubt, now);
+        }
+        answer
     }
 
     fn is_read_of_unwatched(&mut self, target: &Target, pending: &PendingRequest) -> bool {

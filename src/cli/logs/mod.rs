@@ -68,7 +68,7 @@ pub fn run(args: Args) -> Result<()> {
         let contexts = Contexts::new(&args.workers, &args.scope.access, &client);
         let mut finder = PodFinder { manager: &client, contexts };
         let jobs = JobStore::with_workloads_of(&client, &namespace, &args.job).await?;
-        let job = args.job.find(&jobs.store, &namespace)?.with_context(|| args.job.not_found(&namespace))?;
+        let job = jobs.find_listed(&args.job, &namespace)?;
         if !args.follow {
             return print_once(&args, &job, &mut finder).await;
         }
