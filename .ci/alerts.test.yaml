@@ -85,3 +85,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, cluster_queue: stuck}
           - exp_labels: {severity: warning, cluster_queue: unserved}
+
+  - name: the queries of docs/metrics.md give GPU-hours by team, and the share that was lost
+    interval: 1d
+    input_series:
+      - {series: 'mkhub_resource_seconds_total{workload_namespace="a", cluster_queue="q", resource="nvidia.com/gpu", cluster="x"}', values: 0+518400x30}
+      - {series: 'mkhub_resource_seconds_total{workload_namespace="a", cluster_queue="q", resource="nvidia.com/gpu", cluster="y"}', values: 0+86400x30}
+      - {series: 'mkhub_resource_seconds_total{workload_namespace="b", cluster_queue="q", resource="nvidia.com/gpu", cluster="x"}', values: 0+86400x30}
+      - {series: 'mkhub_resource_seconds_total{workload_namespace="b", cluster_queue="q", resource="cpu", cluster="x"}', values: 0+864000x30}
+      - {series: 'mkhub_evicted_resource_seconds_total{cluster_queue="q", resource="nvidia.com/gpu", reason="Preempted"}', values: 0+172800x30}
+    promql_expr_test:
+      - expr: sum by (workload_namespace) (increase(mkhub_resource_seconds_total{resource="nvidia.com/gpu"}[30d])) / 3600
+        eval_time: 30d
+        exp_samples:
+          - {labels: '{workload_namespace="a"}', value: 5040}
+          - {labels: '{workload_namespace="b"}', value: 720}
+      - expr: sum by (cluster_queue) (increase(mkhub_evicted_resource_seconds_total{resource="nvidia.com/gpu"}[7d])) / sum by (cluster_queue) (increase(mkhub_resource_seconds_total{resource="nvidia.com/gpu"}[7d]))
+        eval_time: 30d
+        exp_samples:
+          - {labels: '{cluster_queue="q"}', value: 0.25}

@@ -33,14 +33,19 @@ def alert_groups() -> list[Json]:
     return groups
 
 
+def documented_queries() -> list[str]:
+    return re.findall(r"```promql\n(.*?)\n```", (ROOT / "docs/metrics.md").read_text(), re.DOTALL)
+
+
 def queries() -> Iterator[tuple[str, set[str]]]:
-    """Each query of the rules and the dashboard, with the labels that are read off its result."""
+    """Each query of the rules, the dashboard and the docs, with the labels that are read off its result."""
     for rule in (rule for group in alert_groups() for rule in group["rules"]):
         yield rule["expr"], set(re.findall(r"\$labels\.(\w+)", json.dumps(rule["annotations"])))
     dashboard = json.loads((MONITORING / "dashboard.json").read_text())
     for target in (target for panel in dashboard["panels"] for target in panel.get("targets", [])):
         legend = re.findall(r"\{\{(\w+)\}\}", target.get("legendFormat", ""))
-        yield target["expr"].replace("$__rate_interval", "5m"), set(legend)
+        yield re.sub(r"\$__(rate_interval|range)", "5m", target["expr"]), set(legend)
+    yield from ((query, set()) for query in documented_queries())
     for variable in dashboard["templating"]["list"]:
         if found := LABEL_VALUES.fullmatch(variable["query"]):
             yield found[1], {found[2]}
@@ -58,6 +63,9 @@ def promtool_faults(scrape: str) -> Iterator[str]:
             del rule["annotations"]
             if not re.search(rf"alertname: {rule['alert']}\b", ALERT_TESTS.read_text()):
                 yield f"{rule['alert']} has no test"
+        for query in documented_queries():
+            if query not in ALERT_TESTS.read_text():
+                yield f"{query} has no test"
         rules.write_text(json.dumps({"groups": groups}))
         run(promtool, "test", "rules", shutil.copy(ALERT_TESTS, directory))
 

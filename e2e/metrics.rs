@@ -112,13 +112,25 @@ async fn a_scrape_tells_what_became_of_the_jobs_and_forgets_what_is_deleted(t: &
         .await?;
     std::fs::write(Path::new(env!("CARGO_TARGET_TMPDIR")).join(SAVED_SCRAPE), scrape)?;
 
+    let scrape = endpoint.scrape().await?;
+    let account =
+        |worker: &str| format!(r#"workload_{local_queue},{queue},flavor="simulated",resource="cpu",{worker}"#);
+    let [used, lost] = ["mkhub_resource_seconds_total", "mkhub_evicted_resource_seconds_total"];
+    let sum = |name, labels: &str| values(&scrape, name, labels).map(|all| all.iter().sum::<f64>());
+    // The run that failed over held its CPU for at least `workerLostTimeout`.
+    let failed_over = sum(lost, &format!(r#"{},reason="AdmissionCheck""#, account(&a)))?;
+    assert!(failed_over >= 3.0 && sum(used, &account(&a))? >= 3.0, "{scrape}");
+    assert!(sum(lost, &format!(r#"{},reason="Preempted""#, account(&a)))? > 0.0, "{scrape}");
+    assert!(sum(used, &account(&b))? > 0.0 && sum(lost, &b)? == 0.0, "{scrape}");
+
     t.manager.api.delete("LocalQueue", &t.namespace, QUEUE).await?;
     t.manager.api.delete("ClusterQueue", "", &t.own(QUEUE)).await?;
     t.manager.api.delete("MultiKueueCluster", "", &t.a.name).await?;
     eventually("their series are gone", async || {
         let scrape = endpoint.scrape().await?;
         let gone = [&queue, &local_queue, &a, &t.own("cohort")];
-        let left = scrape.lines().find(|line| gone.iter().any(|label| line.contains(*label)));
+        let mut lines = scrape.lines().filter(|line| !line.starts_with(used) && !line.starts_with(lost));
+        let left = lines.find(|line| gone.iter().any(|label| line.contains(*label)));
         ensure!(left.is_none() && scrape.contains(&b), "{left:?} is left");
         Ok(())
     })
@@ -228,10 +240,7 @@ impl Endpoint {
         eventually("the scrape shows the values", async || {
             let scrape = self.scrape().await?;
             for (name, labels, value) in expected {
-                let series = scrape.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix('{'));
-                let values =
-                    series.filter(|rest| rest.contains(labels)).filter_map(|rest| rest.rsplit(' ').next());
-                let values = values.map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+                let values = values(&scrape, name, labels)?;
                 ensure!(
                     !values.is_empty() && values.iter().sum::<f64>() == *value,
                     "{name}{{{labels}}} has {values:?}"
@@ -241,6 +250,13 @@ impl Endpoint {
         })
         .await
     }
+}
+
+/// Of the metric's series that have those labels.
+fn values(scrape: &str, name: &str, labels: &str) -> Result<Vec<f64>> {
+    let series = scrape.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix('{'));
+    let values = series.filter(|rest| rest.contains(labels)).filter_map(|rest| rest.rsplit(' ').next());
+    Ok(values.map(str::parse).collect::<Result<_, _>>()?)
 }
 
 /// The first user's, which is the manager's in a kubeconfig of several clusters.

@@ -163,6 +163,9 @@ impl Hub {
     /// Decides all that is due. Call it after every batch of input, and at [`Hub::deadline`].
     pub fn poll(&mut self, now: Time) -> Output {
         if self.local.is_current() {
+            if self.is_metering() {
+                self.meter.begin_usage(self.local.store(), now);
+            }
             self.in_flight.expire(now);
             self.work.release(now);
             self.owners.regroup(self.local.store_mut(), &mut self.work);
@@ -192,7 +195,7 @@ impl Hub {
         at_once.or(self.work.deadline()).filter(|_| self.local.is_current())
     }
 
-    pub fn measure(&mut self) -> Report {
+    pub fn measure(&mut self, now: Time) -> Report {
         let sources = GaugeSources {
             store: self.local.store(),
             config: self.local.config(),
@@ -200,6 +203,7 @@ impl Hub {
             queues: &self.queues,
             fleet: self.workers.fleet(),
             dispatches: &self.dispatches,
+            now,
         };
         self.meter.measure(&sources, self.local.is_current(), self.is_leading)
     }

@@ -18,6 +18,13 @@ metrics! {
     WITHOUT_WORKER: Gauge, "mkhub_pending_workloads_without_worker", ["cluster_queue"],
         "Pending Workloads that the ClusterQueue has quota for, and no worker has room for.";
 
+    USAGE: Counter, "mkhub_resource_seconds_total",
+        ["workload_namespace", "cluster_queue", "flavor", "resource", "cluster"],
+        "The quota that admitted Workloads have held, times the seconds for which they held it.";
+    USAGE_LOST: Counter, "mkhub_evicted_resource_seconds_total",
+        ["workload_namespace", "cluster_queue", "flavor", "resource", "cluster", "reason"],
+        "The resource-seconds of the runs that an eviction has ended.";
+
     WORKER_UP: Gauge, "mkhub_worker_up", ["cluster"], "1 while the worker is connected and can take jobs.";
     WORKER_LOST: Gauge, "mkhub_worker_lost", ["cluster"],
         "1 while the worker has been down for longer than workerLostTimeout.";

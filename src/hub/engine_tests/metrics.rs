@@ -10,8 +10,8 @@ const QUEUE: &str = r#"cluster_queue="queue""#;
 const LOCAL: &str = r#"name="queue",namespace="team""#;
 
 impl Bench {
-    fn scrape(&mut self) -> String {
-        self.hub.measure().into_text().unwrap().replace(r#",replica_role="leader""#, "")
+    pub(super) fn scrape(&mut self) -> String {
+        self.hub.measure(self.now).into_text().unwrap().replace(r#",replica_role="leader""#, "")
     }
 
     /// `QUEUE` and `LOCAL` in a line stand for those labels.

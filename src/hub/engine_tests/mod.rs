@@ -7,6 +7,7 @@ mod recharge;
 mod replacement;
 mod scale_down;
 mod timers;
+mod usage;
 mod waiting;
 
 use std::collections::BTreeMap;

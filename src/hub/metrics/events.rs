@@ -101,6 +101,9 @@ impl Meter {
 
     fn count_workload(&mut self, context: Context, scheduler: &Scheduler, delta: &Delta) {
         let [old, new] = delta.both::<Workload>();
+        if let Some(usage) = &mut self.usage {
+            usage.observe(&delta.key, new, context.now);
+        }
         match (old, new) {
             (Some(old), Some(new)) if old.metadata.uid == new.metadata.uid => {
                 let transition = Transition { old, new, now: context.now };

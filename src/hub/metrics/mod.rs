@@ -4,14 +4,16 @@
 mod cohorts;
 mod events;
 mod queues;
+mod usage;
 mod workers;
 
 use foldhash::HashMap;
 
+use self::usage::UsageMeter;
 use super::dispatches::Dispatches;
 use super::queues::Queues;
 use super::workloads::TrackedWorkloads;
-use crate::api::{Key, LocalQueue, Resource, Time};
+use crate::api::{Key, LocalQueue, Resource, Time, Workload};
 use crate::config::Config;
 use crate::federation::Fleet;
 use crate::metrics::{Report, Role, Series, own};
@@ -29,6 +31,8 @@ pub struct Meter {
     /// Whether the scheduler has reserved anything in this step, if it has given any verdict.
     attempt: Option<bool>,
     deletions: usize,
+    /// From the first step as the leader.
+    usage: Option<UsageMeter>,
 }
 
 /// What the gauges are read from.
@@ -39,9 +43,19 @@ pub struct GaugeSources<'a> {
     pub queues: &'a Queues,
     pub fleet: &'a Fleet,
     pub dispatches: &'a Dispatches,
+    pub now: Time,
 }
 
 impl Meter {
+    /// Takes up the Workloads that were admitted before this replica led.
+    pub fn begin_usage(&mut self, store: &Store, now: Time) {
+        self.usage.get_or_insert_with(|| {
+            let mut usage = UsageMeter::default();
+            store.all::<Workload>().for_each(|it| usage.observe(&it.metadata.key(), Some(it), now));
+            usage
+        });
+    }
+
     /// `is_current` if the store is synced and the local cluster can be reached.
     pub fn measure(&mut self, sources: &GaugeSources, is_current: bool, is_leading: bool) -> Report {
         if is_current {
@@ -50,6 +64,9 @@ impl Meter {
         let mut series = self.series.clone();
         series.add(&own::BUILD, &[env!("CARGO_PKG_VERSION")], 1.0);
         series.add(&own::SYNCED, &[], is_current.into());
+        if let Some(usage) = &mut self.usage {
+            usage.measure(&mut series, sources.now);
+        }
         // Half a list would show as empty queues. Beside stock Kueue, the queues are stock's to show.
         if is_current && sources.config.is_queueing {
             sources.measure_queues(&mut series);

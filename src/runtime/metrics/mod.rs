@@ -20,9 +20,8 @@ use super::access_cache::AccessDecision;
 use super::http::{self, PATIENCE, Reply};
 use super::reviews::bearer_token;
 use super::{Shared, tls};
-use crate::cluster::Client;
+use crate::cluster::{Client, now};
 use crate::config::{Metrics, Webhook};
-use crate::hub::Hub;
 use crate::metrics::CONTENT_TYPE;
 
 const PATH: &str = "/metrics";
@@ -124,7 +123,7 @@ async fn reply_to(shared: &Shared, gate: &Gate, token: Option<&str>) -> Option<R
         Some(AccessDecision::Allowed) => http::reply(
             StatusCode::OK,
             CONTENT_TYPE,
-            shared.queries.ask(Hub::measure).await?.into_text().ok()?,
+            shared.queries.ask(|hub| hub.measure(now())).await?.into_text().ok()?,
         ),
         Some(AccessDecision::Unknown) => {
             http::text(StatusCode::UNAUTHORIZED, "a valid bearer token is required")
