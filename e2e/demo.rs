@@ -4,6 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
+use http::Method;
 use libtest_mimic::Trial;
 use multikueue_hub::sandbox::{Programs, START_UP_PATIENCE, within};
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -11,6 +12,7 @@ use tempfile::TempDir;
 
 use crate::harness::prelude::*;
 use crate::harness::{MKHUB, Runner};
+use crate::page::send;
 
 const OWN_JOBS: &str = r#"
 apiVersion: batch/v1
@@ -90,6 +92,9 @@ async fn own_jobs_run_and_ctrl_c_leaves_nothing_behind() -> Result<()> {
     for expected in ["simulated", "8 nvidia.com/gpu", "research/finetune", "Verified", "export KUBECONFIG="] {
         assert!(output.contains(expected), "{expected:?} is not in:\n{output}");
     }
+    let page = output.split_whitespace().find(|word| word.starts_with("http://127.0.0.1:"));
+    let jobs = send(Method::GET, &format!("{}jobs", page.context("there is no page")?), &[], "").await?;
+    assert!(jobs.body().contains(">finetune<"), "{jobs:?}");
     let (_, last) = output.rsplit_once("export KUBECONFIG=").context("there is no kubeconfig")?;
     let as_researcher = async |words: &[&str], expected: &str| {
         eventually(&format!("{words:?} says {expected:?}"), async || {

@@ -27,6 +27,7 @@ mod limits;
 mod metrics;
 mod mishaps;
 mod owners;
+mod page;
 mod placement;
 mod pods;
 mod profiles;
@@ -61,6 +62,7 @@ fn main() -> ExitCode {
         researchers::access::TESTS,
         researchers::control::TESTS,
         researchers::serving::TESTS,
+        page::serving::TESTS,
         dispatch::TESTS,
         dispatchers::TESTS,
         placement::TESTS,
@@ -101,6 +103,7 @@ fn main() -> ExitCode {
     // These bring their own clusters, so they go first, before the shared ones start.
     let mut trials = demo::trials(&runner);
     trials.extend(bench::trials());
+    trials.push(page::screenshots::trial(&runner));
     trials.extend(kinds::trials(&runner, &arguments));
     if is_on_kind() && !arguments.list {
         trials = trials.into_iter().map(|trial| trial.with_ignored_flag(true)).collect();
@@ -110,6 +113,7 @@ fn main() -> ExitCode {
         }
     }
     trials.extend(tests.into_iter().flatten().map(|test| runner.trial(test)));
-    trials.extend(soak::TESTS.iter().map(|test| runner.trial(test).with_ignored_flag(true)));
+    let on_request = page::in_browser::TESTS.iter().chain(soak::TESTS);
+    trials.extend(on_request.map(|test| runner.trial(test).with_ignored_flag(true)));
     libtest_mimic::run(&arguments, trials).exit_code()
 }

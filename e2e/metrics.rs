@@ -113,8 +113,9 @@ async fn a_scrape_tells_what_became_of_the_jobs_and_forgets_what_is_deleted(t: &
     std::fs::write(Path::new(env!("CARGO_TARGET_TMPDIR")).join(SAVED_SCRAPE), scrape)?;
 
     let scrape = endpoint.scrape().await?;
-    let account =
-        |worker: &str| format!(r#"workload_{local_queue},{queue},flavor="simulated",resource="cpu",{worker}"#);
+    let account = |worker: &str| {
+        format!(r#"workload_{local_queue},{queue},flavor="simulated",resource="cpu",{worker}"#)
+    };
     let [used, lost] = ["mkhub_resource_seconds_total", "mkhub_evicted_resource_seconds_total"];
     let sum = |name, labels: &str| values(&scrape, name, labels).map(|all| all.iter().sum::<f64>());
     // The run that failed over held its CPU for at least `workerLostTimeout`.

@@ -24,5 +24,7 @@ pub mod sandbox;
 #[cfg(test)]
 mod sim;
 mod store;
+mod ui;
+mod user;
 
 pub use cli::main;

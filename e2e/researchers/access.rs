@@ -1,7 +1,7 @@
 //! The hub lends its credentials to nobody.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use multikueue_hub::sandbox::{self, LogRequest};
 
 use super::trouble::warn;
@@ -13,6 +13,7 @@ use crate::seeing::shell::Shell;
 tests![
     the_caller_needs_the_same_right_in_that_namespace_of_the_manager,
     only_pods_that_the_copy_owns_are_served,
+    a_whole_page_of_other_pods_hides_none_of_the_copys,
     identity_headers_are_believed_only_from_the_api_server,
     streams_are_limited_and_a_slow_reader_holds_up_nobody,
     without_the_further_rights_dispatch_works_and_the_commands_say_what_is_missing,
@@ -106,6 +107,27 @@ async fn only_pods_that_the_copy_owns_are_served(t: &Case<'_>) -> Result<()> {
     for pod in strangers.iter().chain([&grandchild]) {
         t.a.api.patch("Pod", pod, &json!({"metadata": {"finalizers": null}})).await?;
     }
+    t.a.api.delete_all("Pod", &t.namespace).await
+}
+
+async fn a_whole_page_of_other_pods_hides_none_of_the_copys(t: &Case<'_>) -> Result<()> {
+    t.sandbox.require_local("has room for a thousand pods")?;
+    t.queues(Queue::federated(1), 1, 0).await?;
+    let own = run(t, "train", json!({})).await?;
+    let mut labels = own["metadata"]["labels"].clone();
+    labels.as_object_mut().context("it has no labels")?.retain(|name, _| !name.ends_with("controller-uid"));
+    let containers = json!([{"name": "main", "image": objects::JOB_IMAGE}]);
+    let fields = json!({"metadata": {"labels": labels, "annotations": own["metadata"]["annotations"]},
+        "spec": {"schedulingGates": [{"name": "example.com/never"}], "containers": containers}});
+    let create = async |number| {
+        t.a.api
+            .create(&objects::object("Pod", &t.namespace, &format!("other-{number}"), fields.clone()))
+            .await
+    };
+    stream::iter(0..1000).map(&create).buffered(8).map_ok(drop).try_collect::<()>().await?;
+    let pods = get(&t.manager.api, &format!("{}/pods", fleet_path(t, "train").await?)).await?;
+    let names = Vec::from_iter(items(&pods, "/items").iter().map(|pod| text(pod, "/metadata/name")));
+    assert!(names == [text(&own, "/metadata/name")] && !pods.to_string().contains("other-"), "{pods}");
     t.a.api.delete_all("Pod", &t.namespace).await
 }
 

@@ -19,7 +19,7 @@ async fn trouble_shows_everywhere_as_plain_text_and_clears(t: &Case<'_>) -> Resu
     let pod = run(t, "train", json!({"template": {"spec": {"nodeName": null}}})).await?;
     run(t, "healthy", json!({})).await?;
     set_container(
-        t,
+        t.a,
         &pod,
         json!({"state": {"waiting": {"reason": "ErrImagePull", "message": HOSTILE}}}),
         json!({}),
@@ -41,7 +41,7 @@ async fn trouble_shows_everywhere_as_plain_text_and_clears(t: &Case<'_>) -> Resu
         assert!(!printed.contains(['\x1b', '\x07', '\r', '\u{9b}', '\u{202e}']), "{printed:?}");
     }
 
-    set_container(t, &pod, json!({"state": {"running": {}}}), json!({})).await?;
+    set_container(t.a, &pod, json!({"state": {"running": {}}}), json!({})).await?;
     t.await_condition("train", TROUBLE, false, "Cleared").await?;
     t.await_events("Job", &["PodTroubleCleared"]).await?;
     assert!(!user.run("jobs").await?.contains("ImagePullBackOff"));
@@ -57,7 +57,7 @@ async fn pods_that_cannot_be_created_or_mounted_say_why(t: &Case<'_>) -> Result<
         .await?;
     let pod = run(t, "stuck", json!({})).await?;
     let creating = json!({"state": {"waiting": {"reason": "ContainerCreating"}}});
-    set_container(t, &pod, creating, json!({"phase": "Pending"})).await?;
+    set_container(t.a, &pod, creating, json!({"phase": "Pending"})).await?;
     warn(t, "Pod", &pod, "FailedMount", "secret \"data\" not found").await?;
 
     assert!(t.await_condition("lost", TROUBLE, true, "FailedCreate").await?.contains("\"nobody\" not found"));
@@ -85,10 +85,10 @@ async fn the_cause_of_a_failure_outlives_the_pod_the_copy_and_the_hub(t: &Case<'
     let mut waiting = user.start("wait once")?;
     waiting.await_remark().await?;
     let exit = json!({"terminated": {"exitCode": 137, "reason": "OOMKilled", "message": "at step 7"}});
-    set_container(t, &once, json!({"state": exit}), json!({"phase": "Failed"})).await?;
+    set_container(t.a, &once, json!({"state": exit}), json!({"phase": "Failed"})).await?;
     let looping =
         json!({"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": exit, "restartCount": 2});
-    set_container(t, &again, looping, json!({})).await?;
+    set_container(t.a, &again, looping, json!({})).await?;
     let (code, output, _) = waiting.end().await?;
     assert!(code == Some(1) && output.starts_with("job/once failed"), "{code:?} {output}");
 
@@ -105,11 +105,10 @@ async fn the_cause_of_a_failure_outlives_the_pod_the_copy_and_the_hub(t: &Case<'
 }
 
 /// As the kubelet would. `status` has the pod's other fields.
-async fn set_container(t: &Case<'_>, pod: &Value, container: Value, status: Value) -> Result<()> {
-    t.sandbox.require_local("lets a test write a pod's status")?;
+pub async fn set_container(worker: &Cluster, pod: &Value, container: Value, status: Value) -> Result<()> {
     let plain = json!({"name": "main", "image": objects::JOB_IMAGE, "imageID": "", "ready": false, "restartCount": 0});
     let status = merged(json!({"containerStatuses": [merged(plain, &container)]}), &status);
-    t.a.api.patch("Pod", pod, &json!({"status": status})).await.map(drop)
+    worker.api.patch("Pod", pod, &json!({"status": status})).await.map(drop)
 }
 
 pub async fn warn(t: &Case<'_>, kind: &str, object: &Value, reason: &str, message: &str) -> Result<()> {

@@ -3,6 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde_json::Value;
+
+use super::patch::JsonPath;
+
 /// A namespace and a name, cheap to clone. The namespace is empty for cluster-scoped objects.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
@@ -13,6 +17,11 @@ pub struct Key {
 impl Key {
     pub fn new(namespace: impl AsRef<str>, name: impl AsRef<str>) -> Self {
         Self { namespace: namespace.as_ref().into(), name: name.as_ref().into() }
+    }
+
+    pub fn of(object: &Value) -> Self {
+        let part = |pointer| object.text(pointer).unwrap_or_default();
+        Self::new(part("/metadata/namespace"), part("/metadata/name"))
     }
 
     pub fn global(name: impl AsRef<str>) -> Self {

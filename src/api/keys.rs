@@ -165,6 +165,10 @@ pub const PENDING: &str = "Pending";
 pub const UPDATED_CHECK: &str = "UpdatedAdmissionCheck";
 /// The reason of the Events that go with [`POD_TROUBLE`].
 pub const TROUBLE_EVENT: &str = "PodTrouble";
+/// The reason of the Events that tell of an admission on a worker, and of its loss.
+pub const DISPATCH_EVENT: &str = "MultiKueue";
+/// Goes before an eviction's reason, in that of its Event.
+pub const EVICTION_EVENT: &str = "EvictedDueTo";
 pub const ADMISSION_GATED: &str = "AdmissionGated";
 pub const INADMISSIBLE: &str = "Inadmissible";
 pub const STARTING: &str = "WaitForStart";

@@ -132,6 +132,10 @@ pub fn label_path(name: &str) -> String {
     child("/metadata/labels", name)
 }
 
+pub fn annotation<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
+    object.text(&annotation_path(name))
+}
+
 pub fn annotation_path(name: &str) -> String {
     child("/metadata/annotations", name)
 }

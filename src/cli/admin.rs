@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use serde_json::{Value, json};
+use tokio::runtime::Builder;
 
 use super::terminal::{ClosedPipe, printable};
 use crate::api::names::{is_dns_label, is_dns_subdomain};
@@ -107,9 +108,9 @@ impl Admin {
     pub async fn delete(&self, resource: Resource, object: &Value) -> Result<()> {
         let uid = object.text("/metadata/uid").unwrap_or_default().to_owned();
         let deletion = Operation::Delete { uid, version: None, foreground: false };
-        match self.client.perform(resource, &key_of(object), &deletion).await {
+        match self.client.perform(resource, &Key::of(object), &deletion).await {
             Ok(_) | Err(Error::Status { is_missing_object: true, .. }) => Ok(()),
-            Err(error) => Err(error).context(format!("cannot delete {} {}", resource.kind, key_of(object))),
+            Err(error) => Err(error).context(format!("cannot delete {} {}", resource.kind, Key::of(object))),
         }
     }
 
@@ -123,7 +124,7 @@ impl Admin {
 
     /// Removes this finalizer and no other.
     pub async fn release(&self, resource: Resource, mut object: Value, finalizer: &str) -> Result<()> {
-        let (key, began) = (key_of(&object), Instant::now());
+        let (key, began) = (Key::of(&object), Instant::now());
         while is_held(&object, finalizer) {
             let others: Vec<_> =
                 object.items("/metadata/finalizers").iter().filter(|name| *name != finalizer).collect();
@@ -160,15 +161,18 @@ pub fn read_kubeconfig(path: Option<&Path>) -> Result<Kubeconfig> {
     })
 }
 
-pub fn key_of(object: &Value) -> Key {
-    let part = |pointer| object.text(pointer).unwrap_or_default();
-    Key::new(part("/metadata/namespace"), part("/metadata/name"))
-}
-
 /// Runs a command to its end. Its error may quote a cluster, so it is made safe to print.
 pub fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    match runtime.block_on(command) {
+    run_on(Builder::new_current_thread(), command)
+}
+
+/// The same for a server, where one slow request must not hold up the others.
+pub fn block_on_threads(command: impl Future<Output = Result<()>>) -> Result<()> {
+    run_on(Builder::new_multi_thread(), command)
+}
+
+fn run_on(mut runtime: Builder, command: impl Future<Output = Result<()>>) -> Result<()> {
+    match runtime.enable_all().build()?.block_on(command) {
         Err(error) if !error.is::<ClosedPipe>() => Err(anyhow!(printable(&format!("{error:#}")))),
         _ => Ok(()),
     }

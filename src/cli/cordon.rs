@@ -1,17 +1,13 @@
-//! `mkhub cordon` and `mkhub uncordon`: the annotations that keep jobs away from a worker.
+//! `mkhub cordon` and `mkhub uncordon`.
 
-use anyhow::{Context, Result};
-use serde_json::{Map, Value, json};
+use anyhow::Result;
+use serde_json::Value;
 
 use super::admin::{Access, block_on, object_name};
-use super::join::marks;
 use super::terminal::say;
-use crate::api::patch::JsonPath;
-use crate::api::{Key, Operation, Resource, keys};
+use crate::api::keys;
 use crate::cluster::Client;
-
-pub const NO_REASON: &str = "no reason given";
-const LONGEST_REASON: usize = 256;
+use crate::user::cordon::{self, CLEARED, Mark, Marking, parse_reason};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,17 +40,14 @@ pub fn run(args: Args) -> Result<()> {
 pub fn undo(targets: Targets) -> Result<()> {
     block_on(async {
         let client = targets.manager.connect().await?.client;
-        let cleared = [keys::CORDON, keys::DRAIN, keys::DRAIN_AFTER, keys::OUT_OF_SERVICE]
-            .map(|annotation| (annotation, None));
-        targets.annotate(&client, "uncordoned", |_| cleared.to_vec()).await
+        targets.annotate(&client, "uncordoned", |_| CLEARED.to_vec()).await
     })
 }
 
 impl Args {
     /// The annotation with the reason that it is to have on this MultiKueueCluster.
-    pub fn mark(&self, cluster: &Value, annotation: &'static str) -> (&'static str, Option<String>) {
-        let reason = self.reason.as_deref().or(marks::annotation(cluster, annotation)).unwrap_or(NO_REASON);
-        (annotation, Some(reason.to_owned()))
+    pub fn mark(&self, cluster: &Value, annotation: &'static str) -> Mark {
+        cordon::mark(cluster, annotation, self.reason.as_deref())
     }
 }
 
@@ -63,37 +56,23 @@ impl Targets {
         &self,
         client: &Client,
         done: &str,
-        mut wanted: impl FnMut(&Value) -> Vec<(&'static str, Option<String>)>,
+        mut wanted: impl FnMut(&Value) -> Vec<Mark>,
     ) -> Result<()> {
         // All are read first, so that a misspelt name changes nothing.
         let mut clusters = Vec::new();
         for name in &self.names {
-            let stored = client.get(Resource::WORKER, &Key::global(name)).await?;
-            clusters.push((name, stored.with_context(|| format!("there is no worker named {name}"))?));
+            clusters.push((name, cordon::read_worker(client, name).await?));
         }
         for (name, cluster) in clusters {
-            let changes: Map<_, _> = wanted(&cluster)
-                .into_iter()
-                .filter(|(annotation, value)| marks::annotation(&cluster, annotation) != value.as_deref())
-                .map(|(annotation, value)| (annotation.to_owned(), value.into()))
-                .collect();
-            if changes.is_empty() {
-                say(format!("{name} already {done}"));
-            } else if self.dry_run {
-                say(format!("{name} {done} (dry run)"));
-            } else {
-                let patch = json!({"metadata": {"uid": cluster.at("/metadata/uid"), "annotations": changes}});
-                let outcome =
-                    client.perform(Resource::WORKER, &Key::global(name), &Operation::Patch(patch)).await;
-                outcome.with_context(|| format!("cannot annotate MultiKueueCluster {name}"))?;
-                say(format!("{name} {done}"));
+            match Marking::of(&cluster, wanted(&cluster)) {
+                None => say(format!("{name} already {done}")),
+                Some(_) if self.dry_run => say(format!("{name} {done} (dry run)")),
+                Some(marking) => {
+                    marking.apply(client).await?;
+                    say(format!("{name} {done}"));
+                }
             }
         }
         Ok(())
     }
-}
-
-fn parse_reason(text: &str) -> Result<String, String> {
-    let is_fit = (1..=LONGEST_REASON).contains(&text.len());
-    is_fit.then(|| text.to_owned()).ok_or_else(|| format!("expected 1 to {LONGEST_REASON} bytes"))
 }

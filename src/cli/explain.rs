@@ -3,21 +3,18 @@
 use anyhow::Result;
 
 use super::admin::{Scope, block_on};
+use super::cells;
 use super::job_store::JobStore;
 use super::output::Output;
-use super::reading;
-use super::table::{CAUTION, Cell, HEADING, PLAIN, Table, age};
+use super::table::{CAUTION, Cell, HEADING, PLAIN, Table};
 use super::terminal::{emit, remark};
-use super::{cells, events, positions};
 use crate::api::{Resource, Time};
 use crate::cluster::now;
-use crate::overview::{
-    self, Explanation, HistoryEntry, JobObstacle, JobQuery, JobState, JobSummary, counted, listed,
-};
+use crate::overview::{Explanation, HistoryEntry, JobName, JobObstacle, JobQuery, JobSummary, age};
+use crate::user::{events, positions, reading};
 
 /// Unless the output is wide.
 const ENTRIES_SHOWN: usize = 15;
-const NAMES_SHOWN: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,13 +41,17 @@ pub fn run(args: Args) -> Result<()> {
         let (positions, warning) = positions::read(&client, std::slice::from_ref(&job)).await;
         let summary = JobSummary::of(&job, &jobs.store, &positions, &refusals);
         let ahead = positions::ahead_of(&client, &summary).await;
+        let ahead = ahead.iter().map(|workload| JobName::of_pending(workload, &jobs.store)).collect();
         let events = match &job.listed {
             Some(listed) => events::of_job(&client, listed).await?,
             None => Vec::new(),
         };
-        let explanation = Explanation::of(&job, summary, &jobs.store, &ahead, &events);
+        let explanation = Explanation::of(&job, summary, &jobs.store, ahead, &events);
         emit(args.output.render(&explanation, |is_wide| page(&explanation, is_wide, now()))?)?;
-        warning.filter(|_| args.output.is_for_people()).into_iter().for_each(remark);
+        warning
+            .filter(|_| args.output.is_for_people())
+            .into_iter()
+            .for_each(|it| remark(format!("warning: {it}")));
         Ok(())
     })
 }
@@ -68,8 +69,7 @@ fn page(explanation: &Explanation, is_wide: bool, now: Time) -> String {
                 table.push([Cell::default(), Cell::new(line)]);
             }
         }
-        let waits = explanation.summary.status.is_waiting() || !explanation.summary.waits_for.is_empty();
-        page += &heading(if waits { "Why it waits" } else { "Trouble" });
+        page += &heading(explanation.title_of_obstacles());
         page += &table.render("  ");
     }
     if explanation.history.is_empty() {
@@ -92,40 +92,10 @@ fn page(explanation: &Explanation, is_wide: bool, now: Time) -> String {
 
 fn facts(explanation: &Explanation) -> Table {
     let job = &explanation.summary;
-    let queue = job.queue.as_deref().unwrap_or("none");
-    let position = job.position.map(|position| {
-        let length = position.length.map(|length| format!(" of {length}")).unwrap_or_default();
-        let ahead = explanation.ahead.iter().map(|other| match other.namespace == job.job.namespace {
-            true => other.to_string(),
-            false => format!("{other} in {}", other.namespace),
-        });
-        let ahead = listed(ahead.collect(), position.place - 1).map(|names| format!(", behind {names}"));
-        format!("{}{length}{}", position.place, ahead.unwrap_or_default())
-    });
-    let texts = [
-        ("Cluster:", Some(job.where_it_runs())),
-        ("Flavor:", Some(Vec::from_iter(explanation.flavors.iter().map(String::as_str)).join(", "))),
-        ("Chosen:", explanation.chosen.as_ref().map(|it| format!("{}, because {}", it.cluster, it.message))),
-        ("Because:", (job.status == JobState::NoWorkload).then(|| job.message.clone())),
-        ("Result:", job.status.has_ended().then(|| job.message.clone())),
-        (
-            "Queue:",
-            Some(
-                job.cluster_queue.as_ref().map_or(queue.into(), |it| format!("{queue} (ClusterQueue {it})")),
-            ),
-        ),
-        ("Position:", position),
-        ("Priority:", (!job.workloads.is_empty()).then(|| job.priority.to_string())),
-        ("Requests:", Some(overview::describe(&job.requests))),
-        ("Evicted:", usize::try_from(job.evictions).ok().filter(|it| *it > 0).map(|it| counted(it, "time"))),
-        ("Workload:", listed(job.workloads.iter().take(NAMES_SHOWN).cloned().collect(), job.workloads.len())),
-    ];
     let mut table = Table::default();
-    let mut push = |title, cell| table.push([Cell::styled(title, HEADING), cell]);
-    push("Job:", Cell::new(format!("{} in {}", job.job, job.job.namespace)));
-    push("Status:", cells::state(job.status));
-    for (title, text) in texts {
-        text.filter(|text| !text.is_empty()).into_iter().for_each(|text| push(title, Cell::new(text)));
-    }
+    let mut push = |title: &str, cell| table.push([Cell::styled(format!("{title}:"), HEADING), cell]);
+    push("Job", Cell::new(format!("{} in {}", job.job, job.job.namespace)));
+    push("Status", cells::state(job.status));
+    explanation.facts().into_iter().for_each(|(title, text)| push(title, Cell::new(text)));
     table
 }

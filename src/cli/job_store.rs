@@ -1,19 +1,17 @@
 //! Reading jobs from the manager: their Workloads, and the objects that were submitted.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures::future::join_all;
 
 use super::terminal::remark;
-use super::{events, reading};
-use crate::api::names::is_dns_subdomain;
-use crate::api::{Resource, Workload, keys};
+use crate::api::Resource;
 use crate::cluster::{self, Client};
-use crate::jobs::{self, External, JobKind, KINDS};
+use crate::jobs::JobKind;
 use crate::overview::{JobQuery, ListedJob, NoWorkload, SubmittedJob};
 use crate::store::{Store, Watch};
+use crate::user::{events, job_kinds, reading};
 
 /// A command that follows a submission at once gives the job this many pauses to get its Workload.
 const TRIES: u32 = 20;
@@ -81,14 +79,8 @@ impl JobStore {
 
     /// One kind that cannot be read does not keep the others back.
     pub async fn add_objects(&mut self, client: &Client, namespace: Option<&str>) {
-        self.kinds.extend(other_kinds(client, &self.store).await);
-        let watch = |kind: &&'static dyn JobKind| Watch {
-            namespace: namespace.map(str::to_owned),
-            // Most Pods and sets have nothing to do with queues.
-            label_selector: kind.shape().is_gated().then(|| keys::QUEUE_NAME.into()),
-            ..Watch::of_jobs(*kind)
-        };
-        let watches = Vec::from_iter(self.kinds.iter().map(watch));
+        self.kinds.extend(job_kinds::discover(client, &self.store, &self.kinds).await);
+        let watches = Vec::from_iter(self.kinds.iter().map(|kind| job_kinds::watch(*kind, namespace)));
         let lists = join_all(watches.iter().map(|watch| cluster::list_once(client, watch))).await;
         for (watch, listed) in watches.into_iter().zip(lists) {
             match listed {
@@ -103,8 +95,7 @@ impl JobStore {
     }
 
     fn empty() -> Self {
-        let kinds = KINDS.iter().copied().filter(|kind| kind.shape().is_watched()).collect();
-        Self { store: Store::default(), kinds, watches: Vec::new() }
+        Self { store: Store::default(), kinds: job_kinds::built_in(), watches: Vec::new() }
     }
 
     async fn read_if_allowed(&mut self, client: &Client, watch: Watch) -> Result<()> {
@@ -113,18 +104,4 @@ impl JobStore {
         }
         Ok(())
     }
-}
-
-async fn other_kinds(client: &Client, store: &Store) -> Vec<&'static dyn JobKind> {
-    let owners = store.all::<Workload>().filter_map(|workload| workload.metadata.controller());
-    let others = owners.filter(|owner| jobs::kind_of(KINDS, owner).is_none());
-    let mut kinds = Vec::new();
-    for (api_version, kind) in BTreeSet::from_iter(others.map(|owner| (&owner.api_version, &owner.kind))) {
-        if api_version.split('/').all(is_dns_subdomain)
-            && let Ok(Some(plural)) = client.plural_of(api_version, kind).await
-        {
-            kinds.push(External::leak(api_version.clone(), kind.clone(), plural));
-        }
-    }
-    kinds
 }

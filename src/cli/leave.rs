@@ -8,18 +8,18 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::admin::{Admin, block_on, key_of};
+use super::admin::{Admin, block_on};
 use super::copies::{self, Copies, Ownership};
 use super::join::{account, marks, registry};
 use super::membership::Membership;
 use super::out_of_service::{OutOfService, is_placeholder};
 use super::presence::Presence;
-use super::reading;
 use super::terminal::{remark, say};
-use crate::api::patch::JsonPath;
+use crate::api::patch::{JsonPath, annotation};
 use crate::api::{Key, MultiKueueCluster, Operation, Resource, Workload, keys};
 use crate::overview::{self, HealthSummary, UnaccountedCopies, WaitingJobs, first_few};
 use crate::store::Store;
+use crate::user::reading;
 
 /// Each look lists every Workload, so looks get rarer.
 const FIRST_POLL: Duration = Duration::from_millis(250);
@@ -156,7 +156,7 @@ impl Leave<'_> {
     async fn ensure_joined(&self, cluster: &Value) -> Result<()> {
         let name = &self.args.member.name;
         ensure!(marks::is_ours(cluster), "MultiKueueCluster {name} was not made by `mkhub join`");
-        if let Some((worker, joined)) = self.worker.zip(marks::annotation(cluster, marks::CLUSTER_ID)) {
+        if let Some((worker, joined)) = self.worker.zip(annotation(cluster, marks::CLUSTER_ID)) {
             let id = worker.cluster_id().await.context("cannot identify the worker")?;
             ensure!(id == joined, "--worker-context is not the cluster that was joined as {name}");
         }
@@ -167,7 +167,7 @@ impl Leave<'_> {
     async fn delist(&self) -> Result<()> {
         let worker = self.args.member.name.as_str();
         for list in self.manager.client.list(Resource::WORKER_LIST, "", "").await? {
-            let name = key_of(&list).name;
+            let name = Key::of(&list).name;
             let action = match delisting(&list, worker) {
                 Some(Operation::Delete { .. }) => {
                     format!("delete MultiKueueConfig {name}, which lists no other")
@@ -260,7 +260,7 @@ impl Leave<'_> {
         if !self.args.member.dry_run {
             cluster.delete(resource, object).await?;
         }
-        self.report(place, &format!("delete {} {}", resource.kind, key_of(object)));
+        self.report(place, &format!("delete {} {}", resource.kind, Key::of(object)));
         Ok(())
     }
 
@@ -290,9 +290,9 @@ async fn dependents(manager: &Store, worker: &str, copies: Option<&Copies<'_>>) 
     let mut found: BTreeSet<_> = bound.map(|workload: &Workload| workload.metadata.key()).collect();
     let Some(copies) = copies else { return Ok(found) };
     let listed = copies.worker.list_all(Resource::WORKLOAD, keys::ORIGIN).await?;
-    found.extend(listed.iter().map(key_of).filter(|key| manager.get::<Workload>(key).is_some()));
+    found.extend(listed.iter().map(Key::of).filter(|key| manager.get::<Workload>(key).is_some()));
     // The hub lists an unaccounted copy some seconds late.
-    found.extend(copies.workloads().await?.iter().filter(|copy| may_run(copy)).map(key_of));
+    found.extend(copies.workloads().await?.iter().filter(|copy| may_run(copy)).map(Key::of));
     Ok(found)
 }
 

@@ -6,6 +6,7 @@ mod bench;
 mod cells;
 mod check_config;
 mod completion;
+mod contexts;
 mod control;
 mod copies;
 mod cordon;
@@ -15,9 +16,7 @@ mod demo;
 mod discard;
 mod doctor;
 mod drain;
-mod events;
 mod explain;
-mod job_pods;
 mod job_store;
 mod jobs;
 pub(crate) mod join;
@@ -28,15 +27,14 @@ mod membership;
 mod out_of_service;
 mod output;
 mod pods;
-mod positions;
 mod presence;
-mod reading;
 mod routing;
 mod run;
 mod status;
 mod table;
 mod takeover;
 mod terminal;
+mod ui;
 mod uninstall;
 mod wait;
 
@@ -45,8 +43,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::control::Action;
 use self::kubectl::Invocation;
+use crate::user::control::Action;
 
 #[derive(Parser)]
 #[command(name = "mkhub", version, about)]
@@ -101,6 +99,8 @@ enum Command {
     Status(status::Args),
     /// Clear away what stock Kueue leaves behind; run it before stopping Kueue, and after starting mkhub
     Takeover(takeover::Args),
+    /// Show the fleet, its queues and its jobs in a browser
+    Ui(ui::Args),
     /// Undo `cordon`, `drain` and `drain --out-of-service`
     Uncordon(cordon::Targets),
     /// Remove the webhooks and finalizers that mkhub leaves behind once it is stopped
@@ -147,6 +147,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Join(args) => join::run(args),
         Command::Leave(args) => leave::run(args),
         Command::Run(args) => run::run(args),
+        Command::Ui(args) => ui::run(args),
         Command::Uninstall(args) => uninstall::run(args),
         #[cfg(feature = "demo")]
         Command::Bench(args) => bench::run(args),

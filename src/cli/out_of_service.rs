@@ -8,13 +8,13 @@ use serde_json::json;
 use tokio::time::{Instant, timeout};
 
 use super::admin::Admin;
-use super::reading::{self, LiveStore};
 use super::terminal::say;
 use crate::api::earlier_run;
 use crate::api::patch::to_json;
 use crate::api::{Key, MultiKueueCluster, Operation, Resource, Workload, keys};
 use crate::overview::{self, JobName, UnaccountedCopies, counted};
 use crate::store::Store;
+use crate::user::reading::{self, LiveStore};
 
 /// The Secret that a placeholder names, and by which it is known.
 const NO_SECRET: &str = "mkhub-out-of-service-placeholder";

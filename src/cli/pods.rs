@@ -5,15 +5,16 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::admin::{Scope, block_on};
-use super::job_pods::{Contexts, JobPod, PodFinder, WorkerAccess, remote_objects};
+use super::contexts::{Contexts, WorkerAccess};
 use super::job_store::JobStore;
 use super::output::Output;
-use super::table::{BAD, CAUTION, Cell, PLAIN, Table, age};
+use super::table::{BAD, CAUTION, Cell, PLAIN, Table};
 use super::terminal::{emit, remark};
+use crate::api::event_time;
 use crate::api::patch::JsonPath;
-use crate::api::{Time, containers, event_time, trouble_of};
 use crate::cluster::{Client, now};
-use crate::overview::{JobQuery, ListedJob};
+use crate::overview::{JobQuery, ListedJob, PodSummary, age};
+use crate::user::pods::remote_objects;
 
 const TITLES: [&str; 7] = ["NAME", "CLUSTER", "NODE", "PHASE", "RESTARTS", "AGE", "REASON"];
 
@@ -35,20 +36,6 @@ pub struct Args {
     scope: Scope,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct PodSummary<'a> {
-    name: &'a str,
-    /// Absent for the manager.
-    cluster: Option<&'a str>,
-    node: Option<&'a str>,
-    phase: &'a str,
-    restarts: i64,
-    reason: Option<String>,
-    message: Option<String>,
-    created_at: Option<Time>,
-}
-
 pub fn run(args: Args) -> Result<()> {
     block_on(async {
         let (client, namespace) = args.scope.connect().await?;
@@ -58,9 +45,8 @@ pub fn run(args: Args) -> Result<()> {
             let events = events(&client, &job).await?;
             return args.print(&job, "Events on a worker", &events, |_| args.event_table(&events));
         }
-        let contexts = Contexts::new(&args.workers, &args.scope.access, &client);
-        let pods = PodFinder { manager: &client, contexts }.find(&job).await?;
-        let pods = Vec::from_iter(pods.iter().map(PodSummary::of));
+        let pods = Contexts::finder(&args.workers, &args.scope.access, &client).find(&job).await?;
+        let pods = Vec::from_iter(pods.iter().map(|it| PodSummary::of(it.cluster.as_deref(), &it.pod)));
         args.print(&job, "pods", &pods, |is_wide| args.pod_table(&pods, is_wide))
     })
 }
@@ -132,28 +118,5 @@ impl Args {
             ]);
         }
         table
-    }
-}
-
-impl<'a> PodSummary<'a> {
-    fn of(JobPod { cluster, pod, log }: &'a JobPod) -> Self {
-        let trouble = trouble_of(pod);
-        let passing = match pod.text("/metadata/deletionTimestamp") {
-            Some(_) => Some("Terminating"),
-            None => containers(pod).find_map(|container| container.text("/state/waiting/reason")),
-        };
-        Self {
-            name: log.pod_name(),
-            cluster: cluster.as_deref(),
-            node: pod.text("/spec/nodeName"),
-            phase: pod.text("/status/phase").unwrap_or("Pending"),
-            restarts: containers(pod)
-                .filter_map(|container| container.count("/restartCount"))
-                .map(i64::from)
-                .sum(),
-            reason: trouble.as_ref().map(|it| &*it.reason).or(passing).map(str::to_owned),
-            message: trouble.map(|it| it.describe(&format!("pod {}", log.pod_name()))),
-            created_at: pod.text("/metadata/creationTimestamp").and_then(|time| time.parse().ok()),
-        }
     }
 }

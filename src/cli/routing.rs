@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::reading::{read_if_allowed, within};
 use crate::api::{Workload, keys};
 use crate::cluster::{Client, Error};
 use crate::jobs::{JobKind, KINDS};
 use crate::overview::{ROUTING_KINDS, job_of};
 use crate::store::{Store, Watch};
+use crate::user::reading::{read_if_allowed, within};
 
 /// Reads where the queues lead, and for their selectors, the jobs of the stored Workloads that are wanted.
 pub async fn read(

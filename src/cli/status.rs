@@ -7,13 +7,13 @@ use anyhow::{Context, Result};
 use super::admin::{Access, block_on, dns_label};
 use super::cells;
 use super::output::{Format, Output};
-use super::reading::{self, LiveStore};
 use super::routing;
 use super::table::{CAUTION, Cell, Table};
 use super::terminal::{emit, remark};
 use crate::api::Resource;
 use crate::overview::{Backlog, FleetStatus, Gauges, QueueStatus, WorkerStatus, awaits_room};
 use crate::store::Store;
+use crate::user::reading::{self, LiveStore};
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 const GAUGE_TITLES: [&str; 5] = ["RESOURCE", "QUOTA", "USED", "FREE", "TOTAL"];
@@ -98,10 +98,10 @@ fn page(status: &FleetStatus, is_wide: bool) -> String {
     let titles = ["CLUSTER", "HEALTH", "RUNNING", "OFFERED", "FLAVOR", "WAITING"];
     workers.head(titles.into_iter().chain(GAUGE_TITLES).chain(["WANTED"]).chain(more));
     for worker in &status.clusters {
-        let WorkerStatus { name, health, running, offered, unaccounted, server, labels, .. } = worker;
+        let WorkerStatus { name, health, running, offered, server, labels, .. } = worker;
         let head = [
             Cell::new(name),
-            cells::health(health, running + offered == 0 && unaccounted.is_none()),
+            cells::health(health, worker.is_empty()),
             Cell::new(running),
             Cell::new(offered),
         ];

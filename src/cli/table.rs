@@ -1,7 +1,5 @@
 //! Aligned columns of text that may come from a cluster.
 
-use std::time::Duration;
-
 use anstyle::{AnsiColor, Style};
 
 use super::terminal::printable;
@@ -81,15 +79,6 @@ impl Table {
 }
 
 /// Short, and the coarser the longer it is.
-pub fn age(duration: Duration) -> String {
-    match duration.as_secs() {
-        seconds @ 0..120 => format!("{seconds}s"),
-        seconds @ 120..10_800 => format!("{}m", seconds / 60),
-        seconds @ 10_800..172_800 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -100,11 +89,5 @@ mod tests {
         table.push([Cell::new("a\nb"), Cell::or_dash(Some(""))]);
         table.push([Cell::new("█"), Cell::new("c")]);
         assert_eq!(table.render(""), "a\\nb  -\n█     c\n");
-    }
-
-    #[test]
-    fn ages_get_coarser() {
-        let ages = [119, 120, 10_799, 10_800, 172_800].map(|seconds| age(Duration::from_secs(seconds)));
-        assert_eq!(ages, ["119s", "2m", "179m", "3h", "2d"]);
     }
 }

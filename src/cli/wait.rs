@@ -7,12 +7,12 @@ use anyhow::{Context, Result, anyhow};
 
 use super::admin::{Scope, block_on};
 use super::job_store::JobStore;
-use super::reading::LiveStore;
 use super::terminal::{remark, say};
 use crate::api::{Meta, Resource, keys};
 use crate::config::duration;
 use crate::overview::{JobName, JobQuery, NoWorkload, Refusals, SubmittedJob};
 use crate::store::{Store, Watch};
+use crate::user::reading::LiveStore;
 
 /// Whether the job succeeds is not known. Bad flags give this code too.
 const UNKNOWN: u8 = 2;

@@ -1,5 +1,6 @@
 //! Single calls to an API server, each with a deadline and a limit on the reply.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -69,7 +70,10 @@ impl Error {
 
     pub(super) fn transport(error: &(dyn std::error::Error + 'static)) -> Self {
         let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-        Self::Transport(root.to_string())
+        // rustls describes this with a link to its manual.
+        let is_cut =
+            root.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::UnexpectedEof);
+        Self::Transport(if is_cut { "the connection was cut".into() } else { root.to_string() })
     }
 
     pub(super) fn timed_out(limit: Duration) -> Self {

@@ -1,5 +1,6 @@
 //! I/O with one API server. Nothing here decides anything.
 
+mod access;
 mod client;
 mod connector;
 mod credentials;

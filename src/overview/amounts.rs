@@ -36,14 +36,22 @@ impl Gauge {
         format!("{resource} {} of {}", short(resource, self.free), short(resource, self.nominal))
     }
 
-    /// Empty and full mean exactly that, so that one free GPU in a hundred shows.
     pub fn filled(&self) -> usize {
+        self.filled_of(BAR_LENGTH)
+    }
+
+    pub fn percent(&self) -> usize {
+        self.filled_of(100)
+    }
+
+    /// Empty and full mean exactly that, so that one free GPU in a hundred shows.
+    fn filled_of(&self, steps: usize) -> usize {
         match (self.used.is_zero(), self.free.is_zero()) {
             (true, _) => 0,
-            (_, true) => BAR_LENGTH,
+            (_, true) => steps,
             _ => {
                 let share = self.used.as_f64() / self.nominal.as_f64();
-                ((share * BAR_LENGTH as f64).round() as usize).clamp(1, BAR_LENGTH - 1)
+                ((share * steps as f64).round() as usize).clamp(1, steps - 1)
             }
         }
     }
@@ -100,8 +108,12 @@ fn sum(amounts: impl Iterator<Item = (String, Quantity)>) -> ResourceList {
 
 /// `1.5Gi` and `0.5`, where Kubernetes would say `1536Mi` and `500m`.
 pub fn short(resource: &str, quantity: Quantity) -> String {
+    short_number(resource, quantity.as_f64())
+}
+
+pub fn short_number(resource: &str, units: f64) -> String {
     let is_bytes = matches!(resource, "memory" | "ephemeral-storage") || resource.starts_with("hugepages-");
-    let (mut number, mut suffix) = (quantity.as_f64(), "");
+    let (mut number, mut suffix) = (units, "");
     for larger in ["Ki", "Mi", "Gi", "Ti", "Pi"] {
         if is_bytes && number >= 1024.0 {
             (number, suffix) = (number / 1024.0, larger);

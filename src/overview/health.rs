@@ -63,6 +63,11 @@ impl HealthSummary {
     }
 
     pub fn remarks(&self) -> impl Iterator<Item = String> {
+        self.fault().into_iter().chain(self.maintenance()).chain(self.drain_fault.clone())
+    }
+
+    /// The remarks on what someone has done on purpose.
+    pub fn maintenance(&self) -> impl Iterator<Item = String> {
         let marks = [
             ("cordoned", &self.cordon),
             ("marked for draining", &self.drain),
@@ -73,7 +78,7 @@ impl HealthSummary {
                 .map(|why| if why.is_empty() { format!("is {mark}") } else { format!("is {mark}: {why}") })
         });
         let grace = self.drain_after.map(|deadline| format!("lets running jobs stay until {deadline}"));
-        self.fault().into_iter().chain(marks).chain(grace).chain(self.drain_fault.clone())
+        marks.chain(grace)
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::job::ListedJob;
 use super::state::cluster_of;
 use crate::api::patch::JsonPath;
-use crate::api::{FinishReason, Shortage, Time, Workload, event_time, keys};
+use crate::api::{FinishReason, Shortage, Time, Workload, admitting_worker, event_time, keys};
 
 /// How much later than a condition its Event may be stamped.
 const EVENT_LAG: Duration = Duration::from_secs(2);
@@ -22,6 +22,29 @@ pub struct HistoryEntry {
     pub message: String,
     #[serde(rename = "warning")]
     pub is_warning: bool,
+    #[serde(skip)]
+    pub milestone: Option<Milestone>,
+}
+
+/// What an entry means for the attempt that it is part of.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Milestone {
+    Reserved,
+    /// On this worker, or on the manager.
+    Admitted(Option<String>),
+    /// For this reason.
+    Evicted(String),
+}
+
+impl Milestone {
+    fn of_event(reason: &str, message: &str) -> Option<Self> {
+        match reason {
+            keys::QUOTA_RESERVED => Some(Self::Reserved),
+            keys::ADMITTED => Some(Self::Admitted(None)),
+            keys::DISPATCH_EVENT => Some(Self::Admitted(Some(admitting_worker(message)?.into()))),
+            _ => Some(Self::Evicted(reason.strip_prefix(keys::EVICTION_EVENT)?.into())),
+        }
+    }
 }
 
 pub fn history(job: &ListedJob, events: &[Value]) -> Vec<HistoryEntry> {
@@ -35,7 +58,11 @@ pub fn history(job: &ListedJob, events: &[Value]) -> Vec<HistoryEntry> {
     let mut entries: Vec<_> = job.workloads.iter().flat_map(of_one).collect();
     entries.sort_by_key(|entry| entry.time);
     entries.dedup_by(|later, earlier| {
-        (&later.workload, &later.message) == (&earlier.workload, &earlier.message)
+        let is_repeat = (&later.workload, &later.message) == (&earlier.workload, &earlier.message);
+        if is_repeat && earlier.milestone.is_none() {
+            earlier.milestone = later.milestone.take();
+        }
+        is_repeat
     });
     entries
 }
@@ -48,6 +75,7 @@ fn story(workload: &Workload, events: &[&Value]) -> Vec<HistoryEntry> {
         reason: reason.into(),
         message: Shortage::shorten(message),
         is_warning,
+        milestone: None,
     };
     let submitted = format!("Submitted to LocalQueue {}", workload.local_queue().name);
     let mut entries =
@@ -60,13 +88,23 @@ fn story(workload: &Workload, events: &[&Value]) -> Vec<HistoryEntry> {
         {
             let place = if type_ == keys::ADMITTED { &*on_worker } else { "" };
             let message = format!("{}{place}", held.message);
-            entries.push(entry(held.last_transition_time, &held.reason, &message, type_ == keys::EVICTED));
+            let milestone = Some(match type_ {
+                keys::EVICTED => Milestone::Evicted(held.reason.clone()),
+                keys::ADMITTED => Milestone::Admitted(cluster_of(workload)),
+                _ => Milestone::Reserved,
+            });
+            let entry = entry(held.last_transition_time, &held.reason, &message, type_ == keys::EVICTED);
+            entries.push(HistoryEntry { milestone, ..entry });
         }
     }
     for event in events {
         let [reason, message, type_] =
             ["/reason", "/message", "/type"].map(|it| event.text(it).unwrap_or_default());
-        entries.push(entry(event_time(event), reason, message, type_ == "Warning"));
+        let milestone = Milestone::of_event(reason, message);
+        entries.push(HistoryEntry {
+            milestone,
+            ..entry(event_time(event), reason, message, type_ == "Warning")
+        });
     }
     if let Some(end) = status.holding(keys::FINISHED) {
         let message = format!("{}{on_worker}: {}", end.reason, end.message);

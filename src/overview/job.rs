@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Result, bail};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::state::{JobState, cluster_of};
 use crate::api::names::is_dns_subdomain;
@@ -13,7 +13,7 @@ use crate::api::{Condition, Meta, Resource, Time, Workload, keys};
 use crate::jobs::Job;
 use crate::store::Store;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct JobName {
     pub namespace: String,
     pub name: String,
@@ -40,14 +40,8 @@ pub struct JobQuery {
 
 impl JobName {
     pub fn of(workload: &Workload) -> Self {
-        let meta = &workload.metadata;
-        let own_kind = if meta.is_marked(keys::GROUP_WORKLOAD) { POD_GROUP } else { Resource::WORKLOAD.kind };
-        let (kind, name) = meta
-            .annotated_owner()
-            .map(|(_, kind, name)| (kind, name))
-            .or(meta.controller().map(|owner| (&*owner.kind, &*owner.name)))
-            .unwrap_or((own_kind, &meta.name));
-        Self { namespace: meta.namespace.clone(), name: name.into(), kind: kind.into() }
+        let (kind, name) = kind_and_name(workload);
+        Self { namespace: workload.metadata.namespace.clone(), name: name.into(), kind: kind.into() }
     }
 
     pub fn of_object(job: &Job) -> Self {
@@ -68,6 +62,15 @@ impl JobName {
     }
 }
 
+fn kind_and_name(workload: &Workload) -> (&str, &str) {
+    let meta = &workload.metadata;
+    let own_kind = if meta.is_marked(keys::GROUP_WORKLOAD) { POD_GROUP } else { Resource::WORKLOAD.kind };
+    meta.annotated_owner()
+        .map(|(_, kind, name)| (kind, name))
+        .or(meta.controller().map(|owner| (&*owner.kind, &*owner.name)))
+        .unwrap_or((own_kind, &meta.name))
+}
+
 impl fmt::Display for JobName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.kind.to_lowercase(), self.name)
@@ -77,12 +80,21 @@ impl fmt::Display for JobName {
 impl<'a> ListedJob<'a> {
     /// In order of namespace and name.
     pub fn all(store: &'a Store, namespace: Option<&str>) -> Vec<Self> {
+        let is_within = |it: &&Workload| namespace.is_none_or(|namespace| namespace == it.metadata.namespace);
+        Self::among(store.all().filter(is_within))
+    }
+
+    pub fn named(store: &'a Store, name: &JobName) -> Option<Self> {
+        let is_part = |workload: &&Workload| {
+            workload.metadata.namespace == name.namespace
+                && kind_and_name(workload) == (&name.kind, &name.name)
+        };
+        Self::among(store.all().filter(is_part)).pop()
+    }
+
+    fn among(workloads: impl Iterator<Item = &'a Workload>) -> Vec<Self> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for workload in store.all::<Workload>() {
-            if namespace.is_none_or(|namespace| namespace == workload.metadata.namespace) {
-                groups.entry(JobName::of(workload)).or_default().push(workload);
-            }
-        }
+        workloads.for_each(|workload| groups.entry(JobName::of(workload)).or_default().push(workload));
         let assemble = |(name, mut workloads): (_, Vec<&'a Workload>)| {
             workloads.sort_by_key(|workload| workload.metadata.creation_timestamp);
             let lead =

@@ -15,7 +15,7 @@ const REFUSALS: [&str; 5] =
     ["ErrWorkloadCompose", "MissingWorkload", "RequestFailed", "RequestRefused", "WorkloadNameConflict"];
 
 /// Each object's latest such Event, by its UID.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Refusals(HashMap<String, (String, String)>);
 
 pub enum NoWorkload {

@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use crate::api::{Key, PendingWorkloadsSummary, Workload, keys};
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Positions(HashMap<Key, Position>);
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
 pub struct Position {
     /// From 1.
     pub place: usize,

@@ -96,6 +96,10 @@ impl FleetStatus {
 }
 
 impl WorkerStatus {
+    pub fn is_empty(&self) -> bool {
+        self.running + self.offered == 0 && self.unaccounted.is_none()
+    }
+
     fn of<'a>(cluster: &'a MultiKueueCluster, backlogs: Option<&Backlogs<'a>>) -> Self {
         let meta = &cluster.metadata;
         let waiting = |flavor: Option<&str>| backlogs.map(|all| all.at(&meta.name, flavor));

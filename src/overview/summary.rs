@@ -1,6 +1,6 @@
 //! What a list of jobs and an explanation both say about a job.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -106,6 +106,12 @@ impl JobSummary {
             trouble: trouble.map(|it| it.message.clone()),
             created_at: job.created_at(),
         }
+    }
+
+    pub fn count_by_state<'a>(jobs: impl IntoIterator<Item = &'a Self>) -> BTreeMap<JobState, usize> {
+        let mut counts = BTreeMap::new();
+        jobs.into_iter().for_each(|job| *counts.entry(job.status).or_default() += 1);
+        counts
     }
 
     /// With the pods' trouble.

@@ -8,11 +8,11 @@ use crate::api::{Resource, keys};
 use crate::jobs::KINDS;
 use crate::store::{Change, Store, decode};
 
-struct Manager(Store);
+pub(super) struct Manager(pub Store);
 
 impl Manager {
     /// Its queue `main` leads to the workers `a`, `b` and `c`, and has so many CPUs in each flavor.
-    fn new(flavors: &[(&str, u32)]) -> Self {
+    pub fn new(flavors: &[(&str, u32)]) -> Self {
         let mut manager = Self(Store::default());
         for kind in ROUTING_KINDS {
             manager.0.table(kind).observe(Change::Listed { objects: Vec::new(), version: String::new() });
@@ -28,7 +28,7 @@ impl Manager {
         manager
     }
 
-    fn put(&mut self, resource: Resource, name: &str, mut object: Value) {
+    pub fn put(&mut self, resource: Resource, name: &str, mut object: Value) {
         object["metadata"]["name"] = name.into();
         let decoded = decode(resource, &mut object).unwrap();
         assert_eq!(decoded.error, None);

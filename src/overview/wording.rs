@@ -1,4 +1,6 @@
-//! Counts and lists in sentences.
+//! Counts, lists and ages in sentences.
+
+use std::time::Duration;
 
 pub const NAMES_SHOWN: usize = 5;
 
@@ -17,4 +19,24 @@ pub fn listed(names: Vec<String>, total: usize) -> Option<String> {
 pub fn first_few(names: impl ExactSizeIterator<Item = String>) -> String {
     let total = names.len();
     listed(names.take(NAMES_SHOWN).collect(), total).unwrap_or_default()
+}
+
+pub fn age(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ 0..120 => format!("{seconds}s"),
+        seconds @ 120..10_800 => format!("{}m", seconds / 60),
+        seconds @ 10_800..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ages_get_coarser() {
+        let ages = [119, 120, 10_799, 10_800, 172_800].map(|seconds| age(Duration::from_secs(seconds)));
+        assert_eq!(ages, ["119s", "2m", "179m", "3h", "2d"]);
+    }
 }

@@ -42,8 +42,8 @@ pub async fn bearer_of(client: &Client, token: &str) -> Result<Option<User>, Err
         .transpose()?)
 }
 
-pub async fn is_allowed(client: &Client, review: Resource, question: Value) -> Result<bool, Error> {
-    Ok(ask(client, review, question).await?.at("/status/allowed") == true)
+pub async fn is_allowed(client: &Client, question: Value) -> Result<bool, Error> {
+    Ok(ask(client, ACCESS_REVIEW, question).await?.at("/status/allowed") == true)
 }
 
 pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {

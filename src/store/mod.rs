@@ -23,7 +23,8 @@ pub use watch::{Link, Watch};
 use crate::api::{Document, Key, LocalQueue, Meta, Resource, Workload};
 use crate::jobs::Job;
 
-#[derive(Default)]
+/// A clone shares the objects.
+#[derive(Clone, Default)]
 pub struct Store {
     tables: HashMap<Resource, Table>,
 }

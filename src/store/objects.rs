@@ -11,7 +11,7 @@ use crate::api::Key;
 
 type ByName = HashMap<Arc<str>, Arc<dyn Object>>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Objects {
     /// Cluster-scoped objects, apart because they are read most and glibc is slow to compare empty strings.
     global: ByName,

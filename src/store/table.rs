@@ -35,7 +35,7 @@ pub struct Delta {
     pub new: Option<Arc<dyn Object>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Table {
     pub(super) objects: Objects,
     /// The version up to which the watch has told everything.

@@ -182,6 +182,11 @@ impl RetryReason<'_> {
     }
 }
 
+/// The worker that a check's message, or the Event with the same text, names as having admitted the job.
+pub fn admitting_worker(message: &str) -> Option<&str> {
+    Some(message.strip_prefix(ADMITTED_ON)?.strip_prefix(" \"")?.split_once('"')?.0)
+}
+
 /// What a person runs to say that nothing runs on the worker.
 pub fn release_command(worker: &str) -> String {
     format!("mkhub drain {worker} --out-of-service")
@@ -239,6 +244,7 @@ mod tests {
             (CheckMessage::PodsEnding("a"), [false; 3]),
         ] {
             let check = saying(&message);
+            assert_eq!(admitting_worker(&check.message), expected[0].then_some("a"));
             assert_eq!(
                 [check.says_admitted(), check.says_unadmitted(), check.says_reset()],
                 expected,

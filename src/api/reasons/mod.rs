@@ -16,7 +16,7 @@ mod team;
 mod worker;
 
 pub use cause::Cause;
-pub use check::{CheckMessage, RetryReason, release_command};
+pub use check::{CheckMessage, RetryReason, admitting_worker, release_command};
 pub use eviction::{DeactivationCause, EvictionReason, PreemptionReason};
 pub use finish::FinishReason;
 pub use pending::{PendingReason, QueueKind, incomplete_group};

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::time::sleep;
 
+use super::page::{self, Page};
 use super::rig::{BACKLOG, Rig, add_queue};
 use super::singles::{self, Singles};
 use super::usage::{peak_mib, resident_mib};
@@ -26,6 +27,7 @@ pub struct Backlog {
     pub restart_to_ready_s: f64,
     pub restart_peak_mib: Option<f64>,
     pub restart_rss_mib: Option<f64>,
+    pub page: Page,
 }
 
 pub async fn measure(rig: &Rig<'_>, jobs: usize, singles: usize, idle_mib: Option<f64>) -> Result<Backlog> {
@@ -56,6 +58,7 @@ pub async fn measure(rig: &Rig<'_>, jobs: usize, singles: usize, idle_mib: Optio
         restart_to_ready_s,
         restart_peak_mib: peak_mib(rig.hub()?),
         restart_rss_mib,
+        page: page::measure(rig).await?,
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod burst;
+mod page;
 mod report;
 mod requests;
 mod rig;
@@ -37,7 +38,7 @@ pub struct Args {
     /// Jobs to submit at once, for throughput, CPU and requests
     #[arg(long, value_name = "N", default_value_t = 300, value_parser = between(0, MOST_JOBS))]
     burst: usize,
-    /// Jobs to leave waiting for quota, for memory and the time that a restart takes
+    /// Jobs to leave waiting for quota, for memory, the time that a restart takes, and the web page
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = between(0, MOST_JOBS))]
     backlog: usize,
     /// Latency to add to every request from the hub to a worker, such as 100ms

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::backlog::Backlog;
 use super::burst::Burst;
 use super::requests::Requests;
-use super::singles::Singles;
+use super::singles::{Singles, Spread};
 use crate::cli::terminal::say;
 
 const NO_PROC: &str = "Memory and CPU are left out: they come from /proc, which this system lacks.";
@@ -61,8 +61,12 @@ fn print_singles(singles: &Singles) {
     for (name, spread) in
         [("Submit to start", &singles.submit_to_start_ms), ("Done to reported", &singles.done_to_reported_ms)]
     {
-        row(&format!("{name}, median"), format!("{:.1} ms (longest {:.1})", spread.median, spread.max));
+        print_spread(name, spread);
     }
+}
+
+fn print_spread(name: &str, spread: &Spread) {
+    row(&format!("{name}, median"), format!("{:.1} ms (longest {:.1})", spread.median, spread.max));
 }
 
 fn print_burst(burst: &Burst) {
@@ -109,6 +113,14 @@ fn print_backlog(backlog: &Backlog) {
         row("Peak memory in the restart", format!("{peak:.1} MiB ({:.1} times the steady)", peak / steady));
     }
     figure("Memory after the restart", backlog.restart_rss_mib, "MiB");
+
+    heading("The web page, beside that backlog");
+    figure("Start to ready", Some(backlog.page.start_s), "s");
+    for (view, spread) in &backlog.page.served_ms {
+        print_spread(&format!("Serving {}", view.replace('_', " ")), spread);
+    }
+    backlog.page.submit_to_listed_ms.iter().for_each(|spread| print_spread("Submit to listed", spread));
+    figure("Its memory", backlog.page.rss_mib, "MiB");
 }
 
 fn heading(text: impl AsRef<str>) {

@@ -22,7 +22,7 @@ pub const MARKERS: &str = "markers";
 const QUEUE: &str = "queue";
 const SUBMITTED_TOGETHER: usize = 8;
 const POLL: Duration = Duration::from_millis(20);
-const STUCK_AFTER: Duration = Duration::from_secs(120);
+pub const STUCK_AFTER: Duration = Duration::from_secs(120);
 
 pub struct Rig<'a> {
     pub sandbox: &'a Sandbox,

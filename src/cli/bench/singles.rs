@@ -64,7 +64,7 @@ async fn run(rig: &Rig<'_>, name: &str) -> Result<(f64, f64)> {
 }
 
 impl Spread {
-    fn of(mut values: Vec<f64>) -> Option<Self> {
+    pub fn of(mut values: Vec<f64>) -> Option<Self> {
         values.sort_by(f64::total_cmp);
         let max = *values.last()?;
         Some(Self { median: values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]), max })

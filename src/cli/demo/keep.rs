@@ -8,7 +8,9 @@ use futures::{StreamExt, stream};
 
 use super::DEFAULT_NAMESPACE;
 use super::output::{say, shell_word};
+use crate::cli::admin::Admin;
 use crate::sandbox::{DEFAULT_NODE, Kubelet, LogRequest, Sandbox};
+use crate::ui::{Server, Settings};
 
 pub async fn serve_logs(sandbox: &Sandbox) -> Result<Vec<Kubelet>> {
     let second = jiff::Timestamp::now();
@@ -24,14 +26,23 @@ pub async fn serve_logs(sandbox: &Sandbox) -> Result<Vec<Kubelet>> {
     .await
 }
 
-pub async fn explain_access(sandbox: &Sandbox, mkhub: &Path, kubectl: Option<&Path>) -> Result<()> {
+/// Returns the server of the administrator's page.
+pub async fn explain_access(sandbox: &Sandbox, mkhub: &Path, kubectl: Option<&Path>) -> Result<Server> {
     let kubeconfig = sandbox.write_file("kubeconfig", &sandbox.admin_kubeconfig()?)?;
+    let config = Admin::connect(Some(&kubeconfig), None).await?.config;
+    let page =
+        Server::open(Settings { config, context: sandbox.manager.name.clone(), namespace: None, port: 0 })
+            .await?;
     let token = sandbox.manager.add_batch_user(DEFAULT_NAMESPACE, "researcher").await?;
     let researchers =
         sandbox.write_file("researcher.kubeconfig", &sandbox.manager.kubeconfig_with(token)?)?;
     let kubectl = shell_word(kubectl.unwrap_or(Path::new("kubectl")));
     say("");
-    say("The clusters are still running. In another terminal:");
+    say("The clusters are still running. See them in a browser:");
+    say("");
+    say(format_args!("  {}", page.address));
+    say("");
+    say("Or in another terminal:");
     say("");
     say(format_args!("  export KUBECONFIG={}", shell_word(&kubeconfig)));
     say(format_args!("  {kubectl} create job hello --image=busybox"));
@@ -43,7 +54,8 @@ pub async fn explain_access(sandbox: &Sandbox, mkhub: &Path, kubectl: Option<&Pa
     say("");
     say(format_args!("  export KUBECONFIG={}", shell_word(&researchers)));
     say(format_args!("  {} jobs", shell_word(mkhub)));
+    say(format_args!("  {} ui", shell_word(mkhub)));
     say("");
     say("Press Ctrl-C to stop them.");
-    Ok(())
+    Ok(page)
 }

@@ -74,8 +74,8 @@ async fn demonstrate(jobs: &[Value], args: &Args, verdict: &mut Result<()>) -> R
     if args.keep {
         let _kubelets = if args.kind { Vec::new() } else { keep::serve_logs(&sandbox).await? };
         sandbox.nodes.obey_sleep();
-        keep::explain_access(&sandbox, &mkhub, kubectl.as_deref()).await?;
-        while_healthy::<()>(&sandbox, std::future::pending()).await?;
+        let page = keep::explain_access(&sandbox, &mkhub, kubectl.as_deref()).await?;
+        while_healthy(&sandbox, page.run()).await?;
     }
     Ok(())
 }

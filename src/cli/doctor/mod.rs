@@ -16,17 +16,17 @@ use serde_json::Value;
 use self::report::Report;
 use self::routes::Routes;
 use self::worker::WorkerCheck;
-use super::admin::{Admin, Selection, block_on, key_of};
+use super::admin::{Admin, Selection, block_on};
 use super::join::{marks, registry};
 use super::presence::Presence;
-use super::reading;
 use super::takeover::leftovers::Survey;
-use crate::api::patch::JsonPath;
-use crate::api::{Meta, MultiKueueCluster, Resource, keys};
+use crate::api::patch::{JsonPath, annotation};
+use crate::api::{Key, Meta, MultiKueueCluster, Resource, keys};
 use crate::cluster::token::Grant;
 use crate::cluster::{Client, Error, now};
 use crate::overview::{UnaccountedCopies, WaitingJobs, drain_fault};
 use crate::store::Store;
+use crate::user::reading;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,7 +76,7 @@ pub fn run(args: Args) -> Result<()> {
 fn check_takeover(survey: &Survey, report: &mut Report) {
     for crd in &survey.unmigrated {
         let problem =
-            format!("some {} may be stored as v1beta1, which only stock Kueue converts", key_of(crd));
+            format!("some {} may be stored as v1beta1, which only stock Kueue converts", Key::of(crd));
         report.find(problem, "while stock Kueue runs: mkhub takeover");
     }
     let Presence { is_whole, is_federation } = survey.mkhub;
@@ -108,7 +108,7 @@ fn check_lists(routes: &Routes, report: &mut Report) {
             report.find(
                 format!(
                     "stock Kueue's own hub still serves AdmissionCheck {}, so mkhub dispatches nothing",
-                    key_of(check)
+                    Key::of(check)
                 ),
                 "set featureGates.MultiKueue to false in Kueue's configuration",
             );
@@ -117,7 +117,7 @@ fn check_lists(routes: &Routes, report: &mut Report) {
     for list in &routes.lists {
         for name in registry::members(list).into_iter().filter(|name| !is_registered(routes, name)) {
             report.find(
-                format!("MultiKueueConfig {} lists {name}, which is not registered", key_of(list)),
+                format!("MultiKueueConfig {} lists {name}, which is not registered", Key::of(list)),
                 format!("mkhub join {name} --worker-context CONTEXT, or take it off the list"),
             );
         }
@@ -131,7 +131,7 @@ async fn check_worker(
     waiting: &[WaitingJobs],
     cluster: &Value,
 ) -> Result<Report> {
-    let name = key_of(cluster).name;
+    let name = Key::of(cluster).name;
     let mut report = Report::new(format!("worker {name}"));
     let context =
         args.worker_context.iter().find(|(worker, _)| **worker == *name).map(|(_, context)| context);
@@ -155,7 +155,7 @@ async fn check_worker(
         (keys::DRAIN, "marked for draining"),
         (keys::OUT_OF_SERVICE, "out of service"),
     ] {
-        if let Some(why) = marks::annotation(cluster, mark) {
+        if let Some(why) = annotation(cluster, mark) {
             report.note(format!("it is {state} ({why}), and gets no jobs until: mkhub uncordon {name}"));
         }
     }
@@ -198,7 +198,7 @@ async fn check_worker(
             client: Client::new(config)?,
             queues: &queues,
             kinds: &routes.kinds,
-            team_queue: marks::annotation(cluster, keys::CLUSTER_QUEUE),
+            team_queue: annotation(cluster, keys::CLUSTER_QUEUE),
             rejoin,
             report: &mut report,
         };

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::report::Report;
 use crate::api::Resource;
-use crate::cli::reading::{read_if_allowed, within};
 use crate::cluster::Client;
 use crate::overview::{ROUTING_KINDS, imbalances};
 use crate::store::Store;
+use crate::user::reading::{read_if_allowed, within};
 
 pub async fn check(manager: &Client, report: &mut Report) -> Result<()> {
     let mut store = Store::default();

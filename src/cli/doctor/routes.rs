@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::kinds;
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Resource, keys};
-use crate::cli::admin::{Admin, key_of};
+use crate::cli::admin::Admin;
 use crate::cli::join::registry::members;
 use crate::cli::join::rules;
 
@@ -61,7 +61,7 @@ impl Routes {
             entries.iter().any(|entry| names_one_of(entry, "/name", &checks))
         });
         let leads_there = |queue: &&Value| names_one_of(queue, "/spec/clusterQueue", &cluster_queues);
-        self.local_queues.iter().filter(leads_there).map(key_of).collect()
+        self.local_queues.iter().filter(leads_there).map(Key::of).collect()
     }
 }
 

@@ -7,14 +7,11 @@ use serde_json::{Value, json};
 use super::report::Report;
 use super::{condition, kinds};
 use crate::api::patch::JsonPath;
-use crate::api::{Key, Operation, Resource, keys};
-use crate::cli::admin::key_of;
+use crate::api::{Key, Resource, keys};
 use crate::cli::join::rules::{self, Rule};
 use crate::cluster::token::{SERVICE_ACCOUNT, Terms};
 use crate::cluster::{Client, Error};
 
-const ACCESS_REVIEW: Resource =
-    Resource::new("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
 const TOKENS: Rule =
     Rule { resource: Resource { plural: "serviceaccounts/token", ..SERVICE_ACCOUNT }, verbs: &["create"] };
 
@@ -88,13 +85,7 @@ impl WorkerCheck<'_> {
     ) -> Result<Vec<Permission>, Error> {
         let mut denied = Vec::new();
         for (verb, resource) in wanted {
-            let (plural, subresource) = resource.plural.split_once('/').unwrap_or((resource.plural, ""));
-            let question = json!({"verb": verb, "group": resource.group(), "resource": plural,
-                "subresource": subresource, "namespace": scope.namespace, "name": scope.name});
-            let review = Operation::Create(json!({"apiVersion": ACCESS_REVIEW.api_version,
-                "kind": ACCESS_REVIEW.kind, "spec": {"resourceAttributes": question}}));
-            let answer = self.client.perform(ACCESS_REVIEW, &Key::default(), &review).await?;
-            if answer.at("/status/allowed") != true {
+            if !self.client.may(verb, resource, scope).await? {
                 denied.push((verb, resource));
             }
         }
@@ -136,10 +127,10 @@ impl WorkerCheck<'_> {
             Err(error) if error.code() == Some(403) => return Ok(()),
             other => other?,
         };
-        let mut seen: BTreeSet<_> = present.iter().map(|queue| key_of(queue).namespace).collect();
+        let mut seen: BTreeSet<_> = present.iter().map(|queue| Key::of(queue).namespace).collect();
         for key in self.queues {
             let Key { namespace, name } = key;
-            let queue = present.iter().find(|queue| key_of(queue) == *key);
+            let queue = present.iter().find(|queue| Key::of(queue) == *key);
             if queue.is_none() && self.is_left_to_hub(key) {
                 continue;
             }

@@ -14,7 +14,6 @@ use tokio::time::{Instant, timeout};
 use super::admin::block_on;
 use super::cordon;
 use super::out_of_service::OutOfService;
-use super::reading::{self, LiveStore};
 use super::terminal::{remark, say};
 use crate::api::patch::JsonPath;
 use crate::api::{DrainDeadline, Key, Meta, MultiKueueCluster, Resource, Time, Workload, keys};
@@ -25,6 +24,8 @@ use crate::overview::{
     self, HealthSummary, JobName, JobState, ListedJob, UnaccountedCopies, WaitingJobs, counted, drain_fault,
 };
 use crate::store::Store;
+use crate::user::cordon::NO_REASON;
+use crate::user::reading::{self, LiveStore};
 
 const IS_OFFERED: &str = "is offered to";
 
@@ -64,7 +65,7 @@ pub fn run(args: Args) -> Result<()> {
             let surrender = OutOfService {
                 manager: &manager,
                 workers,
-                reason: reason.unwrap_or(cordon::NO_REASON),
+                reason: reason.unwrap_or(NO_REASON),
                 is_reason_new: reason.is_some(),
                 dry_run: targets.dry_run,
                 patience: args.timeout.unwrap_or(Duration::MAX),

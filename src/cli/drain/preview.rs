@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::{Holdouts, subject};
 use crate::api::Resource;
-use crate::cli::reading::{read_if_allowed, within};
 use crate::cli::routing;
 use crate::cli::terminal::{remark, say};
 use crate::cluster::Client;
 use crate::overview::{Relocation, counted, would_move};
 use crate::store::Store;
+use crate::user::reading::{read_if_allowed, within};
 
 /// `store` has the Workloads.
 pub async fn show(client: &Client, mut store: Store, workers: &[String], jobs: &Holdouts) -> Result<()> {

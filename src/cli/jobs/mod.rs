@@ -6,16 +6,17 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::admin::{Scope, block_on};
+use super::cells;
 use super::job_store::JobStore;
 use super::output::Output;
-use super::reading::LiveStore;
-use super::table::{Cell, Table, age};
+use super::table::{Cell, Table};
 use super::terminal::{emit, remark};
-use super::{cells, events, positions};
 use crate::api::LabelSelector;
 use crate::cluster::{Client, now};
-use crate::overview::{self, JobState, JobSummary, SubmittedJob, WaitingJobs};
+use crate::overview::{self, JobFilter, JobState, JobSummary, SubmittedJob, WaitingJobs, age};
 use crate::store::Store;
+use crate::user::reading::LiveStore;
+use crate::user::{events, positions};
 
 const TITLES: [&str; 6] = ["NAME", "QUEUE", "STATUS", "CLUSTER", "POSITION", "AGE"];
 const WIDE_TITLES: [&str; 4] = ["PRIORITY", "REQUESTS", "EVICTIONS", "MESSAGE"];
@@ -86,28 +87,25 @@ pub fn run(args: Args) -> Result<()> {
 impl Args {
     async fn list(&self, client: &Client, namespace: Option<&str>, store: &Store) -> Result<Listing> {
         let mut jobs = SubmittedJob::all(store);
-        jobs.retain(|job| {
-            (job.is_queued() || job.result().is_none())
-                && self.selector.as_ref().is_none_or(|it| job.matches(it))
-        });
+        jobs.retain(|job| job.is_worth_listing() && self.selector.as_ref().is_none_or(|it| job.matches(it)));
         let refusals = events::refusals(client, namespace, &jobs).await?;
         let (positions, warning) = positions::read(client, &jobs).await;
+        let filter = JobFilter {
+            cluster: self.cluster.clone(),
+            queue: self.queue.clone(),
+            states: self.status.clone(),
+            ..JobFilter::default()
+        };
         let summaries = jobs.iter().map(|job| (JobSummary::of(job, store, &positions, &refusals), job));
-        let (items, jobs): (Vec<_>, Vec<_>) = summaries.filter(|(it, _)| self.wants(it)).unzip();
+        let (items, jobs): (Vec<_>, Vec<_>) = summaries.filter(|(it, _)| filter.takes(it)).unzip();
         let workloads = jobs.iter().flat_map(|job| &job.listed).flat_map(|job| job.workloads.iter().copied());
         let waits = WaitingJobs::all(workloads).into_iter();
         let waits = waits.flat_map(|it| [format!("warning: {it}"), format!("    fix: {}", it.wait.fix())]);
+        let warning = warning.map(|it| format!("warning: {it}"));
         Ok(Listing {
             items,
             warnings: warning.into_iter().chain(waits).filter(|_| self.output.is_for_people()).collect(),
         })
-    }
-
-    fn wants(&self, job: &JobSummary) -> bool {
-        self.cluster.as_ref().is_none_or(|name| {
-            job.clusters.contains(name) || job.waits_for.iter().any(|wait| wait.cluster == *name)
-        }) && (self.queue.is_none() || self.queue == job.queue || self.queue == job.cluster_queue)
-            && (self.status.is_empty() || self.status.contains(&job.status))
     }
 
     fn table(&self, jobs: &[JobSummary], is_wide: bool) -> Table {

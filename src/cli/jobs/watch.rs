@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use super::{Args, Listing};
 use crate::api::patch::{JsonPath, to_json};
 use crate::cli::output::Format;
-use crate::cli::reading::LiveStore;
 use crate::cli::terminal::{emit, remark};
 use crate::cluster::{Client, now};
 use crate::overview::{JobName, JobState, JobSummary};
+use crate::user::reading::LiveStore;
 
 /// Other namespaces' jobs move a job in its queue, and no watch tells of them.
 const REFRESH: Duration = Duration::from_secs(5);

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{Args, labels, marks};
 use crate::api::keys;
+use crate::api::patch::annotation;
 
 const WEEK: u32 = 7 * 24 * 3600;
 
@@ -48,11 +49,11 @@ impl Default for Choices {
 impl Choices {
     /// `cluster` is the MultiKueueCluster of an earlier `join`, if there was one.
     pub fn new(args: &Args, cluster: Option<&Value>) -> Result<Self> {
-        let stored = cluster.and_then(|cluster| marks::annotation(cluster, marks::CHOICES));
+        let stored = cluster.and_then(|cluster| annotation(cluster, marks::CHOICES));
         let earlier: Self = serde_json::from_str(stored.unwrap_or("{}")).with_context(|| {
             format!("the annotation {} of {} is malformed", marks::CHOICES, args.member.name)
         })?;
-        let annotated = cluster.and_then(|cluster| marks::annotation(cluster, keys::CLUSTER_QUEUE));
+        let annotated = cluster.and_then(|cluster| annotation(cluster, keys::CLUSTER_QUEUE));
         let cluster_queue = args.cluster_queue.as_deref().or(annotated).filter(|_| !args.no_cluster_queue);
         let keeps_namespaces = args.namespaces.is_empty() && !args.all_namespaces;
         Ok(Self {

@@ -51,7 +51,3 @@ pub fn is_ours(object: &Value) -> bool {
 pub fn selector(worker: &str) -> String {
     format!("{MANAGED_BY}={JOIN},{WORKER}={worker}")
 }
-
-pub fn annotation<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
-    object.text(&annotation_path(name))
-}

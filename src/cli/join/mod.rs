@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep};
 use self::labels::LabelEdit;
 use self::marks::Wanted;
 use self::plan::JoinPlan;
-use super::admin::{Admin, block_on, dns_label, key_of, object_name};
+use super::admin::{Admin, block_on, dns_label, object_name};
 use super::membership::Membership;
 use super::terminal::say;
 use crate::api::patch::JsonPath;
@@ -100,7 +100,7 @@ async fn carry_out(args: &Args, plan: &JoinPlan, manager: &Admin, worker: &Admin
     let name = &args.member.name;
     for (resource, object) in &plan.obsolete {
         worker.delete(*resource, object).await?;
-        say(format!("{name}: deleted {} {}", resource.kind, key_of(object)));
+        say(format!("{name}: deleted {} {}", resource.kind, Key::of(object)));
     }
     for object in plan.account.objects() {
         apply(worker, name, &object).await?;
@@ -114,7 +114,7 @@ async fn carry_out(args: &Args, plan: &JoinPlan, manager: &Admin, worker: &Admin
     for earlier in
         manager.client.list(Resource::SECRET, &secret.key.namespace, &marks::selector(name)).await?
     {
-        if key_of(&earlier) != secret.key {
+        if Key::of(&earlier) != secret.key {
             manager.delete(Resource::SECRET, &earlier).await?;
         }
     }

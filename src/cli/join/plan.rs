@@ -11,7 +11,7 @@ use super::marks::{self, Wanted};
 use super::registry::{self, Registration};
 use crate::api::patch::JsonPath;
 use crate::api::{Key, Operation, Resource};
-use crate::cli::admin::{Admin, key_of};
+use crate::cli::admin::Admin;
 use crate::cli::terminal::say;
 
 pub struct JoinPlan {
@@ -50,7 +50,7 @@ impl JoinPlan {
         let wanted = account.objects();
         // A Secret's type cannot be changed.
         obsolete.retain(|(resource, object)| {
-            !wanted.iter().any(|wanted| (wanted.resource, &wanted.key) == (*resource, &key_of(object)))
+            !wanted.iter().any(|wanted| (wanted.resource, &wanted.key) == (*resource, &Key::of(object)))
                 || (*resource == Resource::SECRET && object.at("/type") != account.secret_type())
         });
 
@@ -83,7 +83,7 @@ impl JoinPlan {
 
     pub fn print(self, args: &Args) -> Result<()> {
         for (resource, object) in &self.obsolete {
-            say(format!("# {}: would delete {} {}", args.member.name, resource.kind, key_of(object)));
+            say(format!("# {}: would delete {} {}", args.member.name, resource.kind, Key::of(object)));
         }
         let [mut secret, cluster] = self.registration(args).objects("", "", None).map(|object| object.body);
         secret.put("/data/kubeconfig", "(not shown)");

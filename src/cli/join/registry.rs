@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::choices::Choices;
 use super::endpoint::Endpoint;
 use super::marks::{self, Wanted};
-use crate::api::patch::{JsonPath, to_json};
+use crate::api::patch::{JsonPath, annotation, to_json};
 use crate::api::{Key, Operation, Resource, keys, names};
-use crate::cli::admin::{Admin, key_of};
+use crate::cli::admin::Admin;
 use crate::cluster::kubeconfig;
 use crate::cluster::token::{self, Grant};
 
@@ -52,7 +52,7 @@ impl Registration<'_> {
     pub async fn refuse_clashes(&self, manager: &Admin) -> Result<()> {
         let clusters = manager.client.list(Resource::WORKER, "", "").await;
         for cluster in clusters.context("cannot list the manager's MultiKueueClusters")? {
-            let (other, id) = (key_of(&cluster).name, marks::annotation(&cluster, marks::CLUSTER_ID));
+            let (other, id) = (Key::of(&cluster).name, annotation(&cluster, marks::CLUSTER_ID));
             if *other == *self.name {
                 ensure!(
                     id.is_none_or(|id| id == self.cluster_id),

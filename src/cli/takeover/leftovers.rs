@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::api::patch::{JsonPath, to_json};
 use crate::api::{self, Key, Operation, Resource};
-use crate::cli::admin::{Admin, key_of};
+use crate::cli::admin::Admin;
 use crate::cli::presence::Presence;
 use crate::config::FEDERATION_NAME;
 use crate::runtime::{WEBHOOK_CONFIGURATIONS, is_registered_by_mkhub};
@@ -41,7 +41,7 @@ impl Survey {
     pub async fn take(cluster: &Admin, namespace: &str) -> Result<Self> {
         let (client, mut survey) = (&cluster.client, Self::default());
         for own in api::crds() {
-            let crd = client.get(CRD, &key_of(&to_json(&own))).await.context("cannot read the CRDs")?;
+            let crd = client.get(CRD, &Key::of(&to_json(&own))).await.context("cannot read the CRDs")?;
             let Some(crd) = crd else { continue };
             if crd.items("/status/storedVersions").iter().any(|version| version != CURRENT_VERSION) {
                 survey.unmigrated.push(crd.clone());
@@ -73,7 +73,7 @@ impl Survey {
             ["/spec/replicas", "/status/replicas"].iter().any(|count| deployment.count(count) > Some(0))
         };
         survey.stock_deployment =
-            deployments.iter().find(has_pods).map(|found| key_of(found).name.to_string());
+            deployments.iter().find(has_pods).map(|found| Key::of(found).name.to_string());
         Ok(survey)
     }
 }
@@ -95,7 +95,7 @@ impl Leftover {
     pub async fn remove(&self, cluster: &Admin) -> Result<()> {
         match self {
             Self::Conversion(crd) => {
-                let outcome = cluster.client.perform(CRD, &key_of(crd), &without_conversion(crd)).await;
+                let outcome = cluster.client.perform(CRD, &Key::of(crd), &without_conversion(crd)).await;
                 outcome.map(drop).with_context(|| format!("cannot remove {self}"))
             }
             Self::Webhooks(resource, hooks) | Self::Federation(resource, hooks) => {
@@ -109,11 +109,11 @@ impl Leftover {
 impl fmt::Display for Leftover {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Conversion(crd) => write!(f, "the conversion webhook of {}", key_of(crd)),
+            Self::Conversion(crd) => write!(f, "the conversion webhook of {}", Key::of(crd)),
             Self::Webhooks(resource, hooks) | Self::Federation(resource, hooks) => {
-                write!(f, "{} {}", resource.kind, key_of(hooks))
+                write!(f, "{} {}", resource.kind, Key::of(hooks))
             }
-            Self::Visibility(service) => write!(f, "{} {}", Resource::API_SERVICE.kind, key_of(service)),
+            Self::Visibility(service) => write!(f, "{} {}", Resource::API_SERVICE.kind, Key::of(service)),
         }
     }
 }

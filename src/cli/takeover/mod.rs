@@ -9,8 +9,9 @@ mod storage;
 use anyhow::{Context, Result};
 
 use self::leftovers::{CURRENT_VERSION, Survey};
-use super::admin::{Selection, block_on, key_of};
+use super::admin::{Selection, block_on};
 use super::terminal::say;
+use crate::api::Key;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +30,7 @@ async fn take_over(args: Args) -> Result<()> {
     let (cluster, namespace) = (args.cluster.connect().await?, &args.cluster.namespace);
     let mut survey = Survey::take(&cluster, namespace).await?;
     for crd in &survey.unmigrated {
-        let name = key_of(crd);
+        let name = Key::of(crd);
         if args.dry_run {
             say(format!("would store all {name} as {CURRENT_VERSION}"));
             continue;

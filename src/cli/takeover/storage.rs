@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::leftovers::{CRD, CURRENT_VERSION};
 use crate::api::patch::JsonPath;
-use crate::api::{Operation, Resource};
-use crate::cli::admin::{Admin, key_of};
+use crate::api::{Key, Operation, Resource};
+use crate::cli::admin::Admin;
 use crate::cluster::Error;
 
 const IN_FLIGHT: usize = 8;
@@ -27,14 +27,14 @@ pub async fn migrate(cluster: &Admin, crd: &Value) -> Result<usize> {
     // An empty patch changes no field, but the API server stores the object anew.
     let rewrite = async |object| match cluster
         .client
-        .perform(resource, &key_of(object), &Operation::Patch(json!({})))
+        .perform(resource, &Key::of(object), &Operation::Patch(json!({})))
         .await
     {
         Ok(_) | Err(Error::Status { is_missing_object: true, .. }) => Ok(()),
-        Err(error) => Err(error).context(key_of(object)),
+        Err(error) => Err(error).context(Key::of(object)),
     };
     stream::iter(objects.iter().map(Ok)).try_for_each_concurrent(IN_FLIGHT, rewrite).await?;
     let record = Operation::PatchStatus(json!({"status": {"storedVersions": [CURRENT_VERSION]}}));
-    cluster.client.perform(CRD, &key_of(crd), &record).await?;
+    cluster.client.perform(CRD, &Key::of(crd), &record).await?;
     Ok(objects.len())
 }

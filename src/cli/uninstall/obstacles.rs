@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::api::patch::{JsonPath, label_path};
 use crate::api::{Key, Resource, Time, keys};
-use crate::cli::admin::{Admin, key_of};
+use crate::cli::admin::Admin;
 use crate::cluster;
 use crate::overview::first_few;
 
@@ -101,7 +101,7 @@ pub fn stranded_jobs(workloads: &[Value]) -> Option<String> {
 }
 
 fn names<'a>(objects: impl ExactSizeIterator<Item = &'a Value>) -> String {
-    first_few(objects.map(|object| key_of(object).to_string()))
+    first_few(objects.map(|object| Key::of(object).to_string()))
 }
 
 #[cfg(test)]

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::Args;
 use crate::api::patch::JsonPath;
-use crate::api::{Resource, keys};
-use crate::cli::admin::{Admin, key_of};
+use crate::api::{Key, Resource, keys};
+use crate::cli::admin::Admin;
 use crate::cli::copies::{self, Copies, Ownership};
 use crate::cli::terminal::{remark, say};
 use crate::overview::counted;
@@ -17,7 +17,7 @@ use crate::overview::counted;
 pub async fn tidy(args: &Args, manager: &Admin) -> Result<bool> {
     let (ownership, mut is_complete) = (Ownership::read(manager).await?, true);
     for cluster in manager.list_all(Resource::WORKER, "").await? {
-        let name = &*key_of(&cluster).name;
+        let name = &*Key::of(&cluster).name;
         let outcome = async {
             let worker = copies::reach(manager, &args.cluster.namespace, &cluster).await?;
             tidy_one(args, &Copies { worker: &worker, name, ownership: &ownership }).await

@@ -82,7 +82,8 @@ impl<'a> Dispatch<'a> {
         let Some(check) = self.view.check_mut(self.status) else { return };
         let message = why.message(check.state);
         check.set(why.state(), &message, self.view.context.now);
-        let event = Event::warning(Resource::WORKLOAD, &self.view.workload.metadata, "MultiKueue", message);
+        let event =
+            Event::warning(Resource::WORKLOAD, &self.view.workload.metadata, keys::DISPATCH_EVENT, message);
         self.events.push(Event { is_warning: !matches!(why, RetryReason::EvictedOn(_)), ..event });
     }
 

@@ -73,7 +73,7 @@ impl Dispatch<'_> {
         self.events.push(Event::normal(
             Resource::WORKLOAD,
             &self.view.workload.metadata,
-            "MultiKueue",
+            keys::DISPATCH_EVENT,
             message,
         ));
         // The winner has placed the pods; its topology assignment means nothing on the manager.

@@ -59,7 +59,7 @@ pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
         events.push(normal(keys::PREEMPTED, &preemption.message));
     }
     if let Some(eviction) = turned_true(keys::EVICTED) {
-        events.push(normal(&format!("EvictedDueTo{}", eviction.reason), &eviction.message));
+        events.push(normal(&format!("{}{}", keys::EVICTION_EVENT, eviction.reason), &eviction.message));
     }
     if let Some(mark) = turned_true(keys::DEACTIVATION_TARGET) {
         let is_rejected = new.checks_in(CheckState::Rejected).next().is_some();

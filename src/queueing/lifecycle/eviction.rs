@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{StatusDraft, UnstoredVerdict};
 use crate::api::{
     AdmissionCheckState, CheckMessage, CheckState, DeactivationCause, EvictionReason, PendingReason,
-    QueueKind, StopPolicy, Time, WorkloadSchedulingStatsEviction, keys,
+    Placement, QueueKind, StopPolicy, Time, WorkloadSchedulingStatsEviction, keys,
 };
 use crate::store::Owner;
 
@@ -71,7 +71,11 @@ impl StatusDraft<'_> {
 
     /// Phase one. The quota stays held until the job has stopped. `cause` is for `schedulingStats`.
     pub(super) fn evict(&mut self, reason: EvictionReason, cause: &str, message: &str) {
-        if !self.status.is_evicted() {
+        // One that is deactivated while it waits has no run to lose.
+        let is_placed = Placement::of(self.status).is_some_and(|placement| placement.is_live());
+        let only_waits =
+            matches!(reason, EvictionReason::Deactivated(_)) && !self.status.has_quota() && !is_placed;
+        if !self.status.is_evicted() && !only_waits {
             let evictions = &mut self.status.scheduling_stats.get_or_insert_default().evictions;
             match evictions
                 .iter_mut()

@@ -43,6 +43,15 @@ impl NodeQuota {
         (self.used - self.total()).max(0)
     }
 
+    pub fn nominal(&self) -> Amount {
+        self.quota.nominal.into()
+    }
+
+    /// What it offers its parent and does not use itself.
+    pub fn spare(&self) -> Amount {
+        (self.lent() - self.used_in_parent()).max(0)
+    }
+
     /// The part of the total that the lending limit hides from the parent.
     pub(super) fn kept(&self) -> Amount {
         self.quota.lending_limit.map_or(0, |limit| (self.total() - Amount::from(limit)).max(0))

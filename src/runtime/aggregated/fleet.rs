@@ -57,7 +57,7 @@ pub async fn answer(
         Refusal::by_worker(&run.worker, error)
     };
     match query {
-        FleetQuery::Pods(after) => pods(&run, &after).await.map_err(refusal),
+        FleetQuery::Pods(after) => pods(&run, after).await.map_err(refusal),
         FleetQuery::Events => events(&run).await.map_err(refusal),
         FleetQuery::Log { pod, options } => {
             log(&run, &pod, &options, slot).await.map_err(refusal)?.ok_or_else(|| missing(&pod))
@@ -65,23 +65,29 @@ pub async fn answer(
     }
 }
 
-/// A list comes in order of name, so a page is the first few after the last page's.
-async fn pods(run: &RemoteRun, after: &str) -> Result<Reply, Error> {
-    let (mut found, mut has_more) = (Vec::new(), false);
-    let take = |meta: Meta, pod: &Value| match found.len() {
-        _ if *meta.name <= *after => {}
-        PODS_PER_PAGE => has_more = true,
-        _ => found.extend(to_raw_value(&trim::pod(pod)).ok().map(|pod| (meta, pod))),
-    };
-    visit_pods(run, take).await?;
+/// A list comes in order of name, so a page is the first few after the last page's. The caller learns no other
+/// pod's name, so a page without one of the run's own is skipped here.
+async fn pods(run: &RemoteRun, mut after: String) -> Result<Reply, Error> {
     let (mut prover, mut items, mut last) = (run.prover(), Vec::new(), None);
-    for (meta, pod) in found {
-        if prover.owns_pod(&meta).await? {
-            items.push(pod);
-            last = Some(meta.name);
+    loop {
+        let (mut found, mut has_more) = (Vec::new(), false);
+        let take = |meta: Meta, pod: &Value| match found.len() {
+            _ if meta.name <= after => {}
+            PODS_PER_PAGE => has_more = true,
+            _ => found.extend(to_raw_value(&trim::pod(pod)).ok().map(|pod| (meta, pod))),
+        };
+        visit_pods(run, take).await?;
+        for (meta, pod) in found {
+            if prover.owns_pod(&meta).await? {
+                items.push(pod);
+                last = Some(meta.name.clone());
+            }
+            after = meta.name;
+        }
+        if last.is_some() || !has_more {
+            return Ok(list(Some(run), items, last.filter(|_| has_more)));
         }
     }
-    Ok(list(Some(run), items, last.filter(|_| has_more)))
 }
 
 /// Of its pods, its job's copy and what stands between them. A deleted pod can prove nothing, so its Events are

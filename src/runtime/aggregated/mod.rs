@@ -35,7 +35,7 @@ use self::route::Route;
 use super::Shared;
 use super::access_cache::{AccessCache, AccessDecision};
 use super::http::{ClientCertificates, Reply, reply};
-use super::reviews::{self, ACCESS_REVIEW, User};
+use super::reviews::{self, User};
 use crate::api::{Key, Resource};
 use crate::cluster::{Client, Error, now};
 use crate::hub::Hub;
@@ -139,7 +139,7 @@ impl Api {
             _ if user.groups.iter().any(|group| group == "system:masters") => AccessDecision::Allowed,
             Some(decision) => decision,
             None => {
-                let review = reviews::is_allowed(&self.reviewer, ACCESS_REVIEW, question).await;
+                let review = reviews::is_allowed(&self.reviewer, question).await;
                 let decision = review.map_err(Refusal::unreviewed)?.into();
                 self.access_cache.lock().await.insert(&text, decision, now());
                 decision

@@ -7,13 +7,11 @@ use serde_json::json;
 use tokio::sync::{Mutex, Semaphore};
 
 use super::PATH;
-use crate::api::Resource;
+use crate::api::Key;
 use crate::cluster::{Client, Error, now};
 use crate::runtime::access_cache::{AccessCache, AccessDecision};
 use crate::runtime::reviews::{self, ACCESS_REVIEW, TOKEN_REVIEW};
 
-const OWN_ACCESS_REVIEW: Resource =
-    Resource::new("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
 /// Anyone who reaches the port can cause a review, so only this many run at once.
 const REVIEWS: usize = 4;
 /// A scraper whose permission is withdrawn can go on for this long.
@@ -55,10 +53,7 @@ impl Gate {
     /// Says at start-up what would otherwise show only when somebody scrapes.
     pub async fn warn_of_missing_rights(&self) {
         for resource in [TOKEN_REVIEW, ACCESS_REVIEW] {
-            let wish = json!({"verb": "create", "group": resource.group(), "resource": resource.plural});
-            let answer =
-                reviews::is_allowed(&self.client, OWN_ACCESS_REVIEW, json!({"resourceAttributes": wish}))
-                    .await;
+            let answer = self.client.may("create", resource, &Key::default()).await;
             if answer.is_ok_and(|is_allowed| !is_allowed) {
                 let right = format!("create {}.{}", resource.plural, resource.group());
                 tracing::warn!(
@@ -73,6 +68,6 @@ impl Gate {
             return Ok(AccessDecision::Unknown);
         };
         let question = user.question(&json!({"nonResourceAttributes": {"verb": "get", "path": PATH}}));
-        Ok(reviews::is_allowed(&self.client, ACCESS_REVIEW, question).await?.into())
+        Ok(reviews::is_allowed(&self.client, question).await?.into())
     }
 }

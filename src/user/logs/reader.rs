@@ -2,17 +2,15 @@
 
 use std::io;
 
-use anyhow::Result;
 use bytes::{Bytes, BytesMut};
-use futures::stream::{self, LocalBoxStream};
+use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use tokio_util::codec::{Decoder, FramedRead};
 use tokio_util::io::StreamReader;
 
-use super::Args;
 use super::containers::Container;
+use super::{LogOptions, Piece};
 use crate::api::{Time, is_command};
-use crate::cli::terminal::emit;
 use crate::cluster::Error;
 
 /// A longer line is printed in pieces.
@@ -30,20 +28,21 @@ pub struct Reader {
 impl Reader {
     pub fn open(
         &mut self,
-        args: &Args,
+        wanted: &LogOptions,
         container: &Container,
         follow: bool,
-    ) -> LocalBoxStream<'static, Result<Bytes, Error>> {
+    ) -> BoxStream<'static, Result<Bytes, Error>> {
         let mut options = vec![("container", container.name.clone()), ("timestamps", "true".into())];
         options.extend(follow.then(|| ("follow", "true".into())));
-        options.extend(args.previous.then(|| ("previous", "true".into())));
+        options.extend(wanted.previous.then(|| ("previous", "true".into())));
         match self.reached {
             Some(time) => options.push(("sinceTime", time.to_string())),
             None => {
                 options.extend(
-                    args.tail.filter(|lines| *lines >= 0).map(|lines| ("tailLines", lines.to_string())),
+                    wanted.tail.filter(|lines| *lines >= 0).map(|lines| ("tailLines", lines.to_string())),
                 );
-                options.extend(args.since.map(|since| ("sinceSeconds", since.as_secs().max(1).to_string())));
+                options
+                    .extend(wanted.since.map(|since| ("sinceSeconds", since.as_secs().max(1).to_string())));
             }
         }
         (self.is_repeating, self.is_mid_line) = (self.reached.is_some(), false);
@@ -54,16 +53,20 @@ impl Reader {
                 |error: io::Error| error.downcast().unwrap_or_else(|other| Error::Reply(other.to_string()));
             Ok::<_, Error>(FramedRead::new(bytes, Lines::default()).map_err(unwrap))
         };
-        stream::once(opening).try_flatten().boxed_local()
+        stream::once(opening).try_flatten().boxed()
     }
 
-    pub fn print(&mut self, args: &Args, piece: &[u8], label: &str) -> Result<()> {
-        let label = if self.is_mid_line && args.raw { "" } else { label };
-        match self.admit(piece, args.timestamps) {
-            None => Ok(()),
-            Some(text) if args.raw => emit([label.as_bytes(), text].concat()),
-            Some(text) => emit(harmless(text, label)),
-        }
+    /// `None` if it has been shown.
+    pub fn take(
+        &mut self,
+        wanted: &LogOptions,
+        bytes: &Bytes,
+        source: &Container,
+        is_one_of_many: bool,
+    ) -> Option<Piece> {
+        let starts_line = !self.is_mid_line;
+        let bytes = bytes.slice_ref(self.admit(bytes, wanted.timestamps)?);
+        Some(Piece { source: source.to_string(), is_one_of_many, starts_line, bytes })
     }
 
     /// What is to be shown of a piece, unless it has been.
@@ -84,7 +87,7 @@ fn split_time(line: &[u8]) -> Option<(Time, &[u8])> {
 }
 
 /// Drops escape sequences and control characters but tabs. Each state of a progress bar becomes a line.
-fn harmless(line: &[u8], label: &str) -> String {
+pub fn harmless(line: &[u8], label: &str) -> String {
     let line = String::from_utf8_lossy(line);
     let clean = |part| {
         anstream::adapter::strip_str(part).flat_map(str::chars).filter(|c| *c == '\t' || !is_command(*c))

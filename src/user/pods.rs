@@ -1,26 +1,32 @@
 //! Finding a job's pods, wherever they are. Those on a worker come through the manager's fleet API.
 
-mod contexts;
-
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use futures::Stream;
+use futures::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::contexts::{Contexts, WorkerAccess};
-use crate::api::patch::JsonPath;
+use crate::api::patch::{JsonPath, annotation};
 use crate::api::{Key, Meta, Resource, Time, Workload, keys};
-use crate::cli::admin::key_of;
-use crate::cli::join::marks::annotation;
 use crate::cluster::{Client, Error};
 use crate::overview::{self, ListedJob};
 
 pub struct PodFinder<'a> {
     pub manager: &'a Client,
-    pub contexts: Option<Contexts<'a>>,
+    pub contexts: Option<Box<dyn WorkerContexts + 'a>>,
+}
+
+/// The caller's own way to each worker.
+pub trait WorkerContexts: Send {
+    /// The pods that were sent to `worker`, and the way to them.
+    fn pods<'a>(
+        &'a mut self,
+        worker: &'a str,
+        namespace: &'a str,
+    ) -> BoxFuture<'a, Result<(Client, Vec<Value>)>>;
 }
 
 pub struct JobPod {
@@ -47,7 +53,7 @@ impl PodFinder<'_> {
         let (namespace, mut found) = (&job.name.namespace, Vec::new());
         for cluster in BTreeSet::from_iter(job.parts().filter_map(place)) {
             let mut add = |client: &Client, through: Option<&Key>, pod: Value| {
-                let log = LogSource { client: client.clone(), pod: key_of(&pod), through: through.cloned() };
+                let log = LogSource { client: client.clone(), pod: Key::of(&pod), through: through.cloned() };
                 found.push(JobPod { cluster: cluster.clone(), pod, log });
             };
             let (client, pods) = match (&cluster, &mut self.contexts) {
@@ -148,7 +154,7 @@ mod tests {
                 json!({"metadata": {"name": name, "creationTimestamp": time, "labels": labels}})
             });
             pods.sort_by_cached_key(order);
-            assert_eq!(pods.map(|pod| key_of(&pod).name.to_string()), expected);
+            assert_eq!(pods.map(|pod| Key::of(&pod).name.to_string()), expected);
         }
     }
 }

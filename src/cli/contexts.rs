@@ -4,14 +4,17 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
+use futures::future::BoxFuture;
 use http::Uri;
 use kube::config::Kubeconfig;
 use serde_json::Value;
 
+use crate::api::patch::annotation;
 use crate::api::{Key, Resource, keys};
 use crate::cli::admin::{Access, Admin, read_kubeconfig};
 use crate::cli::join::marks;
 use crate::cluster::{Client, Error};
+use crate::user::pods::{PodFinder, WorkerContexts};
 
 #[derive(clap::Args)]
 pub struct WorkerAccess {
@@ -32,21 +35,26 @@ pub struct Contexts<'a> {
     first_worker: Option<String>,
 }
 
+impl WorkerContexts for Contexts<'_> {
+    fn pods<'a>(
+        &'a mut self,
+        worker: &'a str,
+        namespace: &'a str,
+    ) -> BoxFuture<'a, Result<(Client, Vec<Value>)>> {
+        Box::pin(self.list_pods(worker, namespace))
+    }
+}
+
 impl<'a> Contexts<'a> {
-    /// `None` unless the flags ask for them.
-    pub fn new(args: &'a WorkerAccess, access: &'a Access, manager: &'a Client) -> Option<Self> {
+    /// It goes through the manager, unless the flags ask for contexts.
+    pub fn finder(args: &'a WorkerAccess, access: &'a Access, manager: &'a Client) -> PodFinder<'a> {
         let file = access.worker_file(args.worker_kubeconfig.as_deref());
-        (!args.worker_context.is_empty() || args.worker_kubeconfig.is_some()).then(|| Self {
-            args,
-            file,
-            manager,
-            known: HashMap::new(),
-            first_worker: None,
-        })
+        let is_wanted = !args.worker_context.is_empty() || args.worker_kubeconfig.is_some();
+        let contexts = Self { args, file, manager, known: HashMap::new(), first_worker: None };
+        PodFinder { manager, contexts: if is_wanted { Some(Box::new(contexts)) } else { None } }
     }
 
-    /// The pods that were sent to `worker`, and the way to them.
-    pub async fn pods(&mut self, worker: &str, namespace: &str) -> Result<(Client, Vec<Value>)> {
+    async fn list_pods(&mut self, worker: &str, namespace: &str) -> Result<(Client, Vec<Value>)> {
         let list = async |client: Client| {
             let pods = client.list(Resource::POD, namespace, keys::POD_ON_WORKER).await;
             anyhow::Ok((client, pods.with_context(|| format!("cannot list the pods on {worker}"))?))
@@ -81,7 +89,7 @@ impl<'a> Contexts<'a> {
             }
             stored => stored?.unwrap_or_default(),
         };
-        let server = marks::annotation(&cluster, marks::SERVER)
+        let server = annotation(&cluster, marks::SERVER)
             .ok_or_else(|| no_route(worker, "`mkhub join` has recorded no address for it"))?;
         Ok(contexts_at(&read_kubeconfig(self.file)?, server))
     }

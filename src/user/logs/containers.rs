@@ -6,13 +6,11 @@ use std::fmt;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::Args;
-use crate::api::patch::JsonPath;
+use super::LogOptions;
+use crate::api::patch::{JsonPath, annotation};
 use crate::api::{containers, keys};
-use crate::cli::job_pods::{JobPod, LogSource, PodFinder};
-use crate::cli::join::marks::annotation;
-use crate::cli::terminal::printable;
 use crate::overview::ListedJob;
+use crate::user::pods::{JobPod, LogSource, PodFinder};
 
 pub struct Container {
     pub log: LogSource,
@@ -22,13 +20,6 @@ pub struct Container {
     pub has_ended: bool,
 }
 
-impl Container {
-    /// What goes before each of its lines.
-    pub fn label(&self, args: &Args, is_one_of_many: bool) -> String {
-        if args.prefix || is_one_of_many { printable(&format!("[{self}] ")) } else { String::new() }
-    }
-}
-
 impl fmt::Display for Container {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "pod/{}/{}", self.log.pod_name(), self.name)
@@ -36,9 +27,13 @@ impl fmt::Display for Container {
 }
 
 /// Those that have started.
-pub async fn find(args: &Args, job: &ListedJob<'_>, finder: &mut PodFinder<'_>) -> Result<Vec<Container>> {
+pub async fn find(
+    options: &LogOptions,
+    job: &ListedJob<'_>,
+    finder: &mut PodFinder<'_>,
+) -> Result<Vec<Container>> {
     let (mut pods, mut found) = (finder.find(job).await?, Vec::new());
-    if let Some(wanted) = args.container.as_deref().filter(|_| !pods.is_empty()) {
+    if let Some(wanted) = options.container.as_deref().filter(|_| !pods.is_empty()) {
         // Another of its pods may be yet to come.
         let templates =
             Vec::from_iter(job.lead.spec.pod_sets.iter().map(|pod_set| pod_set.template.to_value()));
@@ -47,9 +42,9 @@ pub async fn find(args: &Args, job: &ListedJob<'_>, finder: &mut PodFinder<'_>) 
         let list = || Vec::from_iter(known.iter().copied()).join(", ");
         ensure!(known.contains(wanted), "{} has no container {wanted}, only {}", job.name, list());
     }
-    pods.retain(|it| args.pod.as_ref().is_none_or(|prefix| it.log.pod_name().starts_with(prefix)));
+    pods.retain(|it| options.pod.as_ref().is_none_or(|choice| choice.takes(it.log.pod_name())));
     for JobPod { pod, log, .. } in &pods {
-        found.extend(chosen(args, pod).into_iter().filter(|name| has_started(pod, name)).map(|name| {
+        found.extend(chosen(options, pod).into_iter().filter(|name| has_started(pod, name)).map(|name| {
             Container {
                 log: log.clone(),
                 pod_uid: pod.text("/metadata/uid").unwrap_or_default().into(),
@@ -68,10 +63,10 @@ fn container_names(pod: &Value) -> impl Iterator<Item = &str> {
         .filter_map(|it| it.text("/name"))
 }
 
-fn chosen<'a>(args: &Args, pod: &'a Value) -> Vec<&'a str> {
+fn chosen<'a>(options: &LogOptions, pod: &'a Value) -> Vec<&'a str> {
     let named = |wanted: &str| container_names(pod).find(|name| *name == wanted);
-    match &args.container {
-        _ if args.all_containers => container_names(pod).collect(),
+    match &options.container {
+        _ if options.all_containers => container_names(pod).collect(),
         Some(wanted) => Vec::from_iter(named(wanted)),
         None => Vec::from_iter(
             annotation(pod, keys::DEFAULT_CONTAINER).and_then(named).or(pod.text("/spec/containers/0/name")),

@@ -6,12 +6,11 @@ use serde::Deserialize;
 
 use crate::api::{Key, Meta, PENDING_WORKLOADS, PendingWorkloadsSummary, Resource, Workload};
 use crate::cluster::{Client, Error};
-use crate::overview::{JobSummary, Positions, SubmittedJob, may_be_in_line};
+use crate::overview::{FEW, JobSummary, Positions, SubmittedJob, may_be_in_line};
 
 const PAGE: usize = 10_000;
-const AHEAD_SHOWN: usize = 3;
 
-/// Of all `jobs` that wait. The rest is of use without them, so an error comes as a warning to print.
+/// Of all `jobs` that wait. The rest is of use without them, so an error comes as a warning.
 pub async fn read(client: &Client, jobs: &[SubmittedJob<'_>]) -> (Positions, Option<String>) {
     let parts = jobs.iter().flat_map(|job| &job.listed).flat_map(|job| job.parts());
     let queues = BTreeSet::from_iter(parts.filter(|part| may_be_in_line(part)).map(Workload::local_queue));
@@ -26,9 +25,7 @@ pub async fn read(client: &Client, jobs: &[SubmittedJob<'_>]) -> (Positions, Opt
                     }
                 }
                 Err(Error::Status { is_missing_object: true, .. }) => {}
-                Err(error) => {
-                    warning = Some(format!("warning: the visibility API gives no positions: {error}"))
-                }
+                Err(error) => warning = Some(format!("the visibility API gives no positions: {error}")),
             }
             break;
         }
@@ -41,7 +38,7 @@ pub async fn ahead_of(client: &Client, job: &JobSummary) -> Vec<Meta> {
     let Some(position) = job.position else { return Vec::new() };
     let local_queue = job.queue.as_ref().map(|name| Key::new(&job.job.namespace, name));
     for queue in job.cluster_queue.iter().map(Key::global).chain(local_queue) {
-        if let Ok(page) = page(client, &queue, 0, AHEAD_SHOWN).await {
+        if let Ok(page) = page(client, &queue, 0, FEW).await {
             let ahead = page.items.into_iter().filter(|it| it.position_in_cluster_queue < position.place - 1);
             return ahead.map(|item| item.metadata).collect();
         }

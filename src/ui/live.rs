@@ -1,0 +1,152 @@
+//! Keeping a snapshot current, for as long as some page asks for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::sync::watch;
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::snapshot::{Snapshot, Unwatched};
+use crate::api::{Resource, Time};
+use crate::cluster::{Client, now};
+use crate::overview::{ROUTING_KINDS, SubmittedJob};
+use crate::store::{Store, Watch};
+use crate::user::reading::{LiveStore, within};
+use crate::user::{events, job_kinds, positions};
+
+/// With no request for this long, only the watches go on.
+const REST_AFTER: Duration = Duration::from_secs(60);
+/// What is not watched is read again after a change, and after this long without one: other namespaces' jobs
+/// move a job in its queue too.
+const REFRESH: Duration = Duration::from_secs(5);
+/// Between two such readings lies so many times what the last one took, within these bounds.
+const PAUSE_FACTOR: u32 = 5;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+pub struct Live {
+    state: watch::Receiver<State>,
+    asked_at: watch::Sender<Instant>,
+    _tasks: JoinSet<Result<()>>,
+}
+
+#[derive(Clone)]
+pub struct State {
+    pub snapshot: Arc<Snapshot>,
+    pub outage: Option<Outage>,
+    /// The snapshot is behind the watches, since nobody has asked for it.
+    is_resting: bool,
+}
+
+#[derive(Clone)]
+pub struct Outage {
+    pub since: Time,
+    pub cause: String,
+}
+
+impl Live {
+    pub async fn open(client: &Client, namespace: Option<&str>) -> Result<Self> {
+        let live = LiveStore::open(client, watches(namespace)).await.context("cannot watch the manager")?;
+        let first = Arc::new(Unwatched { kinds: job_kinds::built_in(), ..Unwatched::default() });
+        let snapshot = Arc::new(Snapshot::of(live.store.clone(), first.clone()));
+        let (publisher, state) = watch::channel(State { snapshot, outage: None, is_resting: false });
+        let ((asked_at, asked), (reader, unwatched)) =
+            (watch::channel(Instant::now()), watch::channel(first));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(keep_current(live, unwatched, asked.clone(), publisher));
+        tasks.spawn(keep_reading(client.clone(), namespace.map(str::to_owned), state.clone(), asked, reader));
+        Ok(Self { state, asked_at, _tasks: tasks })
+    }
+
+    pub async fn current(&self) -> State {
+        self.asked_at.send_replace(Instant::now());
+        let mut state = self.state.clone();
+        let has_ended =
+            state.wait_for(|state| !state.is_resting).await.is_err() || state.has_changed().is_err();
+        let ending = has_ended.then(|| Outage { since: now(), cause: "start `mkhub ui` again".into() });
+        let last = self.last();
+        State { outage: ending.or(last.outage), ..last }
+    }
+
+    pub fn last(&self) -> State {
+        self.state.borrow().clone()
+    }
+}
+
+/// Only Workloads are required. The page does without whatever else the user may not read.
+fn watches(namespace: Option<&str>) -> Vec<Watch> {
+    let global =
+        [Resource::WORKER, Resource::CLUSTER_QUEUE, Resource::COHORT].into_iter().chain(ROUTING_KINDS);
+    let local_queues = Watch { is_optional: true, ..within(Resource::LOCAL_QUEUE, namespace) };
+    let jobs = job_kinds::built_in().into_iter().map(|kind| job_kinds::watch(kind, namespace));
+    let own = [within(Resource::WORKLOAD, namespace), local_queues];
+    own.into_iter().chain(global.map(Watch::optional)).chain(jobs).collect()
+}
+
+async fn keep_current(
+    mut live: LiveStore,
+    mut unwatched: watch::Receiver<Arc<Unwatched>>,
+    mut asked: watch::Receiver<Instant>,
+    state: watch::Sender<State>,
+) -> Result<()> {
+    let mut is_resting = false;
+    loop {
+        tokio::select! {
+            changed = live.changed() => changed?,
+            changed = unwatched.changed() => changed?,
+            changed = asked.changed(), if is_resting => changed?,
+        }
+        live.catch_up();
+        let since = state.borrow().outage.as_ref().map_or_else(now, |outage| outage.since);
+        let outage = live.outage.clone().map(|cause| Outage { since, cause });
+        is_resting = asked.borrow_and_update().elapsed() > REST_AFTER;
+        let mut snapshot = state.borrow().snapshot.clone();
+        if !is_resting {
+            let (store, unwatched) = (live.store.clone(), unwatched.borrow_and_update().clone());
+            snapshot = Arc::new(spawn_blocking(|| Snapshot::of(store, unwatched)).await?);
+        }
+        state.send_replace(State { snapshot, outage, is_resting });
+    }
+}
+
+async fn keep_reading(
+    client: Client,
+    namespace: Option<String>,
+    mut state: watch::Receiver<State>,
+    mut asked: watch::Receiver<Instant>,
+    unwatched: watch::Sender<Arc<Unwatched>>,
+) -> Result<()> {
+    loop {
+        asked.wait_for(|asked_at| asked_at.elapsed() <= REST_AFTER).await?;
+        let store = state.wait_for(|it| it.outage.is_none() && !it.is_resting).await?.snapshot.store.clone();
+        let (began, last, mut outages) = (Instant::now(), unwatched.borrow().clone(), state.clone());
+        let read = tokio::select! {
+            read = read_unwatched(&client, namespace.as_deref(), &store, &last) => read,
+            outage = async { outages.wait_for(|it| it.outage.is_some()).await.map(drop) } => {
+                outage?;
+                continue;
+            }
+        };
+        drop(store);
+        if !read.is_like(&last) {
+            unwatched.send_replace(Arc::new(read));
+        }
+        sleep((began.elapsed() * PAUSE_FACTOR).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+        timeout(REFRESH, state.changed()).await.unwrap_or(Ok(()))?;
+    }
+}
+
+async fn read_unwatched(
+    client: &Client,
+    namespace: Option<&str>,
+    store: &Store,
+    last: &Unwatched,
+) -> Unwatched {
+    let jobs = SubmittedJob::all(store);
+    let (positions, why_no_positions) = positions::read(client, &jobs).await;
+    let refusals = events::refusals(client, namespace, &jobs).await.unwrap_or_else(|_| last.refusals.clone());
+    let kinds = [&last.kinds[..], &job_kinds::discover(client, store, &last.kinds).await].concat();
+    Unwatched { positions, why_no_positions, refusals, kinds }
+}
