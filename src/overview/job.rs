@@ -85,11 +85,11 @@ impl<'a> ListedJob<'a> {
     }
 
     pub fn named(store: &'a Store, name: &JobName) -> Option<Self> {
-        let is_part = |workload: &&Workload| {
+        let is_part = |workload: &Workload| {
             workload.metadata.namespace == name.namespace
                 && kind_and_name(workload) == (&name.kind, &name.name)
         };
-        Self::among(store.all().filter(is_part)).pop()
+        Self::among(store.matching(is_part).into_iter()).pop()
     }
 
     fn among(workloads: impl Iterator<Item = &'a Workload>) -> Vec<Self> {

@@ -97,10 +97,15 @@ impl Store {
 
     /// Of every kind, in no order.
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {
-        self.tables
-            .values()
-            .flat_map(|table| table.objects.entries(None))
-            .filter_map(|(_, object)| typed(object))
+        self.tables.values().flat_map(|table| table.objects.values()).filter_map(typed)
+    }
+
+    /// Those of [`Self::all`] that pass `test`. Only they are sorted.
+    pub fn matching<T: Kind>(&self, test: impl Fn(&T) -> bool) -> Vec<&T> {
+        let all = self.tables.get(&T::RESOURCE).into_iter().flat_map(|table| table.objects.values());
+        let mut found = Vec::from_iter(all.filter_map(typed).filter(|object| test(object)));
+        found.sort_by_key(|object| (&object.meta().namespace, &object.meta().name));
+        found
     }
 
     pub fn within<'a, T: Kind>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a T> {

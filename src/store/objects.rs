@@ -43,6 +43,11 @@ impl Objects {
         removed
     }
 
+    /// In no order, which is several times quicker.
+    pub fn values(&self) -> impl Iterator<Item = &Arc<dyn Object>> {
+        self.namespaced.values().chain([&self.global]).flat_map(ByName::values)
+    }
+
     /// Those in one namespace or in all, sorted, so that the same input leads to the same decisions.
     pub fn entries<'a>(
         &'a self,

@@ -1,12 +1,15 @@
 //! Keeping a snapshot current, for as long as some page asks for it.
 
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use tokio::runtime::Builder;
 use tokio::sync::watch;
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::snapshot::{Snapshot, Unwatched};
 use crate::api::{Resource, Time};
@@ -25,11 +28,15 @@ const REFRESH: Duration = Duration::from_secs(5);
 const PAUSE_FACTOR: u32 = 5;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// A job's first changes come this close together.
+const GATHERING: Duration = Duration::from_millis(100);
+/// A snapshot is freed this long after the next, so that the time which that takes falls on no request.
+const RETIREMENT: Duration = Duration::from_millis(200);
 
 pub struct Live {
     state: watch::Receiver<State>,
     asked_at: watch::Sender<Instant>,
-    _tasks: JoinSet<Result<()>>,
+    _keeping: AbortOnDropHandle<Result<()>>,
 }
 
 #[derive(Clone)]
@@ -40,24 +47,30 @@ pub struct State {
     is_resting: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Outage {
     pub since: Time,
     pub cause: String,
 }
 
 impl Live {
-    pub async fn open(client: &Client, namespace: Option<&str>) -> Result<Self> {
-        let live = LiveStore::open(client, watches(namespace)).await.context("cannot watch the manager")?;
+    pub async fn open(config: kube::Config, namespace: Option<&str>) -> Result<Self> {
+        let live = LiveStore::open(&Client::new(config.clone())?, watches(namespace))
+            .await
+            .context("cannot watch the manager")?;
         let first = Arc::new(Unwatched { kinds: job_kinds::built_in(), ..Unwatched::default() });
         let snapshot = Arc::new(Snapshot::of(live.store.clone(), first.clone()));
         let (publisher, state) = watch::channel(State { snapshot, outage: None, is_resting: false });
         let ((asked_at, asked), (reader, unwatched)) =
             (watch::channel(Instant::now()), watch::channel(first));
-        let mut tasks = JoinSet::new();
-        tasks.spawn(keep_current(live, unwatched, asked.clone(), publisher));
-        tasks.spawn(keep_reading(client.clone(), namespace.map(str::to_owned), state.clone(), asked, reader));
-        Ok(Self { state, asked_at, _tasks: tasks })
+        let _keeping =
+            AbortOnDropHandle::new(tokio::spawn(keep_current(live, unwatched, asked.clone(), publisher)));
+        // A long queue takes a while to parse, during which its thread can serve no request.
+        let reading =
+            keep_reading(Client::new(config)?, namespace.map(str::to_owned), state.clone(), asked, reader);
+        thread::Builder::new()
+            .spawn(move || Builder::new_current_thread().enable_all().build()?.block_on(reading))?;
+        Ok(Self { state, asked_at, _keeping })
     }
 
     pub async fn current(&self) -> State {
@@ -91,23 +104,33 @@ async fn keep_current(
     mut asked: watch::Receiver<Instant>,
     state: watch::Sender<State>,
 ) -> Result<()> {
-    let mut is_resting = false;
+    let (mut is_resting, mut shown) = (false, live.revision);
     loop {
         tokio::select! {
-            changed = live.changed() => changed?,
+            changed = live.step() => drop(changed?),
             changed = unwatched.changed() => changed?,
             changed = asked.changed(), if is_resting => changed?,
         }
+        sleep(GATHERING).await;
         live.catch_up();
         let since = state.borrow().outage.as_ref().map_or_else(now, |outage| outage.since);
         let outage = live.outage.clone().map(|cause| Outage { since, cause });
-        is_resting = asked.borrow_and_update().elapsed() > REST_AFTER;
-        let mut snapshot = state.borrow().snapshot.clone();
-        if !is_resting {
-            let (store, unwatched) = (live.store.clone(), unwatched.borrow_and_update().clone());
-            snapshot = Arc::new(spawn_blocking(|| Snapshot::of(store, unwatched)).await?);
+        let (mut snapshot, unwatched) =
+            (state.borrow().snapshot.clone(), unwatched.borrow_and_update().clone());
+        let is_behind = shown != live.revision || !Arc::ptr_eq(&snapshot.unwatched, &unwatched);
+        is_resting = is_behind && asked.borrow_and_update().elapsed() > REST_AFTER;
+        if is_behind && !is_resting {
+            let store = live.store.clone();
+            (snapshot, shown) =
+                (Arc::new(spawn_blocking(|| Snapshot::of(store, unwatched)).await?), live.revision);
+        } else if !is_behind && state.borrow().outage == outage {
+            continue;
         }
-        state.send_replace(State { snapshot, outage, is_resting });
+        let retired = state.send_replace(State { snapshot, outage, is_resting });
+        spawn_blocking(|| {
+            thread::sleep(RETIREMENT);
+            drop(retired);
+        });
     }
 }
 

@@ -69,7 +69,7 @@ impl Server {
         let client = Client::new(config.clone())?;
         let namespace = rights::visible_namespace(&client, namespace, &config.default_namespace).await?;
         let app = App {
-            live: Live::open(&client, namespace.as_deref()).await?,
+            live: Live::open(config.clone(), namespace.as_deref()).await?,
             rights: Rights::new(client.clone()),
             manager: context,
             log_client: Client::with_transport(config, Transport::Separate)?,

@@ -1,7 +1,9 @@
 //! All that the pages show of one state of the manager. Working it out once makes each request cheap.
 
 use std::collections::BTreeSet;
+use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::thread;
 
 use crate::api::{LocalQueue, Resource};
 use crate::overview::{
@@ -44,8 +46,13 @@ pub struct Choices {
 impl Snapshot {
     pub fn of(store: Store, unwatched: Arc<Unwatched>) -> Self {
         let summary = |job| JobSummary::of(&job, &store, &unwatched.positions, &unwatched.refusals);
-        let jobs = SubmittedJob::all(&store).into_iter().filter(SubmittedJob::is_worth_listing).map(summary);
-        let (jobs, fleet) = (Vec::from_iter(jobs), FleetStatus::of(&store));
+        let jobs =
+            || SubmittedJob::all(&store).into_iter().filter(SubmittedJob::is_worth_listing).map(summary);
+        // With many jobs, each of the two takes about half of the time.
+        let (jobs, fleet) = thread::scope(|scope| {
+            let fleet = scope.spawn(|| FleetStatus::of(&store));
+            (Vec::from_iter(jobs()), fleet.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        });
         let local_queues = Vec::from_iter(store.all::<LocalQueue>().map(LocalQueueSummary::of));
         Self {
             concerns: concerns(&fleet, &local_queues, &jobs),

@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::Resource;
 use crate::cluster::{self, Client, Error, Feed, News, Source, Watcher};
-use crate::store::{Change, Link, Object, Store, Watch};
+use crate::store::{Change, Link, Object, Store, Table, Watch};
 
 const BACKLOG: usize = 1024;
 const RETRY: Duration = Duration::from_secs(1);
@@ -44,6 +44,8 @@ pub struct LiveStore {
     pub store: Store,
     /// Why the store may be out of date.
     pub outage: Option<String>,
+    /// Rises whenever the store changes. A kind that is not served is reported again and again, and changes nothing.
+    pub revision: u64,
     news: mpsc::Receiver<(Source, News)>,
     _watching: AbortOnDropHandle<()>,
 }
@@ -63,7 +65,7 @@ impl LiveStore {
             }
         });
         let _watching = AbortOnDropHandle::new(watching);
-        let mut live = Self { store: Store::default(), outage: None, news, _watching };
+        let mut live = Self { store: Store::default(), outage: None, revision: 0, news, _watching };
         loop {
             match live.next().await? {
                 News::Link(Link::Up) => return Ok(live),
@@ -111,7 +113,12 @@ impl LiveStore {
 
     fn take_in(&mut self, news: News) {
         match news {
-            News::Change(resource, change) => drop(self.store.table(resource).observe(change)),
+            News::Change(resource, change) => {
+                let table = self.store.table(resource);
+                let standing = |table: &Table| (table.is_listed(), table.why_unserved().is_some());
+                let before = standing(table);
+                self.revision += u64::from(!table.observe(change).is_empty() || standing(table) != before);
+            }
             News::Link(Link::Failed { message, .. }) => self.outage = Some(message),
             News::Link(_) => self.outage = None,
             News::Restored => {}

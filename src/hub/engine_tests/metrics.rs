@@ -141,7 +141,8 @@ fn each_transition_is_counted_once_and_goes_with_its_queue() {
         assert!(!scrape.contains(LOCAL) && scrape.contains(QUEUE), "{scrape}");
         bench.delete(Resource::CLUSTER_QUEUE, "queue");
         let scrape = bench.scrape();
-        let scrape = String::from_iter(scrape.lines().filter(|line| !line.contains("_resource_seconds_total")));
+        let scrape =
+            String::from_iter(scrape.lines().filter(|line| !line.contains("_resource_seconds_total")));
         assert!(!scrape.contains(QUEUE) && !scrape.contains("cohort"), "{scrape}");
     });
 }
