@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use futures::{StreamExt, stream};
 use libtest_mimic::Trial;
-use multikueue_hub::sandbox::{DEFAULT_NODE, Kubelet, LogRequest, Programs, Sandbox};
+use multikueue_hub::sandbox::{DEFAULT_NODE, Kubelet, Programs, Sandbox};
 use tokio::process::Command;
 
 use super::browser::Browser;
@@ -73,6 +72,7 @@ async fn photograph_all() -> Result<()> {
     camera.take(&user, "user-queues", "queues", ("main", "In line")).await?;
     sandbox.workers[2].link.cut();
     camera.take(&admin, "fleet", "", ("#attention", "waited since")).await?;
+    camera.browser.resize(1280, 800).await?;
     camera.browser.click("#workers button").await?;
     camera.browser.photograph(&camera.folder.join("confirmation.png"), 800).await
 }
@@ -118,7 +118,7 @@ fn cluster_queue(name: &str, gpus: [u32; 2], checks: &[&str], mut spec: Value) -
 }
 
 async fn build_fleet(sandbox: &Sandbox) -> Result<Vec<Kubelet>> {
-    let (manager, mut kubelets, second) = (&sandbox.manager.api, Vec::new(), "2030-01-01T00:00:00Z".parse()?);
+    let (manager, mut kubelets) = (&sandbox.manager.api, Vec::new());
     for cluster in sandbox.clusters() {
         for flavor in FLAVORS {
             let spec = json!({"spec": {"nodeLabels": {"gpu": flavor}}});
@@ -136,10 +136,7 @@ async fn build_fleet(sandbox: &Sandbox) -> Result<Vec<Kubelet>> {
         manager.apply(&objects::multikueue_cluster(name, "Secret", name)).await?;
         let lines =
             Vec::from_iter((1..=3).map(|step| format!("step {step}00, loss {:.3}", 2.0 / f64::from(step))));
-        let logs = move |request: LogRequest| {
-            stream::iter([request.render(&lines, second)]).chain(stream::pending()).boxed()
-        };
-        kubelets.push(Kubelet::start(worker, DEFAULT_NODE, logs).await?);
+        kubelets.push(Kubelet::with_lines(worker, DEFAULT_NODE, lines).await?);
     }
     manager.apply(&objects::multikueue_config(objects::FEDERATION, &WORKERS.map(|(name, _)| name))).await?;
     manager.apply(&objects::multikueue_check(objects::FEDERATION, objects::FEDERATION)).await?;

@@ -71,8 +71,8 @@ impl Error {
     pub(super) fn transport(error: &(dyn std::error::Error + 'static)) -> Self {
         let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
         // rustls describes this with a link to its manual.
-        let is_cut =
-            root.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::UnexpectedEof);
+        let cause = root.downcast_ref::<io::Error>().or_else(|| root.downcast_ref::<h2::Error>()?.get_io());
+        let is_cut = cause.is_some_and(|it| it.kind() == io::ErrorKind::UnexpectedEof);
         Self::Transport(if is_cut { "the connection was cut".into() } else { root.to_string() })
     }
 

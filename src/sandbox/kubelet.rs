@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use futures::StreamExt;
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
 use jiff::Timestamp;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde_json::json;
@@ -57,6 +57,16 @@ impl Kubelet {
                 replies.spawn(answer(acceptor.clone(), socket, logs.clone()));
             }
         }))))
+    }
+
+    /// Every container has written `lines`, and writes no more.
+    pub async fn with_lines(cluster: &Cluster, node: &str, lines: Vec<String>) -> Result<Self> {
+        let second = Timestamp::now();
+        let logs = move |request: LogRequest| {
+            let silence = stream::pending().take(usize::from(request.follows()));
+            stream::iter([request.render(&lines, second)]).chain(silence).boxed()
+        };
+        Self::start(cluster, node, logs).await
     }
 }
 

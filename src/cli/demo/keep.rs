@@ -4,24 +4,18 @@ use std::path::Path;
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use futures::{StreamExt, stream};
 
 use super::DEFAULT_NAMESPACE;
 use super::output::{say, shell_word};
 use crate::cli::admin::Admin;
-use crate::sandbox::{DEFAULT_NODE, Kubelet, LogRequest, Sandbox};
+use crate::sandbox::{DEFAULT_NODE, Kubelet, Sandbox};
 use crate::ui::{Server, Settings};
 
 pub async fn serve_logs(sandbox: &Sandbox) -> Result<Vec<Kubelet>> {
-    let second = jiff::Timestamp::now();
     try_join_all(sandbox.clusters().map(|cluster| {
         let lines =
             [format!("started on {}", cluster.name), "this node is simulated, so no program runs".into()];
-        let logs = move |request: LogRequest| {
-            let silence = stream::pending().take(usize::from(request.follows()));
-            stream::iter([request.render(&lines, second)]).chain(silence).boxed()
-        };
-        Kubelet::start(cluster, DEFAULT_NODE, logs)
+        Kubelet::with_lines(cluster, DEFAULT_NODE, lines.into())
     }))
     .await
 }
