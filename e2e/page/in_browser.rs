@@ -137,13 +137,15 @@ async fn a_job_is_followed_across_workers_to_its_failure(t: &Case<'_>) -> Result
     first.add_and_hang_up("step 1");
     browser.shows("#log", &["main: on a main: step 1"]).await?;
 
+    browser.click("#pods [type=radio]").await?;
     t.queue(t.b, Queue::of(1)).await?;
     shell.says("drain worker1", &["worker1"]).await?;
     shell.says("uncordon worker1", &["uncordoned"]).await?;
     browser
         .shows("#timeline", &["Attempt 1 on worker1", "Evicted", "Attempt 2 on worker2", "Running"])
         .await?;
-    browser.shows("#log", &["main: step 1", "main: on b"]).await?;
+    browser.shows("#log", &["main: on b"]).await?;
+    browser.shows("#log-choice label:has(:checked)", &["All pods"]).await?;
 
     let pod = t.await_pods("train", t.b, 1).await?.remove(0);
     let killed = json!({"state": {"terminated": {"reason": "OOMKilled", "exitCode": 137}}});

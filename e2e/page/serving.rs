@@ -1,6 +1,10 @@
 //! What the server answers, and to whom.
 
+use bytes::Bytes;
 use http::Method;
+use http_body_util::{BodyExt, Empty};
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
 use tokio::net::{TcpListener, TcpStream};
 
 use super::{Ui, about, send};
@@ -12,6 +16,8 @@ tests![
     a_start_that_cannot_work_says_why,
     the_table_has_the_jobs_that_the_command_has_a_page_at_a_time,
     a_button_does_only_what_the_user_may_and_only_to_the_job_that_was_shown,
+    a_job_needs_attention_only_if_room_would_not_start_it,
+    logs_leave_a_browser_connections_for_the_pages,
 ];
 
 async fn nothing_is_served_or_changed_for_a_stranger(t: &Case<'_>) -> Result<()> {
@@ -139,4 +145,42 @@ async fn a_button_does_only_what_the_user_may_and_only_to_the_job_that_was_shown
     t.await_condition("train", "Evicted", true, "Deactivated").await?;
     assert!(t.workload("train").await?["status"]["schedulingStats"].is_null(), "it has never run: {paused}");
     Ok(())
+}
+
+async fn a_job_needs_attention_only_if_room_would_not_start_it(t: &Case<'_>) -> Result<()> {
+    let shell = Shell::of_admin(t)?;
+    t.queues(Queue::federated(4), 1, 0).await?;
+    t.submit("runs", 1).await?;
+    t.await_running("runs", t.a).await?;
+    for (job, cpus) in [("waits", 1), ("above-each-worker", 2), ("above-the-manager", 5)] {
+        t.submit(job, cpus).await?;
+    }
+    shell.says("explain waits", &["wait for jobs there to end"]).await?;
+    let ui = Ui::of_case(t, &shell).await?;
+    ui.shows("", &["2 jobs that cannot be admitted: job/above-each-worker in", "job/above-the-manager"])
+        .await?;
+    shell.says("cordon worker1", &["cordoned"]).await?;
+    let shown = ui.shows("", &["3 jobs that cannot be admitted"]).await;
+    shell.says("uncordon worker1", &["uncordoned"]).await.and(shown).map(drop)
+}
+
+async fn logs_leave_a_browser_connections_for_the_pages(t: &Case<'_>) -> Result<()> {
+    t.queues(Queue::federated(0), 0, 0).await?;
+    t.submit("waits", 1).await?;
+    let ui = Ui::of_case(t, &Shell::of_admin(t)?).await?;
+    ui.shows(&about("job", &t.namespace, "waits"), &[">Queued<"]).await?;
+    let (client, log) = (
+        Client::builder(TokioExecutor::new()).build_http::<Empty<Bytes>>(),
+        about("log", &t.namespace, "waits"),
+    );
+    let follow = async || {
+        let mut body = client.get(format!("{}{log}", ui.root).parse()?).await?.into_body();
+        let first = body.frame().await.context("it says nothing")??.into_data().unwrap_or_default();
+        ensure!(str::from_utf8(&first)?.contains("job/waits: Queued"), "it says {first:?}");
+        Ok(body)
+    };
+    let mut streams = vec![follow().await?, follow().await?, follow().await?];
+    assert!(ui.get(&log).await?.body().contains("3 other windows follow logs"));
+    streams.pop();
+    eventually("another may follow", follow).await.map(drop)
 }

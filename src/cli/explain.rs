@@ -61,10 +61,9 @@ fn page(explanation: &Explanation, is_wide: bool, now: Time) -> String {
     let mut page = facts(explanation).render("");
     if !explanation.obstacles.is_empty() {
         let mut table = Table::default();
-        for JobObstacle { cluster, reason, free, fix, .. } in &explanation.obstacles {
+        for obstacle @ JobObstacle { cluster, reason, fix, .. } in &explanation.obstacles {
             table.push([Cell::styled(cluster.as_deref().unwrap_or("manager"), CAUTION), Cell::new(reason)]);
-            let room = Vec::from_iter(free.iter().map(|(resource, gauge)| gauge.describe_room(resource)));
-            let room = Some(format!("free: {}", room.join(", "))).filter(|_| !free.is_empty());
+            let room = obstacle.room().map(|room| format!("free: {room}"));
             for line in room.into_iter().chain(fix.iter().map(|fix| format!("fix: {fix}"))) {
                 table.push([Cell::default(), Cell::new(line)]);
             }

@@ -81,8 +81,9 @@ impl Workers {
 
     /// A write to the status of its MultiKueueCluster has succeeded.
     pub fn count_report(&mut self, worker: &str, has_changed_active: bool, now: Time) {
+        let workers = self.fleet.len();
         if let Some(remote) = self.fleet.get_mut(worker) {
-            remote.health.count_report(has_changed_active, now);
+            remote.health.count_report(has_changed_active, workers, now);
         }
     }
 

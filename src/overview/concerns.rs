@@ -65,11 +65,12 @@ pub fn concerns(
             );
         }
     }
-    let filters = [
-        ("with trouble in the pods", JobFilter { is_troubled: true, ..JobFilter::default() }),
-        ("that cannot be admitted", JobFilter { states: vec![JobState::Blocked], ..JobFilter::default() }),
+    let groups = [
+        ("with trouble in the pods", vec![JobState::Running]),
+        ("that cannot be admitted", vec![JobState::Dispatching, JobState::Queued, JobState::Blocked]),
     ];
-    for (what, filter) in filters {
+    for (what, states) in groups {
+        let filter = JobFilter { is_troubled: true, states, ..JobFilter::default() };
         let jobs = Vec::from_iter(jobs.iter().filter(|job| filter.takes(job)));
         if !jobs.is_empty() {
             let names = first_few(jobs.iter().map(|it| format!("{} in {}", it.job, it.job.namespace)));
@@ -92,7 +93,7 @@ mod tests {
     fn each_is_told_once_and_the_workers_come_first() {
         let status = |conditions: &[[&str; 4]]| {
             let each = |[type_, status, reason, message]: &[&str; 4]| json!({"type": type_, "status": status, "reason": reason, "message": message});
-            json!({"conditions": Vec::from_iter(conditions.iter().map(each))})
+            json!({"admission": {}, "conditions": Vec::from_iter(conditions.iter().map(each))})
         };
         let (active, inactive) =
             ([keys::ACTIVE, "True", "Active", ""], [keys::ACTIVE, "False", "Any", "why"]);
@@ -107,7 +108,14 @@ mod tests {
         let trouble = [keys::POD_TROUBLE, "True", "Error", "it fails"];
         for (name, conditions) in [
             ("unseen", status(&[[keys::PLACED, "Unknown", "Unreachable", "Attempt 0 on \"b\""]])),
-            ("ailing", status(&[trouble])),
+            (
+                "ailing",
+                status(&[
+                    trouble,
+                    [keys::QUOTA_RESERVED, "True", "Any", ""],
+                    [keys::ADMITTED, "True", "Any", ""],
+                ]),
+            ),
             ("failed", status(&[trouble, [keys::FINISHED, "True", "Failed", ""]])),
             ("blocked", status(&[[keys::QUOTA_RESERVED, "False", "Inadmissible", ""]])),
         ] {

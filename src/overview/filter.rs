@@ -15,7 +15,7 @@ pub struct JobFilter {
     pub queue: Option<String>,
     /// Empty for all.
     pub states: Vec<JobState>,
-    /// Only those that have not ended, and whose pods are in trouble.
+    /// Only those that are stuck, or whose pods are in trouble and that have not ended.
     pub is_troubled: bool,
     /// Each must be in its name, kind, namespace, queue, worker or reason, in any case.
     pub words: Vec<String>,
@@ -49,7 +49,7 @@ impl JobFilter {
             })
             && (self.queue.is_none() || self.queue == job.queue || self.queue == job.cluster_queue)
             && self.takes_state(job.status)
-            && (!self.is_troubled || job.trouble.is_some() && !job.status.has_ended())
+            && (!self.is_troubled || job.is_stuck || job.trouble.is_some() && !job.status.has_ended())
             && self.words.iter().all(|word| mentions(job, word))
     }
 }

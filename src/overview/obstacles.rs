@@ -26,6 +26,13 @@ pub struct JobObstacle {
     pub fix: Option<String>,
 }
 
+impl JobObstacle {
+    pub fn room(&self) -> Option<String> {
+        let room = Vec::from_iter(self.free.iter().map(|(resource, gauge)| gauge.describe_room(resource)));
+        (!room.is_empty()).then(|| room.join(", "))
+    }
+}
+
 pub fn obstacles(job: &ListedJob, store: &Store) -> Vec<JobObstacle> {
     let (mut obstacles, mut seen) = (Vec::new(), HashSet::new());
     for workload in &job.workloads {
@@ -77,6 +84,39 @@ pub fn obstacles(job: &ListedJob, store: &Store) -> Vec<JobObstacle> {
         obstacles.push(obstacle(job.lead, None, "keeps it out of the queue while it is paused", Some(fix)));
     }
     obstacles
+}
+
+/// Whether no cluster could admit it even with all of its quota free.
+pub fn is_stuck(workload: &Workload) -> bool {
+    let is_lasting = |text: &str| {
+        matches!(
+            Cause::of(text),
+            Some(
+                Cause::AboveCapacity
+                    | Cause::ResourceUncovered
+                    | Cause::UntoleratedTaint
+                    | Cause::NodeAffinity
+                    | Cause::FlavorUnmatched
+                    | Cause::ClusterSelector
+                    | Cause::NamespaceMismatch
+                    | Cause::InvalidRequests
+                    | Cause::QueueMissing
+                    | Cause::NamespaceMissing
+                    | Cause::KindUnserved
+                    | Cause::NameTaken
+                    | Cause::WorkerClosed
+            )
+        )
+    };
+    let rules_it_out = |message: &str| match by_worker::parse(message) {
+        Some(workers) => workers.into_iter().all(|(_, text)| is_lasting(text)),
+        None => is_lasting(message),
+    };
+    match JobState::of(workload) {
+        JobState::Blocked => true,
+        JobState::Queued | JobState::Dispatching => why(workload).into_iter().any(rules_it_out),
+        _ => false,
+    }
 }
 
 /// What is said about one cluster, or without one, about the manager.

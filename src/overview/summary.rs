@@ -8,6 +8,7 @@ use super::amounts::requests;
 use super::catalog::SubmittedJob;
 use super::job::{JobName, ListedJob};
 use super::no_workload::{NoWorkload, Refusals};
+use super::obstacles::is_stuck;
 use super::position::{Position, Positions};
 use super::state::{JobState, is_deleted, is_paused, why};
 use super::waiting::{WaitingJobs, WorkerWait};
@@ -35,6 +36,9 @@ pub struct JobSummary {
     /// What ails its pods on a worker, or has made them fail.
     pub trouble: Option<String>,
     pub created_at: Time,
+    /// It waits for something other than room, which will not come by itself.
+    #[serde(skip)]
+    pub is_stuck: bool,
 }
 
 impl JobSummary {
@@ -64,6 +68,7 @@ impl JobSummary {
             message,
             reason,
             trouble: None,
+            is_stuck: false,
             created_at,
         }
     }
@@ -105,6 +110,7 @@ impl JobSummary {
             reason: stop.or(trouble.map(|it| &*it.reason)).map(str::to_owned),
             trouble: trouble.map(|it| it.message.clone()),
             created_at: job.created_at(),
+            is_stuck: waiting.iter().any(|part| is_stuck(part)),
         }
     }
 

@@ -179,7 +179,7 @@ fn automated_quota_follows_the_workers_but_not_a_short_outage_or_a_restart() {
 }
 
 #[test]
-fn a_workers_quota_is_shown_at_most_every_ten_seconds() {
+fn a_workers_quota_is_shown_soon_and_at_most_once_a_second() {
     let mut world = fleet(&[40]);
     let shown = |world: &World| {
         let cluster = world.servers[MANAGER].get(Resource::WORKER, &Key::global("w1")).unwrap();
@@ -189,10 +189,12 @@ fn a_workers_quota_is_shown_at_most_every_ten_seconds() {
     let before = world.seen("worker write");
     for index in 0..30 {
         world.send_in(MANAGER, &format!("j{index}"), job(1, None, FOR_EVER));
-        world.pass(1_000);
+        world.pass(100);
     }
+    world.pass(3_000);
+    assert_eq!(shown(&world).as_deref(), Some("cpu=30/40"));
     world.pass(600_000);
-    assert_eq!((shown(&world).as_deref(), world.seen("worker write") - before), (Some("cpu=30/40"), 4));
+    assert_eq!((shown(&world).as_deref(), world.seen("worker write") - before), (Some("cpu=30/40"), 3));
     world.cut(MANAGER, 1, 0, FOR_EVER);
     world.pass(SOON);
     assert_eq!(shown(&world), None);

@@ -55,8 +55,10 @@ pub fn jobs_of(queue: &Key) -> String {
     jobs(&JobFilter::of_queue(queue))
 }
 
+/// Without those that have ended there.
 pub fn jobs_on(cluster: &str) -> String {
-    jobs(&JobFilter { cluster: Some(cluster.into()), ..JobFilter::default() })
+    let states = vec![JobState::Running, JobState::Stopping, JobState::Dispatching];
+    jobs(&JobFilter { cluster: Some(cluster.into()), states, ..JobFilter::default() })
 }
 
 /// As flags and addresses have it.

@@ -88,6 +88,12 @@ impl Live {
     }
 }
 
+impl State {
+    pub fn unless_out_of_date(self) -> Option<Arc<Snapshot>> {
+        self.outage.is_none().then_some(self.snapshot)
+    }
+}
+
 /// Only Workloads are required. The page does without whatever else the user may not read.
 fn watches(namespace: Option<&str>) -> Vec<Watch> {
     let global =

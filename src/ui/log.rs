@@ -6,7 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use axum::extract::{Query, State};
 use axum::response::sse::{Event, KeepAlive, Sse};
-use futures::{Stream, StreamExt, stream};
+use axum::response::{IntoResponse, Response};
+use futures::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -21,6 +22,8 @@ use crate::user::pods::PodFinder;
 const TAIL: i64 = 1000;
 /// The hub serves few logs at once, and they are for everybody.
 const MOST_LOGS: usize = 8;
+/// A browser has six connections to a server, and the pages need some to stay current.
+pub const MOST_STREAMS: usize = 3;
 /// The pieces that may wait for the browser.
 const BACKLOG: usize = 16;
 
@@ -37,10 +40,18 @@ pub async fn stream(
     State(app): State<Arc<App>>,
     Query(name): Query<JobName>,
     Query(choice): Query<LogChoice>,
-) -> Sse<impl Stream<Item = Result<Event, Infallible>>> {
+) -> Response {
+    let Ok(permit) = app.log_streams.clone().try_acquire_owned() else {
+        // Without `end`, the browser tries again by itself.
+        let why = format!(
+            "{MOST_STREAMS} other windows follow logs. This one begins when one of them is closed or hidden."
+        );
+        return Sse::new(stream::iter([Ok::<_, Infallible>(event("remark", &why))])).into_response();
+    };
     let (sender, mut news) = mpsc::channel(BACKLOG);
     let reading = AbortOnDropHandle::new(tokio::spawn(read(app, name, choice, sender)));
     let end = async move {
+        let _held_until_the_end = permit;
         let text = match reading.await.map_err(anyhow::Error::from).flatten() {
             Ok(None) => "That is the end of the log.".into(),
             Ok(Some(why)) => explain(why),
@@ -50,7 +61,7 @@ pub async fn stream(
     };
     let events =
         stream::poll_fn(move |context| news.poll_recv(context)).map(describe).chain(stream::once(end));
-    Sse::new(events.map(Ok)).keep_alive(KeepAlive::default())
+    Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response()
 }
 
 async fn read(

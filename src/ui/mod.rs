@@ -13,11 +13,12 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use axum::http::header;
+use axum::http::{StatusCode, header};
 use axum::response::Redirect;
 use axum::routing::{get, post};
 use axum::{Router, middleware};
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 
 use self::guard::Guard;
 use self::live::Live;
@@ -53,6 +54,7 @@ struct App {
     client: Client,
     /// A log that is read slowly must not hold up the watches.
     log_client: Client,
+    log_streams: Arc<Semaphore>,
     live: Live,
     rights: Rights,
     manager: String,
@@ -73,6 +75,7 @@ impl Server {
             rights: Rights::new(client.clone()),
             manager: context,
             log_client: Client::with_transport(config, Transport::Separate)?,
+            log_streams: Arc::new(Semaphore::new(log::MOST_STREAMS)),
             client,
             namespace,
         };
@@ -80,6 +83,7 @@ impl Server {
         let router = Router::new()
             .route(root.trim_end_matches('/'), get(Redirect::temporary(&root)))
             .nest(&root, pages().with_state(Arc::new(app)))
+            .fallback((StatusCode::NOT_FOUND, "There is no such page."))
             .layer(middleware::from_fn_with_state(guard.clone(), guard::admit));
         Ok(Self { address: guard.address(), listener, router })
     }

@@ -17,8 +17,11 @@ const FIRST_REPORT_GAP: Duration = Duration::from_millis(250);
 const LONGEST_REPORT_GAP: Duration = Duration::from_secs(60);
 /// After this long without a change, a worker no longer counts as flapping.
 const CALM_PERIOD: Duration = Duration::from_secs(180);
-/// The least time between two writes for the sake of a worker's quota or unaccounted copies.
-const QUOTA_GAP: Duration = Duration::from_secs(10);
+/// Writes for the sake of a worker's quota or unaccounted copies lie this far apart for each worker of the fleet,
+/// within the bounds below. People watch those figures, but a large fleet must not flood the manager with them.
+const QUOTA_GAP_PER_WORKER: Duration = Duration::from_millis(100);
+const SHORTEST_QUOTA_GAP: Duration = Duration::from_secs(1);
+const LONGEST_QUOTA_GAP: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Health {
@@ -36,8 +39,8 @@ pub struct Health {
     is_manager: bool,
     recent_reports: u32,
     reported_at: Time,
-    /// When either condition was last written.
-    written_at: Option<Time>,
+    /// Set by each write of its conditions.
+    next_quota_write: Time,
 }
 
 impl Health {
@@ -151,8 +154,9 @@ impl Health {
     }
 
     /// Counts a stored write. Each change of `Active` delays the next a little more.
-    pub fn count_report(&mut self, has_changed_active: bool, now: Time) {
-        self.written_at = Some(now);
+    pub fn count_report(&mut self, has_changed_active: bool, workers: usize, now: Time) {
+        let gap = QUOTA_GAP_PER_WORKER.saturating_mul(workers.try_into().unwrap_or(u32::MAX));
+        self.next_quota_write = now + gap.clamp(SHORTEST_QUOTA_GAP, LONGEST_QUOTA_GAP);
         if !has_changed_active {
             return;
         }
@@ -209,7 +213,7 @@ impl Health {
         let Some(request) = Request::set_status(Resource::WORKER, meta, &cluster.status, &status) else {
             return;
         };
-        if !is_shown || self.written_at.is_none_or(|since| plan.has_elapsed(since, QUOTA_GAP, now)) {
+        if !is_shown || plan.has_elapsed(self.next_quota_write, Duration::ZERO, now) {
             plan.send(request.with_events(event));
         }
     }
@@ -246,7 +250,7 @@ mod tests {
                 cluster.metadata.generation,
                 now,
             );
-            health.count_report(true, now);
+            health.count_report(true, 1, now);
         }
         plan.requests.iter().any(|request| !request.events.is_empty())
     }
@@ -272,6 +276,16 @@ mod tests {
         restarted.distrust_failures();
         step(&mut restarted, &mut cluster, false, at(5011));
         assert!(!restarted.is_timed_out());
+    }
+
+    #[test]
+    fn a_larger_fleet_has_its_quota_written_less_often() {
+        let gap = |workers| {
+            let mut health = Health::default();
+            health.count_report(false, workers, at(0));
+            health.next_quota_write.as_millis()
+        };
+        assert_eq!([1, 10, 25, 100, 200].map(gap), [1000, 1000, 2500, 10_000, 10_000]);
     }
 
     #[test]

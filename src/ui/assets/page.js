@@ -127,6 +127,9 @@ const log = {
   /** A browser has few connections to one server, so a hidden page gives its own up. */
   sync() {
     const [form, box] = [byId("log-choice"), byId("log")];
+    // The pod that was chosen may be gone.
+    const everyPod = form?.querySelector("[type=radio]");
+    if (everyPod instanceof HTMLInputElement && !document.querySelector("[name=pod]:checked")) everyPod.checked = true;
     const address = form instanceof HTMLFormElement && !document.hidden ? `${form.dataset.address}&${queryOf(form)}` : "";
     if (address === this.address && box === this.box) return;
     this.source?.close();

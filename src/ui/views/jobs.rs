@@ -95,7 +95,7 @@ impl Select {
     ) -> Self {
         let mut options = Vec::from_iter([(String::new(), "Any".into())].into_iter().chain(options));
         if options.iter().all(|(value, _)| *value != chosen) {
-            options.push((chosen.clone(), chosen.clone()));
+            options.push((chosen.clone(), chosen.replace(',', ", ")));
         }
         Self { name, title, chosen, options }
     }

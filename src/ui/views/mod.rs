@@ -68,6 +68,11 @@ fn age_of(time: &Time) -> String {
     age(now().since(*time))
 }
 
+/// For a part that needs the manager. The browser then keeps what it has, and no connection is held in vain.
+fn unavailable() -> Response {
+    (StatusCode::SERVICE_UNAVAILABLE, "The manager does not answer.").into_response()
+}
+
 fn render(page: &impl Template) -> Response {
     match page.render() {
         Ok(html) => Html(html).into_response(),

@@ -6,7 +6,7 @@ use askama::Template;
 use axum::extract::{Query, State};
 use axum::response::Response;
 
-use super::{Badge, age_of, render};
+use super::{Badge, age_of, render, unavailable};
 use crate::overview::{JobName, ListedJob, PodSummary};
 use crate::ui::App;
 use crate::user::pods::PodFinder;
@@ -22,7 +22,7 @@ struct Pods<'a> {
 }
 
 pub async fn show(State(app): State<Arc<App>>, Query(name): Query<JobName>) -> Response {
-    let snapshot = app.live.current().await.snapshot;
+    let Some(snapshot) = app.live.current().await.unless_out_of_date() else { return unavailable() };
     let found = match ListedJob::named(&snapshot.store, &name) {
         Some(job) => PodFinder { manager: &app.client, contexts: None }.find(&job).await,
         None => Ok(Vec::new()),

@@ -6,7 +6,7 @@ use askama::Template;
 use axum::extract::{Query, State};
 use axum::response::Response;
 
-use super::{Badge, age_of, render};
+use super::{Badge, age_of, render, unavailable};
 use crate::overview::{Attempt, Attempts, JobName, ListedJob, Tone, age, counted};
 use crate::ui::App;
 use crate::user::events;
@@ -22,7 +22,7 @@ struct Timeline {
 }
 
 pub async fn show(State(app): State<Arc<App>>, Query(name): Query<JobName>) -> Response {
-    let snapshot = app.live.current().await.snapshot;
+    let Some(snapshot) = app.live.current().await.unless_out_of_date() else { return unavailable() };
     let mut timeline = Timeline { workloads: Vec::new(), fault: None };
     if let Some(job) = ListedJob::named(&snapshot.store, &name) {
         let events = events::of_job(&app.client, &job).await;
