@@ -86,7 +86,7 @@ async fn wait(args: &Args) -> Result<bool> {
 
 /// Prints what is new. Returns whether the job has succeeded, once that is known.
 fn tell(name: &JobName, store: &Store, last: &mut String) -> Option<bool> {
-    match standing(SubmittedJob::all(store).iter().find(|job| job.name == *name)) {
+    match standing(SubmittedJob::named(store, name).as_ref()) {
         Standing::Ended { succeeded, text } => {
             say(format!("{name} {text}"));
             return Some(succeeded);

@@ -84,7 +84,8 @@ impl Attempt {
             }
             // A job that is paused while it waits has lost nothing.
             Some(Milestone::Evicted(reason))
-                if self.has_reserved || !reason.starts_with(EvictionReason::Deactivated(None).name()) =>
+                if self.has_reserved
+                    || !matches!(EvictionReason::named(reason), Some(EvictionReason::Deactivated(_))) =>
             {
                 self.eviction = Some((entry.time, reason.clone()));
             }

@@ -24,7 +24,7 @@ impl<'a> SubmittedJob<'a> {
         Self::among(ListedJob::all(store, None), store.jobs())
     }
 
-    /// It looks at no other job, so it is far quicker than [`Self::all`].
+    /// It puts no other job together, so it is far quicker than [`Self::all`].
     pub fn named(store: &'a Store, name: &JobName) -> Option<Self> {
         let listed = ListedJob::named(store, name);
         let workloads = listed.iter().flat_map(|job| &job.workloads);

@@ -66,6 +66,11 @@ pub fn word(value: &impl ValueEnum) -> String {
     value.to_possible_value().map(|it| it.get_name().to_owned()).unwrap_or_default()
 }
 
+/// Empty for the default, which addresses leave out.
+pub fn sort(order: JobOrder) -> String {
+    if order == JobOrder::default() { String::new() } else { word(&order) }
+}
+
 impl JobList {
     pub fn of(query: JobListQuery) -> Result<Self, String> {
         let given = |text: String| Some(text).filter(|text| !text.is_empty());
@@ -99,7 +104,7 @@ impl JobList {
             ("queue", queue.clone()),
             ("cluster", cluster.clone()),
             ("trouble", is_troubled.then(|| true.to_string())),
-            ("sort", (self.order != JobOrder::default()).then(|| word(&self.order))),
+            ("sort", Some(sort(self.order))),
             ("page", (self.page > 1).then(|| self.page.to_string())),
         ];
         address("jobs", pairs.iter().filter_map(|(name, value)| Some((*name, value.as_deref()?))))

@@ -52,7 +52,7 @@ pub struct Server {
 /// What every request may use.
 struct App {
     client: Client,
-    /// A log that is read slowly must not hold up the watches.
+    /// A log that is read slowly must not hold up the other requests.
     log_client: Client,
     log_streams: Arc<Semaphore>,
     live: Live,

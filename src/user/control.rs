@@ -46,7 +46,7 @@ impl Action {
 impl Order {
     pub fn of(job: &SubmittedJob, kinds: &[&'static dyn JobKind], action: Action) -> Result<Self> {
         let (name, workload) = (job.name.to_string(), job.listed.as_ref().map(|it| &it.lead.metadata));
-        let is_unpaused = !job.objects.is_empty() && !job.objects.iter().any(|object| object.is_paused());
+        let is_unpaused = !job.objects.is_empty() && !job.is_paused();
         let excuses = [
             ("has ended, and is left as it is", job.result().is_some()),
             ("has been deleted", job.is_deleted()),

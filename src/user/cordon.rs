@@ -8,7 +8,7 @@ use crate::api::{Key, Operation, Resource, keys};
 use crate::cluster::Client;
 
 pub const NO_REASON: &str = "no reason given";
-pub const LONGEST_REASON: usize = 256;
+const LONGEST_REASON: usize = 256;
 
 /// An annotation, and the value that it is to have.
 pub type Mark = (&'static str, Option<String>);

@@ -55,12 +55,17 @@ impl<'a> EvictionReason<'a> {
     ];
 
     pub fn of(condition: &'a Condition) -> Option<Self> {
-        match condition.reason.strip_prefix(DEACTIVATED) {
+        Self::named(&condition.reason)
+    }
+
+    /// From its name as a condition has it.
+    pub fn named(name: &'a str) -> Option<Self> {
+        match name.strip_prefix(DEACTIVATED) {
             Some("") => Some(Self::Deactivated(None)),
             Some(rest) => Some(Self::Deactivated(Some(DeactivationCause::named(
                 rest.strip_prefix(DUE_TO).unwrap_or(rest),
             )))),
-            None => Self::PLAIN.into_iter().find(|reason| reason.name() == condition.reason),
+            None => Self::PLAIN.into_iter().find(|reason| reason.name() == name),
         }
     }
 

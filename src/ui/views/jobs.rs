@@ -53,16 +53,13 @@ pub async fn show(State(app): State<Arc<App>>, Query(query): Query<JobListQuery>
 
     let count =
         |state: &JobState| (links::word(state), format!("{state:?} ({})", counts.get(state).unwrap_or(&0)));
-    let orders = JobOrder::value_variants().iter().map(|it| {
-        (if *it == JobOrder::default() { String::new() } else { links::word(it) }, format!("{it:?}"))
-    });
-    let order = Some(list.order).filter(|it| *it != JobOrder::default()).as_ref().map(links::word);
+    let orders = JobOrder::value_variants().iter().map(|it| (links::sort(*it), format!("{it:?}")));
     let mut selects = vec![
         Select::or_any("status", "Status", list.status(), JobState::value_variants().iter().map(count)),
         Select::of_names("namespace", "Namespace", &filter.namespace, &snapshot.choices.namespaces),
         Select::of_names("queue", "Queue", &filter.queue, &snapshot.choices.queues),
         Select::of_names("cluster", "Worker", &filter.cluster, &snapshot.choices.clusters),
-        Select { name: "sort", title: "Order", chosen: order.unwrap_or_default(), options: orders.collect() },
+        Select { name: "sort", title: "Order", chosen: links::sort(list.order), options: orders.collect() },
     ];
     selects.retain(|it| it.name != "namespace" || app.namespace.is_none() || !it.chosen.is_empty());
     render(&JobsPage {
