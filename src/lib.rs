@@ -24,6 +24,7 @@ pub mod sandbox;
 #[cfg(test)]
 mod sim;
 mod store;
+mod topology;
 mod ui;
 mod user;
 

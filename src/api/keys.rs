@@ -34,6 +34,17 @@ pub const SUSPENDING_PARENT: &str = "kueue.x-k8s.io/pod-suspending-parent";
 
 pub const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission";
 pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
+pub const REQUIRED_TOPOLOGY: &str = "kueue.x-k8s.io/podset-required-topology";
+pub const PREFERRED_TOPOLOGY: &str = "kueue.x-k8s.io/podset-preferred-topology";
+pub const UNCONSTRAINED_TOPOLOGY: &str = "kueue.x-k8s.io/podset-unconstrained-topology";
+pub const SLICE_TOPOLOGY: &str = "kueue.x-k8s.io/podset-slice-required-topology";
+pub const SLICE_SIZE: &str = "kueue.x-k8s.io/podset-slice-size";
+pub const SLICE_LAYERS: &str = "kueue.x-k8s.io/podset-slice-required-topology-constraints";
+pub const POD_SET_GROUP: &str = "kueue.x-k8s.io/podset-group-name";
+pub const INDEX_OFFSET: &str = "kueue.x-k8s.io/pod-index-offset";
+pub const GROUP_POD_INDEX: &str = "kueue.x-k8s.io/pod-group-pod-index";
+pub const GROUP_POD_INDEX_LABEL: &str = "kueue.x-k8s.io/pod-group-pod-index-label";
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
 /// Holds pods on a manager where something else would start them.
 pub const FEDERATED_GATE: &str = "mkhub.dev/federated";
 /// On a pod of an elastic job, so that only these are watched.
@@ -158,6 +169,8 @@ pub const BLOCKED_ON_GATES: &str = "BlockedOnPreemptionGates";
 pub const QUOTA_AUTOMATION: &str = "MultiKueueManagerQuotaAutomation";
 pub const WORKER_QUOTA: &str = "mkhub.dev/Quota";
 pub const WORKER_CAPACITY: &str = "mkhub.dev/Capacity";
+pub const FREE_DOMAINS: &str = "mkhub.dev/FreeDomains";
+pub const HELD_DOMAINS: &str = "mkhub.dev/HeldDomains";
 
 // Reasons of a Workload's conditions.
 pub const PENDING: &str = "Pending";
@@ -169,6 +182,8 @@ pub const TROUBLE_EVENT: &str = "PodTrouble";
 pub const DISPATCH_EVENT: &str = "MultiKueue";
 /// Goes before an eviction's reason, in that of its Event.
 pub const EVICTION_EVENT: &str = "EvictedDueTo";
+/// Of a false `Admitted`, while the pods of a Workload with quota find no place.
+pub const AWAITS_PLACEMENT: &str = "PendingDelayedTopologyRequests";
 pub const ADMISSION_GATED: &str = "AdmissionGated";
 pub const INADMISSIBLE: &str = "Inadmissible";
 pub const STARTING: &str = "WaitForStart";

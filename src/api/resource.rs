@@ -17,6 +17,7 @@ impl Resource {
     pub const LOCAL_QUEUE: Self = Self::kueue("LocalQueue", "localqueues");
     pub const COHORT: Self = Self::kueue("Cohort", "cohorts");
     pub const FLAVOR: Self = Self::kueue("ResourceFlavor", "resourceflavors");
+    pub const TOPOLOGY: Self = Self::kueue("Topology", "topologies");
     pub const CHECK: Self = Self::kueue("AdmissionCheck", "admissionchecks");
     pub const WORKER: Self = Self::kueue("MultiKueueCluster", "multikueueclusters");
     pub const WORKER_LIST: Self = Self::kueue("MultiKueueConfig", "multikueueconfigs");
@@ -25,7 +26,10 @@ impl Resource {
     pub const WORKLOAD_PRIORITY: Self = Self::kueue("WorkloadPriorityClass", "workloadpriorityclasses");
 
     pub const NAMESPACE: Self = Self::new("v1", "Namespace", "namespaces");
+    pub const NODE: Self = Self::new("v1", "Node", "nodes");
     pub const POD: Self = Self::new("v1", "Pod", "pods");
+    /// Every pod that has not ended, for the room that it takes or is to be given on a node.
+    pub const NODE_POD: Self = Self::new("v1", "node's Pod", "pods");
     /// The pods of elastic jobs, which have a watch and a table of their own.
     pub const ELASTIC_POD: Self = Self::new("v1", "elastic Pod", "pods");
     /// Not served by any API: the Pods that share a group name, taken as one job.

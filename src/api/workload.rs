@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::decode::or_default;
 use super::rules;
 use super::schema::{dns_label, keyed_by, no_default, subdomain};
-use super::{Meta, PodSetTopologyRequest, RawJson, WorkloadStatus};
+use super::{Meta, PodSetTopologyRequest, RawJson, TopologyRequest, WorkloadStatus};
 
 /// A unit of work that waits for quota, usually made for a job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -155,6 +155,12 @@ pub struct PreemptionGate {
     /// Unique within the Workload.
     #[schemars(length(min = 1, max = 63))]
     pub name: String,
+}
+
+impl PodSet {
+    pub fn asked_topology(&self) -> Option<TopologyRequest> {
+        self.topology_request.as_ref()?.asked()
+    }
 }
 
 pub(super) fn default_pod_set_name() -> String {

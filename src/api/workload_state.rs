@@ -64,6 +64,12 @@ impl Workload {
             .then(|| Key::new(namespace, name))
     }
 
+    /// What its pods call it: an elastic job's name the first slice.
+    pub fn key_for_pods(&self) -> Key {
+        let meta = &self.metadata;
+        Key::new(&meta.namespace, meta.annotation(keys::SLICE_NAME).unwrap_or(&meta.name))
+    }
+
     /// The PodGroups and claim templates that its pods name.
     pub fn scheduling_objects(&self) -> BTreeSet<(Resource, Key)> {
         let mut found = BTreeSet::new();

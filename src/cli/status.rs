@@ -11,7 +11,9 @@ use super::routing;
 use super::table::{CAUTION, Cell, Table};
 use super::terminal::{emit, remark};
 use crate::api::Resource;
-use crate::overview::{Backlog, FleetStatus, Gauges, QueueStatus, WorkerStatus, awaits_room};
+use crate::overview::{
+    Backlog, FleetStatus, Gauge, Gauges, LevelSummary, QueueStatus, WorkerStatus, awaits_room,
+};
 use crate::store::Store;
 use crate::user::reading::{self, LiveStore};
 
@@ -112,7 +114,7 @@ fn page(status: &FleetStatus, is_wide: bool) -> String {
         health.remarks().for_each(|text| remarks.push([Cell::new(format!("Cluster {name} {text}"))]));
     }
     queues.head(["CLUSTERQUEUE", "HEALTH", "RUNNING", "WAITING"].into_iter().chain(GAUGE_TITLES));
-    for QueueStatus { name, health, running, waiting, quota, flavors } in &status.cluster_queues {
+    for QueueStatus { name, health, running, waiting, quota, flavors, .. } in &status.cluster_queues {
         let head = [Cell::new(name), cells::health(health, false), Cell::new(running), Cell::new(waiting)];
         let rows = match is_wide {
             true => gauge_rows(flavors.iter().map(|(name, it)| (&**name, it))),
@@ -139,7 +141,35 @@ fn page(status: &FleetStatus, is_wide: bool) -> String {
         },
         format!("{}Jobs: {}\n", remarks.render(""), counts.as_deref().unwrap_or("none")),
     ];
+    let mut sections = Vec::from(sections);
+    sections.splice(2..2, domains(status));
     sections.join("\n")
+}
+
+/// Nothing, unless some flavor has a topology.
+fn domains(status: &FleetStatus) -> Option<String> {
+    let on_workers = status.clusters.iter().flat_map(|worker| {
+        worker.flavors.iter().map(|(flavor, it)| (worker.name.as_str(), flavor, &it.topology))
+    });
+    let here =
+        status.cluster_queues.iter().flat_map(|queue| &queue.topology).map(|(flavor, it)| ("-", flavor, it));
+    let mut rows = Vec::new();
+    for (cluster, flavor, levels) in on_workers.chain(here) {
+        for level @ LevelSummary { resource, domains, .. } in levels {
+            let describe = |(name, gauge): (&str, &Gauge)| {
+                let [_, free, total] = gauge.amounts(resource);
+                format!("{name} {free} of {total}")
+            };
+            let most_free = Vec::from_iter(level.ranking().map(describe)).join(", ");
+            let texts = [cluster, flavor, &level.level, &domains.to_string(), resource, &most_free];
+            rows.push(texts.map(|text| Cell::or_dash(Some(text))));
+        }
+    }
+    rows.first()?;
+    let mut table = Table::default();
+    table.head(["CLUSTER", "FLAVOR", "LEVEL", "DOMAINS", "RESOURCE", "MOST FREE"]);
+    rows.into_iter().for_each(|row| table.push(row));
+    Some(table.render(""))
 }
 
 /// One row for each flavor and resource. Where the flavors are not known, the worker's sums stand in.

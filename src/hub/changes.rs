@@ -8,11 +8,14 @@ use crate::api::{Key, Resource, Site, Target, Time, Workload};
 use crate::federation;
 use crate::federation::scheduling_objects;
 use crate::jobs::Job;
+use crate::queueing::ON_NODES;
 use crate::store::{Change, Delta, Link, Object, Store, typed};
 
 impl Hub {
     pub fn observe(&mut self, site: &Site, resource: Resource, change: Change, now: Time) {
         let change = match site {
+            // From a watch that has just been stopped.
+            Site::Local if ON_NODES.contains(&resource) && !self.local.is_watching(resource) => return,
             Site::Local => change,
             Site::Worker(worker) if resource == Resource::REMOTE_POD => {
                 return self.troubles.observe(self.local.context(now), worker, change, &mut self.work);
@@ -31,6 +34,9 @@ impl Hub {
         let has_turned = was_served != store.why_unserved(resource).is_none();
         if has_turned {
             match site {
+                Site::Local if resource == Resource::TOPOLOGY || ON_NODES.contains(&resource) => {
+                    self.outdate_queues()
+                }
                 Site::Local => self.queue_checks_and_their_workloads(),
                 Site::Worker(worker) => self.dispatches.sweep(Some(worker), &mut self.work),
             }
@@ -105,6 +111,8 @@ impl Hub {
                 }
             }
             Site::Local if resource == Resource::WORKLOAD => self.absorb_workload(delta, now),
+            Site::Local if resource == Resource::NODE => self.absorb_node(delta, now),
+            Site::Local if resource == Resource::NODE_POD => self.absorb_node_pod(delta, now),
             Site::Local if resource == Resource::ELASTIC_POD => {
                 self.owners.absorb_pod(context, &task, delta, &mut self.work)
             }

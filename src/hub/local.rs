@@ -6,6 +6,7 @@ use super::watches;
 use crate::api::{Resource, Time};
 use crate::config::Config;
 use crate::jobs::JobKind;
+use crate::queueing::ON_NODES;
 use crate::store::{Context, Store, Watch};
 
 pub struct LocalCluster {
@@ -54,6 +55,15 @@ impl LocalCluster {
 
     pub fn watches(&self) -> &[Watch] {
         &self.watches
+    }
+
+    pub fn is_watching(&self, resource: Resource) -> bool {
+        self.watches.iter().any(|watch| watch.resource == resource)
+    }
+
+    pub fn watch_nodes(&mut self, is_wanted: bool) {
+        self.watches.retain(|watch| !ON_NODES.contains(&watch.resource));
+        self.watches.extend(watches::on_nodes().into_iter().filter(|_| is_wanted));
     }
 
     pub fn is_synced(&self) -> bool {

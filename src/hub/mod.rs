@@ -23,6 +23,7 @@ mod reconcile_workload;
 mod replies;
 mod settings;
 mod teams;
+mod topologies;
 mod troubles;
 mod visibility;
 mod watches;
@@ -44,6 +45,7 @@ use self::owners::OwnerIndex;
 use self::provisioning::Provisions;
 use self::queues::Queues;
 use self::reader::Reader;
+use self::topologies::Topologies;
 use self::troubles::Troubles;
 use self::work_queue::{Task, WorkQueue};
 use self::workers::{WorkerNews, Workers};
@@ -52,6 +54,7 @@ use crate::api::{Event, Key, Placement, Request, Resource, Time, Workload};
 use crate::config::Config;
 use crate::jobs::JobKind;
 use crate::metrics::Report;
+use crate::queueing::ON_NODES;
 use crate::queueing::scheduler::Verdict;
 use crate::quota::Reach;
 use crate::store::{PodSearch, Store, Watch};
@@ -71,6 +74,7 @@ pub struct Hub {
     workloads: TrackedWorkloads,
     queues: Queues,
     provisions: Provisions,
+    topologies: Topologies,
     /// For Workloads whose job has stopped, and for jobs that wait to replace a pod.
     pod_searches: HashMap<Task, PodSearch>,
 
@@ -107,6 +111,7 @@ impl Hub {
             owners: OwnerIndex::default(),
             queues: Queues::new(routes),
             provisions: Provisions::default(),
+            topologies: Topologies::default(),
             pod_searches: HashMap::default(),
             workers: Workers::default(),
             dispatches: Dispatches::default(),
@@ -149,14 +154,16 @@ impl Hub {
     pub fn lead(&mut self, relisted: &[Resource]) {
         self.is_leading = true;
         self.workers.note_eligibility();
+        self.topologies.outdate();
         for resource in relisted {
             self.local.store_mut().table(*resource).expect_list();
         }
-        for resource in
-            self.local.watches().iter().map(|watch| watch.resource).chain([Resource::GROUPED_PODS])
-        {
+        let watched = self.local.watches().iter().map(|watch| watch.resource);
+        for resource in watched.filter(|it| !ON_NODES.contains(it)).chain([Resource::GROUPED_PODS]) {
             self.work.all(self.local.store(), resource, None);
         }
+        let placed = self.workloads.scheduler().nodes().footprints();
+        placed.for_each(|(workload, _)| self.work.now(Task::pods_of(workload)));
         self.work.workloads(self.dispatches.workloads_with_copies());
     }
 
@@ -175,15 +182,16 @@ impl Hub {
                 &mut self.work,
             );
             self.update_workloads(now);
-            if self.is_leading {
+            self.follow_topologies(now);
+            if !self.is_leading {
+                self.work = WorkQueue::default();
+            } else if self.local.is_current() {
                 // The sweep must not act on offers that the scheduler is about to change.
                 if self.work.is_sweeping() && !self.in_flight.is_saturated() {
                     self.schedule(now);
                 }
                 self.sweep(now);
                 self.decide(now);
-            } else {
-                self.work = WorkQueue::default();
             }
         }
         std::mem::take(&mut self.output)
@@ -220,6 +228,7 @@ impl Hub {
     fn update_workloads(&mut self, now: Time) {
         for key in self.work.take_outdated() {
             self.work.now(Task::workload(&key));
+            let had_room = self.workloads.scheduler().nodes().footprint(&key).is_some();
             if self.workloads.forget_if_gone(self.local.context(now), &key, &mut self.queues, &mut self.work)
             {
                 self.workers.set_claims(&key, Default::default(), now);
@@ -230,6 +239,7 @@ impl Hub {
             }
             let reach = self.reach_of(&key, self.dispatches.known_state(&key), now);
             self.update_workload(&key, reach, now);
+            self.follow_footprint(&key, had_room, now);
         }
     }
 

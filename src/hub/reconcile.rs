@@ -34,6 +34,13 @@ impl Hub {
             _ if !context.config.is_queueing => {}
             Resource::LOCAL_QUEUE => plan.requests.extend(self.reconcile_local_queue(key, now)),
             Resource::COHORT => plan.requests.extend(self.reconcile_cohort(key)),
+            Resource::NODE => self.reconcile_nodes(),
+            Resource::NODE_POD => self.reconcile_pods_of(key, now, &mut plan),
+            Resource::TOPOLOGY => {
+                let topology = context.store.find(task.resource, key);
+                plan.requests
+                    .extend(topology.and_then(|it| queueing::topology_finalizer(context.store, it.meta())))
+            }
             Resource::FLAVOR => self.reconcile_flavor_or_check(task, now, &mut plan),
             _ => self.reconcile_job(task, now, &mut plan),
         }
@@ -85,6 +92,9 @@ impl Hub {
             // Stock Kueue writes the rest of the status.
             (None, queue.status.clone())
         };
+        if context.config.is_queueing {
+            self.topologies.report_of(&key.name).show(&mut status.conditions, now);
+        }
         automation.show(&mut status.conditions, queue.metadata.generation, now);
         finalizer
             .or(automation.request)

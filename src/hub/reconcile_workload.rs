@@ -10,7 +10,7 @@ use crate::federation::{
     DispatchOutcome, DispatchState, LeftoverCopies, Prospect, QuotaClaims, WorkloadView,
 };
 use crate::jobs::Job;
-use crate::queueing::{LeftoverPods, WorkloadFacts};
+use crate::queueing::{LeftoverPods, Taken, WorkloadFacts};
 use crate::store::{Context, Owner, PodSearch};
 use crate::{federation, queueing};
 
@@ -107,11 +107,14 @@ impl Hub {
             has_followed_run: tracked.queueing.has_followed_run,
             recalled: &tracked.queueing.recalled,
             has_room: &has_room,
+            nodes: self.workloads.scheduler().nodes(),
+            places: tracked.queueing.places(),
+            why_unplaced: tracked.queueing.why_unplaced(),
         };
-        let mut growth = None;
+        let mut taken = Taken::default();
         if is_queueing {
             events.extend(self.provisions.advance(context, workload, key, &mut status, plan));
-            growth = queueing::advance(&facts, &mut status, plan);
+            taken = queueing::advance(&facts, &mut status, plan);
             status.keep_shortage_of(&workload.status);
         }
 
@@ -156,8 +159,9 @@ impl Hub {
         let follows_run = facts.follows_run(&status);
         if let Some(state) = self.workloads.queueing_state(key) {
             state.has_followed_run |= follows_run;
-            if let Some(usage) = growth {
-                state.hold_growth(usage, workload);
+            if taken.usage.is_some() || taken.places.is_some() {
+                taken.usage.into_iter().for_each(|usage| state.hold_growth(usage, workload));
+                taken.places.into_iter().for_each(|places| state.hold_places(places, workload));
                 self.update_workload(key, None, now);
             }
         }

@@ -22,6 +22,7 @@ impl Hub {
             )
         {
             self.absorb_reach(resource);
+            self.topologies.outdate();
         }
         let store = self.local.store();
         match resource {
@@ -37,6 +38,11 @@ impl Hub {
             Resource::FLAVOR => {
                 self.workloads.set_flavor(name, delta.new.as_ref().and_then(typed));
                 self.queues.outdate_all();
+                self.queues.touch_all(Resource::TOPOLOGY);
+                self.work.now(task);
+            }
+            Resource::TOPOLOGY => {
+                self.outdate_queues();
                 self.work.now(task);
             }
             Resource::CHECK => {
@@ -77,6 +83,12 @@ impl Hub {
             }
             _ => {}
         }
+    }
+
+    /// For a change to whether pods can be placed.
+    pub(super) fn outdate_queues(&mut self) {
+        self.queues.outdate_all();
+        self.topologies.outdate();
     }
 
     pub(super) fn queue_checks_and_their_workloads(&mut self) {

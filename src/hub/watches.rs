@@ -4,7 +4,7 @@ use crate::api::{Resource, keys};
 use crate::config::Config;
 use crate::federation::{QUOTA_KINDS, scheduling_objects};
 use crate::jobs::{self, JobKind};
-use crate::store::Watch;
+use crate::store::{UNENDED, Watch};
 
 pub fn local(config: &Config, kinds: &[&'static dyn JobKind]) -> Vec<Watch> {
     let required = [
@@ -47,6 +47,7 @@ fn for_queueing(config: &Config, kinds: &[&dyn JobKind]) -> Vec<Watch> {
     ];
     let mut watches = Vec::from(required.map(Watch::required));
     watches.push(Watch::optional(Resource::DEVICE_CLASS));
+    watches.extend(config.gates.topology.then(|| Watch::optional(Resource::TOPOLOGY)));
     watches.extend(super::provisioning::watches());
     if config.gates.elastic_jobs {
         watches.push(Watch::optional(Resource::ELASTIC_POD).labelled(keys::ELASTIC_POD, "true"));
@@ -54,6 +55,14 @@ fn for_queueing(config: &Config, kinds: &[&dyn JobKind]) -> Vec<Watch> {
     let is_used = |runtime: &Resource| kinds.iter().any(|kind| kind.runtime_resources().contains(runtime));
     watches.extend(jobs::RUNTIMES.iter().copied().filter(is_used).map(Watch::optional));
     watches
+}
+
+/// Only while the cluster places pods.
+pub fn on_nodes() -> [Watch; 2] {
+    [
+        Watch::optional(Resource::NODE),
+        Watch { field_selector: Some(UNENDED), ..Watch::optional(Resource::NODE_POD) },
+    ]
 }
 
 pub fn on_worker(config: &Config, kinds: &[&'static dyn JobKind]) -> Vec<Watch> {

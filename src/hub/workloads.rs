@@ -20,6 +20,7 @@ use crate::queueing::{
 };
 use crate::quota::Reach;
 use crate::store::{Context, Owner, Store};
+use crate::topology::Nodes;
 use crate::{federation, queueing};
 
 pub struct TrackedWorkloads {
@@ -67,10 +68,22 @@ impl TrackedWorkloads {
         match queue {
             Some((queue, state)) => self.scheduler.set_cluster_queue(
                 queue,
-                QueueMode { active: state.fault.is_none(), federated: state.is_federated },
+                QueueMode {
+                    active: state.fault.is_none(),
+                    federated: state.is_federated,
+                    provisioned: state.provisioned.clone(),
+                },
             ),
             None => self.scheduler.remove_cluster_queue(name),
         }
+    }
+
+    pub fn nodes_mut(&mut self) -> &mut Nodes {
+        self.scheduler.nodes_mut()
+    }
+
+    pub fn note_nodes(&mut self) {
+        self.scheduler.note_nodes();
     }
 
     pub fn set_cohort(&mut self, name: &str, cohort: Option<&Cohort>) {
@@ -198,6 +211,13 @@ impl TrackedWorkloads {
     pub fn take_verdict(&mut self, store: &Store, verdict: Verdict, work: &mut WorkQueue) {
         let (key, verdict) = match verdict {
             Verdict::Reserve { key, admission, choice } => (key, UnstoredVerdict::Reserve(admission, choice)),
+            Verdict::Place { key, places } => {
+                let tracked = self.by_workload.get_mut(&key).zip(store.get(&key));
+                tracked
+                    .into_iter()
+                    .for_each(|(it, workload)| it.queueing.take_places(places.clone(), workload));
+                return work.now(Task::workload(&key));
+            }
             Verdict::Offer { key } => return work.now(Task::workload(&key)),
             Verdict::Wait { key, reason } => (key, UnstoredVerdict::Wait(reason)),
             Verdict::Preempt { victim, preemptor, reason } => {

@@ -98,6 +98,11 @@ impl Job {
         self.json.to_value()
     }
 
+    /// A quick test, before parsing the job to look for something.
+    pub fn mentions(&self, word: &str) -> bool {
+        self.json.mentions(word)
+    }
+
     /// Whether a start has marked its templates with what they are charged.
     pub fn has_charge_mark(&self) -> bool {
         self.json.mentions(keys::CHARGED_REQUESTS)

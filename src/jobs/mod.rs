@@ -13,6 +13,7 @@ mod progress;
 mod shapes;
 mod status;
 pub mod template;
+pub mod topology;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -87,9 +88,9 @@ pub struct PodSetSource {
     /// The fewest pods that partial admission may leave, if the job allows it.
     pub min_count: Option<i32>,
     /// The label with which the operator numbers these pods.
-    pub index_label: Option<&'static str>,
+    pub index_label: Option<String>,
     /// The label that numbers the replicas which the pods come in, and how many there are.
-    pub sub_groups: Option<(&'static str, i32)>,
+    pub sub_groups: Option<(String, i32)>,
 }
 
 impl PodSetSource {
@@ -98,8 +99,8 @@ impl PodSetSource {
         Self { name: name.to_lowercase(), template: job.at(&path).clone(), path, count, ..Self::default() }
     }
 
-    fn indexed_by(self, label: &'static str) -> Self {
-        Self { index_label: Some(label), ..self }
+    fn indexed_by(self, label: &str) -> Self {
+        Self { index_label: Some(label.into()), ..self }
     }
 
     /// Kueue leaves the metadata of Pods out of their Workload.

@@ -1,13 +1,12 @@
 //! A job's pod sets, and whether a Workload still describes them.
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::charge::amounts;
 use super::template::{self, CONTAINER_LISTS, INJECTED, TOLERATIONS};
 use super::{ChargeDigest, Job, PodSetSource};
 use crate::api::patch::{JsonPath, annotation_path, contains, is_equivalent};
-use crate::api::{PodSet, PodSetTopologyRequest, RawJson, Workload, keys};
+use crate::api::{PodSet, RawJson, Workload, keys};
 
 /// How a Workload compares with its job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +23,7 @@ pub enum WorkloadMatch {
 impl From<&PodSetSource> for PodSet {
     fn from(source: &PodSetSource) -> Self {
         Self {
-            topology_request: topology_request(source),
+            topology_request: source.topology_request(),
             template: RawJson::from(&source.template),
             name: source.name.clone(),
             count: source.count,
@@ -129,24 +128,6 @@ pub fn follow_delegate(sources: &mut Vec<PodSetSource>, made: Vec<PodSetSource>)
     }
 }
 
-fn topology_request(source: &PodSetSource) -> Option<Box<PodSetTopologyRequest>> {
-    let annotated = source.annotated.as_ref().unwrap_or(&source.template);
-    let annotation = |name: &str| annotated.text(&annotation_path(&format!("kueue.x-k8s.io/podset-{name}")));
-    let decoded = |name: &str| annotation(name).and_then(|text| serde_json::from_str::<Value>(text).ok());
-    let mut request = json!({});
-    request.put("/required", annotation("required-topology"));
-    request.put("/preferred", annotation("preferred-topology"));
-    request.put("/unconstrained", decoded("unconstrained-topology").filter(Value::is_boolean));
-    request.put("/podSetGroupName", annotation("group-name"));
-    request.put("/podSetSliceRequiredTopology", annotation("slice-required-topology"));
-    request.put("/podSetSliceSize", decoded("slice-size").filter(Value::is_i64));
-    request.put("/podsetSliceRequiredTopologyConstraints", decoded("slice-required-topology-constraints"));
-    request.put("/podIndexLabel", source.index_label);
-    request.put("/subGroupIndexLabel", source.sub_groups.map(|(label, _)| label));
-    request.put("/subGroupCount", source.sub_groups.map(|(_, count)| count));
-    Box::deserialize(&request).ok().filter(|_| request != json!({}))
-}
-
 /// What quota depends on must be equal. For the rest the job may have fields that the Workload
 /// lacks, since stock Kueue's CRD prunes those of a newer Kubernetes.
 fn same_containers(ours: &[Value], theirs: &[Value]) -> bool {
@@ -162,6 +143,8 @@ fn same_containers(ours: &[Value], theirs: &[Value]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::jobs::kinds::batch::BatchJob;
 

@@ -132,6 +132,7 @@ pub(super) fn restore(template: &mut Value, original: &Value, generated: &[&str]
 
 /// Takes out what an earlier admission has written, as in a job that was exported to be created anew.
 pub fn drop_admission_marks(template: &mut Value) {
+    set_gate(template, keys::TOPOLOGY_GATE, false);
     drop_labels(
         template,
         &[keys::POD_SET, keys::POD_LOCAL_QUEUE, keys::POD_CLUSTER_QUEUE, keys::POD_ON_WORKER],

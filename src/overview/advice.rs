@@ -40,6 +40,11 @@ pub fn advise(cause: Cause, cluster: Option<&str>, workload: &Workload) -> Strin
         Cause::QuotaInUse => {
             "wait for jobs there to end, add quota, or raise its priority if the queue preempts".into()
         }
+        Cause::NodesInUse => {
+            "wait for jobs on those nodes to end, ask for a wider level, or raise its priority if the queue preempts".into()
+        }
+        Cause::NoDomain => "ask for a wider level or for fewer or smaller pods, or add nodes there".into(),
+        Cause::NoSuchLevel => "name a level of the queue's Topology, or use a queue that has one".into(),
         Cause::AboveCapacity => "ask for less or add quota there; it would not fit an empty queue".into(),
         Cause::ResourceUncovered => {
             "add that resource to the ClusterQueue there, or do not ask for it".into()

@@ -93,6 +93,8 @@ pub fn is_stuck(workload: &Workload) -> bool {
             Cause::of(text),
             Some(
                 Cause::AboveCapacity
+                    | Cause::NoDomain
+                    | Cause::NoSuchLevel
                     | Cause::ResourceUncovered
                     | Cause::UntoleratedTaint
                     | Cause::NodeAffinity

@@ -6,12 +6,13 @@ use serde::Serialize;
 
 use super::amounts::{Gauge, Gauges, queue_gauges};
 use super::backlog::{Backlog, Backlogs};
+use super::domains::LevelSummary;
 use super::health::{HealthSummary, worker_gauges};
 use super::job::ListedJob;
 use super::state::JobState;
 use super::unaccounted::UnaccountedCopies;
 use super::waiting::WaitingJobs;
-use crate::api::{ClusterQueue, FlavorCapacity, MultiKueueCluster, WorkerCapacity, keys};
+use crate::api::{ClusterQueue, FlavorCapacity, FreeDomains, MultiKueueCluster, WorkerCapacity, keys};
 use crate::store::Store;
 
 #[derive(Serialize)]
@@ -45,6 +46,8 @@ pub struct WorkerStatus {
 pub struct FlavorStatus {
     pub quota: Gauges,
     pub waiting: Option<Backlog>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub topology: Vec<LevelSummary>,
 }
 
 #[derive(Serialize)]
@@ -56,6 +59,9 @@ pub struct QueueStatus {
     pub waiting: usize,
     pub quota: Gauges,
     pub flavors: BTreeMap<String, Gauges>,
+    /// By flavor, for this cluster's own nodes. A flavor of several queues is shown with the first.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub topology: BTreeMap<String, Vec<LevelSummary>>,
 }
 
 impl FleetStatus {
@@ -108,7 +114,8 @@ impl WorkerStatus {
                 let used = flavor.used.get(resource).copied().unwrap_or_default();
                 (resource.clone(), Gauge::new(resource, used, *nominal))
             });
-            let status = FlavorStatus { quota: quota.collect(), waiting: waiting(Some(&name)) };
+            let topology = flavor.domains.clone().map(LevelSummary::all).unwrap_or_default();
+            let status = FlavorStatus { quota: quota.collect(), waiting: waiting(Some(&name)), topology };
             (name, status)
         };
         let mut labels = meta.labels.clone();
@@ -138,6 +145,11 @@ impl QueueStatus {
             waiting: 0,
             quota: queue_gauges(queue, None),
             flavors: queue.flavors().map(|flavor| of_flavor(&flavor.name)).collect(),
+            topology: FreeDomains::of(queue)
+                .0
+                .into_iter()
+                .map(|(flavor, it)| (flavor, LevelSummary::all(it)))
+                .collect(),
         }
     }
 }

@@ -1,14 +1,15 @@
 //! What the scheduler is told of a Workload: that it waits, that it holds quota, or nothing.
 
+use super::places::StoredPlaces;
 use super::queues::ClusterQueueState;
 use super::scheduler::{Pending, Reserved};
 use crate::api::{
     AddedRequests, CheckState, ClusterQueue, DeviceClass, EvictionReason, Key, LimitRange, LocalQueue,
-    Namespace, PendingReason, Placement, PodGroup, PodSet, QueueKind, ResourceClaimTemplate, ResourceList,
-    RuntimeClass, StopPolicy, Time, Workload, keys,
+    Namespace, PendingReason, Placement, PodGroup, PodRequests, PodSet, QueueKind, ResourceClaimTemplate,
+    ResourceFlavor, ResourceList, RuntimeClass, StopPolicy, Time, Workload, keys,
 };
 use crate::quota;
-use crate::quota::{Demand, DemandError, Environment};
+use crate::quota::{Demand, DemandError, Environment, NodeConstraints};
 use crate::store::{Context, Owner, Store};
 
 /// Why a Workload without quota is kept out of the scheduler's pending queues.
@@ -29,7 +30,10 @@ impl From<PendingReason> for InadmissibleReason {
 pub fn reservation(context: Context, workload: &Workload) -> Option<Reserved> {
     let status = &workload.status;
     let reserved = status.holding(keys::QUOTA_RESERVED).filter(|_| status.is_charged())?;
+    let (footprint, unplaced) = StoredPlaces::for_scheduler(context, workload);
     Some(Reserved {
+        footprint,
+        unplaced,
         key: workload.metadata.key(),
         uid: workload.metadata.uid.clone(),
         cluster_queue: status.cluster_queue()?.to_owned(),
@@ -132,6 +136,11 @@ pub fn charged_requests(context: Context, workload: &Workload, pod_set: &PodSet)
     workload.assignment(&pod_set.name).map(requests).unwrap_or_default()
 }
 
+/// What one pod of the pod set takes on its node, and which nodes it may use.
+pub fn on_node(context: Context, workload: &Workload, pod_set: &PodSet) -> (PodRequests, NodeConstraints) {
+    quota::on_node(pod_set, &InNamespace::of(context.store, workload))
+}
+
 /// What was added to the pods of the slice that this one takes over from.
 pub fn inherited_additions(store: &Store, workload: &Workload) -> AddedRequests {
     let earlier = workload.replaces().and_then(|key| store.get::<Workload>(&key));
@@ -215,6 +224,13 @@ impl Environment for InNamespace<'_> {
 
     fn added_requests(&self) -> &AddedRequests {
         &self.added
+    }
+
+    fn has_topology(&self) -> bool {
+        let mut flavors = self.queue.iter().flat_map(|queue| queue.flavors());
+        flavors.any(|it| {
+            self.store.named::<ResourceFlavor>(&it.name).is_some_and(|it| it.spec.topology_name.is_some())
+        })
     }
 
     fn has_quota_for(&self, resource: &str) -> bool {

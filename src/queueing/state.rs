@@ -1,18 +1,20 @@
 //! What the queueing side remembers of one Workload: the scheduler's verdicts, until they are stored.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::eligibility::{InadmissibleReason, as_pending, reservation};
-use super::lifecycle::UnstoredVerdict;
+use super::lifecycle::{NewPlaces, UnstoredVerdict};
 use super::queues::ClusterQueueState;
 use super::scheduler::{Pending, Reserved};
 use crate::api::{
-    AddedRequests, Admission, PendingReason, Placement, Time, Workload, WorkloadStatus, earlier_run, keys,
+    AddedRequests, Admission, PendingReason, Placement, Shortage, Time, Workload, earlier_run, keys,
 };
 use crate::config::Config;
 use crate::jobs::Job;
 use crate::quota::Usage;
 use crate::store::{Context, Owner};
+use crate::topology::{Footprint, PlacedPods};
 
 /// By this long after it was sent, a write has been stored or the API server has given up on it.
 const LATEST_LANDING: Duration = Duration::from_secs(30);
@@ -33,6 +35,9 @@ pub struct QueueingState {
     due_at: Option<Time>,
     /// A larger charge that is being written, and the `resourceVersion` that it was decided on.
     growth: Option<(Usage, String)>,
+    /// Places that are being written, and the `resourceVersion` that they were decided on.
+    places: Option<(NewPlaces, String)>,
+    why_unplaced: Option<Shortage>,
     /// What was added to the pods of an earlier copy of this Workload.
     pub recalled: AddedRequests,
     /// Its reclaimable pods have been seen to agree with the run.
@@ -83,6 +88,27 @@ impl QueueingState {
         self.growth = Some((usage, workload.metadata.resource_version.clone()));
     }
 
+    /// Keeps the room from others, until the Workload's write has landed or cannot.
+    pub fn hold_places(&mut self, places: NewPlaces, workload: &Workload) {
+        self.places = Some((places, workload.metadata.resource_version.clone()));
+    }
+
+    /// For the verdict on a delayed placement.
+    pub fn take_places(&mut self, places: Result<Vec<PlacedPods>, Shortage>, workload: &Workload) {
+        match places {
+            Ok(parts) => self.hold_places(NewPlaces::Added(parts), workload),
+            Err(why) => self.why_unplaced = Some(why),
+        }
+    }
+
+    pub fn places(&self) -> Option<&NewPlaces> {
+        self.places.as_ref().map(|(places, _)| places)
+    }
+
+    pub fn why_unplaced(&self) -> Option<&Shortage> {
+        self.why_unplaced.as_ref()
+    }
+
     /// Follows a change to the stored Workload, or to anything that decides whether it may be queued.
     /// `has_successor` if a larger slice of its elastic job holds quota that covers this one's pods too.
     pub fn update<'a>(
@@ -95,6 +121,7 @@ impl QueueingState {
     ) -> SchedulerUpdate {
         self.due_at = None;
         self.growth.take_if(|(_, version)| *version != workload.metadata.resource_version);
+        self.places.take_if(|(_, version)| *version != workload.metadata.resource_version);
         if has_successor {
             return SchedulerUpdate::Remove;
         }
@@ -104,7 +131,7 @@ impl QueueingState {
         if let Some(reserved) =
             reservation(context, workload).filter(|_| !is_over || writes.unwritable_until.is_none())
         {
-            return self.hold_quota(reserved, &workload.status);
+            return self.hold_quota(reserved, workload);
         }
         // A Workload whose writes fail must not sit on quota that others could use.
         self.due_at = writes.unwritable_until;
@@ -127,7 +154,7 @@ impl QueueingState {
             (self.inadmissible, self.due_at) = (write_obstacle, Some(self.in_doubt_until));
             return SchedulerUpdate::Keep;
         }
-        self.preemption = None;
+        (self.preemption, self.why_unplaced) = (None, None);
         match as_pending(context, (workload, owner), &self.recalled, queue_state)
             .and_then(|pending| write_obstacle.map_or(Ok(pending), Err))
         {
@@ -142,7 +169,14 @@ impl QueueingState {
         }
     }
 
-    fn hold_quota(&mut self, mut reserved: Reserved, status: &WorkloadStatus) -> SchedulerUpdate {
+    fn hold_quota(&mut self, mut reserved: Reserved, workload: &Workload) -> SchedulerUpdate {
+        let status = &workload.status;
+        if let Some(places) = self.places() {
+            let stored = reserved.footprint.map(|it| it.parts.clone()).unwrap_or_default();
+            let footprint = Footprint { owner: workload.key_for_pods(), parts: places.over(stored) };
+            (reserved.footprint, reserved.unplaced) = (Some(Arc::new(footprint)), Vec::new());
+        }
+        self.why_unplaced.take_if(|_| reserved.unplaced.is_empty());
         (self.verdict, self.inadmissible) = (None, None);
         if let Some((usage, _)) = &self.growth {
             reserved.usage = usage.clone();

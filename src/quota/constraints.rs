@@ -1,11 +1,11 @@
-//! Whether a pod may run on a flavor's nodes.
+//! Whether a pod may run on a flavor's nodes, or on one node.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
 use super::pod::Pod;
-use crate::api::{PodSet, ResourceFlavorSpec, Taint, Toleration, or_default};
+use crate::api::{Node, PodSet, PodSetUpdate, ResourceFlavorSpec, Taint, Toleration, or_default};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -33,6 +33,8 @@ struct NodeSelector {
 struct Term {
     #[serde(deserialize_with = "or_default")]
     match_expressions: Vec<Expression>,
+    #[serde(deserialize_with = "or_default")]
+    match_fields: Vec<Expression>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -44,15 +46,36 @@ struct Expression {
     values: Vec<String>,
 }
 
+/// What keeps a pod off a node.
+#[derive(Clone, Copy, Debug)]
+pub enum NodeMismatch<'a> {
+    Taint(&'a Taint),
+    Selector,
+    Affinity,
+}
+
+impl Term {
+    /// A term without any requirement matches no node.
+    fn matches(&self, node: &Node) -> bool {
+        let holds = |expression: &Expression, value: Option<&str>| match value {
+            Some(value) => expression.allows(value),
+            None => matches!(expression.operator.as_str(), "NotIn" | "DoesNotExist"),
+        };
+        !(self.match_expressions.is_empty() && self.match_fields.is_empty())
+            && self.match_expressions.iter().all(|it| holds(it, node.label(&it.key)))
+            && self.match_fields.iter().all(|it| holds(it, Some(&node.metadata.name)))
+    }
+}
+
 impl Expression {
-    fn allows(&self, label: &String) -> bool {
+    fn allows(&self, label: &str) -> bool {
         let compared = || match self.values.as_slice() {
             [bound] => Some(label.parse::<i64>().ok()?.cmp(&bound.parse().ok()?)),
             _ => None,
         };
         match self.operator.as_str() {
-            "In" => self.values.contains(label),
-            "NotIn" => !self.values.contains(label),
+            "In" => self.values.iter().any(|value| value == label),
+            "NotIn" => self.values.iter().all(|value| value != label),
             "Exists" => true,
             "Gt" => compared().is_some_and(|order| order.is_gt()),
             "Lt" => compared().is_some_and(|order| order.is_lt()),
@@ -87,8 +110,28 @@ impl NodeConstraints {
         let tolerated = |taint| {
             self.tolerations.iter().chain(&flavor.tolerations).any(|toleration| toleration.tolerates(taint))
         };
-        let repels = |taint: &Taint| matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute");
-        flavor.node_taints.iter().find(|taint| repels(taint) && !tolerated(taint))
+        flavor.node_taints.iter().find(|taint| taint.repels() && !tolerated(taint))
+    }
+
+    /// With what an admission check adds to the pod.
+    pub fn update(&mut self, update: &PodSetUpdate) {
+        self.selector.extend(update.node_selector.clone());
+        self.tolerations.extend(update.tolerations.iter().cloned());
+    }
+
+    /// `of_flavor` are the tolerations that admission adds. A taint that is tolerated only for a while would
+    /// end the pod, and so counts.
+    pub fn mismatch<'a>(&self, node: &'a Node, of_flavor: &[Toleration]) -> Option<NodeMismatch<'a>> {
+        let lasting =
+            || self.tolerations.iter().chain(of_flavor).filter(|it| it.toleration_seconds.is_none());
+        if let Some(taint) = node.taints.iter().find(|taint| !lasting().any(|it| it.tolerates(taint))) {
+            Some(NodeMismatch::Taint(taint))
+        } else if self.selector.iter().any(|(key, value)| node.label(key) != Some(value)) {
+            Some(NodeMismatch::Selector)
+        } else {
+            let is_matched = self.terms.is_empty() || self.terms.iter().any(|term| term.matches(node));
+            (!is_matched).then_some(NodeMismatch::Affinity)
+        }
     }
 
     /// A key that the flavor does not define contradicts nothing: its nodes may have any value there.

@@ -8,11 +8,11 @@ use super::devices::{DeviceError, Devices};
 use super::fleet::Reach;
 use super::limit_range::{Limits, request_above_limit};
 use super::lists;
-use super::pod::Pod;
+use super::pod::{Pod, template_requests};
 use super::transform::chargeable;
 use crate::api::{
-    AddedRequests, Admission, CopyFlavors, DeviceClass, LimitRange, PendingReason, PodGroup, PodSet,
-    PodSetRequest, PodSetTopologyRequest, Quantity, ResourceClaimTemplate, ResourceList, RuntimeClass,
+    AddedRequests, Admission, CopyFlavors, DeviceClass, LimitRange, PendingReason, PodGroup, PodRequests,
+    PodSet, PodSetRequest, Quantity, ResourceClaimTemplate, ResourceList, RuntimeClass, TopologyRequest,
     Workload,
 };
 use crate::config::Config;
@@ -30,10 +30,12 @@ pub trait Environment {
     fn added_requests(&self) -> &AddedRequests;
     /// Whether the Workload's ClusterQueue covers the resource.
     fn has_quota_for(&self, resource: &str) -> bool;
+    /// Whether one of that queue's flavors has a topology.
+    fn has_topology(&self) -> bool;
 }
 
 /// Everything about a Workload's pods that decides whether they fit. Clones share their data.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Demand {
     pod_sets: Arc<[PodSetDemand]>,
     /// A closed preemption gate forbids the Workload to preempt.
@@ -50,12 +52,23 @@ pub struct PodSetDemand {
     /// Equal to `count` unless the pod set may be admitted in part.
     pub min_count: i32,
     pub constraints: NodeConstraints,
-    pub asks_for_topology: bool,
+    /// Only if it asks for a topology, or its queue has one.
+    pub topology: Option<Arc<TopologyDemand>>,
     /// For an elastic job that grows: the flavors of its running pods, which these must share.
     pub kept_flavors: Vec<String>,
     /// For a copy: the flavors that its manager has charged it for.
     pub charged_flavors: Vec<String>,
     requests: Vec<PodRequest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TopologyDemand {
+    pub request: Option<TopologyRequest>,
+    pub per_pod: PodRequests,
+    /// For an elastic job that has shrunk and grows again: the places that it has kept.
+    pub kept_places: i32,
+    /// Only Workloads of one namespace may share an explanation, as that names some of their neighbours.
+    namespace: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -115,12 +128,18 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
         if let Some(detail) = limits.violation(&pod) {
             return Err(DemandError::LimitRange { index, detail });
         }
+        let request = pod_set.asked_topology();
+        let topology = (config.gates.topology && (request.is_some() || env.has_topology())).then(|| {
+            let (per_pod, namespace) =
+                (with_sidecars(requests, pod_set, env), workload.metadata.namespace.clone());
+            Arc::new(TopologyDemand { request, per_pod, kept_places: 0, namespace })
+        });
         Ok(PodSetDemand {
             name: pod_set.name.as_str().into(),
             count,
             min_count: min_count.clamp(0, count),
             constraints: pod.into(),
-            asks_for_topology: pod_set.topology_request.as_deref().is_some_and(asks_for_topology),
+            topology,
             kept_flavors: Vec::new(),
             charged_flavors: charged.0.remove(&pod_set.name).unwrap_or_default(),
             requests: to_requests(per_pod, &once),
@@ -135,7 +154,7 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
 }
 
 /// The pod set's count less its reclaimable pods.
-pub(super) fn needed_pods(workload: &Workload, pod_set: &PodSet) -> i32 {
+pub fn needed_pods(workload: &Workload, pod_set: &PodSet) -> i32 {
     pod_set.count.saturating_sub(workload.reclaimable(&pod_set.name)).max(0)
 }
 
@@ -159,14 +178,19 @@ pub(super) fn pod_as_created(
     Ok(pod)
 }
 
-/// Job integrations fill in the index labels for every indexed job, so those ask for nothing.
-fn asks_for_topology(request: &PodSetTopologyRequest) -> bool {
-    request.required.is_some()
-        || request.preferred.is_some()
-        || request.unconstrained.is_some()
-        || request.pod_set_slice_required_topology.is_some()
-        || request.pod_set_slice_size.is_some()
-        || !request.podset_slice_required_topology_constraints.is_empty()
+/// What one pod of the pod set takes on its node, and which nodes it may use.
+pub fn on_node(pod_set: &PodSet, env: &dyn Environment) -> (PodRequests, NodeConstraints) {
+    let pod = pod_as_created(pod_set, env, &Limits::new(env.limit_ranges())).unwrap_or_default();
+    (with_sidecars(pod.requests(), pod_set, env), pod.into())
+}
+
+fn with_sidecars(mut requests: ResourceList, pod_set: &PodSet, env: &dyn Environment) -> PodRequests {
+    if let Some(added) = env.added_requests().in_pod_set(&pod_set.name) {
+        let mut planned = template_requests(&pod_set.template);
+        lists::add_all(&mut planned, added);
+        lists::merge(&mut requests, &planned, Ord::max);
+    }
+    PodRequests::of(&requests)
 }
 
 fn to_requests(mut per_pod: ResourceList, once: &ResourceList) -> Vec<PodRequest> {
@@ -192,7 +216,8 @@ impl Demand {
             let needs = |(resource, amount)| {
                 ours.amounts(ours.min_count).any(|it| it.0 == resource && it.1 >= amount)
             };
-            (&ours.constraints, ours.asks_for_topology) == (&theirs.constraints, theirs.asks_for_topology)
+            // Many small pods may find places where a few large ones do not.
+            (&ours.constraints, &ours.topology) == (&theirs.constraints, &theirs.topology)
                 && ours.min_count >= theirs.min_count
                 && theirs.amounts(theirs.min_count).all(needs)
         };
@@ -212,7 +237,12 @@ impl Demand {
             let kept_flavors = given.flat_map(|given| given.flavors.values().cloned()).collect();
             let requests =
                 pod_set.requests.iter().map(|request| PodRequest { once: 0, ..request.clone() }).collect();
-            PodSetDemand { count, min_count: count, kept_flavors, requests, ..pod_set.clone() }
+            let places = earlier.assignment(&pod_set.name).and_then(|it| it.topology_assignment.as_ref());
+            let places: i64 = places.iter().flat_map(|it| it.leaves()).map(|(_, pods)| pods).sum();
+            let kept_places = i32::try_from(places).unwrap_or(i32::MAX).saturating_sub(pod_set.count - count);
+            let topology =
+                pod_set.topology.as_deref().map(|it| Arc::new(TopologyDemand { kept_places, ..it.clone() }));
+            PodSetDemand { count, min_count: count, kept_flavors, requests, topology, ..pod_set.clone() }
         };
         Self { pod_sets: self.pod_sets.iter().map(growth).collect(), ..self.clone() }
     }
@@ -246,6 +276,10 @@ impl Demand {
 }
 
 impl PodSetDemand {
+    pub fn topology_request(&self) -> Option<&TopologyRequest> {
+        self.topology.as_ref()?.request.as_ref()
+    }
+
     /// What `count` of these pods need of each resource.
     pub fn amounts(&self, count: i32) -> impl Iterator<Item = (&Arc<str>, i64)> {
         self.requests.iter().map(move |request| {

@@ -1,14 +1,14 @@
 //! What a manager's scheduler knows of the workers. The federation side works these values out, so that
 //! neither side imports the other.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
 
 use super::{Amount, Charge, Demand, NodeId, NodeKind, Tree, TreeView};
-use crate::api::{ChoiceReason, Key, Resource};
+use crate::api::{ChoiceReason, FlavorDomains, Key, LeafPods, Resource, TopologyRequest};
 
 /// How many of a queue's first Workloads a worker is offered, where only it can tell whether it has room.
 /// As many of the smallest may come on top.
@@ -131,6 +131,8 @@ pub struct Opening {
     pub is_up: bool,
     /// It may well have room, and has not been asked.
     pub is_unheard: bool,
+    /// It has said no to such a Workload.
+    pub has_declined: bool,
     /// What comes free there is kept for a larger Workload.
     pub is_kept: bool,
     /// It has lately left an offer unanswered.
@@ -147,6 +149,32 @@ pub struct CopyUsage {
     pub queue: String,
     pub priority: i32,
     pub charge: Charge,
+    /// Only on a worker that reports its domains.
+    pub places: Option<Arc<CopyPlaces>>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct CopyPlaces {
+    /// Until the worker has placed it.
+    pub wanted: Vec<DomainNeed>,
+    pub held: Vec<HeldLeaves>,
+}
+
+/// One pod set in one of a worker's flavors.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DomainNeed {
+    pub flavor: String,
+    pub request: TopologyRequest,
+    pub count: i64,
+    pub per_pod: BTreeMap<String, i64>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct HeldLeaves {
+    pub flavor: String,
+    pub per_pod: BTreeMap<String, i64>,
+    /// Each is named by the values of all levels.
+    pub leaves: Vec<LeafPods>,
 }
 
 /// A worker's quota as it would be without some of the hub's jobs.
@@ -158,6 +186,10 @@ pub struct WorkerRoom<'a> {
     pub shares: [&'a HashMap<Key, CopyUsage>; 2],
     /// The copies whose quota `view` shows as free already.
     pub loose: &'a BTreeSet<Key>,
+    /// What the worker has reported of each flavor's nodes.
+    pub domains: &'a BTreeMap<String, FlavorDomains>,
+    /// The places that copies have taken (1) or left (-1) since.
+    pub unreported: &'a [(Arc<CopyPlaces>, i64)],
 }
 
 impl<'a> WorkerRoom<'a> {

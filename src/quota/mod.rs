@@ -17,19 +17,17 @@ mod transform;
 mod tree;
 mod usage;
 
+pub use crate::api::PODS;
 pub use additions::{added_on_worker, added_to_pod, charged_requests, grown_admission};
-pub use constraints::NodeConstraints;
+pub use constraints::{NodeConstraints, NodeMismatch};
 pub use coverage::uncharged_resource;
-pub use demand::{Demand, DemandError, Environment, PodSetDemand, demand};
+pub use demand::{Demand, DemandError, Environment, PodSetDemand, demand, needed_pods, on_node};
 pub use flavor_resource::{Amount, Charge, FlavorResource, FlavorResources};
 pub use fleet::{
-    Applicant, Bound, CopyUsage, Fit, Opening, PlaceInLine, Reach, Standing, VICTIMS_PERIOD, WHOLE, WINDOW,
-    Waits, WorkerRoom,
+    Applicant, Bound, CopyPlaces, CopyUsage, DomainNeed, Fit, HeldLeaves, Opening, PlaceInLine, Reach,
+    Standing, VICTIMS_PERIOD, WHOLE, WINDOW, Waits, WorkerRoom,
 };
 pub use likeness::WorkerFlavor;
-pub use pod::pod_requests;
+pub use pod::{pod_requests, requests_of_pod};
 pub use tree::{NodeId, NodeKind, NodeSpec, Share, Tree, TreeView};
 pub use usage::{Usage, usage};
-
-/// The resource that counts pods, in a ClusterQueue that covers it.
-pub const PODS: &str = "pods";

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::constraints::Affinity;
 use super::lists;
-use crate::api::{PodResourceClaim, RawJson, ResourceList, Toleration, or_default};
+use crate::api::{PodRequests, PodResourceClaim, RawJson, ResourceList, Toleration, or_default};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -73,6 +73,11 @@ pub(super) fn template_requests(template: &RawJson) -> ResourceList {
     let mut pod = Pod::from_template(template).unwrap_or_default();
     pod.use_limits_as_missing_requests();
     pod.requests()
+}
+
+/// What an existing pod takes on its node.
+pub fn requests_of_pod(pod: &serde_json::Value) -> serde_json::Result<PodRequests> {
+    Ok(PodRequests::of(&Template::deserialize(pod)?.spec.requests()))
 }
 
 impl Pod {

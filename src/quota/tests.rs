@@ -16,10 +16,21 @@ pub struct Namespace {
     device_classes: Vec<DeviceClass>,
     pod_groups: Vec<PodGroup>,
     is_on_manager: bool,
+    has_topology: bool,
     added: AddedRequests,
 }
 
+impl Namespace {
+    pub fn with_topology() -> Self {
+        Self { has_topology: true, ..Self::default() }
+    }
+}
+
 impl Environment for Namespace {
+    fn has_topology(&self) -> bool {
+        self.has_topology
+    }
+
     fn limit_ranges(&self) -> Vec<&LimitRange> {
         self.limit_ranges.iter().collect()
     }

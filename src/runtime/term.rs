@@ -50,15 +50,8 @@ impl Term {
         let (channel, news) = mpsc::channel(BACKLOG);
         let feed = Feed { source: Source::Local, channel };
         let mut tasks = JoinSet::new();
-        let watch = |watch: &Watch| {
-            (
-                watch.clone(),
-                tasks.spawn(cluster::watch_forever(shared.client.clone(), watch.clone(), feed.clone())),
-            )
-        };
-        let watches = hub.local_watches().iter().map(watch).collect();
         tasks.spawn(cluster::monitor(shared.client.clone(), feed.clone()));
-        Self {
+        let mut term = Self {
             writer: Writer::new(shared.client.clone(), CancellationToken::new()),
             workers: WorkerConnections::new(shared.clone(), feed.channel.clone(), hub.worker_watches()),
             publisher: Publisher::start(shared.client.clone()),
@@ -71,8 +64,28 @@ impl Term {
             hub,
             feed,
             news,
-            watches,
+            watches: Vec::new(),
             tasks,
+        };
+        term.sync_watches();
+        term
+    }
+
+    /// Starts and stops watches, as the hub comes to need them or no longer does.
+    fn sync_watches(&mut self) {
+        let wanted = self.hub.local_watches();
+        if wanted.len() == self.watches.len() {
+            return;
+        }
+        let is_same = |watch: &Watch, other: &Watch| watch.resource == other.resource;
+        let unwanted = self.watches.extract_if(.., |(watch, _)| !wanted.iter().any(|it| is_same(watch, it)));
+        unwanted.for_each(|(_, task)| task.abort());
+        for watch in wanted {
+            if !self.watches.iter().any(|(it, _)| is_same(watch, it)) {
+                let watching =
+                    cluster::watch_forever(self.shared.client.clone(), watch.clone(), self.feed.clone());
+                self.watches.push((watch.clone(), self.tasks.spawn(watching)));
+            }
         }
     }
 
@@ -117,8 +130,10 @@ impl Term {
         let mut relisted = Vec::new();
         for (watch, task) in &mut self.watches {
             if was_standby
-                && (matches!(watch.resource, Resource::WORKLOAD | Resource::ELASTIC_POD)
-                    || watch.kind.is_some())
+                && (matches!(
+                    watch.resource,
+                    Resource::WORKLOAD | Resource::ELASTIC_POD | Resource::NODE | Resource::NODE_POD
+                ) || watch.kind.is_some())
             {
                 task.abort();
                 *task = self.tasks.spawn(cluster::watch_forever(
@@ -218,6 +233,7 @@ impl Term {
         let began = Instant::now();
         let output = self.hub.poll(now());
         self.hub.count_step(began.elapsed());
+        self.sync_watches();
         if self.hub.is_synced() && !self.is_cut_off {
             self.shared.status.set_synced(true);
         }

@@ -204,6 +204,9 @@ fn collection(kind: &str, namespace: &str) -> String {
     let version = api_version(kind);
     let root = if version == "v1" { "api" } else { "apis" };
     let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
-    let plural_ending = if kind.ends_with('s') { "es" } else { "s" };
-    format!("/{root}/{version}{scope}/{}{plural_ending}", kind.to_lowercase())
+    let (stem, ending) = match kind.strip_suffix('y') {
+        Some(stem) => (stem, "ies"),
+        None => (kind, if kind.ends_with('s') { "es" } else { "s" }),
+    };
+    format!("/{root}/{version}{scope}/{}{ending}", stem.to_lowercase())
 }

@@ -18,6 +18,7 @@ use super::etcd::Etcd;
 use super::hubs::Replicas;
 use super::kind::{Deployment, NeedsLocalSandbox, Node, Route};
 use super::manifests::{HUB_USER, OWN_USER, Role};
+use super::nodes::REAL_SCHEDULER;
 use super::objects::{self, SYSTEM_NAMESPACE, text};
 use super::ports::free_port;
 use super::process::{Process, isolated};
@@ -228,6 +229,22 @@ impl Cluster {
     /// For this cluster alone.
     pub fn kubeconfig_with(&self, token: String) -> Result<String> {
         kubeconfig(&[&Access { token, ..self.admin.clone() }])
+    }
+
+    /// Runs kube-scheduler for the pods that name [`REAL_SCHEDULER`], until the result is dropped.
+    pub async fn start_scheduler(&self) -> Result<impl Sized + use<>> {
+        let plane = self.plane()?;
+        let config = json!({
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": plane.admin_kubeconfig},
+            "leaderElection": {"leaderElect": false},
+            "profiles": [{"schedulerName": REAL_SCHEDULER}],
+        });
+        let config = plane.workspace.write(&format!("{}-scheduler.json", self.name), &config.to_string())?;
+        let mut command = isolated(&Programs::locate_scheduler().await?);
+        command.arg("--config").arg(config).arg("--secure-port=0");
+        plane.workspace.spawn(&format!("{}-kube-scheduler", self.name), &mut command)
     }
 
     pub fn audit_log(&self) -> Result<&AuditLog> {

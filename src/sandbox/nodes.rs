@@ -20,8 +20,10 @@ use super::objects::{count, items, now, object, owner, text};
 /// On a pod: the seconds after which it succeeds, whatever [`Nodes::finish_pods_after`] says.
 pub const RUN_SECONDS_ANNOTATION: &str = "mkhub.dev/simulated-seconds";
 /// A pod that selects a node by this label is bound to the node of that name.
-const HOST_LABEL: &str = "kubernetes.io/hostname";
+pub(super) const HOST_LABEL: &str = "kubernetes.io/hostname";
 pub const DEFAULT_NODE: &str = "simulated";
+/// A pod with this `schedulerName` is left for kube-scheduler to bind.
+pub const REAL_SCHEDULER: &str = "real";
 
 #[derive(Clone, Debug)]
 pub struct PodStart {
@@ -119,6 +121,9 @@ async fn run_pods(cluster: String, api: Api, node: Option<Node>, ledger: Arc<Mut
             (text(&pod, "/metadata/uid").to_owned(), text(&pod, "/status/phase") == "Pending");
         let can_start = match node {
             Some(_) => !is_pending,
+            None if pod["spec"]["schedulerName"] == REAL_SCHEDULER => {
+                is_pending && pod["spec"]["nodeName"].is_string()
+            }
             None => is_pending && items(&pod, "/spec/schedulingGates").is_empty(),
         };
         let mut ledger = lock(&ledger);

@@ -11,7 +11,7 @@ pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
 /// Built from `kind-configs/job.Dockerfile` where pods are real.
 pub const JOB_IMAGE: &str = "mkhub-job:1";
-const FLAVOR: &str = "simulated";
+pub const FLAVOR: &str = "simulated";
 
 pub(super) fn api_version(kind: &str) -> &'static str {
     match kind {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Store;
-use crate::api::{AdmissionCheck, Key, Meta, OwnerReference, Resource, Time, Workload, keys};
+use crate::api::{AdmissionCheck, Key, Meta, OwnerReference, Resource, ResourceFlavor, Time, Workload, keys};
 use crate::config::Config;
 use crate::jobs::{self, Job, JobKind, PodSetSource};
 
@@ -140,6 +140,16 @@ impl<'a> Context<'a> {
         let owners = || meta.owner_references.iter().filter_map(known);
         let set = owners().find(|(kind, _)| kind.shape().runs_as_pod_groups());
         set.or_else(|| owners().find(|(kind, _)| kind.shape().is_pod()))
+    }
+
+    /// The name of the flavor's Topology, unless the configuration turns topologies off.
+    pub fn topology_of(&self, flavor: &str) -> Option<&'a str> {
+        self.store
+            .named::<ResourceFlavor>(flavor)?
+            .spec
+            .topology_name
+            .as_deref()
+            .filter(|_| self.config.gates.topology)
     }
 
     pub fn controller_of(&self, check: &str) -> Option<&'a str> {

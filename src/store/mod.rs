@@ -84,7 +84,7 @@ impl Store {
 
     /// Like [`Self::job`], but shared, so that a Pod group can hold on to its members.
     pub fn shared_job(&self, resource: Resource, key: &Key) -> Option<Arc<Job>> {
-        (self.find(resource, key)?.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
+        shared(self.find(resource, key)?)
     }
 
     pub fn document(&self, resource: Resource, key: &Key) -> Option<&Document> {
@@ -141,6 +141,10 @@ impl Store {
     ) -> impl Iterator<Item = (Key, &'a Arc<dyn Object>)> {
         self.tables.get(&resource).into_iter().flat_map(move |table| table.objects.entries(namespace))
     }
+}
+
+pub fn shared<T: Any + Send + Sync>(object: &Arc<dyn Object>) -> Option<Arc<T>> {
+    (object.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
 }
 
 pub fn typed<T: Any>(object: &Arc<dyn Object>) -> Option<&T> {

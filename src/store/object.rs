@@ -9,8 +9,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::api::patch::JsonPath;
-use crate::api::{self, Document, Meta, PodState, Resource};
+use crate::api::{self, Document, Meta, Node, PodState, Resource};
 use crate::jobs::{self, Job, JobKind, KINDS};
+use crate::topology::NodePod;
 
 pub trait Object: Any + Send + Sync {
     fn meta(&self) -> &Meta;
@@ -131,6 +132,18 @@ impl Object for PodState {
     }
 }
 
+impl Object for Node {
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}
+
+impl Object for NodePod {
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}
+
 impl Object for Job {
     fn meta(&self) -> &Meta {
         &self.metadata
@@ -155,6 +168,8 @@ macro_rules! kinds {
             Ok(match resource {
                 $(Resource::$resource => Arc::new(api::$type::deserialize(json)?),)*
                 Resource::REMOTE_POD => Arc::new(PodState::decode(json)?),
+                Resource::NODE => Arc::new(Node::decode(json)?),
+                Resource::NODE_POD => Arc::new(NodePod::decode(json)?),
                 Resource::ELASTIC_POD => decode_job(&jobs::Pod, json)?,
                 _ if resource == Resource::SCHEDULING_WORKLOAD || jobs::RUNTIMES.contains(&resource) => {
                     Arc::new(Document::deserialize(json)?)
@@ -174,6 +189,7 @@ kinds! {
     LocalQueue: LOCAL_QUEUE,
     Cohort: COHORT,
     ResourceFlavor: FLAVOR,
+    Topology: TOPOLOGY,
     AdmissionCheck: CHECK,
     MultiKueueCluster: WORKER,
     MultiKueueConfig: WORKER_LIST,

@@ -16,7 +16,7 @@ rules:
     verbs: [get, list, watch, create, patch, delete]
   # Patched for their finalizer.
   - apiGroups: [kueue.x-k8s.io]
-    resources: [admissionchecks, clusterqueues, resourceflavors]
+    resources: [admissionchecks, clusterqueues, resourceflavors, topologies]
     verbs: [get, list, watch, patch]
   - apiGroups: [kueue.x-k8s.io]
     resources: [cohorts, localqueues, provisioningrequestconfigs, workloadpriorityclasses]
@@ -136,6 +136,10 @@ rules:
   # What a job's requests and priority depend on, and the labels that its namespace gets on a worker.
   - apiGroups: [""]
     resources: [limitranges, namespaces]
+    verbs: [list, watch]
+  # Watched only while a flavor has a topology.
+  - apiGroups: [""]
+    resources: [nodes]
     verbs: [list, watch]
   - apiGroups: [scheduling.k8s.io]
     resources: [podgroups, priorityclasses, workloads]

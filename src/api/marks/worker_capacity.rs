@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Conditions, MultiKueueCluster, ResourceFlavorSpec, ResourceList, Time, keys};
+use crate::api::{
+    Conditions, FlavorDomains, MultiKueueCluster, ResourceFlavorSpec, ResourceList, Time, keys,
+};
 
 /// A longer message would be cut, and then be no JSON.
 const LONGEST: usize = 32_000;
@@ -35,6 +37,9 @@ pub struct FlavorCapacity {
     /// `None` if the hub cannot read the ResourceFlavor.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spec: Option<ResourceFlavorSpec>,
+    /// The outline of what an mkhub worker reports of a flavor with a topology.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub domains: Option<FlavorDomains>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,6 +64,11 @@ impl WorkerCapacity {
     pub fn show(mut self, conditions: &mut Conditions, now: Time) {
         let message = loop {
             let message = serde_json::to_string(&self).unwrap_or_default();
+            let flavors = self.flavors.iter_mut().flatten();
+            if message.len() > LONGEST && flavors.filter_map(|(_, flavor)| flavor.domains.take()).count() > 0
+            {
+                continue;
+            }
             if message.len() <= LONGEST || (self.queues.take().is_none() && self.flavors.take().is_none()) {
                 break message;
             }

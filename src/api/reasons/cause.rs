@@ -3,8 +3,9 @@
 //! Messages quote each other: an eviction quotes a check, which quotes a worker, which may quote its
 //! API server. So this looks for the innermost cause wherever it stands.
 
+use super::no_place::{NO_DOMAIN, NO_FREE_DOMAIN, NODES_IN_USE};
 use super::pending::AWAITS_VICTIMS;
-use super::shortage::{ABOVE_CAPACITY, QUOTA_IN_USE, UNCOVERED};
+use super::shortage::{ABOVE_CAPACITY, LACKS_LEVEL, LACKS_TOPOLOGY, QUOTA_IN_USE, UNCOVERED};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
@@ -14,8 +15,11 @@ pub enum Cause {
     ClusterSelector,
     OwnGateClosed,
     Preempting,
+    NodesInUse,
     QuotaInUse,
+    NoDomain,
     AboveCapacity,
+    NoSuchLevel,
     ResourceUncovered,
     UntoleratedTaint,
     NodeAffinity,
@@ -46,14 +50,17 @@ pub enum Cause {
 const CLOSED: &[&str] = &["is cordoned", "is being drained", "is out of service"];
 
 /// The first that matches decides, so a cause comes before what merely follows from it.
-const PHRASES: [(Cause, &[&str]); 32] = [
+const PHRASES: [(Cause, &[&str]); 35] = [
     (Cause::Deactivated, &["deactivated the Workload", "is deactivated"]),
     (Cause::WorkerClosed, CLOSED),
     (Cause::ClusterSelector, &["cluster-selector"]),
     (Cause::OwnGateClosed, &["own gate forbids"]),
     (Cause::Preempting, &["would preempt", "is preempting", AWAITS_VICTIMS]),
+    (Cause::NodesInUse, &[NODES_IN_USE, NO_FREE_DOMAIN]),
     (Cause::QuotaInUse, &[QUOTA_IN_USE]),
+    (Cause::NoDomain, &[NO_DOMAIN]),
     (Cause::AboveCapacity, &[ABOVE_CAPACITY]),
+    (Cause::NoSuchLevel, &[LACKS_LEVEL, LACKS_TOPOLOGY]),
     (Cause::ResourceUncovered, &[UNCOVERED]),
     (Cause::UntoleratedTaint, &["untolerated taint"]),
     (Cause::NodeAffinity, &["node affinity"]),

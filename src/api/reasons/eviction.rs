@@ -17,6 +17,8 @@ pub enum EvictionReason<'a> {
     LocalQueueStopped,
     /// Its pods need more than it was admitted with, and than it can be given while they run.
     ChargeExceeded,
+    /// Assigned nodes have failed, and there is no room to replace them.
+    NodeFailures,
     /// Without a cause if a person has set `spec.active` to false.
     Deactivated(Option<DeactivationCause<'a>>),
 }
@@ -45,13 +47,14 @@ impl<'a> EvictionReason<'a> {
     pub const DEACTIVATED_MESSAGE: &'static str = "The workload is deactivated";
     pub const PAUSED_MESSAGE: &'static str = "The job is paused";
 
-    const PLAIN: [Self; 6] = [
+    const PLAIN: [Self; 7] = [
         Self::Preempted,
         Self::PodsReadyTimeout,
         Self::AdmissionCheck,
         Self::ClusterQueueStopped,
         Self::LocalQueueStopped,
         Self::ChargeExceeded,
+        Self::NodeFailures,
     ];
 
     pub fn of(condition: &'a Condition) -> Option<Self> {
@@ -78,6 +81,7 @@ impl<'a> EvictionReason<'a> {
             Self::ClusterQueueStopped => "ClusterQueueStopped",
             Self::LocalQueueStopped => "LocalQueueStopped",
             Self::ChargeExceeded => "ChargeExceeded",
+            Self::NodeFailures => "NodeFailures",
             Self::Deactivated(_) => DEACTIVATED,
         }
     }

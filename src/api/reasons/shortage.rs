@@ -3,19 +3,23 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::no_place::{NODES_IN_USE, NoPlace};
 use crate::api::{Quantity, Taint};
 
 const NO_FLAVORS: &str = "couldn't assign flavors to pod set";
+const NO_TOPOLOGY_FLAVOR: &str = "failed to assign flavors to pod set";
 pub(super) const QUOTA_IN_USE: &str = "insufficient unused quota";
 pub(super) const ABOVE_CAPACITY: &str = "> maximum capacity";
 pub(super) const UNCOVERED: &str = "unavailable in ClusterQueue";
+pub(super) const LACKS_LEVEL: &str = "does not contain the requested level";
+pub(super) const LACKS_TOPOLOGY: &str = "does not support TopologyAwareScheduling";
 const MORE_NEEDED: &str = " more needed";
 
 /// All that keeps a Workload's pod sets from getting flavors.
 #[derive(Clone, Debug, Default)]
 pub struct Shortage {
     text: Arc<str>,
-    /// Some flavor would do if other Workloads gave their quota back.
+    /// Some flavor would do if other Workloads gave their quota, or their nodes, back.
     pub is_quota_in_use: bool,
     /// Some flavor would be too small even if the queue were idle.
     pub is_above_capacity: bool,
@@ -34,7 +38,9 @@ pub enum ObstacleCause {
     Uncovered {
         resource: Arc<str>,
     },
-    TopologyUnsupported,
+    NoPlace(NoPlace),
+    /// A pod set that is to be placed needs exactly one flavor with a topology, and has these.
+    TopologyFlavors(Vec<Arc<str>>),
     Unsuitable {
         flavor: Arc<str>,
         mismatch: FlavorMismatch,
@@ -69,7 +75,9 @@ pub enum FlavorMismatch {
     OutOfReach,
     /// The manager has charged this copy for another.
     NotCharged,
-    TopologyUnsupported,
+    /// Its nodes have been tried already.
+    NoPlace,
+    LacksLevel,
     LacksTopology,
     OnlyTopology,
 }
@@ -94,9 +102,11 @@ impl fmt::Display for ObstacleCause {
                 write!(f, "resource {resource} {UNCOVERED}")
             }
             ObstacleCause::WorkerFull { worker } => write!(f, "worker cluster {worker:?} has no room"),
-            ObstacleCause::TopologyUnsupported => {
-                f.write_str("topology-aware scheduling is unsupported in mkhub")
-            }
+            ObstacleCause::NoPlace(why) => why.fmt(f),
+            ObstacleCause::TopologyFlavors(flavors) => match &flavors[..] {
+                [] => f.write_str("no TAS flavor assigned"),
+                _ => write!(f, "more than one TAS flavor assigned: {}", flavors.join(", ")),
+            },
             ObstacleCause::Unsuitable { flavor, mismatch } => mismatch.describe(flavor, f),
             ObstacleCause::AboveCeiling { flavor, resource, earlier, request, ceiling } => write!(
                 f,
@@ -119,10 +129,7 @@ impl FlavorMismatch {
     fn describe(&self, flavor: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             FlavorMismatch::Missing => write!(f, "flavor {flavor} not found"),
-            FlavorMismatch::Taint(Taint { key, value, effect, .. }) => {
-                let value = value.as_ref().map(|value| format!("={value}")).unwrap_or_default();
-                write!(f, "untolerated taint {key}{value}:{effect} in flavor {flavor}")
-            }
+            FlavorMismatch::Taint(taint) => write!(f, "untolerated taint {taint} in flavor {flavor}"),
             FlavorMismatch::NotKept(kept) => {
                 write!(f, "could not assign {flavor} flavor since the original workload is assigned: {kept}")
             }
@@ -131,11 +138,10 @@ impl FlavorMismatch {
                 write!(f, "flavor {flavor} is not one that the worker would use")
             }
             FlavorMismatch::NotCharged => write!(f, "flavor {flavor} is not charged on the manager"),
-            FlavorMismatch::TopologyUnsupported => {
-                write!(f, "flavor {flavor} needs topology-aware scheduling, which is unsupported in mkhub")
-            }
+            FlavorMismatch::NoPlace => write!(f, "flavor {flavor} has no room on its nodes"),
+            FlavorMismatch::LacksLevel => write!(f, "Flavor {flavor:?} {LACKS_LEVEL}"),
             FlavorMismatch::LacksTopology => {
-                write!(f, "Flavor {flavor:?} does not support TopologyAwareScheduling")
+                write!(f, "Flavor {flavor:?} {LACKS_TOPOLOGY}")
             }
             FlavorMismatch::OnlyTopology => {
                 write!(f, "Flavor {flavor:?} supports only TopologyAwareScheduling")
@@ -153,13 +159,18 @@ impl Shortage {
         let of_pod_set = |obstacles: &[Obstacle]| {
             let mut causes = Vec::from_iter(obstacles.iter().map(|obstacle| obstacle.cause.to_string()));
             causes.sort();
-            Some(format!("{NO_FLAVORS} {}: {}", obstacles.first()?.pod_set, causes.join(", ")))
+            let is_late = obstacles.iter().any(|it| matches!(it.cause, ObstacleCause::TopologyFlavors(_)));
+            let start = if is_late { NO_TOPOLOGY_FLAVOR } else { NO_FLAVORS };
+            Some(format!("{start} {}: {}", obstacles.first()?.pod_set, causes.join(", ")))
         };
         let pod_sets = obstacles.chunk_by(|a, b| a.pod_set == b.pod_set).filter_map(of_pod_set);
         let causes = || obstacles.iter().map(|obstacle| &obstacle.cause);
         Self {
             text: Vec::from_iter(pod_sets).join("; ").into(),
-            is_quota_in_use: causes().any(|cause| matches!(cause, ObstacleCause::InUse { .. })),
+            is_quota_in_use: causes().any(|cause| match cause {
+                ObstacleCause::NoPlace(why) => why.fits_when_idle(),
+                _ => matches!(cause, ObstacleCause::InUse { .. }),
+            }),
             is_above_capacity: causes().any(|cause| matches!(cause, ObstacleCause::AboveCeiling { .. })),
             lacks_resource: causes().any(|cause| matches!(cause, ObstacleCause::Uncovered { .. })),
         }
@@ -167,9 +178,10 @@ impl Shortage {
 
     /// `None` for a message about something else.
     pub(super) fn parse(text: &str) -> Option<Self> {
-        let (is_quota_in_use, is_above_capacity) =
-            (text.contains(QUOTA_IN_USE), text.contains(ABOVE_CAPACITY));
-        (is_quota_in_use || is_above_capacity || text.starts_with(NO_FLAVORS)).then(|| Self {
+        let is_quota_in_use = text.contains(QUOTA_IN_USE) || text.contains(NODES_IN_USE);
+        let is_above_capacity = text.contains(ABOVE_CAPACITY);
+        let has_start = [NO_FLAVORS, NO_TOPOLOGY_FLAVOR].iter().any(|start| text.starts_with(start));
+        (is_quota_in_use || is_above_capacity || has_start).then(|| Self {
             text: text.into(),
             is_quota_in_use,
             is_above_capacity,

@@ -6,6 +6,7 @@ mod output;
 mod progress;
 mod queues;
 mod quota;
+mod racks;
 mod samples;
 mod verdict;
 
@@ -37,10 +38,17 @@ pub struct Args {
     /// Use kind clusters with real pods, installed from the manifests (needs Linux, Docker and kind)
     #[arg(long, conflicts_with = "file")]
     kind: bool,
+    /// Give the workers GPU nodes in racks, and place the pods by topology
+    #[arg(long, conflicts_with = "kind")]
+    racks: bool,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let jobs = if args.file.is_empty() { samples::jobs() } else { job_file::read_all(&args.file)? };
+    let jobs = match &args.file[..] {
+        [] if args.racks => racks::jobs(),
+        [] => samples::jobs(),
+        files => job_file::read_all(files)?,
+    };
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
         // What a signal means: a failure until the jobs have run, and then the way to end `--keep`.
@@ -64,7 +72,7 @@ async fn demonstrate(jobs: &[Value], args: &Args, verdict: &mut Result<()>) -> R
         if args.kind { (start_on_kind(&mkhub).await?, None) } else { start_locally(&mkhub).await? };
     sandbox.nodes.finish_pods_after(Some(POD_RUN_TIME));
 
-    *verdict = while_healthy(&sandbox, run_jobs(&sandbox, jobs)).await;
+    *verdict = while_healthy(&sandbox, run_jobs(&sandbox, jobs, args.racks)).await;
     if let Err(error) = verdict {
         offer_logs(&sandbox);
         if args.keep {
@@ -99,15 +107,24 @@ async fn start_on_kind(mkhub: &Path) -> Result<Sandbox> {
     step(&starting, Sandbox::start_on_kind(mkhub, WORKERS)).await
 }
 
-async fn run_jobs(sandbox: &Sandbox, jobs: &[Value]) -> Result<()> {
+async fn run_jobs(sandbox: &Sandbox, jobs: &[Value], has_racks: bool) -> Result<()> {
     let defaults = json!({});
     let hubs = sandbox.clusters().map(|cluster| cluster.hubs.start_with(&defaults, &[]));
     step("Starting mkhub on each", try_join_all(hubs)).await?;
     step("Connecting the workers through kubeconfig Secrets", sandbox.connect()).await?;
-    let quota = quota::Quota::covering(jobs, WORKERS)?;
-    step(&format!("Creating queues, with {quota} on each worker"), queues::create(sandbox, jobs, &quota))
-        .await?;
+    if has_racks {
+        step(racks::DESCRIPTION, racks::add_nodes(sandbox)).await?;
+        let quotas = [racks::quota(WORKERS.try_into()?), racks::quota(1)];
+        step("Creating queues, with quota for all of them", queues::create(sandbox, jobs, quotas)).await?;
+    } else {
+        let quota = quota::Quota::covering(jobs, WORKERS)?;
+        let queues = queues::create(sandbox, jobs, [quota.of_the_manager(), quota.of_a_worker()]);
+        step(&format!("Creating queues, with {quota} on each worker"), queues).await?;
+    }
     let reports = progress::submit_and_follow(&sandbox.manager.api, jobs).await?;
+    if has_racks {
+        racks::show_places(sandbox, &reports).await?;
+    }
     verdict::deliver(sandbox, &reports).await
 }
 

@@ -6,16 +6,20 @@ use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::quota::Quota;
 use super::{DEFAULT_NAMESPACE, DEFAULT_QUEUE};
 use crate::sandbox::objects::{self, FEDERATION, PRIORITY_LABEL, QUEUE_LABEL, object, text};
 use crate::sandbox::{Cluster, Sandbox};
 
 const CLUSTER_QUEUE: &str = "demo";
 
-pub async fn create(sandbox: &Sandbox, jobs: &[Value], quota: &Quota) -> Result<()> {
-    let on_manager = objects::cluster_queue(CLUSTER_QUEUE, &quota.of_the_manager(), &[FEDERATION]);
-    let on_worker = objects::cluster_queue(CLUSTER_QUEUE, &quota.of_a_worker(), &[]);
+/// The quotas are the manager's and each worker's.
+pub async fn create(
+    sandbox: &Sandbox,
+    jobs: &[Value],
+    [whole, each]: [Vec<(&str, String)>; 2],
+) -> Result<()> {
+    let on_manager = objects::cluster_queue(CLUSTER_QUEUE, &whole, &[FEDERATION]);
+    let on_worker = objects::cluster_queue(CLUSTER_QUEUE, &each, &[]);
     let workers = sandbox.workers.iter().map(|worker| prepare(worker, &on_worker, jobs));
     try_join_all(workers.chain([prepare(&sandbox.manager, &on_manager, jobs)])).await.map(drop)
 }
@@ -25,7 +29,8 @@ async fn prepare(cluster: &Cluster, cluster_queue: &Value, jobs: &[Value]) -> Re
         jobs.iter().map(|job| (text(job, "/metadata/namespace"), label(job, QUEUE_LABEL))).collect();
     queues.insert((DEFAULT_NAMESPACE, DEFAULT_QUEUE));
 
-    let mut wanted = vec![objects::flavor(), cluster_queue.clone()];
+    let mut wanted = vec![cluster_queue.clone()];
+    wanted.extend(cluster.api.is_empty("ResourceFlavor", "").await?.then(objects::flavor));
     wanted.extend(class_stand_ins(jobs));
     for (namespace, queue) in &queues {
         wanted.extend([objects::namespace(namespace), objects::local_queue(namespace, queue, CLUSTER_QUEUE)]);

@@ -48,6 +48,8 @@ pub fn openings(context: Context, fleet: &Fleet, applicant: &Applicant, is_one_e
             let Way { estimate: Estimate { fit, load, share, .. }, flavors, reason } = way;
             let is_kept = share.as_ref().is_some_and(|share| remote.quota.is_kept(share));
             let is_unheard = candidate.is_unheard(fit);
+            let has_declined =
+                share.as_ref().is_some_and(|it| it.places.is_some()) && candidate.has_answered();
             let (worker, load) = (worker.clone(), if by_load { load } else { 0 });
             openings.push(Opening {
                 worker,
@@ -58,6 +60,7 @@ pub fn openings(context: Context, fleet: &Fleet, applicant: &Applicant, is_one_e
                 is_preferred,
                 is_up,
                 is_unheard,
+                has_declined,
                 is_kept,
                 is_slow,
                 load,
@@ -111,13 +114,17 @@ impl Candidate<'_> {
     }
 
     fn is_unheard(&self, fit: Fit) -> bool {
-        let Applicant { cluster_queue, demand, priority, .. } = *self.applicant;
         let WorkerCluster { health, quota, .. } = self.remote;
         (health.is_new() && !self.is_running())
             || (fit == Fit::Unknown
                 && health.is_up()
                 && self.context.now >= quota.doubted_until
-                && !quota.refusals.has_answered(cluster_queue, demand, priority))
+                && !self.has_answered())
+    }
+
+    fn has_answered(&self) -> bool {
+        let Applicant { cluster_queue, demand, priority, .. } = *self.applicant;
+        self.remote.quota.refusals.has_answered(cluster_queue, demand, priority)
     }
 
     fn ways<'e>(&self, estimator: &Estimator<'e>) -> Vec<Way<'e>> {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::quota::{can_read, is_quota_kind};
 use crate::api::{
-    ClusterQueue, Cohort, Conditions, FlavorCapacity, FlavorQuotas, LocalQueue, Quantity, QueueCapacity,
-    Resource, ResourceFlavor, ResourceList, Time, WorkerCapacity, keys,
+    ClusterQueue, Cohort, Conditions, FlavorCapacity, FlavorDomains, FlavorQuotas, FreeDomains, LocalQueue,
+    Quantity, QueueCapacity, Resource, ResourceFlavor, ResourceList, Time, WorkerCapacity, keys,
 };
 use crate::store::Store;
 
@@ -44,7 +44,10 @@ fn flavors(worker: &Store) -> BTreeMap<String, FlavorCapacity> {
             add(&mut flavor.used, &held.name, held.total.unwrap_or_default());
         }
     }
+    let mut reports =
+        BTreeMap::from_iter(worker.all::<ClusterQueue>().flat_map(|queue| FreeDomains::of(queue).0));
     for (name, flavor) in &mut flavors {
+        flavor.domains = reports.remove(name).map(FlavorDomains::outline);
         // A queue's first status is no change in use, and must not cost a write.
         flavor.used.retain(|_, used| !used.is_zero());
         flavor.spec = worker.named::<ResourceFlavor>(name).map(|it| it.spec.clone());

@@ -79,7 +79,9 @@ impl Meter {
 
     /// A preemption is counted here, because nothing that is stored names the preemptor's queue.
     pub fn count_verdicts(&mut self, store: &Store, verdicts: &[Verdict]) {
-        for verdict in verdicts.iter().filter(|it| !matches!(it, Verdict::Offer { .. })) {
+        for verdict in
+            verdicts.iter().filter(|it| !matches!(it, Verdict::Offer { .. } | Verdict::Place { .. }))
+        {
             *self.attempt.get_or_insert(false) |= matches!(verdict, Verdict::Reserve { .. });
             if let Verdict::Preempt { preemptor, reason, .. } = verdict
                 && let Some(queue) =

@@ -36,7 +36,7 @@ impl JobKind for JobSet {
             let path = format!("/spec/replicatedJobs/{index}/template/spec/template");
             let source = PodSetSource::at(job, replicated.text("/name").unwrap_or_default(), path, count);
             PodSetSource {
-                sub_groups: Some(("jobset.sigs.k8s.io/job-index", replicas)),
+                sub_groups: Some(("jobset.sigs.k8s.io/job-index".into(), replicas)),
                 ..source.indexed_by(batch::INDEX_LABEL)
             }
         };

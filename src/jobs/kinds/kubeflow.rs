@@ -7,7 +7,7 @@ use crate::api::{Resource, Time};
 use crate::jobs::status::{
     ensure_condition, holding, result_of, retain_conditions, revoke_condition, with_result,
 };
-use crate::jobs::{JobKind, JobResult, PodSetSource, Progress};
+use crate::jobs::{JobKind, JobResult, PodSetSource, Progress, topology};
 
 const CLEAN_POD_POLICY: &str = "/spec/runPolicy/cleanPodPolicy";
 const TTL: &str = "/spec/runPolicy/ttlSecondsAfterFinished";
@@ -88,6 +88,13 @@ impl JobKind for Kubeflow {
 
     fn may_ignore_managed_by(&self) -> bool {
         self.ignores_managed_by
+    }
+
+    fn hold(&self, job: &mut Value) {
+        self.set_suspended(job, true);
+        if self.resource == MPI.resource && job.at("/spec/runLauncherAsWorker") == true {
+            topology::offset_indexes(job, "/spec/mpiReplicaSpecs/Worker/template");
+        }
     }
 
     fn pod_set_sources(&self, job: &Value, _runtime: &Value) -> Vec<PodSetSource> {

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use crate::api::patch::{JsonPath, annotation_path};
+use crate::api::patch::{JsonPath, annotation, annotation_path};
 use crate::api::{Meta, Resource, keys};
 use crate::jobs::set::{MOST_GROUPS, PlaceInSet, SetKind, pass_on_queue, replicas};
 use crate::jobs::status::holding;
-use crate::jobs::{PodSetSource, Progress};
+use crate::jobs::{PodSetSource, Progress, topology};
 
 const LEADER: &str = "/spec/leaderWorkerTemplate/leaderTemplate";
 const WORKER: &str = "/spec/leaderWorkerTemplate/workerTemplate";
@@ -95,6 +95,11 @@ impl SetKind for LeaderWorkerSet {
 
     fn prepare_template(&self, set: &mut Value, path: &str) {
         pass_on_queue(set, path);
+        // Only then, as a new annotation would roll out a running set at its next edit.
+        let has_request = topology::REQUESTS.iter().any(|key| annotation(set.at(path), key).is_some());
+        if path == WORKER && set.at(LEADER).is_object() && has_request {
+            topology::offset_indexes(set, WORKER);
+        }
         set.put(&format!("{path}{}", annotation_path(keys::GROUP_SERVING)), "true");
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::api::patch::{JsonPath, annotation_path, label_path};
+use crate::api::patch::{JsonPath, annotation, annotation_path, label_path};
 use crate::api::{Key, PodSet, Resource, Time, keys};
 use crate::jobs::shapes::SinglePod;
 use crate::jobs::status::{holding, retain_conditions};
@@ -134,12 +134,17 @@ impl JobKind for Pod {
 
     fn set_suspended(&self, pod: &mut Value, is_suspended: bool) {
         set_gate(pod, keys::ADMISSION_GATE, is_suspended);
-        // Stock Kueue adds this to every Pod, and takes it off again if no topology is assigned.
+        // A start puts it back if the Pod has been given a place.
         set_gate(pod, keys::TOPOLOGY_GATE, false);
     }
 
     fn hold(&self, pod: &mut Value) {
         set_gate(pod, keys::ADMISSION_GATE, true);
+        // It cannot be added later, when it is known whether the Pod is placed.
+        set_gate(pod, keys::TOPOLOGY_GATE, true);
+        let index =
+            annotation(pod, keys::GROUP_POD_INDEX_LABEL).and_then(|label| pod.pointer(&label_path(label)));
+        index.cloned().into_iter().for_each(|index| pod.put(&label_path(keys::GROUP_POD_INDEX), index));
         pod.put(&label_path(keys::MANAGED), "true");
         if pod.at(&annotation_path(keys::ROLE)).is_null() {
             pod.put(&annotation_path(keys::ROLE), role(pod.at("/spec")));
@@ -163,7 +168,7 @@ impl JobKind for Pod {
     fn pod_set_sources(&self, pod: &Value, _runtime: &Value) -> Vec<PodSetSource> {
         vec![
             PodSetSource::at(pod, "main", String::new(), 1)
-                .indexed_by("kueue.x-k8s.io/pod-group-pod-index")
+                .indexed_by(keys::GROUP_POD_INDEX)
                 .without_metadata(),
         ]
     }

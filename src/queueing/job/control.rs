@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use crate::api::patch::{JsonPath, annotation_path};
 use crate::api::{PodSet, PodSetAssignment, Request, ResourceFlavor, Time, Workload, keys, names};
-use crate::jobs::{self, Injection, Job, PodSetSource};
+use crate::jobs::{self, Injection, Job, PodSetSource, template};
 use crate::queueing::eligibility::charged_requests;
+use crate::queueing::places::topology_flavor;
 use crate::store::Context;
 
 const TERMINATION_TARGET: &str = "TerminationTarget";
@@ -18,7 +19,7 @@ pub fn start<'a>(
     workload: &Workload,
     sources: impl Iterator<Item = (&'a PodSetSource, &'a PodSet)>,
 ) -> Result<Request, String> {
-    let mut started = json.clone();
+    let (mut started, mut is_placed) = (json.clone(), false);
     for (source, pod_set) in sources {
         let assignment = workload.assignment(&pod_set.name);
         let assignment =
@@ -34,6 +35,12 @@ pub fn start<'a>(
                 // A pod behind a gate is checked before that comes off.
                 let has_gate = job.shape().is_gated() || job.is_elastic();
                 all.extend((!has_gate).then(|| charge_mark(context, workload, pod_set)));
+                // A pod set that an elastic job starts empty is placed when it grows.
+                let may_grow = job.is_elastic() && topology_flavor(context, assignment).is_some();
+                if assignment.topology_assignment.is_some() || may_grow {
+                    is_placed = true;
+                    all.push(topology_marks(pod_set));
+                }
                 all
             }
         };
@@ -50,6 +57,15 @@ pub fn start<'a>(
         job.kind.delay_replacement(&mut started, Some(true));
     }
     job.kind.set_suspended(&mut started, false);
+    if job.pod.is_some() && is_placed {
+        // A Pod cannot be given a gate, so one that lacks the topology's keeps the other until it is pinned.
+        let has_own = template::has_gate(json, keys::TOPOLOGY_GATE);
+        template::set_gate(
+            &mut started,
+            if has_own { keys::TOPOLOGY_GATE } else { keys::ADMISSION_GATE },
+            true,
+        );
+    }
     let queue = workload.status.cluster_queue().unwrap_or_default();
     Ok(job
         .edit(json, &started)
@@ -122,6 +138,17 @@ pub fn flavor_injections(context: Context, assignment: &PodSetAssignment) -> Res
         Ok(Injection { node_selector, tolerations, ..Injection::default() })
     };
     assignment.flavors.values().map(injection).collect()
+}
+
+/// The gate holds each pod until it is pinned to its leaf. By the annotation, stock Kueue knows it as placed.
+fn topology_marks(pod_set: &PodSet) -> Injection {
+    let has_mode = pod_set.topology_request.as_ref().is_some_and(|request| request.has_mode());
+    let implied = (!has_mode).then(|| (keys::UNCONSTRAINED_TOPOLOGY.to_owned(), "true".to_owned()));
+    Injection {
+        annotations: implied.into_iter().collect(),
+        gate: Some(keys::TOPOLOGY_GATE),
+        ..Injection::default()
+    }
 }
 
 /// By this the API server tells which pods the webhook need not see.

@@ -24,6 +24,7 @@ impl<'a> StatusDraft<'a> {
                 context.predecessor(workload).and_then(|earlier| earlier.status.cluster_name.clone());
         }
         self.status.admission = Some(admission);
+        self.keep_places_of_predecessor();
         self.status.resource_requests.clear();
         self.status.conditions.remove(keys::CHOSEN);
         choice.iter().for_each(|choice| choice.record(self.status, context.now));

@@ -1,8 +1,11 @@
 //! The Events that a change of status deserves.
 
+use std::collections::BTreeSet;
+
 use super::WorkloadFacts;
 use crate::api::{
     AdmissionCheckState, CheckState, DeactivationCause, Event, PendingReason, Resource, WorkloadStatus, keys,
+    quoted,
 };
 use crate::jobs::Job;
 
@@ -45,6 +48,23 @@ pub fn events(facts: &WorkloadFacts, new: &WorkloadStatus) -> Vec<Event> {
                 None => warning(&waiting.reason, &waiting.message),
             },
         );
+    }
+    if let Some(unplaced) =
+        new.conditions.get(keys::ADMITTED).filter(|it| it.reason == keys::AWAITS_PLACEMENT)
+        && old.conditions.get(keys::ADMITTED).is_none_or(|earlier| earlier.message != unplaced.message)
+    {
+        events.push(warning("SecondPassFailed", &unplaced.message));
+    }
+    let hosts = |status: &WorkloadStatus| {
+        let given = status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
+        BTreeSet::from_iter(
+            given.flat_map(|it| &it.topology_assignment).flat_map(|it| it.leaves()).map(|it| it.0),
+        )
+    };
+    if old.has_quota() && new.has_quota() && old.admission != new.admission {
+        let failed = Vec::from_iter(hosts(old).difference(&hosts(new)).cloned()).join(", ");
+        let message = format!("The pods of failed node(s) were given other places: {}", quoted(&failed));
+        events.extend((!failed.is_empty()).then(|| normal("NodesReplaced", &message)));
     }
     let is_gated = |status: &WorkloadStatus| {
         status.conditions.reason(keys::QUOTA_RESERVED) == Some(keys::ADMISSION_GATED)

@@ -96,6 +96,7 @@ impl StatusDraft<'_> {
         }
         self.status.cluster_name = None;
         self.status.nominated_cluster_names.clear();
+        self.status.unhealthy_nodes.clear();
         self.reset_checks();
     }
 
@@ -116,7 +117,10 @@ impl StatusDraft<'_> {
         let why = self.closed_queue().unwrap_or_else(|| PendingReason::Other(eviction.message.clone()));
         self.status.admission = None;
         self.set(keys::QUOTA_RESERVED, false, why.reason(), &why.to_string());
-        let is_requeued = EvictionReason::of(&eviction) == Some(EvictionReason::Preempted);
+        let is_requeued = matches!(
+            EvictionReason::of(&eviction),
+            Some(EvictionReason::Preempted | EvictionReason::NodeFailures)
+        );
         self.set(keys::REQUEUED, is_requeued, &eviction.reason, &eviction.message);
         if let Some(admitted) = self.status.holding(keys::ADMITTED) {
             let run = i32::try_from(self.facts.context.now.since(admitted.last_transition_time).as_secs())

@@ -6,6 +6,7 @@ mod eviction;
 mod gates;
 mod housekeeping;
 mod leftover_pods;
+mod places;
 mod readiness;
 mod recharge;
 mod reclaim;
@@ -16,16 +17,18 @@ use std::sync::Arc;
 
 use super::InadmissibleReason;
 use crate::api::{
-    AddedRequests, Admission, FinishReason, PendingReason, Plan, PreemptionReason, WorkerChoice, Workload,
-    WorkloadStatus, keys,
+    AddedRequests, Admission, FinishReason, PendingReason, Plan, PreemptionReason, Shortage, WorkerChoice,
+    Workload, WorkloadStatus, keys,
 };
 use crate::jobs::{Job, Progress};
 use crate::quota::Usage;
 use crate::store::{Context, Owner};
+use crate::topology::Nodes;
 
 pub use events::events;
 pub use housekeeping::housekeep;
 pub use leftover_pods::{LeftoverPods, leftover_pods};
+pub use places::NewPlaces;
 
 /// What the scheduler has decided about a Workload and is not stored yet.
 #[derive(Clone, Debug, PartialEq)]
@@ -59,6 +62,19 @@ pub struct WorkloadFacts<'a> {
     pub recalled: &'a AddedRequests,
     /// Whether the quota is free that it lacks for such a charge.
     pub has_room: &'a dyn Fn(&Usage) -> bool,
+    pub nodes: &'a Nodes,
+    /// What it has been given on nodes, and is not stored yet.
+    pub places: Option<&'a NewPlaces>,
+    /// Why its delayed placement fails.
+    pub why_unplaced: Option<&'a Shortage>,
+}
+
+/// What a decision has taken beyond what the scheduler gave it.
+#[derive(Default)]
+pub struct Taken {
+    /// The whole charge, if it has grown.
+    pub usage: Option<Usage>,
+    pub places: Option<NewPlaces>,
 }
 
 impl<'a> WorkloadFacts<'a> {
@@ -97,9 +113,8 @@ struct StatusDraft<'a> {
     plan: &'a mut Plan,
 }
 
-/// Takes `status` as far as it can go without another object changing first. Returns its charge, if it has
-/// taken more quota than the scheduler gave it.
-pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Plan) -> Option<Usage> {
+/// Takes `status` as far as it can go without another object changing first.
+pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Plan) -> Taken {
     let mut draft = StatusDraft { facts, status, plan };
     let meta = &facts.workload.metadata;
     draft.show_leftover_pods();
@@ -107,22 +122,24 @@ pub fn advance(facts: &WorkloadFacts, status: &mut WorkloadStatus, plan: &mut Pl
     // result does, to free its quota.
     let is_leaving = meta.is_deleting() && !meta.has_finalizer(keys::KEEP_RESULT);
     if draft.status.is_finished() || is_leaving || draft.finish() || meta.is_deleting() {
-        return None;
+        return Taken::default();
     }
     draft.reserve();
     draft.mark_for_deactivation();
     draft.evict_if_due();
+    let places = draft.place();
     draft.release();
     draft.requeue();
     let pending = draft.explain_waiting();
     draft.track_gates(pending);
     draft.list_checks();
     let needs_pods_again = draft.reclaim();
-    let growth = draft.recharge(needs_pods_again);
+    let usage = draft.recharge(needs_pods_again);
     draft.admit();
+    draft.show_places();
     draft.track_pods();
     draft.plan.events.extend(events::check_updates(facts));
-    growth
+    Taken { usage, places }
 }
 
 /// Puts a Workload that has not started back in line, where it was, because no worker will take it as it is

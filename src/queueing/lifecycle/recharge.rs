@@ -25,7 +25,9 @@ impl StatusDraft<'_> {
         let usage = quota::usage(&next);
         // An earlier release or stock Kueue may have left running pods uncharged. They are not stopped for that.
         let is_inherited = needs_pods_again && !facts.has_followed_run;
-        if next.status.admission.is_none() || !(is_inherited || (facts.has_room)(&usage)) {
+        let footprint = facts.nodes.footprint(&stored.metadata.key()).filter(|_| !needs_pods_again);
+        let lacks_nodes = footprint.is_some_and(|footprint| facts.nodes.is_overbooked(footprint));
+        if next.status.admission.is_none() || lacks_nodes || !(is_inherited || (facts.has_room)(&usage)) {
             self.evict(
                 EvictionReason::ChargeExceeded,
                 "",

@@ -42,6 +42,9 @@ impl Scene {
     fn facts(&self, now: &str) -> WorkloadFacts<'_> {
         let now: Time = now.parse().unwrap();
         WorkloadFacts {
+            nodes: Box::leak(Box::default()),
+            places: None,
+            why_unplaced: None,
             remote_progress: None,
             context: Context { store: &self.store, config: &self.config, kinds: &[], now },
             workload: &self.workload,

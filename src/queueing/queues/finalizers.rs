@@ -1,7 +1,7 @@
 //! Kueue's finalizer, which keeps what is deleted for as long as something uses it.
 
 use super::QueueTotals;
-use crate::api::{ClusterQueue, Meta, Request, Resource, keys};
+use crate::api::{ClusterQueue, Meta, Request, Resource, ResourceFlavor, keys};
 use crate::store::Store;
 
 pub fn cluster_queue_finalizer(queue: &ClusterQueue, totals: &QueueTotals) -> Option<Request> {
@@ -15,6 +15,12 @@ pub fn flavor_or_check_finalizer(store: &Store, resource: Resource, meta: &Meta)
         _ => queue.check_rules().iter().any(|rule| rule.name == meta.name),
     };
     finalizer(resource, meta, || store.all().any(names_it))
+}
+
+/// A Topology stays for as long as a flavor names it.
+pub fn topology_finalizer(store: &Store, meta: &Meta) -> Option<Request> {
+    let names_it = |flavor: &ResourceFlavor| flavor.spec.topology_name.as_ref() == Some(&meta.name);
+    finalizer(Resource::TOPOLOGY, meta, || store.all().any(names_it))
 }
 
 fn finalizer(resource: Resource, meta: &Meta, is_used: impl Fn() -> bool) -> Option<Request> {

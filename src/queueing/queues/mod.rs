@@ -7,7 +7,7 @@ mod status;
 mod tests;
 mod totals;
 
-pub use finalizers::{cluster_queue_finalizer, flavor_or_check_finalizer};
+pub use finalizers::{cluster_queue_finalizer, flavor_or_check_finalizer, topology_finalizer};
 pub use queue_state::ClusterQueueState;
 pub use status::{cluster_queue_status, local_queue_status};
 pub use totals::{QueueContribution, QueueTotals};

@@ -1,6 +1,9 @@
 //! Whether a ClusterQueue may admit Workloads, and if not, why.
 
-use crate::api::{AdmissionCheck, AdmissionMode, ClusterQueue, ResourceFlavor, StopPolicy, keys};
+use crate::api::{
+    AdmissionCheck, AdmissionMode, ClusterQueue, Resource, ResourceFlavor, StopPolicy, Topology, keys,
+};
+use crate::queueing::ON_NODES;
 use crate::store::Context;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -11,6 +14,10 @@ pub struct ClusterQueueState {
     pub is_federated: bool,
     /// Every check exists, so `is_federated` will not change by one appearing.
     pub knows_its_checks: bool,
+    /// Its flavors that have a topology.
+    pub with_topology: Vec<String>,
+    /// Those of them to which a provisioning check applies.
+    pub provisioned: Vec<String>,
 }
 
 impl ClusterQueueState {
@@ -37,9 +44,15 @@ impl ClusterQueueState {
         let when = |applies: bool, names| if applies { names } else { Vec::new() };
         let inactive =
             checks(&|check| check.is_some_and(|check| !check.status.conditions.is_true(keys::ACTIVE)));
-        let with_topology =
-            flavors(&|flavor| flavor.is_some_and(|flavor| flavor.spec.topology_name.is_some()));
-
+        let with_topology = Vec::from_iter(
+            queue.flavors().map(|it| it.name.clone()).filter(|name| context.topology_of(name).is_some()),
+        );
+        let is_provisioned = |flavor: &&String| {
+            let mut applying =
+                rules.iter().filter(|it| queue.applies_everywhere(it) || it.on_flavors.contains(flavor));
+            applying.any(|rule| context.controller_of(&rule.name) == Some(keys::PROVISIONING))
+        };
+        let provisioned = with_topology.iter().filter(is_provisioned).cloned().collect();
         let listing = [
             ("FlavorNotFound", "references missing ResourceFlavor(s):", flavors(&|flavor| flavor.is_none())),
             ("AdmissionCheckNotFound", "references missing AdmissionCheck(s):", missing_checks.clone()),
@@ -62,11 +75,6 @@ impl ClusterQueueState {
                 ),
                 when(is_federated, run_by(keys::PROVISIONING)),
             ),
-            (
-                UNSUPPORTED,
-                "mkhub does not implement topology-aware scheduling, used by ResourceFlavor(s):",
-                when(!is_federated, with_topology),
-            ),
         ];
         let uses_fair_admission = queue
             .spec
@@ -78,6 +86,7 @@ impl ClusterQueueState {
         let faults: Vec<_> = plain("Stopped", "is stopped", queue.spec.stop_policy != StopPolicy::None)
             .into_iter()
             .chain(listed.map(|(reason, text, names)| (reason, format!("{text} {}", names.join(",")))))
+            .chain(topology_faults(context, if is_federated { &[] } else { &with_topology }))
             .chain(plain(
                 UNSUPPORTED,
                 "mkhub does not implement admission fair sharing (spec.admissionScope)",
@@ -95,7 +104,7 @@ impl ClusterQueueState {
         let fault = plain("Terminating", terminating, queue.metadata.is_deleting()).or_else(|| {
             Some((faults.first()?.0, format!("Can't admit new workloads: {}.", texts.join(", "))))
         });
-        Self { fault, is_federated, knows_its_checks: missing_checks.is_empty() }
+        Self { fault, is_federated, knows_its_checks: missing_checks.is_empty(), with_topology, provisioned }
     }
 
     /// Adds that the queue's cohorts form a loop.
@@ -109,6 +118,24 @@ impl ClusterQueueState {
         self.fault = self.fault.or(cycle.map(describe));
         self
     }
+}
+
+/// What keeps pods from being placed in these flavors.
+fn topology_faults(context: Context, flavors: &[String]) -> Vec<(&'static str, String)> {
+    let missing = flavors.iter().filter_map(|flavor| {
+        let name =
+            context.topology_of(flavor).filter(|name| context.store.named::<Topology>(name).is_none())?;
+        Some(("TopologyNotFound", format!("there is no Topology {name:?} for TAS flavor {flavor:?}")))
+    });
+    let kinds = [Resource::TOPOLOGY].into_iter().chain(ON_NODES).filter(|_| !flavors.is_empty());
+    let unreadable = kinds.filter_map(|kind| {
+        let why = context.store.why_unserved(kind)?;
+        Some((
+            "TopologyUnreadable",
+            format!("mkhub cannot watch {}, which topologies need: {why}", kind.plural),
+        ))
+    });
+    unreadable.chain(missing).collect()
 }
 
 const UNSUPPORTED: &str = "UnsupportedFeature";

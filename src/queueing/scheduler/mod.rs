@@ -3,7 +3,8 @@
 //! The scheduler is told of every change and keeps its own indexes. [`Scheduler::schedule`] then
 //! runs rounds in the cohort trees that the changes concern. A round takes the head, the Workload whose turn
 //! it is, from each [`pending_queue`]. [`nomination`] finds flavors and victims for each head, and [`round`]
-//! serves them in [`order`]. On a manager, [`fleet`] adds the worker to that decision.
+//! serves them in [`order`]. On a manager, [`fleet`] adds the worker to that decision, and
+//! elsewhere [`places`] adds the nodes.
 
 mod assignment;
 mod cohorts;
@@ -12,6 +13,7 @@ mod history;
 mod nomination;
 mod order;
 mod pending_queue;
+mod places;
 mod planner;
 mod policy;
 mod preemption;
@@ -34,16 +36,18 @@ pub use self::fleet::FleetView;
 pub use self::fleet::NoWorkers;
 use self::history::PreemptionHistory;
 use self::pending_queue::PendingQueue;
+use self::places::Places;
 use self::planner::{RequeueCause, RoundPlanner};
 use self::policy::QueuePolicy;
 use self::reservation::{Reservation, VictimOrder};
 use self::workloads::WorkloadLocation;
 use crate::api::{
     Admission, ClusterQueue, Cohort, Key, PendingReason, PreemptionReason, ResourceFlavor,
-    ResourceFlavorSpec, Time, WorkerChoice,
+    ResourceFlavorSpec, Shortage, Time, WorkerChoice,
 };
 use crate::config::{Config, FairSharing};
 use crate::quota::{Demand, FlavorResources, NodeId, NodeKind, NodeSpec, Share, Tree, Usage};
+use crate::topology::{Footprint, Need, PlacedPods};
 
 /// A Workload that may be given quota.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,6 +74,9 @@ pub struct Reserved {
     pub evicted: bool,
     /// It has been given a worker, and may run there.
     pub is_placed: bool,
+    pub footprint: Option<Arc<Footprint>>,
+    /// The pods that are due for a delayed placement.
+    pub unplaced: Vec<Need>,
 }
 
 /// The scheduler takes its own verdicts as fact until a setter for that Workload says otherwise.
@@ -81,6 +88,8 @@ pub enum Verdict {
         /// The worker whose room has been claimed for it.
         choice: Option<WorkerChoice>,
     },
+    /// How a delayed placement has gone. A failure is given only when it differs from the last.
+    Place { key: Key, places: Result<Vec<PlacedPods>, Shortage> },
     /// The workers that are to hold an offer of this pending Workload, or to pass its trial, have changed.
     Offer { key: Key },
     /// The victim counts as evicted, and holds its quota until it is pending or removed.
@@ -89,13 +98,15 @@ pub enum Verdict {
     Wait { key: Key, reason: Arc<PendingReason> },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QueueMode {
     /// An inactive queue lends and holds quota as usual, but no verdict concerns its Workloads.
     /// The same goes for a queue that is missing or beneath a cycle of cohorts.
     pub active: bool,
     /// A MultiKueue queue on a manager, which leaves topology to the workers.
     pub federated: bool,
+    /// The flavors whose nodes are provisioned after the reservation, so that placement has to wait.
+    pub provisioned: Vec<String>,
 }
 
 /// Every setter may be called in any order and any number of times. No result depends on the
@@ -103,6 +114,7 @@ pub struct QueueMode {
 pub struct Scheduler {
     fair_sharing: Option<FairSharing>,
     ignore_undeclared: bool,
+    heeds_topology: bool,
     flavor_resources: FlavorResources,
     tree: Tree,
     flavors: HashMap<String, ResourceFlavorSpec>,
@@ -110,6 +122,7 @@ pub struct Scheduler {
     locations: HashMap<Key, WorkloadLocation>,
     planner: RoundPlanner,
     history: PreemptionHistory,
+    places: Places,
 }
 
 /// One ClusterQueue's Workloads. Kept for as long as the ClusterQueue exists or a Workload names it.
@@ -132,6 +145,7 @@ impl Scheduler {
         Scheduler {
             fair_sharing: config.fair_sharing.clone(),
             ignore_undeclared: config.resources.ignore_undeclared,
+            heeds_topology: config.gates.topology,
             flavor_resources: FlavorResources::default(),
             tree: Tree::default(),
             flavors: HashMap::default(),
@@ -139,6 +153,7 @@ impl Scheduler {
             locations: HashMap::default(),
             planner: RoundPlanner::default(),
             history: PreemptionHistory::default(),
+            places: Places::default(),
         }
     }
 
@@ -182,8 +197,10 @@ impl Scheduler {
     }
 
     pub fn set_flavor(&mut self, flavor: &ResourceFlavor) {
-        if self.flavors.get(&flavor.metadata.name) != Some(&flavor.spec) {
-            self.flavors.insert(flavor.metadata.name.clone(), flavor.spec.clone());
+        let mut spec = flavor.spec.clone();
+        spec.topology_name.take_if(|_| !self.heeds_topology);
+        if self.flavors.get(&flavor.metadata.name) != Some(&spec) {
+            self.flavors.insert(flavor.metadata.name.clone(), spec);
             self.planner.note_everywhere();
         }
     }

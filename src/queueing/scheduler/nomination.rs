@@ -4,6 +4,7 @@ use super::Scheduler;
 use super::assignment::{Assigner, Assignment, Choice, Combinations, Room};
 use super::fleet::choice;
 use super::pending_queue::WorkerWait;
+use super::places::on_nodes;
 use super::preemption::{Victim, find_victims, has_candidates, without};
 use super::round::Head;
 use super::workloads::WorkloadLocation;
@@ -49,8 +50,14 @@ impl Nomination {
 
 /// If the head cannot be admitted, the assignment's obstacles say why.
 pub fn nominate(scheduler: &Scheduler, head: &Head) -> Nomination {
-    let assigner =
-        Assigner { scheduler, head, view: &scheduler.tree.view(), may_preempt: true, flavors: None };
+    let assigner = Assigner {
+        scheduler,
+        head,
+        view: &scheduler.tree.view(),
+        may_preempt: true,
+        flavors: None,
+        passed_over: &[],
+    };
     let is_bound = head.awaited.is_some_and(|awaited| awaited.opening().is_some())
         && head.preempted_at.is_some_and(|since| head.now.since(since) < VICTIMS_PERIOD);
     if is_bound && let Some(awaited) = still_awaited(&assigner) {
@@ -80,9 +87,11 @@ fn still_awaited(assigner: &Assigner) -> Option<Nomination> {
     let mut assignment = awaited.assignment.clone();
     if victims.is_empty() {
         assignment.contested.clear();
+        assignment.lacks_nodes = false;
     }
     let has_worker = awaited.opening().is_none_or(|opening| is_still_open(assigner, awaited, opening));
-    (has_worker && view.fits(head.queue, &assignment.charge)).then(|| Nomination {
+    let has_nodes = || scheduler.places.still_fits(head.key(), &assignment, &victims, &[]);
+    (has_worker && has_nodes() && view.fits(head.queue, &assignment.charge)).then(|| Nomination {
         assignment,
         victims,
         worker: awaited.worker.clone(),
@@ -137,7 +146,10 @@ fn search(assigner: &Assigner) -> Nomination {
 }
 
 pub fn attempt(assigner: &Assigner, count_of: &dyn Fn(&PodSetDemand) -> i32) -> Nomination {
-    let whole = on_the_manager(assigner, count_of);
+    if !assigner.head.policy.mode.federated {
+        return on_nodes(assigner, count_of);
+    }
+    let whole = by_quota(assigner, count_of);
     match &assigner.head.demand.reach {
         Some(reach) if whole.is_viable() => choice::choose(assigner, reach, count_of, whole),
         _ => whole,
@@ -145,7 +157,7 @@ pub fn attempt(assigner: &Assigner, count_of: &dyn Fn(&PodSetDemand) -> i32) -> 
 }
 
 /// By this cluster's quota alone.
-pub fn on_the_manager(assigner: &Assigner, count_of: &dyn Fn(&PodSetDemand) -> i32) -> Nomination {
+pub fn by_quota(assigner: &Assigner, count_of: &dyn Fn(&PodSetDemand) -> i32) -> Nomination {
     let Assigner { scheduler, head, may_preempt, .. } = *assigner;
     let with = |choices: &[Choice]| {
         let assignment = assigner.assign(count_of, choices);

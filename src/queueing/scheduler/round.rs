@@ -2,6 +2,7 @@
 //! It only reads; the decisions are applied afterwards.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::Scheduler;
 use super::assignment::{Assigner, Assignment};
@@ -14,6 +15,7 @@ use super::preemption::Victim;
 use crate::api::Obstacle;
 use crate::api::{Key, PendingReason, ReclaimWithinCohortPolicy, Time};
 use crate::quota::{Amount, Charge, Demand, NodeId, TreeView};
+use crate::topology::Footprint;
 
 /// The Workload whose turn it is in one queue.
 pub struct Head<'a> {
@@ -28,6 +30,12 @@ pub struct Head<'a> {
     pub preempted_at: Option<Time>,
     pub fleet: &'a dyn FleetView,
     pub now: Time,
+}
+
+impl Head<'_> {
+    pub fn key(&self) -> &Key {
+        &self.pending_id.rank.workload.key
+    }
 }
 
 pub struct NominatedHead<'a> {
@@ -71,6 +79,8 @@ struct Round<'a> {
     /// The same once victims have left, preemptors are in, and held-back quota is taken.
     promised: TreeView<'a>,
     victims: HashSet<Key>,
+    /// The room on nodes that this round has given, promised or held back.
+    taken: Vec<Arc<Footprint>>,
     reservations_left: usize,
     is_blocked: bool,
     decisions: Vec<Decision>,
@@ -89,6 +99,7 @@ pub fn run<'a>(
         actual: scheduler.tree.view(),
         promised: scheduler.tree.view(),
         victims: HashSet::new(),
+        taken: Vec::new(),
         reservations_left: max_reservations.max(1),
         is_blocked: max_reservations == 0,
         decisions: Vec::with_capacity(heads.len()),
@@ -145,24 +156,27 @@ impl Round<'_> {
             view: &self.promised,
             may_preempt: false,
             flavors: None,
+            passed_over: &[],
         };
         let nomination = attempt(&assigner, &|pod_set| pod_set.count);
         self.reserve(head, nomination);
     }
 
-    fn reserve(&mut self, head: &Head, nomination: Nomination) -> Charge {
+    fn reserve(&mut self, head: &Head, mut nomination: Nomination) -> Charge {
         if self.is_blocked {
             return self.skip(head, PendingReason::OthersStarting);
         }
         let charge = nomination.assignment.charge.clone();
         if !(nomination.fits()
             && self.actual.fits(head.queue, &charge)
-            && self.promised.fits(head.queue, &charge))
+            && self.promised.fits(head.queue, &charge)
+            && self.scheduler.places.place_around(head.key(), &mut nomination.assignment, &self.taken))
         {
             return self.skip(head, PendingReason::NoLongerFits);
         }
         self.actual.charge(head.queue, &charge);
         self.promised.charge(head.queue, &charge);
+        self.taken.extend(nomination.assignment.footprint.clone());
         self.reservations_left -= 1;
         self.decide(head, HeadOutcome::Reserve(nomination));
         charge
@@ -173,6 +187,10 @@ impl Round<'_> {
         if victims.iter().any(|victim| self.victims.contains(victim.key())) {
             return self.skip(head, PendingReason::OverlappingVictims);
         }
+        let places = &self.scheduler.places;
+        if !self.taken.is_empty() && !places.still_fits(head.key(), assignment, victims, &self.taken) {
+            return self.skip(head, PendingReason::NoLongerFits);
+        }
         let reservations = || victims.iter().map(|victim| &victim.reservation);
         reservations().for_each(|reservation| self.promised.release(reservation.queue, &reservation.charge));
         if !self.promised.fits(head.queue, &assignment.charge) {
@@ -181,6 +199,7 @@ impl Round<'_> {
             return self.skip(head, PendingReason::NoLongerFits);
         }
         self.promised.charge(head.queue, &assignment.charge);
+        self.taken.extend(assignment.footprint.clone().filter(|it| !places.is_promised(head.key(), it)));
         self.victims.extend(victims.iter().map(|victim| victim.key().clone()));
         let charge = assignment.charge.clone();
         let outcome = if head.needs_trial(&nomination) { HeadOutcome::Trial } else { HeadOutcome::Preempt };
@@ -200,6 +219,7 @@ impl Round<'_> {
     fn refuse(&mut self, head: &Head, assignment: Assignment) -> Charge {
         let hold = self.hold(head, &assignment);
         self.promised.charge(head.queue, &hold);
+        self.taken.extend(assignment.footprint.clone().filter(|_| !hold.is_zero()));
         let stays = head.policy.strict && assignment.complete && (!hold.is_zero() || head.policy.reclaims());
         let obstacles = assignment.obstacles;
         self.decide(head, if stays { HeadOutcome::Block(obstacles) } else { HeadOutcome::Park(obstacles) });

@@ -7,11 +7,12 @@ use super::fleet::FleetView;
 use super::nomination::Nomination;
 use super::pending_queue::{PendingId, PendingQueue, WorkerWait};
 use super::preemption::Victim;
-use super::reservation::{Reservation, VictimOrder};
+use super::reservation::{Reservation, VictimOrder, WorkloadId};
 use super::round::{self, Decision, Head, HeadOutcome};
 use super::{Scheduler, Verdict};
 use crate::api::{ChoiceReason, Obstacle, PendingReason, Shortage, Time, WorkerChoice};
 use crate::quota::{NodeId, Opening};
+use crate::topology::ReportedRoom;
 
 /// What one call of [`Scheduler::schedule`] was given.
 #[derive(Clone, Copy)]
@@ -34,8 +35,9 @@ impl Scheduler {
         if !is_blocked {
             self.unblock();
         }
-        self.wake_changed_trees();
         let (mut verdicts, mut reservations_left) = (Vec::new(), max_reservations);
+        self.follow_nodes(now, fleet, &mut verdicts);
+        self.wake_changed_trees();
         while (reservations_left > 0 || is_blocked)
             && let Some((root, queues)) = self.planner.next_round()
         {
@@ -61,6 +63,9 @@ impl Scheduler {
                 }
             }
             self.withdraw_headless(Call { fleet, now }, root, &queues);
+            if self.follow_nodes(now, fleet, &mut verdicts) {
+                self.wake_changed_trees();
+            }
         }
         self.tell_the_rest(is_blocked, &mut verdicts);
         verdicts
@@ -238,6 +243,7 @@ impl Scheduler {
         };
         self.pending_queue(queue).remove(pending_id);
         self.planner.unexplained.insert(queue);
+        self.places.set(&rank.workload.key, assignment.footprint, Vec::new());
         self.add_reservation(Reservation {
             order,
             queue,
@@ -268,8 +274,20 @@ impl Scheduler {
         now: Time,
         verdicts: &mut Vec<Verdict>,
     ) {
-        let preemptor = &pending_id.rank.workload;
-        for victim in nomination.victims.iter().filter(|victim| victim.is_staying()) {
+        self.evict(&pending_id.rank.workload, &nomination.victims, verdicts);
+        self.places.promise(&pending_id.rank.workload.key, nomination.assignment.footprint.clone());
+        self.planner.awaiting_workers.extend(nomination.opening().map(|_| queue));
+        self.planner.unexplained.insert(queue);
+        self.pending_queue(queue).await_victims(pending_id, nomination, now);
+    }
+
+    pub(super) fn evict(
+        &mut self,
+        preemptor: &Arc<WorkloadId>,
+        victims: &[Victim],
+        verdicts: &mut Vec<Verdict>,
+    ) {
+        for victim in victims.iter().filter(|victim| victim.is_staying()) {
             let (key, reason) = (victim.key().clone(), victim.reason);
             verdicts.push(Verdict::Preempt { victim: key, preemptor: preemptor.key.clone(), reason });
             self.drop_reservation(&victim.reservation);
@@ -278,9 +296,6 @@ impl Scheduler {
             reservation.preempted_by = Some(preemptor.clone());
             self.add_reservation(reservation);
         }
-        self.planner.awaiting_workers.extend(nomination.opening().map(|_| queue));
-        self.planner.unexplained.insert(queue);
-        self.pending_queue(queue).await_victims(pending_id, nomination, now);
     }
 
     fn tell_the_rest(&mut self, is_blocked: bool, verdicts: &mut Vec<Verdict>) {
@@ -327,7 +342,8 @@ impl Decision {
         if claimed.contains(&opening.worker) {
             let room =
                 fleet.room(key, self.pending_id.rank.priority.0, &opening.worker).zip(opening.share.as_ref());
-            if !(nomination.fits() && room.is_some_and(|(room, share)| room.fits(share))) {
+            let fits = |(room, share)| ReportedRoom::of(&room, key, share).fits() && room.fits(share);
+            if !(nomination.fits() && room.is_some_and(fits)) {
                 return false;
             }
         } else if self.changes_anything() {

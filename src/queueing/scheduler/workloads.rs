@@ -41,8 +41,18 @@ impl Scheduler {
     }
 
     pub fn set_reserved(&mut self, reserved: Reserved) {
-        let Reserved { key, uid, cluster_queue, priority, timestamp, reserved_at, usage, evicted, is_placed } =
-            reserved;
+        let Reserved {
+            key,
+            uid,
+            cluster_queue,
+            priority,
+            timestamp,
+            reserved_at,
+            usage,
+            evicted,
+            is_placed,
+            ..
+        } = reserved;
         let workload = Arc::new(WorkloadId { uid, key });
         let old = match self.locations.get(&workload.key) {
             Some(WorkloadLocation::Holding(old))
@@ -55,6 +65,7 @@ impl Scheduler {
                 None
             }
         };
+        self.places.set(&workload.key, reserved.footprint, reserved.unplaced);
         let charge = usage
             .iter()
             .map(|(flavor, resource, amount)| (self.flavor_resources.get(flavor, resource), amount.into()));
@@ -119,6 +130,7 @@ impl Scheduler {
             }
             WorkloadLocation::Holding(reservation) => {
                 let root = self.tree.root(reservation.queue);
+                self.places.set(key, None, Vec::new());
                 match &reservation.preempted_by {
                     Some(preemptor) => self.history.record(root, preemptor, &reservation.order.workload),
                     None => self.history.clear(root),

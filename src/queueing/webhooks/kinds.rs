@@ -7,6 +7,7 @@ use super::require;
 use crate::api::keys;
 use crate::api::patch::{JsonPath, is_equivalent};
 use crate::jobs::Job;
+use crate::jobs::topology::go_boolean;
 
 /// For a job that has no pod templates, and so is not queued.
 pub fn validate_podless(job: &Job, json: &Value) -> Result<(), String> {
@@ -18,6 +19,7 @@ pub fn validate_podless(job: &Job, json: &Value) -> Result<(), String> {
 
 pub fn validate_kind(old: Option<&Job>, new: &Job) -> Result<(), String> {
     refuse_new(old, new, find_completions_faults)?;
+    refuse_new(old, new, super::topology::find_faults)?;
     let Some(old) = old else { return Ok(()) };
     let is_running = !old.is_suspended && !new.is_suspended;
     let follows = |job| completions_follow(job) == Some(true);
@@ -48,11 +50,7 @@ fn find_completions_faults(job: &Job, faults: &mut Faults) {
 /// Whether a Job asks for its completions to follow its parallelism. `None` if that is no boolean to Go.
 fn completions_follow(job: &Job) -> Option<bool> {
     let text = job.metadata.annotation(keys::COMPLETIONS_EQUAL_PARALLELISM);
-    match text.filter(|_| job.resource().kind == "Job") {
-        Some("true" | "True" | "TRUE" | "t" | "T" | "1") => Some(true),
-        Some("false" | "False" | "FALSE" | "f" | "F" | "0") | None => Some(false),
-        Some(_) => None,
-    }
+    text.filter(|_| job.resource().kind == "Job").map_or(Some(false), go_boolean)
 }
 
 #[cfg(test)]

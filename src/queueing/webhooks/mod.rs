@@ -10,6 +10,7 @@ mod pod;
 mod pod_sets;
 mod queues;
 pub mod route;
+mod topology;
 mod workload;
 
 pub use child::{

@@ -14,6 +14,13 @@ pub fn validate_contents(old: Option<&Workload>, new: &Workload) -> Result<(), S
         let Workload { metadata, spec, status } = workload;
         for (index, pod_set) in spec.pod_sets.iter().enumerate() {
             check_template(&format!("spec.podSets[{index}].template"), &pod_set.template.to_value(), faults);
+            if let Some(request) = &pod_set.topology_request {
+                super::topology::check_request(
+                    &format!("spec.podSets[{index}].topologyRequest"),
+                    request,
+                    faults,
+                );
+            }
             let is_elastic_in_part = pod_set.min_count.is_some() && metadata.is_marked(keys::ELASTIC_JOB);
             faults.require(!is_elastic_in_part, "spec.podSets", "an elastic job cannot be admitted in part");
         }

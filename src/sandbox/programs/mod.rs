@@ -8,13 +8,14 @@ mod version;
 use std::env;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 /// The release that is fetched when none is installed.
 const KUBERNETES_VERSION: &str = "1.34.3";
 const NAMES: [&str; 3] = ["etcd", "kube-apiserver", "kube-controller-manager"];
+const SCHEDULER: &str = "kube-scheduler";
 const OWN_PROGRAMS_HINT: &str =
     "set KUBEBUILDER_ASSETS to a directory that holds etcd, kube-apiserver and kube-controller-manager";
 
@@ -34,7 +35,10 @@ impl Programs {
         let directories = search_path();
         let [etcd, api_server, controller_manager] = match find_all(&directories) {
             Some(programs) => programs,
-            None => fetch(&directories).await?,
+            None => {
+                let cached = fetch(&directories).await?;
+                find_all(&[cached.join("bin")]).with_context(|| incomplete(&cached))?
+            }
         };
         let (version, _, etcd_version) = tokio::try_join!(
             version::of_kubernetes(&api_server),
@@ -50,6 +54,16 @@ impl Programs {
         })
     }
 
+    /// Likewise. Only some tests need it.
+    pub(super) async fn locate_scheduler() -> Result<PathBuf> {
+        let directories = search_path();
+        if let Some(program) = find(SCHEDULER, &directories) {
+            return Ok(program);
+        }
+        let cached = fetch(&directories).await?;
+        find(SCHEDULER, &[cached.join("bin")]).with_context(|| incomplete(&cached))
+    }
+
     /// A kubectl that came with the programs, where the user has none on `PATH`.
     pub fn kubectl_off_path(&self) -> Option<PathBuf> {
         let path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
@@ -57,15 +71,19 @@ impl Programs {
     }
 }
 
-async fn fetch(directories: &[PathBuf]) -> Result<[PathBuf; 3]> {
+/// Returns the entry of the cache.
+async fn fetch(directories: &[PathBuf]) -> Result<PathBuf> {
     let entry = cache::directory()?.join(format!("kubernetes-{KUBERNETES_VERSION}-{}", env::consts::ARCH));
     let filled = cache::ensure(&entry, async |workspace, prefix| match find("micromamba", directories) {
         Some(program) => micromamba::install(&program, workspace, prefix).await,
         None => download::Releases::official(env::consts::OS, env::consts::ARCH)?.install(prefix).await,
     });
     filled.await.with_context(|| format!("cannot get Kubernetes (to use your own, {OWN_PROGRAMS_HINT})"))?;
-    find_all(&[entry.join("bin")])
-        .with_context(|| format!("{} lacks a program; delete it and try again", entry.display()))
+    Ok(entry)
+}
+
+fn incomplete(entry: &Path) -> String {
+    format!("{} lacks a program; delete it and try again", entry.display())
 }
 
 /// Unlike `eprintln!`, this survives a closed terminal, but the test harness cannot capture it.

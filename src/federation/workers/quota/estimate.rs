@@ -7,14 +7,15 @@ use super::grade::WorkerQueue;
 use super::requested::{Part, RequestedQuota};
 use super::tracker::can_read;
 use crate::api::{
-    ClusterQueue, FlavorFungibilityPolicy, FlavorMismatch, LocalQueue, MultiKueueCluster, Obstacle,
-    ObstacleCause, PendingReason, QueueKind, Resource, ResourceFlavor, ResourceGroup, Shortage, StopPolicy,
-    TeamObstacle, WorkerReason, keys,
+    ClusterQueue, FlavorFungibilityPolicy, FlavorMismatch, FlavorQuotas, LocalQueue, MultiKueueCluster,
+    NO_FREE_DOMAIN, Obstacle, ObstacleCause, PendingReason, QueueKind, Resource, ResourceFlavor,
+    ResourceGroup, Shortage, StopPolicy, TeamObstacle, WorkerReason, keys,
 };
 use crate::federation::workers::fleet::WorkerCluster;
 use crate::federation::workers::team_queue::{check_new_team, queue_for_new_teams};
-use crate::quota::{Amount, Charge, CopyUsage, Fit, FlavorResource, NodeKind};
+use crate::quota::{Amount, Charge, CopyPlaces, CopyUsage, DomainNeed, Fit, FlavorResource, NodeKind};
 use crate::store::Store;
+use crate::topology::ReportedRoom;
 
 const FULL_LOAD: Amount = 1_000_000;
 /// The most combinations of one worker's flavors that are tried for a Workload.
@@ -131,6 +132,9 @@ impl<'a> Estimator<'a> {
         }
         Some(match unmatched {
             Some(flavor) => WorkerReason::FlavorUnmatched { flavor: flavor.into() },
+            None if obstacles.is_empty() && !queue.quota.domains.by_flavor.is_empty() => {
+                no_room(false, &NO_FREE_DOMAIN)
+            }
             None => no_room(fit >= Fit::Uncovered, &Shortage::new(&obstacles)),
         })
     }
@@ -153,6 +157,7 @@ impl<'a> Estimator<'a> {
 
     fn run(&self, queue: &WorkerQueue<'a>, preferred: &[usize], is_shrunk: bool) -> Estimate<'a> {
         let (mut fit, mut charge, mut flavors) = (Fit::Free, Charge::default(), Vec::new());
+        let mut needs = Vec::new();
         for part in &self.requested.parts {
             for resource in queue.uncovered(part) {
                 let is_certain = queue.quota.demanded.contains(&**resource);
@@ -169,6 +174,7 @@ impl<'a> Estimator<'a> {
                 let Some((group_fit, flavor, taken)) = best else { return Fit::Never.into() };
                 taken.iter().for_each(|(flavor_resource, amount)| charge.add(flavor_resource, amount));
                 given.extend(wanted.iter().map(|(resource, _)| (*resource, flavor)));
+                needs.extend(queue.need_in(flavor, part));
                 fit = fit.max(group_fit);
             }
             flavors.push(given);
@@ -178,7 +184,9 @@ impl<'a> Estimator<'a> {
             (node_quota.used + amount).saturating_mul(FULL_LOAD) / node_quota.total().max(1)
         };
         let load = charge.iter().filter(|(_, amount)| *amount > 0).map(load).max().unwrap_or(0);
-        let share = CopyUsage { queue: queue.queue.metadata.name.clone(), priority: queue.priority, charge };
+        let places = (!needs.is_empty()).then(|| Arc::new(CopyPlaces { wanted: needs, held: Vec::new() }));
+        let share =
+            CopyUsage { queue: queue.queue.metadata.name.clone(), priority: queue.priority, charge, places };
         Estimate { fit, load, share: Some(share), flavors }
     }
 
@@ -202,6 +210,8 @@ impl<'a> Estimator<'a> {
         let offers = suitable.filter_map(|(index, flavor)| {
             let charge = queue.charge_of(flavor, wanted)?;
             let fit = charge.iter().map(|(it, amount)| queue.grade(it, taken.get(it) + amount)).max()?;
+            let fit =
+                if self.may_lack_domain(queue, group, part, flavor) { fit.max(Fit::Contended) } else { fit };
             let is_preferred = preferred == Some(index) && fit != Fit::Never;
             let rank = if stops_at_borrowing { fit.max(Fit::Borrowing) } else { fit };
             Some(((!is_preferred, rank), (fit, flavor, charge)))
@@ -214,6 +224,19 @@ impl<'a> Estimator<'a> {
         let mut matched =
             group.flavors.iter().map(|it| it.name.as_str()).filter(|it| self.is_matched(part, wanted, it));
         Some((fit.max(Fit::Full), matched.next()?, charge))
+    }
+
+    /// A report shows only some domains, and comes late. So it puts a worker last, and rules none out.
+    fn may_lack_domain(&self, queue: &WorkerQueue, group: &ResourceGroup, part: &Part, flavor: &str) -> bool {
+        let is_reported = |flavor: &FlavorQuotas| queue.quota.domains.by_flavor.contains_key(&flavor.name);
+        match queue.need_in(flavor, part) {
+            None => part.topology.is_some() && group.flavors.iter().any(is_reported),
+            Some(_) if part.topology.is_none() && !queue.queue.flavors().all(is_reported) => true,
+            Some(need) => {
+                let key = &self.requested.key;
+                !ReportedRoom::new(&queue.quota.room(key, queue.priority), key, &[need]).fits()
+            }
+        }
     }
 
     fn is_matched(&self, part: &Part, wanted: &Wanted, flavor: &str) -> bool {
@@ -275,6 +298,12 @@ impl WorkerQueue<'_> {
             (!spec.node_labels.is_empty() || !spec.node_taints.is_empty()).then(|| part.constraints())?;
         let taint = constraints.untolerated_taint(spec).map(|taint| FlavorMismatch::Taint(taint.clone()));
         taint.or_else(|| (!constraints.allows_labels(&spec.node_labels)).then_some(FlavorMismatch::Affinity))
+    }
+
+    /// Nothing unless the worker reports the flavor's domains.
+    fn need_in(&self, flavor: &str, part: &Part) -> Option<DomainNeed> {
+        let need = self.quota.domains.by_flavor.contains_key(flavor).then(|| part.need_in(flavor));
+        need.filter(|need| need.count > 0)
     }
 
     fn charge_of(&self, flavor: &str, wanted: &Wanted) -> Option<Charge> {

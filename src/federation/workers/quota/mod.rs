@@ -1,5 +1,6 @@
 //! How much quota a worker has left, and how well a Workload would fit into that.
 
+mod domains;
 mod estimate;
 mod flavors;
 mod grade;

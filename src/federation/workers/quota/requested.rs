@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::api::{Admission, ClusterQueue, Key, PodSet, PodSetAssignment, Workload};
-use crate::quota::{Amount, Applicant, Demand, NodeConstraints, PODS, PodSetDemand};
+use crate::api::{Admission, ClusterQueue, Key, PodSet, PodSetAssignment, TopologyRequest, Workload};
+use crate::quota::{Amount, Applicant, Demand, DomainNeed, NodeConstraints, PODS, PodSetDemand};
 
 pub struct RequestedQuota<'a> {
     pub key: Key,
@@ -24,6 +24,7 @@ pub(super) struct Part<'a> {
     /// By resource, the manager's flavors, once it has reserved quota.
     pub charged: BTreeMap<String, String>,
     constraints: Constraints<'a>,
+    pub topology: Option<TopologyRequest>,
 }
 
 enum Constraints<'a> {
@@ -52,6 +53,7 @@ impl<'a> RequestedQuota<'a> {
                     .collect(),
                 charged: given.flavors.iter().map(|(name, flavor)| (name.clone(), flavor.clone())).collect(),
                 constraints: Constraints::InTemplate(pod_set, OnceCell::new()),
+                topology: pod_set.asked_topology(),
             })
         };
         let given = admission.iter().flat_map(|admission| &admission.pod_set_assignments);
@@ -81,6 +83,7 @@ impl<'a> RequestedQuota<'a> {
                 amounts: amounts.map(|(name, amount)| (name.clone(), amount.into())).collect(),
                 charged: BTreeMap::new(),
                 constraints: Constraints::Known(&pod_set.constraints),
+                topology: pod_set.topology_request().cloned(),
             }
         };
         Self {
@@ -108,6 +111,18 @@ impl Part<'_> {
         } else {
             whole
         })
+    }
+
+    pub fn need_in(&self, flavor: &str) -> DomainNeed {
+        let each = |(name, amount): &(Arc<str>, Amount)| {
+            Some((name.to_string(), amount.checked_div(self.count)?.try_into().ok()?))
+        };
+        DomainNeed {
+            flavor: flavor.into(),
+            request: self.topology.clone().unwrap_or_default(),
+            count: self.count.try_into().unwrap_or_default(),
+            per_pod: self.amounts.iter().filter_map(each).collect(),
+        }
     }
 
     pub fn constraints(&self) -> &NodeConstraints {

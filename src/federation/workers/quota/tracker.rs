@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
+use super::domains::{ReportedDomains, places_of};
 use super::refusals::{Refusal, Refusals};
 use super::usage::UsageEstimate;
 use crate::api::{
@@ -42,6 +43,7 @@ pub struct QuotaTracker {
     /// Resources that the worker has been seen to demand quota for, even where its queue has none.
     pub(super) demanded: BTreeSet<String>,
     pub refusals: Refusals,
+    pub(super) domains: ReportedDomains,
     /// Something has changed that may let a waiting Workload in.
     has_news: bool,
     /// The worker has shown that it does not keep to the flavors that a copy names.
@@ -84,6 +86,9 @@ impl QuotaTracker {
                     .both::<ClusterQueue>()
                     .map(|it| it.map(|it| it.status.conditions.is_false(keys::ACTIVE)));
                 self.has_news |= was_active != is_active;
+                let [old_report, report] =
+                    delta.both::<ClusterQueue>().map(|it| it?.status.conditions.get(keys::FREE_DOMAINS));
+                self.has_news |= old_report != report && self.domains.read(store);
                 new.and_then(typed).into_iter().for_each(|queue| self.read_status(queue, now));
             }
             Resource::COHORT => self.configure_cohort(name, new.and_then(typed)),
@@ -95,6 +100,7 @@ impl QuotaTracker {
     pub fn take_stock(&mut self, store: &Store) {
         self.has_news = true;
         self.demanded.clear();
+        self.domains.read(store);
         for queue in store.all::<ClusterQueue>() {
             self.configure_queue(store, &queue.metadata.name, Some(queue));
         }
@@ -106,6 +112,7 @@ impl QuotaTracker {
         let is_calm = |_: &NodeId, since: &mut Time| plan.has_elapsed(*since, STATUS_LAG, now);
         for (queue, _) in Vec::from_iter(self.unsettled.extract_if(.., is_calm)) {
             self.edit_all(queue, |_, estimate| estimate.settle());
+            self.has_news |= !std::mem::take(&mut self.domains.unreported).is_empty();
         }
     }
 
@@ -168,8 +175,14 @@ impl QuotaTracker {
         {
             queue_of(kept).into_iter().for_each(|queue| view.charge(queue, &kept.charge));
         }
-        let mut room =
-            WorkerRoom { tree: &self.tree, view, shares: [&self.held, &self.claimed], loose: &self.loose };
+        let mut room = WorkerRoom {
+            tree: &self.tree,
+            view,
+            shares: [&self.held, &self.claimed],
+            loose: &self.loose,
+            domains: &self.domains.by_flavor,
+            unreported: &self.domains.unreported,
+        };
         room.release(workload);
         room
     }
@@ -238,6 +251,7 @@ impl QuotaTracker {
         }
         if let Some(old) = self.held.remove(key) {
             self.book(&old, -1, UsageEstimate::hold);
+            self.domains.note(&old, -1);
             self.unsettle(&old.queue, now);
             self.has_news = true;
         }
@@ -250,6 +264,7 @@ impl QuotaTracker {
                 self.has_news |= claim != new;
             }
             self.book(&new, 1, UsageEstimate::hold);
+            self.domains.note(&new, 1);
             if was_claimed && let Some(queue) = self.tree.find(NodeKind::Queue, &new.queue) {
                 self.queues.entry(queue).or_default().granted_at = now;
             }
@@ -274,7 +289,12 @@ impl QuotaTracker {
         let charge = usage
             .iter()
             .map(|(flavor, resource, amount)| (self.flavor_resources.get(flavor, resource), amount.into()));
-        Some(CopyUsage { queue: queue.to_owned(), priority: copy.priority(), charge: charge.collect() })
+        Some(CopyUsage {
+            queue: queue.to_owned(),
+            priority: copy.priority(),
+            charge: charge.collect(),
+            places: places_of(copy),
+        })
     }
 
     fn book(&mut self, share: &CopyUsage, sign: isize, add: fn(&mut UsageEstimate, Amount)) {

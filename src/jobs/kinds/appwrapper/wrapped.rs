@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::api::patch::{JsonPath, items_mut};
+use crate::api::patch::{JsonPath, child, items_mut};
 use crate::jobs::{JobKind, KINDS, PodSetSource};
 
 /// The kinds whose pod sets need not be declared, besides the Ray kinds.
@@ -40,7 +40,15 @@ const KEPT_OF_CONTAINER: [&str; 11] = [
 pub fn pod_set_sources(component: &Value) -> Vec<PodSetSource> {
     let object = component.at("/template");
     let declared = |pod_set: &Value| {
-        Some(PodSetSource::at(object, "", pointer(pod_set)?, pod_set.count("/replicas").unwrap_or(1)))
+        let noted = |name: &str| {
+            pod_set.text(&child("/annotations", &format!("workload.codeflare.dev.appwrapper/tas-{name}")))
+        };
+        let groups = noted("sub-group-count").and_then(|count| count.parse().ok());
+        Some(PodSetSource {
+            index_label: noted("pod-index-label").map(str::to_owned),
+            sub_groups: noted("sub-group-index-label").map(str::to_owned).zip(groups),
+            ..PodSetSource::at(object, "", pointer(pod_set)?, pod_set.count("/replicas").unwrap_or(1))
+        })
     };
     let sources = match component.items("/podSets") {
         [] => inferred(object),

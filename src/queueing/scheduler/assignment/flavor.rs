@@ -18,7 +18,17 @@ pub struct FlavorOption<'a> {
 }
 
 impl Assigner<'_> {
+    /// The two pod sets of a group share their flavors.
     pub(super) fn mismatch(
+        &self,
+        pod_set: &PodSetDemand,
+        group: &PolicyGroup,
+        flavor: &GroupFlavor,
+    ) -> Option<FlavorMismatch> {
+        [pod_set].into_iter().chain(self.partner(pod_set)).find_map(|it| self.own_mismatch(it, group, flavor))
+    }
+
+    fn own_mismatch(
         &self,
         pod_set: &PodSetDemand,
         group: &PolicyGroup,
@@ -40,13 +50,8 @@ impl Assigner<'_> {
         if !is_kept(flavor) && !self.is_within_reach(pod_set, flavor) {
             return Some(FlavorMismatch::OutOfReach);
         }
-        let (has_topology, asks) = (spec.topology_name.is_some(), pod_set.asks_for_topology);
-        if has_topology && !self.head.policy.mode.federated {
-            return Some(FlavorMismatch::TopologyUnsupported);
-        }
-        // Where a group has flavors with and without a topology, each pod set keeps to its kind.
-        if has_topology != asks && group.flavors.iter().any(|other| self.has_topology(other) == asks) {
-            return Some(if asks { FlavorMismatch::LacksTopology } else { FlavorMismatch::OnlyTopology });
+        if let Some(mismatch) = self.topology_mismatch(pod_set, group, flavor) {
+            return Some(mismatch);
         }
         if let Some(taint) = pod_set.constraints.untolerated_taint(spec) {
             return Some(FlavorMismatch::Taint(taint.clone()));
@@ -69,10 +74,6 @@ impl Assigner<'_> {
     ) -> impl Iterator<Item = usize> {
         (0..group.flavors.len())
             .filter(|&index| self.mismatch(pod_set, group, &group.flavors[index]).is_none())
-    }
-
-    pub(super) fn has_topology(&self, flavor: &GroupFlavor) -> bool {
-        self.scheduler.flavors.get(&*flavor.name).is_some_and(|spec| spec.topology_name.is_some())
     }
 
     /// `taken` is what earlier pod sets were given. Whatever does not fit at once adds to `causes`.
@@ -125,7 +126,7 @@ impl Assigner<'_> {
         option
     }
 
-    pub(super) fn may_preempt_for(&self, flavor_resource: FlavorResource, amount: Amount) -> bool {
+    pub fn may_preempt_for(&self, flavor_resource: FlavorResource, amount: Amount) -> bool {
         let (queue, policy) = (self.head.queue, self.head.policy);
         self.may_preempt
             && (amount <= self.view.node_quota(queue, flavor_resource).total()

@@ -3,6 +3,7 @@
 mod combination;
 mod flavor;
 mod mode;
+mod topology;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use super::round::Head;
 use crate::api::{Admission, DelayedTopologyRequestState, PodSetAssignment, Quantity};
 use crate::api::{Obstacle, ObstacleCause};
 use crate::quota::{Amount, Charge, FlavorResource, PODS, PodSetDemand, TreeView};
+use crate::topology::{Footprint, Need};
 
 #[derive(Clone, Debug, Default)]
 pub struct Assignment {
@@ -26,6 +28,12 @@ pub struct Assignment {
     /// How far up the cohort tree the quota comes from. Zero means no borrowing.
     pub borrowing_height: usize,
     pub obstacles: Vec<Obstacle>,
+    /// The pods that are placed with the reservation.
+    pub needs: Vec<Need>,
+    /// Where they would go: now, once the victims have left, or failing that on idle nodes.
+    pub footprint: Option<Arc<Footprint>>,
+    /// They do not fit as things are.
+    pub lacks_nodes: bool,
     flavor_positions: usize,
     pod_sets: Vec<PodSetFlavors>,
 }
@@ -61,6 +69,8 @@ pub struct Assigner<'a> {
     pub may_preempt: bool,
     /// For one worker: the only flavors that each pod set may get.
     pub flavors: Option<&'a [Vec<String>]>,
+    /// Pod sets, each with a flavor whose nodes have no room for it.
+    pub passed_over: &'a [(Arc<str>, Arc<str>)],
 }
 
 impl Assigner<'_> {
@@ -69,17 +79,18 @@ impl Assigner<'_> {
         let mut assignment = Assignment::default();
         let mut pod_sets = self.head.demand.pod_sets().iter();
         assignment.complete =
-            pod_sets.all(|pod_set| self.assign_pod_set(pod_set, count_of(pod_set), choices, &mut assignment));
+            pod_sets.all(|pod_set| self.assign_pod_set(pod_set, &count_of, choices, &mut assignment));
         assignment
     }
 
     fn assign_pod_set(
         &self,
         pod_set: &PodSetDemand,
-        count: i32,
+        count_of: &dyn Fn(&PodSetDemand) -> i32,
         choices: &[Choice],
         into: &mut Assignment,
     ) -> bool {
+        let count = count_of(pod_set);
         if let Some(cause) = self.refusal(pod_set, count) {
             into.obstacles.push(Obstacle { pod_set: pod_set.name.clone(), cause });
             return false;
@@ -87,15 +98,18 @@ impl Assigner<'_> {
         let mut chosen = PodSetFlavors {
             name: pod_set.name.clone(),
             count,
-            delays_topology: pod_set.asks_for_topology,
+            delays_topology: false,
             resources: Vec::new(),
         };
         for (index, group) in self.head.policy.groups.iter().enumerate() {
-            let requests = requests_in(group, pod_set, count);
+            let mut requests = requests_in(group, pod_set, count);
+            let shared = self.flavor_of_group(pod_set, group, count_of, &mut requests, into);
             if requests.is_empty() {
                 continue;
             }
-            let only = if count == 0 && requests.iter().all(|request| request.amount == 0) {
+            let only = if shared.is_some() {
+                shared
+            } else if count == 0 && requests.iter().all(|request| request.amount == 0) {
                 self.flavor_to_grow_on(pod_set, group, &into.charge)
             } else {
                 let choice = choices.iter().find(|it| (it.pod_set, it.group) == (into.pod_sets.len(), index));
@@ -107,11 +121,17 @@ impl Assigner<'_> {
                 into.charge.add(flavor_resource, amount);
                 chosen.resources.push((request.resource.clone(), option.flavor.name.clone(), request.amount));
             }
-            chosen.delays_topology |= self.has_topology(option.flavor);
             into.borrowing_height = into.borrowing_height.max(option.borrowing_height);
             into.flavor_positions +=
                 group.flavors.iter().position(|it| it.name == option.flavor.name).unwrap_or(0);
             into.contested.extend(option.contested);
+        }
+        match self.need_of(pod_set, &mut chosen) {
+            Ok(need) => into.needs.extend(need),
+            Err(cause) => {
+                into.obstacles.push(Obstacle { pod_set: pod_set.name.clone(), cause });
+                return false;
+            }
         }
         into.pod_sets.push(chosen);
         true
@@ -119,9 +139,6 @@ impl Assigner<'_> {
 
     /// What rules out the pod set on any flavor.
     fn refusal(&self, pod_set: &PodSetDemand, count: i32) -> Option<ObstacleCause> {
-        if pod_set.asks_for_topology && !self.head.policy.mode.federated {
-            return Some(ObstacleCause::TopologyUnsupported);
-        }
         let (resource, _) = pod_set.amounts(count).find(|(resource, amount)| {
             *amount > 0 && !self.scheduler.ignore_undeclared && !self.head.policy.covers(resource)
         })?;
@@ -199,7 +216,7 @@ fn requests_in<'a>(group: &'a PolicyGroup, pod_set: &PodSetDemand, count: i32) -
 
 impl Assignment {
     pub fn fits(&self) -> bool {
-        self.complete && self.contested.is_empty()
+        self.complete && self.contested.is_empty() && !self.lacks_nodes
     }
 
     /// The lower, the earlier its flavors stand in the queue.
@@ -216,12 +233,16 @@ impl Assignment {
     }
 
     pub fn to_admission(&self, cluster_queue: &str) -> Admission {
+        let parts = || self.footprint.iter().flat_map(|footprint| &footprint.parts);
         let to_api = |pod_set: &PodSetFlavors| {
             let mut assignment = PodSetAssignment {
                 name: pod_set.name.to_string(),
                 count: Some(pod_set.count),
-                // A worker places no pods for an empty pod set, so nothing would end the delay.
-                delayed_topology_request: (pod_set.delays_topology && pod_set.count > 0)
+                topology_assignment: parts()
+                    .find(|it| it.pod_set == pod_set.name)
+                    .map(|it| it.to_assignment().into()),
+                delayed_topology_request: pod_set
+                    .delays_topology
                     .then_some(DelayedTopologyRequestState::Pending),
                 ..PodSetAssignment::default()
             };

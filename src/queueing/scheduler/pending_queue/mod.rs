@@ -37,6 +37,13 @@ pub struct PendingId {
     class: u64,
 }
 
+impl PendingId {
+    /// For a Workload that seeks victims although it is in no queue.
+    pub fn outside(rank: Rank) -> Self {
+        Self { rank, class: 0 }
+    }
+}
+
 /// The last reason that a Workload was given.
 pub type LastReason = Option<Arc<PendingReason>>;
 

@@ -1,11 +1,14 @@
 //! Finds the Workloads to evict so that a queue's head fits. Only the head's own queue sets the policy.
 //! `VictimOrder` in `../reservation.rs` says which of a queue's Workloads goes first.
 
+mod by_place;
 mod classic;
 mod fair;
 
 use std::sync::Arc;
 
+use self::by_place::Choice;
+pub use self::by_place::find_victims_by_place;
 use super::Scheduler;
 use super::reservation::Reservation;
 use super::round::Head;
@@ -13,6 +16,7 @@ use super::round::Head;
 use crate::api::PreemptionReason;
 use crate::api::{Key, ReclaimWithinCohortPolicy, WithinClusterQueuePolicy};
 use crate::quota::{Charge, CopyUsage, FlavorResource, NodeId, NodeKind, TreeView, WorkerRoom};
+use crate::topology::ReportedRoom;
 
 #[derive(Clone)]
 pub struct Victim {
@@ -65,19 +69,7 @@ pub fn find_victims_within(
     contested: &[FlavorResource],
     scope: Option<&Scope>,
 ) -> Vec<Victim> {
-    if !head.policy.reclaims()
-        && head.policy.preemption.within_cluster_queue == WithinClusterQueuePolicy::Never
-    {
-        return Vec::new();
-    }
-    let search = Search { scheduler, head, charge, contested, scope };
-    let victims = match &scheduler.fair_sharing {
-        Some(fair_sharing) => {
-            fair::find(&search, &fair_sharing.strategies).or_else(|| classic::find_within_nominal(&search))
-        }
-        None => classic::find(&search),
-    };
-    victims.unwrap_or_default()
+    Search { scheduler, head, charge, contested, scope, choice: None }.run()
 }
 
 /// Whether there is anyone whom the head could preempt, whatever it asked for.
@@ -85,7 +77,14 @@ pub fn has_candidates(scheduler: &Scheduler, head: &Head) -> bool {
     let flavors = head.policy.groups.iter().flat_map(|group| &group.flavors);
     let contested: Vec<FlavorResource> =
         flavors.flat_map(|flavor| flavor.flavor_resources.iter().copied()).collect();
-    let search = Search { scheduler, head, charge: &Charge::default(), contested: &contested, scope: None };
+    let search = Search {
+        scheduler,
+        head,
+        charge: &Charge::default(),
+        contested: &contested,
+        scope: None,
+        choice: None,
+    };
     let view = scheduler.tree.view();
     let others = search.borrowers(&view, |cohort| view.borrows(cohort)).into_iter().map(|(queue, _)| queue);
     others.chain([head.queue]).any(|queue| search.candidates(queue).next().is_some())
@@ -98,12 +97,39 @@ struct Search<'a> {
     /// The flavors' resources in which `charge` does not fit as things are.
     contested: &'a [FlavorResource],
     scope: Option<&'a Scope<'a>>,
+    choice: Option<&'a Choice<'a>>,
 }
 
 impl Search<'_> {
+    fn run(&self) -> Vec<Victim> {
+        let policy = self.head.policy;
+        if !policy.reclaims() && policy.preemption.within_cluster_queue == WithinClusterQueuePolicy::Never {
+            return Vec::new();
+        }
+        let victims = match &self.scheduler.fair_sharing {
+            Some(sharing) => {
+                fair::find(self, &sharing.strategies).or_else(|| classic::find_within_nominal(self))
+            }
+            None => classic::find(self),
+        };
+        victims.unwrap_or_default()
+    }
+
     /// The queue's Workloads that the policy lets the head preempt and that hold something
     /// contested, in `VictimOrder`. It is lazy, since most searches need only the first few.
     fn candidates(&self, queue: NodeId) -> impl Iterator<Item = &Arc<Reservation>> {
+        self.preemptible(queue).filter(|reservation| {
+            let verdict = self.choice.and_then(|choice| choice.verdict(&reservation.order.workload.key));
+            verdict.unwrap_or_else(|| self.holds_contested(reservation))
+        })
+    }
+
+    fn holds_contested(&self, reservation: &Reservation) -> bool {
+        self.contested.iter().any(|&flavor_resource| reservation.charge.get(flavor_resource) > 0)
+    }
+
+    /// Whatever they hold.
+    fn preemptible(&self, queue: NodeId) -> impl Iterator<Item = &Arc<Reservation>> {
         let highest = self.highest_victim_priority(queue);
         let queue = self.scheduler.queues.get(&queue).filter(|queue| queue.active_policy().is_some());
         let reservations = queue.into_iter().flat_map(|queue| queue.reservations.values());
@@ -142,7 +168,6 @@ impl Search<'_> {
         };
         (!is_peer || reservation.timestamp > rank.timestamp)
             && self.scope.is_none_or(is_in_scope)
-            && self.contested.iter().any(|&flavor_resource| reservation.charge.get(flavor_resource) > 0)
             && self.scheduler.history.allows(self.head.root, &rank.workload, &reservation.order.workload)
     }
 
@@ -177,15 +202,20 @@ struct VictimSelection<'a> {
     may_borrow: bool,
     view: TreeView<'a>,
     /// The worker without them, and what has to fit there.
-    worker: Option<(WorkerRoom<'a>, &'a CopyUsage)>,
+    worker: Option<(WorkerRoom<'a>, ReportedRoom<'a>, &'a CopyUsage)>,
+    /// How many of those that were chosen for their place are not among them.
+    in_the_way: usize,
     victims: Vec<Victim>,
 }
 
 impl<'a> VictimSelection<'a> {
     fn new(search: &'a Search<'a>, may_borrow: bool) -> Self {
-        let worker = search.scope.and_then(|scope| Some((scope.room.clone(), scope.needed?)));
+        let worker = search.scope.and_then(|Scope { room, needed, .. }| {
+            Some((room.clone(), ReportedRoom::of(room, search.head.key(), (*needed)?), (*needed)?))
+        });
+        let in_the_way = search.choice.map_or(0, |choice| choice.victims.len());
         let view = without(search.scheduler.tree.view(), search.scope.map_or(&[], |scope| scope.ended));
-        VictimSelection { search, may_borrow, view, worker, victims: Vec::new() }
+        VictimSelection { search, may_borrow, view, worker, in_the_way, victims: Vec::new() }
     }
 
     fn evict(&mut self, reservation: &Arc<Reservation>, reason: PreemptionReason) {
@@ -195,12 +225,22 @@ impl<'a> VictimSelection<'a> {
 
     fn release(&mut self, reservation: &Reservation) {
         self.view.release(reservation.queue, &reservation.charge);
-        self.worker.iter_mut().for_each(|(room, _)| room.release(&reservation.order.workload.key));
+        let key = &reservation.order.workload.key;
+        if let Some((room, domains, _)) = &mut self.worker {
+            room.release(key);
+            domains.count(key, -1);
+        }
+        self.in_the_way -= usize::from(self.search.choice.is_some_and(|it| it.victims.contains(key)));
     }
 
     fn restore(&mut self, reservation: &Reservation) {
         self.view.charge(reservation.queue, &reservation.charge);
-        self.worker.iter_mut().for_each(|(room, _)| room.restore(&reservation.order.workload.key));
+        let key = &reservation.order.workload.key;
+        if let Some((room, domains, _)) = &mut self.worker {
+            room.restore(key);
+            domains.count(key, 1);
+        }
+        self.in_the_way += usize::from(self.search.choice.is_some_and(|it| it.victims.contains(key)));
     }
 
     fn suffices(&self) -> bool {
@@ -209,9 +249,10 @@ impl<'a> VictimSelection<'a> {
             let node_quota = self.view.node_quota(queue, flavor_resource);
             node_quota.used + amount <= node_quota.total()
         };
-        self.view.fits(queue, charge)
+        self.in_the_way == 0
+            && self.view.fits(queue, charge)
             && (self.may_borrow || charge.iter().all(within_nominal))
-            && self.worker.as_ref().is_none_or(|(room, needed)| room.fits(needed))
+            && self.worker.as_ref().is_none_or(|(room, domains, needed)| room.fits(needed) && domains.fits())
     }
 
     /// Goes backwards through the victims, and spares each one that the head can do without.

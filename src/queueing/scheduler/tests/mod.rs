@@ -4,6 +4,7 @@ mod combinations;
 mod fair_sharing;
 mod flavors;
 mod oracle;
+mod places;
 mod preemption;
 mod properties;
 mod queueing;
@@ -19,7 +20,7 @@ use crate::config::{Config, FairSharing, PreemptionStrategy};
 use crate::quota::tests::{Namespace, decode};
 use crate::quota::{demand, usage};
 
-const ACTIVE: QueueMode = QueueMode { active: true, federated: false };
+const ACTIVE: QueueMode = QueueMode { active: true, federated: false, provisioned: Vec::new() };
 
 pub fn fair_config(strategies: &[PreemptionStrategy]) -> Config {
     Config { fair_sharing: Some(FairSharing { strategies: strategies.to_vec() }), ..Config::default() }
@@ -93,13 +94,15 @@ impl Cluster {
 
     fn submit_pods(&mut self, name: &str, queue: &str, priority: i32, pod_sets: Value) {
         let workload = decode(json!({"spec": {"podSets": pod_sets}}));
+        let has_nodes = self.scheduler.nodes().flavors().next().is_some();
+        let namespace = if has_nodes { Namespace::with_topology() } else { Namespace::default() };
         let pending = Pending {
             key: Key::new("test", name),
             uid: name.into(),
             cluster_queue: queue.into(),
             priority,
             timestamp: self.tick(),
-            demand: demand(&workload, &Namespace::default(), &self.config).unwrap(),
+            demand: demand(&workload, &namespace, &self.config).unwrap(),
         };
         self.scheduler.set_pending(pending.clone());
         self.jobs.insert(name.into(), Job { pending, reserved: None });
@@ -127,6 +130,7 @@ impl Cluster {
         let to_text = |verdict| match verdict {
             Verdict::Reserve { key, .. } => Some(format!("+{}", key.name)),
             Verdict::Preempt { victim, reason, .. } => Some(format!("-{} {}", victim.name, reason.as_str())),
+            Verdict::Place { key, places } => places.ok().map(|_| format!("={}", key.name)),
             Verdict::Wait { .. } | Verdict::Offer { .. } => None,
         };
         self.verdicts(usize::MAX).into_iter().filter_map(to_text).collect()
@@ -137,10 +141,13 @@ impl Cluster {
         let verdicts = self.scheduler.schedule(now, max_reservations, &mut NoWorkers);
         for verdict in &verdicts {
             match verdict {
+                Verdict::Place { .. } => {}
                 Verdict::Offer { key } => panic!("{key} is offered without a worker"),
                 Verdict::Reserve { key, admission, .. } => {
                     let job = self.jobs.get_mut(&*key.name).unwrap();
-                    job.reserved = Some((reservation(&job.pending, admission, now), admission.clone()));
+                    let footprint = self.scheduler.nodes().footprint(key).cloned();
+                    let reserved = Reserved { footprint, ..reservation(&job.pending, admission, now) };
+                    job.reserved = Some((reserved, admission.clone()));
                     self.messages.remove(&*key.name);
                 }
                 Verdict::Preempt { victim, .. } => {
@@ -187,5 +194,7 @@ fn reservation(pending: &Pending, admission: &Admission, now: Time) -> Reserved 
         usage: usage(&workload),
         evicted: false,
         is_placed: false,
+        footprint: None,
+        unplaced: Vec::new(),
     }
 }

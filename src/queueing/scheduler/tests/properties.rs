@@ -92,7 +92,7 @@ impl Play {
         let same_preemptor = |a: &Verdict, b: &Verdict| matches!((a, b), (Verdict::Preempt { preemptor: a, .. }, Verdict::Preempt { preemptor: b, .. }) if a == b);
         for batch in verdicts.chunk_by(same_preemptor) {
             match &batch[0] {
-                Verdict::Offer { .. } => {}
+                Verdict::Offer { .. } | Verdict::Place { .. } => {}
                 Verdict::Reserve { key, admission, .. } => self.check_reservation(&key.name, admission),
                 Verdict::Preempt { preemptor, .. } => self.check_preemption(&preemptor.name, batch),
                 Verdict::Wait { key, reason } => {

@@ -66,7 +66,7 @@ impl Releases {
     }
 
     fn download_all(&self, bin: &Path) -> Result<()> {
-        for name in ["kube-apiserver", "kube-controller-manager"] {
+        for name in ["kube-apiserver", "kube-controller-manager", super::SCHEDULER] {
             let mut program = create_program(&bin.join(name))?;
             self.download(&self.kubernetes, name, &format!("{name}.sha256"), &mut program)?;
             program.sync_all()?;

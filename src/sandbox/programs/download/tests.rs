@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::*;
 use crate::sandbox::programs::{cache, find_all};
 
-const REQUESTS_PER_INSTALL: usize = 6;
+const REQUESTS_PER_INSTALL: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
@@ -75,7 +75,7 @@ fn release() -> HashMap<String, Vec<u8>> {
     let sums = format!("{}  other.zip\n{}  etcd.tar.gz\n", checksum(b""), checksum(&archive));
     let mut files =
         HashMap::from([("etcd.tar.gz".to_owned(), archive), ("SHA256SUMS".to_owned(), sums.into())]);
-    for name in ["kube-apiserver", "kube-controller-manager"] {
+    for name in ["kube-apiserver", "kube-controller-manager", "kube-scheduler"] {
         files.insert(name.to_owned(), name.into());
         files.insert(format!("{name}.sha256"), checksum(name.as_bytes()).into());
     }

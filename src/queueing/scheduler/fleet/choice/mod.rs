@@ -10,10 +10,11 @@ use crate::api::{
     PreemptionReason,
 };
 use crate::queueing::scheduler::assignment::{Assigner, Assignment};
-use crate::queueing::scheduler::nomination::{Nomination, WorkerOutcome, on_the_manager};
+use crate::queueing::scheduler::nomination::{Nomination, WorkerOutcome, by_quota};
 use crate::queueing::scheduler::preemption::{Scope, Victim, find_victims_within, has_candidates, without};
 use crate::queueing::scheduler::round::Head;
 use crate::quota::{Amount, Applicant, Fit, FlavorResource, Opening, PodSetDemand, Reach, WHOLE, Waits};
+use crate::topology::ReportedRoom;
 
 /// What it takes to start there, from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,7 +73,7 @@ pub fn choose(
     let candidates = openings.iter().filter_map(|opening| {
         let assign = || {
             let within = Assigner { flavors: Some(&opening.flavors), ..*assigner };
-            on_the_manager(&within, count_of).assignment
+            by_quota(&within, count_of).assignment
         };
         let assignment = assignments.entry(&opening.flavors).or_insert_with(assign);
         assignment.complete.then(|| Candidate { opening, assignment: assignment.clone() })
@@ -203,7 +204,12 @@ impl<'a> Choice<'a> {
         };
         let room = self.head.room_on(&opening.worker)?;
         // With room by the estimate, it is the worker's word that keeps the Workload out.
-        if needed.is_some_and(|share| room.fits(share))
+        // Its report shows only some domains, so a worker that can be asked has to have said no.
+        let may_have_domain = |share| {
+            (assignment.fits() && !opening.has_declined)
+                || ReportedRoom::of(&room, self.head.key(), share).fits()
+        };
+        if needed.is_some_and(|share| room.fits(share) && may_have_domain(share))
             || (assignment.fits() && (needed.is_none() || !is_confined))
         {
             return None;
