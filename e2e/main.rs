@@ -39,6 +39,7 @@ mod seeing;
 mod soak;
 mod specs;
 mod teams;
+mod topology;
 mod webhooks;
 
 use std::process::ExitCode;
@@ -99,6 +100,7 @@ fn main() -> ExitCode {
         replicas::TESTS,
         metrics::TESTS,
         install::TESTS,
+        topology::TESTS,
     ];
     // These bring their own clusters, so they go first, before the shared ones start.
     let mut trials = demo::trials(&runner);

@@ -54,7 +54,6 @@ async fn unsupported_features_are_named(t: &Case<'_>) -> Result<()> {
     for (name, spec, feature) in [
         ("fair", fair_admission, "admission fair sharing"),
         ("concurrent", concurrent, "concurrent admission"),
-        ("racks", topology_quota(t).await?, "topology-aware scheduling"),
     ] {
         t.apply_queue(t.manager, Queue::of(4).named(name).spec(spec)).await?;
         let message = t.await_active("ClusterQueue", &t.own(name), false, "UnsupportedFeature").await?;
@@ -72,8 +71,8 @@ async fn a_manager_leaves_topology_to_the_workers(t: &Case<'_>) -> Result<()> {
     let annotations = json!({"kueue.x-k8s.io/podset-required-topology": "example.com/rack"});
     t.submit_with("racked", 1, json!({"spec": {"template": {"metadata": {"annotations": annotations}}}}))
         .await?;
-    // These workers run mkhub too, so the copies get no further than their queues.
-    let workload = await_check_message(t, "racked", &["topology-aware scheduling is unsupported"]).await?;
+    // These workers' flavors have no topology, so the copies get no further than their queues.
+    let workload = await_check_message(t, "racked", &["does not support TopologyAwareScheduling"]).await?;
     assert_eq!(assignment(&workload)["delayedTopologyRequest"], "Pending");
     Ok(())
 }

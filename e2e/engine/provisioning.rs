@@ -1,9 +1,13 @@
 //! The ProvisioningRequest check, with the test as the autoscaler.
 
-use super::{apply, apply_where, await_check_message, await_none, reconfigure};
+use super::{apply, apply_where, assignment, await_check_message, await_none, reconfigure};
 use crate::harness::prelude::*;
 
-tests![a_job_starts_once_a_retry_is_provisioned, a_worker_wins_only_once_it_is_provisioned];
+tests![
+    a_job_starts_once_a_retry_is_provisioned,
+    a_worker_wins_only_once_it_is_provisioned,
+    a_job_is_placed_on_the_nodes_that_are_provisioned_for_it,
+];
 
 const REQUEST: &str = "ProvisioningRequest";
 
@@ -67,6 +71,25 @@ async fn a_worker_wins_only_once_it_is_provisioned(t: &Case<'_>) -> Result<()> {
     await_none(t, t.b, REQUEST).await?;
     assert_eq!(t.runs("scale-up"), [&*t.b.name]);
     Ok(())
+}
+
+async fn a_job_is_placed_on_the_nodes_that_are_provisioned_for_it(t: &Case<'_>) -> Result<()> {
+    let flavor = t.own("racked");
+    install_requests(t.manager).await?;
+    t.reconfigure_manager(json!({})).await?;
+    apply_where(t, t.manager, "provisioning", |kind| kind.ends_with("Config") || kind.ends_with("Check"))
+        .await?;
+    t.manager.add_racked_flavor(&flavor).await?;
+    t.queue(t.manager, Queue::of(4).flavor(&flavor).check("nodes")).await?;
+    t.submit("scale-up", 1).await?;
+    answer(t.manager, &await_request(t, t.manager, 1).await?, "Provisioned").await?;
+    t.await_events("Workload", &["SecondPassFailed"]).await?;
+    t.await_condition("scale-up", "Admitted", false, "PendingDelayedTopologyRequests").await?;
+
+    t.manager.add_node(&flavor, ["b1", "r1", "provisioned"], &json!({"cpu": "1", "pods": "9"})).await?;
+    assert_eq!(t.await_pods("scale-up", t.manager, 1).await?[0]["spec"]["nodeName"], "provisioned");
+    assert_eq!(assignment(&t.workload("scale-up").await?)["delayedTopologyRequest"], "Ready");
+    t.manager.api.delete("ClusterQueue", "", &t.own(QUEUE)).await
 }
 
 async fn await_request(t: &Case<'_>, cluster: &Cluster, attempt: u32) -> Result<Value> {

@@ -9,13 +9,15 @@ pub const QUEUE: &str = "queue";
 pub struct Queue {
     name: String,
     cpus: u32,
+    flavor: String,
     checks: Vec<String>,
     spec: Value,
 }
 
 impl Queue {
     pub fn of(cpus: u32) -> Self {
-        Self { name: QUEUE.to_owned(), cpus, checks: Vec::new(), spec: json!({}) }
+        let (name, flavor) = (QUEUE.to_owned(), objects::FLAVOR.to_owned());
+        Self { name, cpus, flavor, checks: Vec::new(), spec: json!({}) }
     }
 
     /// A manager's queue, whose jobs go to the workers.
@@ -30,6 +32,11 @@ impl Queue {
     pub fn check(mut self, name: &str) -> Self {
         self.checks.push(name.to_owned());
         self
+    }
+
+    /// Puts its CPUs into another flavor than the shared one.
+    pub fn flavor(self, name: &str) -> Self {
+        Self { flavor: name.to_owned(), ..self }
     }
 
     /// Fields to merge into the ClusterQueue's spec.
@@ -64,7 +71,8 @@ impl Case<'_> {
 
     pub async fn apply_queue(&self, cluster: &Cluster, queue: Queue) -> Result<()> {
         let (name, checks) = (self.own(&queue.name), Vec::from_iter(queue.checks.iter().map(String::as_str)));
-        let cluster_queue = objects::cluster_queue(&name, &[("cpu", queue.cpus.to_string())], &checks);
+        let mut cluster_queue = objects::cluster_queue(&name, &[("cpu", queue.cpus.to_string())], &checks);
+        cluster_queue["spec"]["resourceGroups"][0]["flavors"][0]["name"] = json!(queue.flavor);
         cluster.open_namespace(&self.namespace).await?;
         let own = [
             merged(cluster_queue, &json!({"spec": queue.spec})),

@@ -5,20 +5,16 @@ use std::path::Path;
 
 use libtest_mimic::Trial;
 
-use super::examples::REFUSED;
 use super::rig::prelude::*;
 use super::samples;
 
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
 pub fn trials() -> Vec<Trial> {
-    let mut trials = vec![
-        trial(
-            "coverage::every_sample_is_of_a_kind_in_the_registry",
-            every_sample_is_of_a_kind_in_the_registry,
-        ),
-        trial("coverage::the_manual_names_the_refused_examples", the_manual_names_the_refused_examples),
-    ];
+    let mut trials = vec![trial(
+        "coverage::every_sample_is_of_a_kind_in_the_registry",
+        every_sample_is_of_a_kind_in_the_registry,
+    )];
     // Named after the kind, so that running its tests alone cannot pass for want of any.
     for framework in multikueue_hub::sandbox::frameworks() {
         let kind = framework.rsplit('/').next().unwrap_or(framework);
@@ -58,20 +54,6 @@ pub fn check_manifests() -> Result<()> {
             "the manifests lack {}: run `MKHUB_UPDATE_MANIFESTS=1 cargo test --lib manifests_are_current`",
             kind.framework
         );
-    }
-    Ok(())
-}
-
-fn the_manual_names_the_refused_examples() -> Result<()> {
-    let mut manual = String::new();
-    for page in std::fs::read_dir(Path::new(REPOSITORY).join("docs"))? {
-        let page = page?.path();
-        if page.is_file() && page.extension().is_some_and(|extension| extension == "md") {
-            manual += &std::fs::read_to_string(page)?;
-        }
-    }
-    for (file, _) in REFUSED {
-        ensure!(manual.contains(file), "no page in docs/ says that {file} does not run");
     }
     Ok(())
 }

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::rig::prelude::*;
-use super::samples;
+use super::{samples, topology};
 
 pub const FOLDER_VARIABLE: &str = "MKHUB_KUEUE_EXAMPLES";
-/// The files whose jobs do not run, each with words from the reason that its Workload gives.
-pub const REFUSED: [(&str, &str); 1] = [("sample-leaderworkerset-tas.yaml", "topology-aware scheduling")];
+/// The level that the examples require, if any.
+const RACK: &str = "cloud.provider.com/topology-rack";
 
 const CLAIM_TEMPLATE: Resource =
     Resource::new("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates");
@@ -34,8 +34,9 @@ fn test_of(folder: &Path, file: &Path) -> Result<Option<Test>> {
     let mut kind = samples::of(text(first, "/kind"));
     let claim_templates = documents.into_iter().filter(|document| document["kind"] == CLAIM_TEMPLATE.kind);
     kind.on_every_cluster.extend(claim_templates.map(|template| (CLAIM_TEMPLATE, template)));
-    let refusal = REFUSED.into_iter().find(|(name, _)| file.ends_with(name)).map(|(_, words)| words);
-    let stage = Stage::new("example", Phase::Calm, move |t| Box::pin(run(t, jobs.clone(), refusal)));
+    let racked_queue = first.to_string().contains(RACK).then(|| queue.clone());
+    let stage =
+        Stage::new("example", Phase::Calm, move |t| Box::pin(run(t, jobs.clone(), racked_queue.clone())));
     let name = file.strip_prefix(folder)?.with_extension("").display().to_string().replace('/', "::");
     Ok(Some(Test { queue, ..Test::new(kind, &format!("examples::{name}"), vec![stage]) }))
 }
@@ -55,17 +56,20 @@ fn as_job(document: &Value) -> Option<Value> {
     }
 }
 
-async fn run(t: &Space<'_>, jobs: Vec<Value>, refusal: Option<&str>) -> Result<()> {
+async fn run(t: &Space<'_>, jobs: Vec<Value>, racked_queue: Option<String>) -> Result<()> {
+    if let Some(queue) = &racked_queue {
+        topology::add_one_host(t, queue, RACK).await?;
+    }
     // A job that requests no CPU would fit on `b` too.
     t.drain(t.b).await?;
     for mut job in jobs {
         shorten_grace_periods(&mut job);
         t.jobs(t.manager).create(job).await?;
     }
-    if let Some(words) = refusal {
-        return t.await_workload_saying(words).await;
-    }
     t.await_running(t.a).await?;
+    if racked_queue.is_some() {
+        topology::ensure_placed(t).await?;
+    }
     t.end(t.a).await
 }
 

@@ -1,7 +1,7 @@
 //! Every job kind on real API servers. No operator runs: the tests write the status that it would.
 //!
 //! To test a new kind, add an entry to `samples.rs`. It then gets the tests in `journey.rs`,
-//! `preemption.rs` and `slow_pods.rs`, which `cargo test --test e2e kinds::jobset::` runs for one kind.
+//! `preemption.rs`, `slow_pods.rs` and `topology.rs`, which `cargo test --test e2e kinds::jobset::` runs for one kind.
 //!
 //! | Variable | A folder of | Without it |
 //! |---|---|---|
@@ -23,6 +23,7 @@ mod rig;
 mod samples;
 mod slow_pods;
 mod statuses;
+mod topology;
 
 use std::sync::Arc;
 
@@ -43,6 +44,7 @@ pub fn trials(runner: &Arc<Runner>, arguments: &Arguments) -> Vec<Trial> {
         leader_worker_set::tests,
         external::tests,
         mixed_fleet::tests,
+        topology::tests,
     ] {
         tests.extend(module());
     }

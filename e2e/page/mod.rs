@@ -19,7 +19,7 @@ use crate::harness::prelude::*;
 use crate::seeing::shell::Shell;
 
 /// A running `mkhub ui`.
-struct Ui {
+pub struct Ui {
     /// With the token, and a slash at its end.
     root: String,
     process: Child,
@@ -27,7 +27,7 @@ struct Ui {
 
 impl Ui {
     /// Shows only the case's namespace, since other tests leave queues behind.
-    async fn of_case(t: &Case<'_>, shell: &Shell) -> Result<Self> {
+    pub async fn of_case(t: &Case<'_>, shell: &Shell) -> Result<Self> {
         Self::start(shell.command(&format!("ui -n {}", t.namespace))).await
     }
 
@@ -49,7 +49,7 @@ impl Ui {
     }
 
     /// Waits until the page has each of `words`, and returns it.
-    async fn shows(&self, path: &str, words: &[&str]) -> Result<String> {
+    pub async fn shows(&self, path: &str, words: &[&str]) -> Result<String> {
         eventually(&format!("the page {path:?} has {words:?}"), async || {
             let page = self.get(path).await?.into_body();
             ensure!(words.iter().all(|word| page.contains(word)), "it is {page}");

@@ -5,3 +5,4 @@ mod comparison;
 mod refill;
 mod scale;
 mod scheduler;
+mod topology;

@@ -92,8 +92,8 @@ impl Hub {
             // Stock Kueue writes the rest of the status.
             (None, queue.status.clone())
         };
-        if context.config.is_queueing {
-            self.topologies.report_of(&key.name).show(&mut status.conditions, now);
+        if let Some(report) = self.topologies.report_of(&key.name).filter(|_| context.config.is_queueing) {
+            report.show(&mut status.conditions, now);
         }
         automation.show(&mut status.conditions, queue.metadata.generation, now);
         finalizer

@@ -35,8 +35,10 @@ impl Topologies {
         self.is_outdated = true;
     }
 
-    pub fn report_of(&self, cluster_queue: &str) -> FreeDomains {
-        self.reports.get(cluster_queue).cloned().unwrap_or_default()
+    /// `None` until the first one is ready, so that a new leader leaves the last leader's in place.
+    pub fn report_of(&self, cluster_queue: &str) -> Option<FreeDomains> {
+        let has_none = || self.reporters.values().all(|it| it != cluster_queue).then(FreeDomains::default);
+        self.reports.get(cluster_queue).cloned().or_else(has_none)
     }
 }
 

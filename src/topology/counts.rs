@@ -10,6 +10,8 @@ pub struct Count {
     pub pods: i64,
     /// Zero below the slice level.
     pub slices: i64,
+    /// The domains at the slice level that take the last slice, which is not full, on top of their `slices`.
+    pub gaps: i64,
     /// How many fewer workers fit beside the leader. `None` if there is no leader, or it does not fit.
     pub loss: Option<i64>,
 }
@@ -59,6 +61,7 @@ impl<'a> Counts<'a> {
                 let parent = &mut all.counts[depth - 1][room.parent(depth, index)];
                 parent.pods += own.pods - own.pods % step;
                 parent.slices += own.slices;
+                parent.gaps += own.gaps;
                 parent.loss = least(parent.loss, own.loss);
             }
         }
@@ -71,7 +74,12 @@ impl<'a> Counts<'a> {
 
     /// Whether the whole unit fits into the domain.
     pub fn fits(&self, depth: usize, index: usize) -> bool {
-        self.at(depth, index).beside(self.leader.is_some()).is_some_and(|it| it.slices >= self.shape.slices)
+        self.slices_fitting(depth, index).is_some_and(|slices| slices >= self.shape.slices)
+    }
+
+    /// `None` if the leader does not fit.
+    pub fn slices_fitting(&self, depth: usize, index: usize) -> Option<i64> {
+        self.at(depth, index).beside(self.leader.is_some()).map(|it| it.slices + it.gaps.min(1))
     }
 
     /// After a change to what is free on the leaf.
@@ -98,7 +106,8 @@ impl<'a> Counts<'a> {
                 false => least(parent.loss, new.loss),
             };
             let pods = parent.pods + (new.pods - new.pods % step) - (old.pods - old.pods % step);
-            new = Count { pods, slices: parent.slices + new.slices - old.slices, loss };
+            let gaps = parent.gaps + new.gaps - old.gaps;
+            new = Count { pods, slices: parent.slices + new.slices - old.slices, gaps, loss };
         }
     }
 
@@ -112,12 +121,15 @@ impl<'a> Counts<'a> {
             .as_ref()
             .filter(|it| it.is_allowed[leaf] && room.pods_fitting(leaf, &it.each, &[]) > 0);
         let pods = workers(&[]);
-        Count { pods, slices: 0, loss: leader.map(|leader| pods - workers(&leader.each)) }
+        Count { pods, slices: 0, gaps: 0, loss: leader.map(|leader| pods - workers(&leader.each)) }
     }
 
     fn with_slices(&self, depth: usize, count: Count) -> Count {
-        match depth == self.shape.slice_depth {
-            true => Count { slices: count.pods / self.shape.slice_size, ..count },
+        let Shape { slice_depth, slice_size: size, last_slice, .. } = self.shape;
+        match depth == slice_depth {
+            true => {
+                Count { slices: count.pods / size, gaps: (count.pods % size >= last_slice).into(), ..count }
+            }
             false => count,
         }
     }

@@ -28,6 +28,7 @@ pub fn descend(room: &Room, counts: &Counts) -> Option<Vec<Share>> {
     match whole {
         Some((depth, index)) => Some(within(room, counts, depth, index)),
         None if shape.is_required || !counts.fits(0, 0) => None,
+        None if counts.at(0, 0).slices < shape.slices => Some(within(room, counts, 0, 0)),
         None => {
             let spread = fill_with_slices(counts, shape.start, 0..room.width(shape.start));
             Some(down_from(room, counts, shape.start, spread))
@@ -37,8 +38,23 @@ pub fn descend(room: &Room, counts: &Counts) -> Option<Vec<Share>> {
 
 /// The unit must fit into this domain.
 pub fn within(room: &Room, counts: &Counts, depth: usize, index: usize) -> Vec<Share> {
+    if counts.at(depth, index).slices < counts.shape.slices {
+        return down_from(room, counts, counts.shape.slice_depth, ending_in_gap(room, counts, depth, index));
+    }
     let (pods, has_leader) = (counts.shape.slices * counts.shape.slice_size, counts.unit.leader.is_some());
     down_from(room, counts, depth, vec![Share { index, pods, has_leader }])
+}
+
+/// Every whole slice that the domain has, and a gap for the last. Ranks follow this order, so the gap ends it.
+fn ending_in_gap(room: &Room, counts: &Counts, depth: usize, index: usize) -> Vec<Share> {
+    let (shape, count) = (&counts.shape, |index| counts.at(counts.shape.slice_depth, index));
+    let whole = |index| Share { index, pods: count(index).slices * shape.slice_size, has_leader: false };
+    let mut shares = Vec::from_iter(room.descendants(depth, index, shape.slice_depth).map(whole));
+    if let Some(place) = shares.iter().rposition(|share| count(share.index).gaps > 0) {
+        let gap = shares.remove(place);
+        shares.push(Share { pods: gap.pods + shape.last_slice, ..gap });
+    }
+    shares
 }
 
 fn smallest_fitting(room: &Room, counts: &Counts, depth: usize) -> Option<usize> {
@@ -63,8 +79,19 @@ fn down_from(room: &Room, counts: &Counts, start: usize, mut shares: Vec<Share>)
 fn fill_with_slices(counts: &Counts, depth: usize, domains: impl Iterator<Item = usize>) -> Vec<Share> {
     let shape = &counts.shape;
     let mut list = Vec::from_iter(domains.map(|index| Vessel { index, count: counts.at(depth, index) }));
-    list.sort_by_key(|it| (if shape.is_tight { -it.count.slices } else { it.count.slices }, it.count.pods));
-    fill(list, shape.slices, shape.slice_size, shape.is_tight, counts.unit.leader.is_some())
+    let order = |it: Count| (if shape.is_tight { -it.slices } else { it.slices }, it.pods);
+    let mut leader = None;
+    if counts.unit.leader.is_some() {
+        // The leader's loss counts for the order only at the widest level, as in Kueue.
+        list.sort_by_key(|it| it.count.beside(depth == 1).map(order));
+        leader = seat_leader(&list, shape.slices).map(|(place, pods)| Share {
+            index: list.remove(place).index,
+            pods,
+            has_leader: true,
+        });
+    }
+    list.sort_by_key(|it| (order(it.count), it.index));
+    fill(&list, shape.slices, shape.slice_size, shape.is_tight, leader)
 }
 
 /// Below the slice level, a domain divides its own pods among its children, and starts with the smallest.
@@ -76,16 +103,13 @@ fn divide(counts: &Counts, depth: usize, children: impl Iterator<Item = usize>, 
     };
     let mut list = Vec::from_iter(children.map(vessel));
     list.sort_by_key(|it| it.count.pods);
-    fill(list, pods / step, step, counts.shape.is_tight, false)
+    fill(&list, pods / step, step, counts.shape.is_tight, None)
 }
 
 /// Gives each domain all that it can take of `wanted` units of `size` pods, until one can take the rest.
-fn fill(mut list: Vec<Vessel>, mut wanted: i64, size: i64, is_tight: bool, has_leader: bool) -> Vec<Share> {
-    let mut shares = Vec::new();
-    if has_leader && let Some((place, workers)) = seat_leader(&list, wanted) {
-        shares.push(Share { index: list.remove(place).index, pods: workers, has_leader });
-        wanted -= workers;
-    }
+fn fill(list: &[Vessel], mut wanted: i64, size: i64, is_tight: bool, leader: Option<Share>) -> Vec<Share> {
+    wanted -= leader.map_or(0, |share| share.pods);
+    let mut shares = Vec::from_iter(leader);
     for (place, next) in list.iter().enumerate().filter(|(_, it)| it.count.slices > 0) {
         if wanted == 0 {
             break;

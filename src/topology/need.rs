@@ -36,6 +36,8 @@ pub struct Shape {
     pub slice_size: i64,
     /// A last slice that is not full counts as a whole one.
     pub slices: i64,
+    /// The pods of that last slice, rounded up to the next layer's size.
+    pub last_slice: i64,
 }
 
 impl<'a> Unit<'a> {
@@ -104,6 +106,7 @@ impl Shape {
             return Err(fault);
         }
         let (slice_depth, slice_size) = *layers.first().unwrap_or(&(lowest, 1));
+        let (slices, step) = ((need.count + slice_size - 1) / slice_size, layers.get(1).map_or(1, |it| it.1));
         Ok(Self {
             start,
             is_required: request.required_level().is_some(),
@@ -111,7 +114,8 @@ impl Shape {
             layers: if layers.is_empty() { vec![(lowest, 1)] } else { layers },
             slice_depth,
             slice_size,
-            slices: (need.count + slice_size - 1) / slice_size,
+            slices,
+            last_slice: (need.count - (slices - 1) * slice_size + step - 1) / step * step,
         })
     }
 

@@ -121,7 +121,7 @@ impl<'a> Seats<'a> {
         Some(self.first_open)
     }
 
-    /// A leaf with room in the same domain of `level`. Leaves are sorted, so those lie next to each other.
+    /// A leaf with room in the same domain of `level`. A placement lists those next to each other.
     fn beside(&self, nodes: &Nodes, leaf: usize, level: &str) -> Option<usize> {
         let depth = nodes.flavor(&self.part.flavor)?.depth_of(level)?;
         let domain = |leaf: usize| {

@@ -13,15 +13,18 @@ const MOST_NAMED: usize = 3;
 
 pub fn explain(room: &Room, counts: &Counts, namespace: &str, fits_when_idle: bool) -> NoPlace {
     let (shape, flavor) = (&counts.shape, &room.tree.flavor);
-    let depth = if shape.is_required { shape.start } else { 0 };
-    let roomiest = (0..room.width(depth)).min_by_key(|index| Reverse(counts.at(depth, *index).slices));
+    let depth = if shape.is_required { shape.start } else { usize::from(shape.layers.len() > 1) };
+    let roomiest = (0..room.width(depth)).min_by_key(|index| Reverse(counts.slices_fitting(depth, *index)));
     let Some(roomiest) = roomiest.filter(|_| room.width(room.lowest()) > 0) else {
         return NoPlace::NoDomains { level: flavor.level(shape.start).into() };
     };
     let layer = |&(own, size): &(usize, i64)| LayerShortfall {
         level: flavor.level(own).into(),
         size,
-        fitting: room.descendants(depth, roomiest, own).map(|index| counts.at(own, index).pods / size).sum(),
+        fitting: match own == shape.slice_depth {
+            true => counts.slices_fitting(depth, roomiest).unwrap_or(0),
+            false => room.descendants(depth, roomiest, own).map(|it| counts.at(own, it).pods / size).sum(),
+        },
         wanted: (counts.unit.workers.count + size - 1) / size,
     };
     NoPlace::NoRoom(Box::new(Shortfall {

@@ -102,8 +102,9 @@ impl Cause {
 mod tests {
     use super::*;
     use crate::api::{
-        CheckMessage as Check, EvictionReason, FlavorMismatch, Key, ObstacleCause, PendingReason as Pending,
-        QueueKind, Resource, Shortage, Target, TeamObstacle, Time, UnseenReason, WorkerReason as Worker,
+        CheckMessage as Check, EvictionReason, FlavorMismatch, Key, NoPlace, ObstacleCause,
+        PendingReason as Pending, QueueKind, Resource, Shortage, Shortfall, Target, TeamObstacle, Time,
+        UnseenReason, WorkerReason as Worker,
     };
 
     /// Rewording a message fails here unless its phrase follows.
@@ -112,6 +113,12 @@ mod tests {
         let (text, key) = (|| "x".to_owned(), Key::new("team", "x"));
         let unsuitable = |mismatch| Shortage::of(ObstacleCause::Unsuitable { flavor: "f".into(), mismatch });
         let no_room = |why: Shortage| Worker::NoRoom { even_when_idle: false, why: why.to_string() };
+        let no_place = |fits_when_idle| {
+            let (layers, excluded) = Default::default();
+            let shortfall =
+                Shortfall { topology: text(), layers, leaves: 0, excluded, nearest: None, fits_when_idle };
+            NoPlace::NoRoom(shortfall.into())
+        };
         let refused = |why: &str| Worker::Refused { what: "Job".into(), why: why.into() };
         let cases: &[(Cause, &[&dyn ToString])] = &[
             (
@@ -137,8 +144,17 @@ mod tests {
                     &Pending::Preempting(Shortage::in_use()),
                 ],
             ),
+            (
+                Cause::NodesInUse,
+                &[&no_place(true), &Worker::NoRoom { even_when_idle: false, why: NO_FREE_DOMAIN.into() }],
+            ),
             (Cause::QuotaInUse, &[&no_room(Shortage::in_use())]),
+            (Cause::NoDomain, &[&no_place(false), &NoPlace::NoDomains { level: text() }]),
             (Cause::AboveCapacity, &[&no_room(Shortage::above_capacity())]),
+            (
+                Cause::NoSuchLevel,
+                &[&unsuitable(FlavorMismatch::LacksLevel), &unsuitable(FlavorMismatch::LacksTopology)],
+            ),
             (Cause::ResourceUncovered, &[&ObstacleCause::Uncovered { resource: "gpu".into() }]),
             (Cause::UntoleratedTaint, &[&unsuitable(FlavorMismatch::Taint(Default::default()))]),
             (Cause::NodeAffinity, &[&unsuitable(FlavorMismatch::Affinity)]),

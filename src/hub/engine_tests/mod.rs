@@ -7,6 +7,7 @@ mod recharge;
 mod replacement;
 mod scale_down;
 mod timers;
+mod topology;
 mod usage;
 mod waiting;
 
@@ -118,7 +119,7 @@ impl Bench {
     fn settle(&mut self) {
         for _ in 0..100 {
             let requests = self.hub.poll(self.now).requests;
-            if requests.is_empty() {
+            if requests.is_empty() && !self.list_new_watches() {
                 return;
             }
             for request in requests {
@@ -182,20 +183,33 @@ impl Bench {
 
     fn restart(&mut self) {
         self.hub = Hub::new(self.config.clone(), Arc::default());
-        for resource in self.hub.local_watches().iter().map(|watch| watch.resource).collect::<Vec<_>>() {
+        self.list_new_watches();
+        self.hub.lead(&[]);
+    }
+
+    /// Returns whether there were any.
+    fn list_new_watches(&mut self) -> bool {
+        let watched = self.hub.local_watches().iter().map(|watch| watch.resource);
+        let unlisted = Vec::from_iter(watched.filter(|resource| !self.hub.store().is_listed(*resource)));
+        for &resource in &unlisted {
             let held = self.objects.iter().filter(|((kind, _), _)| *kind == resource);
             let objects =
                 held.map(|(_, json)| store::decode(resource, &mut json.clone()).unwrap().object).collect();
             let listed = Change::Listed { objects, version: self.version.to_string() };
             self.hub.observe(&Site::Local, resource, listed, self.now);
         }
-        self.hub.lead(&[]);
+        !unlisted.is_empty()
     }
 }
 
 fn key(resource: Resource, name: &str) -> Key {
-    let namespaced =
-        [Resource::WORKLOAD, Resource::LOCAL_QUEUE, Resource::PROVISIONING_REQUEST, Resource::POD_TEMPLATE];
+    let namespaced = [
+        Resource::WORKLOAD,
+        Resource::LOCAL_QUEUE,
+        Resource::PROVISIONING_REQUEST,
+        Resource::POD_TEMPLATE,
+        Resource::NODE_POD,
+    ];
     if namespaced.contains(&resource) || crate::jobs::KINDS.iter().any(|it| it.resource() == resource) {
         Key::new(NAMESPACE, name)
     } else {

@@ -157,8 +157,12 @@ impl<'a> StatusDraft<'a> {
             .into_iter()
             .filter_map(|it| it.placed)
             .filter(|it| it.pod_set == part.pod_set);
+        let new_leaves = part.leaves.len();
         part.leaves.extend(held.flat_map(|held| held.leaves));
-        self.store(&self.facts.nodes.in_order(part), ends_delay);
+        if part.leaves.len() > new_leaves {
+            part = self.facts.nodes.in_order(part);
+        }
+        self.store(&part, ends_delay);
     }
 
     fn store(&mut self, part: &PlacedPods, ends_delay: bool) {

@@ -31,13 +31,12 @@ impl<'a> Assigner<'a> {
                 return Some(other_kind);
             }
         }
+        if self.passed_over.iter().any(|it| it.0 == pod_set.name && it.1 == flavor.name) {
+            return Some(FlavorMismatch::NoPlace);
+        }
         let nodes =
             self.scheduler.places.nodes.flavor(&flavor.name).filter(|_| !self.head.policy.mode.federated)?;
-        if request.is_some_and(|request| request.levels().any(|level| nodes.depth_of(level).is_none())) {
-            return Some(FlavorMismatch::LacksLevel);
-        }
-        let is_passed_over = self.passed_over.iter().any(|it| it.0 == pod_set.name && it.1 == flavor.name);
-        is_passed_over.then_some(FlavorMismatch::NoPlace)
+        request?.levels().any(|level| nodes.depth_of(level).is_none()).then_some(FlavorMismatch::LacksLevel)
     }
 
     /// The other pod set of its group. A manager leaves groups to the workers.

@@ -33,7 +33,13 @@ pub fn on_nodes(assigner: &Assigner, count_of: &dyn Fn(&PodSetDemand) -> i32) ->
                 assignment.obstacles.push(Obstacle { pod_set: pod_set.clone(), cause });
                 (assignment.lacks_nodes, assignment.complete) = (true, when_idle.is_some());
                 assignment.footprint = when_idle.map(|parts| footprint(key, parts));
-                passed_over.push((pod_set, flavor));
+                let tried = (pod_set, flavor);
+                // A pod set that is bound to its flavor, by its group or its last slice, gets it again.
+                if passed_over.contains(&tried) {
+                    assignment.complete = false;
+                    break nomination;
+                }
+                passed_over.push(tried);
             }
         }
         nomination.victims.clear();

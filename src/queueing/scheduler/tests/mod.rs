@@ -20,7 +20,7 @@ use crate::config::{Config, FairSharing, PreemptionStrategy};
 use crate::quota::tests::{Namespace, decode};
 use crate::quota::{demand, usage};
 
-const ACTIVE: QueueMode = QueueMode { active: true, federated: false, provisioned: Vec::new() };
+pub const ACTIVE: QueueMode = QueueMode { active: true, federated: false, provisioned: Vec::new() };
 
 pub fn fair_config(strategies: &[PreemptionStrategy]) -> Config {
     Config { fair_sharing: Some(FairSharing { strategies: strategies.to_vec() }), ..Config::default() }
@@ -67,7 +67,7 @@ impl Cluster {
         cluster
     }
 
-    fn flavor(&mut self, name: &str, spec: Value) {
+    pub fn flavor(&mut self, name: &str, spec: Value) {
         self.scheduler.set_flavor(&decode(json!({"metadata": {"name": name}, "spec": spec})));
     }
 
@@ -79,7 +79,7 @@ impl Cluster {
         self.queue_with(name, with_quota(&[("plain", cpus)], rest), ACTIVE);
     }
 
-    fn queue_with(&mut self, name: &str, spec: Value, mode: QueueMode) {
+    pub fn queue_with(&mut self, name: &str, spec: Value, mode: QueueMode) {
         self.scheduler.set_cluster_queue(&decode(json!({"metadata": {"name": name}, "spec": spec})), mode);
     }
 
@@ -94,8 +94,8 @@ impl Cluster {
 
     fn submit_pods(&mut self, name: &str, queue: &str, priority: i32, pod_sets: Value) {
         let workload = decode(json!({"spec": {"podSets": pod_sets}}));
-        let has_nodes = self.scheduler.nodes().flavors().next().is_some();
-        let namespace = if has_nodes { Namespace::with_topology() } else { Namespace::default() };
+        let has_topology = self.scheduler.flavors.values().any(|flavor| flavor.topology_name.is_some());
+        let namespace = if has_topology { Namespace::with_topology() } else { Namespace::default() };
         let pending = Pending {
             key: Key::new("test", name),
             uid: name.into(),
