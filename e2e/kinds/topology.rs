@@ -28,7 +28,7 @@ async fn its_pods_are_placed(t: &Space<'_>) -> Result<()> {
 /// Makes a single host with GPUs all that the queue has on `a`. The host has the namespace's name.
 pub async fn add_one_host(t: &Space<'_>, queue: &str, level: &str) -> Result<()> {
     let (name, api) = (&*t.case.namespace, &t.a.api);
-    let room = json!({"cpu": PLENTY.to_string(), GPU: "8", "pods": "110"});
+    let room = json!({"cpu": PLENTY.to_string(), "memory": "8Gi", GPU: "8", "pods": "110"});
     let node = t.a.add_node(name, ["b1", "r1", name], &room).await?;
     api.patch("Node", &node, &json!({"metadata": {"labels": {level: "r1"}}})).await?;
     let levels = [level, "kubernetes.io/hostname"].map(|label| json!({"nodeLabel": label}));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::decode::or_default;
-use super::{Document, Key, Meta, RawJson, Resource, ResourceList};
+use super::{Document, Key, Meta, RawJson, Resource, ResourceList, Toleration};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
@@ -38,6 +38,16 @@ pub struct LimitRangeItem {
 pub struct RuntimeClass {
     pub metadata: Meta,
     pub overhead: Overhead,
+    #[serde(deserialize_with = "or_default")]
+    pub scheduling: Scheduling,
+}
+
+/// What the API server adds to each pod of a RuntimeClass.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Scheduling {
+    pub node_selector: BTreeMap<String, String>,
+    pub tolerations: Vec<Toleration>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

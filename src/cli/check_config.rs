@@ -155,6 +155,7 @@ fn describe_config(config: &Config) -> Value {
             "PartialAdmission": gates.partial_admission,
             "ReclaimablePods": gates.reclaimable_pods,
             "ShortWorkloadNames": gates.short_workload_names,
+            "TopologyAwareScheduling": gates.topology,
             "WorkloadIdentifierAnnotations": gates.workload_identifier_annotations,
         },
     })

@@ -64,6 +64,8 @@ metrics! {
         "How long such a step took.";
     CREATION_LATENCY: CREATIONS, "kueue_workload_creation_latency_seconds", ["job_kind"],
         "From a job's creation to its Workload's.";
+    GATE_REMOVAL: MOMENTS, "kueue_pod_scheduling_gate_removal_seconds", ["name", "cluster_queue", "is_group"],
+        "From a Workload's admission to one of its pods being pinned to its place.";
     FIRST_EVICTIONS: Counter, "kueue_evicted_workloads_once_total",
         ["cluster_queue", "reason", "underlying_cause", "priority_class"],
         "Workloads evicted for the first time for a reason and cause.";

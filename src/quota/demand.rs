@@ -65,6 +65,7 @@ pub struct PodSetDemand {
 pub struct TopologyDemand {
     pub request: Option<TopologyRequest>,
     pub per_pod: PodRequests,
+    pub constraints: NodeConstraints,
     /// For an elastic job that has shrunk and grows again: the places that it has kept.
     pub kept_places: i32,
     /// Only Workloads of one namespace may share an explanation, as that names some of their neighbours.
@@ -130,9 +131,9 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
         }
         let request = pod_set.asked_topology();
         let topology = (config.gates.topology && (request.is_some() || env.has_topology())).then(|| {
-            let (per_pod, namespace) =
-                (with_sidecars(requests, pod_set, env), workload.metadata.namespace.clone());
-            Arc::new(TopologyDemand { request, per_pod, kept_places: 0, namespace })
+            let ((per_pod, constraints), namespace) =
+                (on_node(pod_set, env), workload.metadata.namespace.clone());
+            Arc::new(TopologyDemand { request, per_pod, constraints, kept_places: 0, namespace })
         });
         Ok(PodSetDemand {
             name: pod_set.name.as_str().into(),
@@ -180,7 +181,11 @@ pub(super) fn pod_as_created(
 
 /// What one pod of the pod set takes on its node, and which nodes it may use.
 pub fn on_node(pod_set: &PodSet, env: &dyn Environment) -> (PodRequests, NodeConstraints) {
-    let pod = pod_as_created(pod_set, env, &Limits::new(env.limit_ranges())).unwrap_or_default();
+    let mut pod = pod_as_created(pod_set, env, &Limits::new(env.limit_ranges())).unwrap_or_default();
+    if let Some(class) = pod.runtime_class_name.as_deref().and_then(|name| env.runtime_class(name)) {
+        pod.node_selector.extend(class.scheduling.node_selector.clone());
+        pod.tolerations.extend(class.scheduling.tolerations.iter().cloned());
+    }
     (with_sidecars(pod.requests(), pod_set, env), pod.into())
 }
 

@@ -89,6 +89,43 @@ fn nodes_are_watched_only_while_pods_are_placed() {
 }
 
 #[test]
+fn a_runtime_class_chooses_among_the_hosts() {
+    Bench::run(json!({}), |bench| {
+        bench.add_racks();
+        let scheduling =
+            json!({"nodeSelector": {"rack": "r3"}, "tolerations": [{"key": "kata", "operator": "Exists"}]});
+        bench.set(Resource::RUNTIME_CLASS, "kata", json!({"scheduling": scheduling}));
+        bench.set(
+            Resource::NODE,
+            "n6",
+            json!({"spec": {"taints": [{"key": "kata", "effect": "NoSchedule"}]}}),
+        );
+        let mut pods = pod_set("main", 1, json!({"requests": {"cpu": 1}}));
+        pods["template"]["spec"]["runtimeClassName"] = json!("kata");
+        bench.submit("w", 1, json!({"podSets": [pods]}));
+        bench.wait(1);
+        assert_eq!(bench.hosts("w"), "n6 1");
+    });
+}
+
+#[test]
+fn each_pinned_pod_is_counted() {
+    Bench::run(json!({}), |bench| {
+        bench.is_fragile = false;
+        bench.add_racks();
+        bench.submit_asking("w", 2, json!({}));
+        assert!([0, 1].iter().all(|index| bench.add_pod("w", *index).is_some()));
+        let scrape = bench.scrape();
+        let line =
+            scrape.lines().find(|line| line.starts_with("kueue_pod_scheduling_gate_removal_seconds_count"));
+        assert!(
+            line.is_some_and(|line| line.contains(keys::TOPOLOGY_GATE) && line.ends_with(" 2")),
+            "{scrape}"
+        );
+    });
+}
+
+#[test]
 fn with_the_gate_off_a_topology_means_nothing() {
     Bench::run(json!({"featureGates": {"TopologyAwareScheduling": false}}), |bench| {
         bench.add_racks();

@@ -10,6 +10,7 @@ use crate::metrics::{CountedQueues, Transition, kueue, own};
 use crate::queueing::scheduler::{Scheduler, Verdict};
 use crate::quota::NodeKind;
 use crate::store::{Context, Delta, Store};
+use crate::topology::NodePod;
 
 impl Meter {
     /// The store reports each change once, whether a reply or the watch brought it.
@@ -19,6 +20,7 @@ impl Meter {
         }
         match target.resource {
             Resource::WORKLOAD => self.count_workload(context, scheduler, delta),
+            Resource::NODE_POD => self.count_gate_removal(context, scheduler, delta),
             Resource::CLUSTER_QUEUE | Resource::LOCAL_QUEUE | Resource::COHORT | Resource::WORKER
                 if delta.new.is_none() =>
             {
@@ -118,6 +120,21 @@ impl Meter {
                 self.reserved_at.remove(&delta.key);
                 new.into_iter().for_each(|workload| self.count_creation(context, workload));
             }
+        }
+    }
+
+    fn count_gate_removal(&mut self, context: Context, scheduler: &Scheduler, delta: &Delta) {
+        if let [Some(old), Some(new)] = delta.both::<NodePod>()
+            && let (Some(gate), None, Some(queued)) =
+                (old.placement_gate(), new.placement_gate(), &new.queued)
+            && let Some(key) = scheduler.nodes().placed_as(&queued.workload).first()
+            && let Some(workload) = context.store.get::<Workload>(key).filter(|it| it.status.is_admitted())
+            && let Some((queue, admitted)) =
+                workload.status.cluster_queue().zip(workload.status.conditions.get(keys::ADMITTED))
+        {
+            let is_group = workload.metadata.annotation(keys::GROUP_WORKLOAD).is_some().to_string();
+            let seconds = context.now.since(admitted.last_transition_time).as_secs_f64();
+            self.series.add(&kueue::GATE_REMOVAL, &[gate, queue, &is_group], seconds);
         }
     }
 

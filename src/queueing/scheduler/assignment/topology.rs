@@ -103,7 +103,7 @@ impl<'a> Assigner<'a> {
                     count,
                     request: demand.request.clone().unwrap_or_default(),
                     per_pod: demand.per_pod.clone(),
-                    constraints: pod_set.constraints.clone(),
+                    constraints: demand.constraints.clone(),
                 }));
             }
             _ => return Err(ObstacleCause::TopologyFlavors(flavors)),
