@@ -15,7 +15,7 @@ const MOST_RESOURCES: usize = 4;
 
 /// Of the `covered` resources it counts those that the nodes have, with devices first.
 pub fn report(nodes: &Nodes, flavor: &str, covered: &[String]) -> Option<FlavorDomains> {
-    let mut resources = Vec::from_iter(covered.iter().map(|name| ResourceName::from_ref(name)));
+    let mut resources = Vec::from_iter(covered.iter().map(ResourceName::from_ref));
     resources.sort_by_key(|name| (!name.contains('/'), name.as_str() != "cpu"));
     let outline = Room::new(nodes, flavor, &[], false)?;
     let all = || (0..outline.width(outline.lowest())).flat_map(|leaf| outline.nodes_of(leaf));
