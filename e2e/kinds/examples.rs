@@ -63,7 +63,7 @@ async fn run(t: &Space<'_>, jobs: Vec<Value>, racked_queue: Option<String>) -> R
     // A job that requests no CPU would fit on `b` too.
     t.drain(t.b).await?;
     for mut job in jobs {
-        shorten_grace_periods(&mut job);
+        adapt_pods(&mut job);
         t.jobs(t.manager).create(job).await?;
     }
     t.await_running(t.a).await?;
@@ -73,14 +73,20 @@ async fn run(t: &Space<'_>, jobs: Vec<Value>, racked_queue: Option<String>) -> R
     t.end(t.a).await
 }
 
-/// The default would have each example wait half a minute for its pods to go.
-fn shorten_grace_periods(value: &mut Value) {
+/// The default grace period would have each example wait half a minute for its pods to go. And Kubernetes
+/// refuses a pod that requests a GPU without a limit, as one example's do.
+fn adapt_pods(value: &mut Value) {
     match value {
         Value::Object(pod) if pod.contains_key("containers") => {
             pod.insert("terminationGracePeriodSeconds".to_owned(), json!(1));
+            for container in pod["containers"].as_array_mut().into_iter().flatten() {
+                if let Some(gpus) = container.pointer("/resources/requests/nvidia.com~1gpu").cloned() {
+                    container["resources"]["limits"][topology::GPU] = gpus;
+                }
+            }
         }
-        Value::Object(fields) => fields.values_mut().for_each(shorten_grace_periods),
-        Value::Array(entries) => entries.iter_mut().for_each(shorten_grace_periods),
+        Value::Object(fields) => fields.values_mut().for_each(adapt_pods),
+        Value::Array(entries) => entries.iter_mut().for_each(adapt_pods),
         _ => {}
     }
 }

@@ -7,7 +7,7 @@ use super::samples;
 use crate::harness::Queue;
 
 const GATE: &str = "kueue.x-k8s.io/topology";
-const GPU: &str = "nvidia.com/gpu";
+pub const GPU: &str = "nvidia.com/gpu";
 
 pub fn tests() -> Vec<Test> {
     let test = |mut kind: Kind| {
