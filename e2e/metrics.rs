@@ -4,13 +4,16 @@ use std::net::TcpListener;
 use std::path::Path;
 
 use http_body_util::BodyExt;
+use jiff::Timestamp;
 use multikueue_hub::sandbox::free_port;
 
+use crate::harness::LEASE;
 use crate::harness::prelude::*;
 
 tests![
     only_a_bearer_of_the_reader_role_gets_the_metrics,
     a_scrape_tells_what_became_of_the_jobs_and_forgets_what_is_deleted,
+    a_new_leader_counts_the_usage_since_the_last_scrape,
     a_job_that_waits_for_its_worker_is_counted,
     jobs_for_which_no_worker_has_room_are_counted,
     a_deleted_job_that_waits_for_an_earlier_worker_is_counted,
@@ -136,6 +139,43 @@ async fn a_scrape_tells_what_became_of_the_jobs_and_forgets_what_is_deleted(t: &
         Ok(())
     })
     .await
+}
+
+async fn a_new_leader_counts_the_usage_since_the_last_scrape(t: &Case<'_>) -> Result<()> {
+    let election =
+        json!({"leaderElect": true, "leaseDuration": "4s", "renewDeadline": "3s", "retryPeriod": "500ms"});
+    let config = json!({"leaderElection": election});
+    let endpoint = Endpoint::start(t, config.clone()).await?;
+    t.queues(Queue::federated(2), 2, 0).await?;
+    t.submit("train", 2).await?;
+    t.await_running("train", t.a).await?;
+    let used = async |endpoint: &Endpoint| {
+        let namespace = format!(r#"workload_namespace="{}""#, t.namespace);
+        let used: f64 =
+            values(&endpoint.scrape().await?, "mkhub_resource_seconds_total", &namespace)?.iter().sum();
+        ensure!(used > 0.0, "nothing is counted");
+        Ok(used)
+    };
+    let scraped_at = async || {
+        let lease = t.manager.api.get("Lease", objects::SYSTEM_NAMESPACE, LEASE).await?;
+        anyhow::Ok(text(&lease, "/metadata/annotations/mkhub.dev~1usage-scraped-at").parse::<Timestamp>()?)
+    };
+    let running_at = Timestamp::now();
+    eventually("the Lease tells of a scrape of the running job", async || {
+        used(&endpoint).await?;
+        ensure!(scraped_at().await? > running_at, "it tells of an earlier one");
+        Ok(())
+    })
+    .await?;
+
+    // The first leader is killed, so nobody leads until its Lease has run out.
+    let endpoint = Endpoint::start(t, config).await?;
+    let since = scraped_at().await?;
+    let held = || 2.0 * Timestamp::now().duration_since(since).as_secs_f64();
+    let (least, used, most) =
+        eventually("the next leader counts", async || Ok((held(), used(&endpoint).await?, held()))).await?;
+    assert!((least..=most).contains(&used), "{used} is not between {least} and {most}");
+    Ok(())
 }
 
 async fn a_job_that_waits_for_its_worker_is_counted(t: &Case<'_>) -> Result<()> {

@@ -7,7 +7,7 @@ mod queues;
 mod runner;
 
 pub use case::Case;
-pub use pair::Pair;
+pub use pair::{LEASE, Pair};
 pub use queues::{QUEUE, Queue, shared_by_queues};
 pub use runner::{MKHUB, Runner, Test, catch_panic, evidence_folder, is_on_kind};
 

@@ -3,7 +3,7 @@
 use super::prelude::*;
 
 /// The only one that the manifests let mkhub hold.
-const LEASE: &str = "c1f6bfd2.kueue.x-k8s.io";
+pub const LEASE: &str = "c1f6bfd2.kueue.x-k8s.io";
 
 /// The older replica always leads: a standby is started only once the Lease is taken.
 pub struct Pair<'a> {

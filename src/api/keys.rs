@@ -93,6 +93,8 @@ pub const SURGE: &str = "mkhub.dev/surge";
 pub const CORDON: &str = "mkhub.dev/cordon";
 pub const DRAIN: &str = "mkhub.dev/drain";
 pub const OUT_OF_SERVICE: &str = "mkhub.dev/out-of-service";
+/// On the Lease: the time up to which a scrape has shown the usage counters.
+pub const USAGE_SCRAPED_AT: &str = "mkhub.dev/usage-scraped-at";
 /// On a MultiKueueCluster that is marked for draining: the time until which its running jobs may stay.
 pub const DRAIN_AFTER: &str = "mkhub.dev/drain-after";
 /// On a MultiKueueCluster: the UIDs of unaccounted copies that are to be removed, with commas between.

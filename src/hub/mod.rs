@@ -216,6 +216,15 @@ impl Hub {
         self.meter.measure(&sources, self.local.is_current(), self.is_leading)
     }
 
+    /// Before [`Hub::lead`]: the last leader's [`Hub::usage_scraped_at`], from which this one counts on.
+    pub fn inherit_usage(&mut self, scraped_at: Option<Time>) {
+        self.meter.inherited_scrape = scraped_at;
+    }
+
+    pub fn usage_scraped_at(&self) -> Option<Time> {
+        self.meter.usage_scraped_at()
+    }
+
     /// Tells how long the last [`Hub::poll`] took, since the hub has no clock.
     pub fn count_step(&mut self, duration: Duration) {
         self.meter.count_step(duration);

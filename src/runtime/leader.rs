@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use crate::api::patch::JsonPath;
-use crate::api::{Key, Operation, Request, Resource};
+use crate::api::patch::{JsonPath, annotation_path};
+use crate::api::{Key, Operation, Request, Resource, Time, keys};
 use crate::cluster::{self, Client, Error};
 use crate::config::LeaderElection;
 use crate::store::Watch;
@@ -27,14 +27,22 @@ enum Grant {
     Forever,
 }
 
-/// Holds no candidate if leader election is off.
-pub struct Election(Option<Candidate>);
+pub struct Election {
+    /// None if leader election is off.
+    candidate: Option<Candidate>,
+    pub usage_scraped_at: LatestTime,
+}
+
+/// A time that only moves forward. It is handed from leader to leader on the Lease.
+#[derive(Clone, Default)]
+pub struct LatestTime(watch::Sender<Option<Time>>);
 
 #[derive(Clone)]
 struct Candidate {
     client: Client,
     settings: LeaderElection,
     identity: String,
+    usage_scraped_at: LatestTime,
 }
 
 impl Leadership {
@@ -51,11 +59,28 @@ impl Leadership {
     }
 }
 
+impl LatestTime {
+    pub fn get(&self) -> Option<Time> {
+        *self.0.borrow()
+    }
+
+    pub fn advance(&self, time: Option<Time>) {
+        self.0.send_modify(|latest| *latest = time.max(*latest));
+    }
+}
+
 impl Election {
     pub fn new(client: Client, settings: Option<LeaderElection>) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "mkhub".into());
         let identity = format!("{host}_{}_{}", std::process::id(), cluster::now().as_millis());
-        Self(settings.map(|settings| Candidate { client, settings, identity }))
+        let usage_scraped_at = LatestTime::default();
+        let candidate = settings.map(|settings| Candidate {
+            client,
+            settings,
+            identity,
+            usage_scraped_at: usage_scraped_at.clone(),
+        });
+        Self { candidate, usage_scraped_at }
     }
 
     /// While the future runs, the channel yields once on winning, saying whether another replica may
@@ -66,7 +91,7 @@ impl Election {
         is_candidate: bool,
     ) -> (impl Future<Output = ()> + Send + use<>, mpsc::Receiver<bool>) {
         let (won, receiver) = mpsc::channel(1);
-        let candidate = self.0.clone();
+        let candidate = self.candidate.clone();
         let campaign = async move {
             match candidate {
                 _ if !is_candidate => {}
@@ -83,7 +108,7 @@ impl Election {
 
     /// Frees the Lease, so that a standby need not wait for it to run out.
     pub async fn resign(&self) {
-        if let Some(candidate) = &self.0
+        if let Some(candidate) = &self.candidate
             && let Ok(Err(error)) = timeout(RESIGN_TIMEOUT, candidate.release()).await
         {
             tracing::warn!(%error, "could not free the Lease");
@@ -159,6 +184,8 @@ impl Candidate {
         if is_taken && seen.1.elapsed() < duration {
             return Ok(None);
         }
+        let scraped_at = lease.as_ref().and_then(|it| it.text(&annotation_path(keys::USAGE_SCRAPED_AT)));
+        self.usage_scraped_at.advance(scraped_at.and_then(|text| text.parse().ok()));
         let sent_at = Instant::now();
         let claim = json!({
             "holderIdentity": self.identity,
@@ -208,8 +235,11 @@ impl Candidate {
     }
 
     async fn update(&self, lease: &Value, spec: Value) -> Result<Value, Error> {
-        let patch =
+        let mut patch =
             json!({"metadata": {"resourceVersion": lease.at("/metadata/resourceVersion")}, "spec": spec});
+        if let Some(time) = self.usage_scraped_at.get() {
+            patch.put(&annotation_path(keys::USAGE_SCRAPED_AT), time.to_string());
+        }
         self.client.perform(Resource::LEASE, &self.key(), &Operation::Patch(patch)).await
     }
 

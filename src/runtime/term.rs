@@ -103,11 +103,17 @@ impl Term {
                 biased;
                 () = shared.shutdown.cancelled() => break,
                 victory = won.recv() => match victory {
-                    Some(was_standby) => self.lead(was_standby),
+                    Some(was_standby) => {
+                        self.hub.inherit_usage(election.usage_scraped_at.get());
+                        self.lead(was_standby);
+                    }
                     None => return tracing::error!("could not renew the Lease in time; standing by"),
                 },
                 _ = tick.tick() => self.tick(),
-                Some(query) = queries.recv() => query(&mut self.hub),
+                Some(query) = queries.recv() => {
+                    query(&mut self.hub);
+                    election.usage_scraped_at.advance(self.hub.usage_scraped_at());
+                }
                 Some(Ok((target, outcome))) = self.requests.join_next() => self.finish(&target, outcome),
                 Some((source, news)) = self.news.recv() => self.take_in(source, news),
                 () = sleep(pause) => {}

@@ -82,6 +82,32 @@ fn a_new_leader_counts_no_second_twice_and_knows_what_an_eviction_wastes() {
 }
 
 #[test]
+fn a_new_leader_counts_from_the_last_scrape() {
+    run(|bench| {
+        bench.submit("earlier", 3, json!({}));
+        bench.submit("runs", 4, json!({}));
+        bench.submit("ends", 2, json!({}));
+        bench.pass(10);
+        bench.finish("earlier");
+        bench.pass(90);
+        assert_eq!(bench.usage(), [Some(30.0 + 400.0 + 200.0), None]);
+        bench.pass(5);
+        bench.submit("later", 1, json!({}));
+        bench.pass(5);
+        bench.finish("ends");
+        bench.pass(10);
+
+        let scraped_at = bench.hub.usage_scraped_at();
+        bench.restart();
+        bench.hub.inherit_usage(scraped_at);
+        bench.settle();
+        bench.scrape();
+        assert_eq!(bench.hub.usage_scraped_at(), None, "the first scrape shows nothing yet");
+        assert_eq!(bench.usage(), [Some(80.0 + 20.0 + 15.0), None]);
+    });
+}
+
+#[test]
 fn a_series_begins_at_zero_and_outlasts_its_queue_by_an_hour() {
     run(|bench| {
         bench.submit("brief", 2, json!({}));

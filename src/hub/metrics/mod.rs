@@ -13,7 +13,7 @@ use self::usage::UsageMeter;
 use super::dispatches::Dispatches;
 use super::queues::Queues;
 use super::workloads::TrackedWorkloads;
-use crate::api::{Key, LocalQueue, Resource, Time, Workload};
+use crate::api::{Key, LocalQueue, Resource, Time};
 use crate::config::Config;
 use crate::federation::Fleet;
 use crate::metrics::{Report, Role, Series, own};
@@ -33,6 +33,8 @@ pub struct Meter {
     deletions: usize,
     /// From the first step as the leader.
     usage: Option<UsageMeter>,
+    /// When the usage was last scraped from an earlier leader.
+    pub inherited_scrape: Option<Time>,
 }
 
 /// What the gauges are read from.
@@ -49,11 +51,12 @@ pub struct GaugeSources<'a> {
 impl Meter {
     /// Takes up the Workloads that were admitted before this replica led.
     pub fn begin_usage(&mut self, store: &Store, now: Time) {
-        self.usage.get_or_insert_with(|| {
-            let mut usage = UsageMeter::default();
-            store.all::<Workload>().for_each(|it| usage.observe(&it.metadata.key(), Some(it), now));
-            usage
-        });
+        let since = self.inherited_scrape.map_or(now, |time| time.min(now));
+        self.usage.get_or_insert_with(|| UsageMeter::resume(store.all(), since));
+    }
+
+    pub fn usage_scraped_at(&self) -> Option<Time> {
+        self.usage.as_ref()?.scraped_at()
     }
 
     /// `is_current` if the store is synced and the local cluster can be reached.

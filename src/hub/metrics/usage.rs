@@ -21,6 +21,16 @@ pub struct UsageMeter {
     /// With the reason of the evictions, for what they have wasted.
     counters: HashMap<(Account, Option<String>), Counter>,
     pruned_at: Time,
+    scrapes: Scrapes,
+}
+
+#[derive(Default)]
+enum Scrapes {
+    #[default]
+    None,
+    /// It showed only zeros.
+    First,
+    Latest(Time),
 }
 
 /// One admission of a Workload.
@@ -49,9 +59,31 @@ struct Counter {
 }
 
 impl UsageMeter {
+    /// For a new leader, which counts what was held after the last leader's last scrape at `since`.
+    pub fn resume<'a>(workloads: impl Iterator<Item = &'a Workload>, since: Time) -> Self {
+        let mut meter = Self::default();
+        for workload in workloads {
+            let Some(admitted_at) = admitted_at(workload) else { continue };
+            let mut run = Run::of(workload, admitted_at, since.max(admitted_at));
+            if workload.status.is_charged() {
+                meter.runs.insert(workload.metadata.key(), run);
+            } else if let Some(end) = workload.status.holding(keys::FINISHED)
+                && end.last_transition_time > since
+            {
+                run.count(&mut meter.counters, end.last_transition_time);
+            }
+        }
+        meter
+    }
+
+    /// The time up to which a scrape has shown what this meter counted.
+    pub fn scraped_at(&self) -> Option<Time> {
+        if let Scrapes::Latest(time) = self.scrapes { Some(time) } else { None }
+    }
+
     /// Takes in a Workload's latest version, or its deletion.
     pub fn observe(&mut self, key: &Key, workload: Option<&Workload>, now: Time) {
-        let admitted_at = workload.and_then(admitted_at);
+        let admitted_at = workload.filter(|it| it.status.is_charged()).and_then(admitted_at);
         let mut run = self.runs.remove(key);
         if let Some(run) = &mut run {
             run.count(&mut self.counters, now);
@@ -77,6 +109,10 @@ impl UsageMeter {
     /// A counter is 0 in its first scrape, because `increase` does not count what a series begins with.
     pub fn measure(&mut self, series: &mut Series, now: Time) {
         self.prune(now);
+        self.scrapes = match self.scrapes {
+            Scrapes::None => Scrapes::First,
+            _ => Scrapes::Latest(now),
+        };
         for ((account, reason), counter) in &mut self.counters {
             let labels = Vec::from_iter(account.iter().chain(reason).map(String::as_str));
             let metric = if reason.is_some() { &own::USAGE_LOST } else { &own::USAGE };
@@ -158,8 +194,8 @@ impl Counter {
     }
 }
 
-/// While it is admitted and charged. A copy that another mkhub has sent is that one's to count.
+/// A copy that another mkhub has sent is that one's to count.
 fn admitted_at(workload: &Workload) -> Option<Time> {
-    let is_counted = workload.status.is_charged() && Stamp::of(&workload.metadata).is_none();
+    let is_counted = workload.status.has_quota() && Stamp::of(&workload.metadata).is_none();
     Some(workload.status.holding(keys::ADMITTED).filter(|_| is_counted)?.last_transition_time)
 }
