@@ -6,6 +6,7 @@ tests![
     the_manager_and_the_worker_charge_the_same_flavor,
     victims_are_on_the_worker_that_the_job_can_use,
     nobody_is_evicted_for_a_job_that_the_worker_would_turn_away,
+    without_a_probe_the_hub_applies_the_workers_limit_ranges,
     the_backlog_has_no_copies_and_an_urgent_job_takes_the_next_slot,
     a_job_spills_from_the_worker_that_it_prefers,
 ];
@@ -100,6 +101,25 @@ async fn nobody_is_evicted_for_a_job_that_the_worker_would_turn_away(t: &Case<'_
     t.await_running("urgent", t.a).await?;
     assert_eq!(condition(&t.workload("urgent").await?, "mkhub.dev/Chosen")["reason"], "ManagerPreemption");
     Ok(())
+}
+
+async fn without_a_probe_the_hub_applies_the_workers_limit_ranges(t: &Case<'_>) -> Result<()> {
+    let preemption = json!({"preemption": {"withinClusterQueue": "LowerPriority"}});
+    t.queues(Queue::federated(1).spec(preemption), 1, 0).await?;
+    t.submit("low", 1).await?;
+    t.await_running("low", t.a).await?;
+    let spec = json!({"limits": [{"type": "Container", "min": {"cpu": "2"}}]});
+    t.a.api.create(&objects::object("LimitRange", &t.namespace, "large", json!({"spec": spec}))).await?;
+    // No probe is sent under an external dispatcher.
+    t.reconfigure_manager(json!({"multiKueue": {"dispatcherName": "example.com/own"}})).await?;
+
+    t.submit_with("urgent", 1, urgent()).await?;
+    let says = |it: &Value| text(it, "/status/admissionChecks/0/message").contains("LimitRange");
+    t.await_workload("urgent", "is ruled out", says).await?;
+    assert_eq!(t.workload("low").await?["status"]["schedulingStats"], Value::Null);
+
+    t.a.api.delete("LimitRange", &t.namespace, "large").await?;
+    t.await_workload("low", "is preempted", |it| is_true(it, "Preempted")).await.map(drop)
 }
 
 async fn the_backlog_has_no_copies_and_an_urgent_job_takes_the_next_slot(t: &Case<'_>) -> Result<()> {

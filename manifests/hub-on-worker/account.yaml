@@ -35,7 +35,7 @@ rules:
     resources: [appwrappers]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [pods]
+    resources: [limitranges, namespaces, pods]
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [statefulsets]

@@ -1,6 +1,6 @@
 //! Questions about a ClusterQueue's spec.
 
-use super::{AdmissionCheckStrategyRule, ClusterQueue, FlavorQuotas};
+use super::{AdmissionCheckStrategyRule, ClusterQueue, FlavorQuotas, Namespace};
 
 impl ClusterQueue {
     /// The resources that come from one flavor with this one, if the queue has quota for it.
@@ -11,6 +11,11 @@ impl ClusterQueue {
 
     pub fn flavors(&self) -> impl Iterator<Item = &FlavorQuotas> {
         self.spec.resource_groups.iter().flat_map(|group| &group.flavors)
+    }
+
+    /// A queue without a selector takes no namespace.
+    pub fn selects(&self, namespace: &Namespace) -> bool {
+        self.spec.namespace_selector.as_ref().is_some_and(|it| it.matches(&namespace.metadata.labels))
     }
 
     pub fn check_rules(&self) -> &[AdmissionCheckStrategyRule] {

@@ -27,6 +27,7 @@ pub use workers::automated_quota::{QuotaAutomation, automate};
 pub use workers::check::check_status;
 pub use workers::fleet::{Fleet, WorkerCluster};
 pub use workers::maintenance::is_grace_over;
+pub use workers::namespaces::NAMESPACE_KINDS;
 pub use workers::quota::{QUOTA_KINDS, is_quota_kind};
 pub use workers::stock_hub::StockHubDetector;
 pub use workers::team_queue::{is_reserved_namespace, queue_for_new_teams};

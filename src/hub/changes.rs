@@ -99,6 +99,8 @@ impl Hub {
                 }
                 self.dispatches.absorb_scheduling_object(self.local.store(), &target, delta, &mut self.work);
             }
+            // Only trials read these, and a failed one is repeated anyway.
+            Site::Worker(_) if federation::NAMESPACE_KINDS.contains(&resource) => {}
             Site::Worker(worker) => {
                 self.workers.absorb(worker, resource, delta, now, &mut self.work);
                 if resource == Resource::WORKLOAD && self.is_leading {

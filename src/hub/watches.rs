@@ -2,7 +2,7 @@
 
 use crate::api::{Resource, keys};
 use crate::config::Config;
-use crate::federation::{QUOTA_KINDS, scheduling_objects};
+use crate::federation::{NAMESPACE_KINDS, QUOTA_KINDS, scheduling_objects};
 use crate::jobs::{self, JobKind};
 use crate::store::{UNENDED, Watch};
 
@@ -74,6 +74,7 @@ pub fn on_worker(config: &Config, kinds: &[&'static dyn JobKind]) -> Vec<Watch> 
         Watch { field_selector: Some("status.phase!=Succeeded"), ..Watch::optional(Resource::REMOTE_POD) };
     all.map(|watch| watch.labelled(keys::ORIGIN, &config.multi_kueue.origin))
         .chain(QUOTA_KINDS.map(Watch::optional))
+        .chain(NAMESPACE_KINDS.map(Watch::optional))
         .chain([pods.labelled(keys::POD_ON_WORKER, "true")])
         .collect()
 }

@@ -42,7 +42,7 @@ pub fn viewing() -> String {
 
 /// The role that `mkhub join` binds in all namespaces.
 pub fn hub_reading() -> String {
-    to_yaml(rules::reading().into_iter().chain(rules::placing()), "")
+    to_yaml(rules::cluster_wide(), "")
 }
 
 /// The role that `mkhub join` binds where jobs may be sent.

@@ -88,12 +88,7 @@ pub fn as_pending<'a>(
         return Err(PendingReason::NoMultiKueueCheck(name.into()).into());
     }
     let namespace = store.named::<Namespace>(&meta.namespace).ok_or(InadmissibleReason::NotWaiting)?;
-    if !queue
-        .spec
-        .namespace_selector
-        .as_ref()
-        .is_some_and(|selector| selector.matches(&namespace.metadata.labels))
-    {
+    if !queue.selects(namespace) {
         return Err(PendingReason::NamespaceMismatch.into());
     }
     let known = InNamespace::of(store, workload);

@@ -123,12 +123,7 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
         added.retain(|resource, _| env.has_quota_for(resource));
         lists::merge(&mut per_pod, &added, Ord::max);
 
-        if let Some(detail) = request_above_limit(&pod) {
-            return Err(DemandError::AboveLimit { index, detail });
-        }
-        if let Some(detail) = limits.violation(&pod) {
-            return Err(DemandError::LimitRange { index, detail });
-        }
+        check_bounds(index, &pod, &limits)?;
         let request = pod_set.asked_topology();
         let topology = (config.gates.topology && (request.is_some() || env.has_topology())).then(|| {
             let ((per_pod, constraints), namespace) =
@@ -154,6 +149,20 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
     })
 }
 
+/// Whether a namespace with these LimitRanges would let the Workload's pods be created.
+pub fn check_limit_ranges(workload: &Workload, ranges: Vec<&LimitRange>) -> Result<(), DemandError> {
+    let limits = Limits::new(ranges);
+    let mut pod_sets = workload.spec.pod_sets.iter().enumerate();
+    pod_sets.try_for_each(|(index, pod_set)| check_bounds(index, &with_defaults(pod_set, &limits)?, &limits))
+}
+
+fn check_bounds(index: usize, pod: &Pod, limits: &Limits) -> Result<(), DemandError> {
+    if let Some(detail) = request_above_limit(pod) {
+        return Err(DemandError::AboveLimit { index, detail });
+    }
+    limits.violation(pod).map_or(Ok(()), |detail| Err(DemandError::LimitRange { index, detail }))
+}
+
 /// The pod set's count less its reclaimable pods.
 pub fn needed_pods(workload: &Workload, pod_set: &PodSet) -> i32 {
     pod_set.count.saturating_sub(workload.reclaimable(&pod_set.name)).max(0)
@@ -165,13 +174,18 @@ pub(super) fn pod_as_created(
     env: &dyn Environment,
     limits: &Limits,
 ) -> Result<Pod, DemandError> {
-    let mut pod = Pod::from_template(&pod_set.template)
-        .map_err(|error| DemandError::Template { pod_set: pod_set.name.clone(), cause: error.to_string() })?;
+    let mut pod = with_defaults(pod_set, limits)?;
     if pod.overhead.is_empty()
         && let Some(class) = pod.runtime_class_name.as_deref().and_then(|name| env.runtime_class(name))
     {
         pod.overhead = class.overhead.pod_fixed.clone();
     }
+    Ok(pod)
+}
+
+fn with_defaults(pod_set: &PodSet, limits: &Limits) -> Result<Pod, DemandError> {
+    let mut pod = Pod::from_template(&pod_set.template)
+        .map_err(|error| DemandError::Template { pod_set: pod_set.name.clone(), cause: error.to_string() })?;
     // The API server copies a container's own limits before it looks at any LimitRange.
     pod.use_limits_as_missing_requests();
     limits.apply_defaults(&mut pod);

@@ -21,7 +21,9 @@ pub use crate::api::PODS;
 pub use additions::{added_on_worker, added_to_pod, charged_requests, grown_admission};
 pub use constraints::{NodeConstraints, NodeMismatch};
 pub use coverage::uncharged_resource;
-pub use demand::{Demand, DemandError, Environment, PodSetDemand, demand, needed_pods, on_node};
+pub use demand::{
+    Demand, DemandError, Environment, PodSetDemand, check_limit_ranges, demand, needed_pods, on_node,
+};
 pub use flavor_resource::{Amount, Charge, FlavorResource, FlavorResources};
 pub use fleet::{
     Applicant, Bound, CopyPlaces, CopyUsage, DomainNeed, Fit, HeldLeaves, Opening, PlaceInLine, Reach,

@@ -9,7 +9,7 @@ use super::server::{Commit, Stored};
 use super::world::{MANAGER, Verdict, World};
 use crate::api::{MultiKueueCluster, Resource, Site, Time, keys};
 use crate::config::Dispatcher;
-use crate::federation::is_quota_kind;
+use crate::federation::{NAMESPACE_KINDS, is_quota_kind};
 use crate::hub::{Hub, Routes};
 use crate::store::{Change, Link, Watch};
 
@@ -364,5 +364,6 @@ impl World {
 }
 
 fn is_selected(site: &Site, resource: Resource, stored: &Stored) -> bool {
-    *site == Site::Local || is_quota_kind(resource) || stored.meta().label(keys::ORIGIN) == Some("multikueue")
+    let is_whole = is_quota_kind(resource) || NAMESPACE_KINDS.contains(&resource);
+    *site == Site::Local || is_whole || stored.meta().label(keys::ORIGIN) == Some("multikueue")
 }

@@ -49,6 +49,11 @@ impl WorkerCheck<'_> {
         if !unread.is_empty() {
             self.report.note(format!("best-fit estimates less well, as the hub may not {}", listed(&unread)));
         }
+        let unread = self.denied(permissions(rules::trying()), &Key::default()).await?;
+        if !unread.is_empty() {
+            let risk = "jobs here may be evicted for one that the queue then rules out";
+            self.report.note(format!("{risk}, as the hub may not {}", listed(&unread)));
+        }
 
         let namespaces: BTreeSet<&str> = self.queues.iter().map(|queue| &*queue.namespace).collect();
         let confined =

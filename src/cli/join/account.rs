@@ -47,7 +47,7 @@ impl ServiceAccount {
             Wanted::new(SERVICE_ACCOUNT, self.key.clone(), json!({"automountServiceAccountToken": false})),
             Wanted::new(Resource::SECRET, self.key.clone(), json!({"type": self.secret_type()}))
                 .annotated("kubernetes.io/service-account.name", self.is_long_lived.then_some(name)),
-            cluster_role(&read, rules::reading().into_iter().chain(rules::placing())),
+            cluster_role(&read, rules::cluster_wide()),
             self.binding(CLUSTER_ROLE, &read, ""),
             cluster_role(
                 &dispatch,

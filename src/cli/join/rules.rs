@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 
 use crate::api::Resource;
-use crate::federation::scheduling_objects;
+use crate::federation::{NAMESPACE_KINDS, scheduling_objects};
 use crate::jobs::{self, KINDS};
 
 const READ: &[&str] = &["get", "list", "watch"];
@@ -30,6 +30,16 @@ pub fn reading() -> Vec<Rule> {
 /// Lets best-fit count borrowing, and pass over flavors that a job cannot use.
 pub fn placing() -> Vec<Rule> {
     [Resource::COHORT, Resource::FLAVOR].map(|resource| Rule { resource, verbs: READ }).into()
+}
+
+/// Shows whether a queue would rule a job out, before anyone is evicted for it.
+pub fn trying() -> Vec<Rule> {
+    NAMESPACE_KINDS.map(|resource| Rule { resource, verbs: READ }).into()
+}
+
+/// All that is granted in every namespace.
+pub fn cluster_wide() -> impl Iterator<Item = Rule> {
+    [reading(), placing(), trying()].into_iter().flatten()
 }
 
 /// Needed in the namespaces that jobs are sent to.

@@ -1,7 +1,7 @@
 //! Finding out whether a worker would take a job, before the manager evicts others for it to run there.
 //!
 //! Dry runs of the copies show what the worker's API server would refuse. Then a probe shows what its queue
-//! would: the estimate knows of quota alone.
+//! would: the estimate knows of quota alone. Without the probe's answer, the hub applies the queue's rules itself.
 
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use crate::federation::copies::build::{as_probe, job_copy};
 use crate::federation::copies::dependencies::{Delivery, Undeliverable};
 use crate::federation::copies::remote_copy::{CopyRole, why_deactivated};
 use crate::federation::placement::trials::Trial;
+use crate::federation::workers::namespaces::why_ruled_out;
 
 /// Whether the worker has passed so far, which is false while an answer is awaited.
 type Passed = Result<bool, WorkerReason>;
@@ -54,7 +55,8 @@ impl Dispatch<'_> {
         let is_first = self.state.job.trials.why_failed(worker).is_none();
         match trial.asked_at {
             // A queue that is busy, or is StrictFIFO, may say nothing of a Workload that it would admit.
-            Some(since) => Ok(self.plan.has_elapsed(since, patience, now)),
+            Some(since) if self.plan.has_elapsed(since, patience, now) => self.judge_without_answer(worker),
+            Some(_) => Ok(false),
             // The job holds up its queue during the first trial, so only that one has a time limit.
             None if is_first && self.plan.has_elapsed(trial.since, patience, now) => {
                 Err(WorkerReason::OfferUntaken)
@@ -123,7 +125,7 @@ impl Dispatch<'_> {
                 trial.asked_at.get_or_insert(view.context.now);
                 return judge(copy);
             }
-            _ if !view.may_probe(&requested, worker) => return Ok(true),
+            _ if !view.may_probe(&requested, worker) => return self.judge_without_answer(worker),
             _ if view.holds(&view.workload_target(worker)) => {}
             _ => {
                 self.heed_backoff(worker)?;
@@ -132,6 +134,11 @@ impl Dispatch<'_> {
             }
         }
         self.heed_backoff(worker).map(|()| false)
+    }
+
+    fn judge_without_answer(&self, worker: &str) -> Passed {
+        let why = self.view.fleet.get(worker).and_then(|it| why_ruled_out(&it.store, self.view.workload));
+        why.map_or(Ok(true), |why| Err(WorkerReason::Inadmissible { why: why.to_string() }))
     }
 
     fn heed_backoff(&self, worker: &str) -> Result<(), WorkerReason> {

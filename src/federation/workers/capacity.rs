@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::namespaces::NAMESPACE_KINDS;
 use super::quota::{can_read, is_quota_kind};
 use crate::api::{
     ClusterQueue, Cohort, Conditions, FlavorCapacity, FlavorDomains, FlavorQuotas, FreeDomains, LocalQueue,
@@ -21,7 +22,7 @@ pub fn show_capacity(worker: &Store, is_up: bool, conditions: &mut Conditions, n
     };
     let has_queues = is_known(Resource::CLUSTER_QUEUE);
     let has_cohorts = worker.all::<ClusterQueue>().any(|queue| queue.spec.cohort_name.is_some());
-    let unserved = worker.unserved().filter(|resource| !is_quota_kind(*resource));
+    let unserved = worker.unserved().filter(|kind| !is_quota_kind(*kind) && !NAMESPACE_KINDS.contains(kind));
     let capacity = WorkerCapacity {
         flavors: has_queues.then(|| flavors(worker)),
         queues: (has_queues && is_known(Resource::LOCAL_QUEUE)).then(|| queues(worker)),

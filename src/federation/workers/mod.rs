@@ -6,6 +6,7 @@ pub mod check;
 pub mod fleet;
 pub mod health;
 pub mod maintenance;
+pub mod namespaces;
 pub mod quota;
 pub mod quota_sums;
 pub mod stock_hub;
