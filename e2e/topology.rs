@@ -12,6 +12,7 @@ tests![
     a_malformed_request_is_refused,
     pods_of_failed_nodes_move_and_the_others_run_on,
     an_elastic_job_grows_onto_further_hosts,
+    pods_that_repel_each_other_start_grow_and_move_onto_a_host_each,
     the_manager_chooses_the_worker_whose_rack_fits_and_shows_the_racks,
     an_urgent_job_clears_one_rack_of_the_fleet,
 ];
@@ -94,6 +95,25 @@ async fn an_elastic_job_grows_onto_further_hosts(t: &Case<'_>) -> Result<()> {
     t.manager.api.patch("Job", &job, &json!({"spec": {"parallelism": 4}})).await?;
     assert_eq!(await_hosts(t, t.manager, "grow", 4).await?, ["e0-0", "e0-0", "e0-1", "e0-1"]);
     assert_eq!(t.pod_starts("grow"), 4);
+    Ok(())
+}
+
+async fn pods_that_repel_each_other_start_grow_and_move_onto_a_host_each(t: &Case<'_>) -> Result<()> {
+    add_racks(t, t.manager, Queue::of(9), "p", &[&[4; 4]]).await?;
+    let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"job-name": "apart"}}});
+    let affinity = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+    let elastic = json!({"metadata": {"annotations": {"kueue.x-k8s.io/elastic-job": "true"}},
+        "spec": {"completions": 9, "template": {"spec": {"affinity": affinity}}}});
+    let job = t.submit_with("apart", 1, merged(pods(2, json!({})), &elastic)).await?;
+    assert_eq!(await_hosts(t, t.manager, "apart", 2).await?, ["p0-0", "p0-1"]);
+    t.manager.api.patch("Job", &job, &json!({"spec": {"parallelism": 3}})).await?;
+    assert_eq!(await_hosts(t, t.manager, "apart", 3).await?, ["p0-0", "p0-1", "p0-2"]);
+
+    let lost = &t.await_pods("apart", t.manager, 3).await?[2];
+    t.manager.api.delete("Node", "", text(lost, "/spec/nodeName")).await?;
+    t.sandbox.nodes.finish(t.manager, lost, "Failed").await?;
+    t.await_events("Workload", &["NodesReplaced"]).await?;
+    assert_eq!(await_hosts(t, t.manager, "apart", 3).await?, ["p0-0", "p0-1", "p0-3"]);
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! What a pending Workload asks of quota.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use super::additions::with_additions;
@@ -9,6 +10,7 @@ use super::fleet::Reach;
 use super::limit_range::{Limits, request_above_limit};
 use super::lists;
 use super::pod::{Pod, template_requests};
+use super::repulsion::Repulsion;
 use super::transform::chargeable;
 use crate::api::{
     AddedRequests, Admission, CopyFlavors, DeviceClass, LimitRange, PendingReason, PodGroup, PodRequests,
@@ -66,6 +68,7 @@ pub struct TopologyDemand {
     pub request: Option<TopologyRequest>,
     pub per_pod: PodRequests,
     pub constraints: NodeConstraints,
+    pub repulsion: Repulsion,
     /// For an elastic job that has shrunk and grows again: the places that it has kept.
     pub kept_places: i32,
     /// Only Workloads of one namespace may share an explanation, as that names some of their neighbours.
@@ -107,6 +110,7 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
     let limits = Limits::new(env.limit_ranges());
     let mut devices = Devices::new(env, &config.resources.device_class_mappings);
     let mut charged = CopyFlavors::of(&workload.metadata);
+    let repulsions = LazyCell::new(|| Repulsion::of_each(workload));
     let of_pod_set = |(index, pod_set): (usize, &PodSet)| {
         let pod = pod_as_created(pod_set, env, &limits)?;
         let count =
@@ -128,7 +132,8 @@ pub fn demand(workload: &Workload, env: &dyn Environment, config: &Config) -> Re
         let topology = (config.gates.topology && (request.is_some() || env.has_topology())).then(|| {
             let ((per_pod, constraints), namespace) =
                 (on_node(pod_set, env), workload.metadata.namespace.clone());
-            Arc::new(TopologyDemand { request, per_pod, constraints, kept_places: 0, namespace })
+            let repulsion = repulsions[index].clone();
+            Arc::new(TopologyDemand { request, per_pod, constraints, repulsion, kept_places: 0, namespace })
         });
         Ok(PodSetDemand {
             name: pod_set.name.as_str().into(),
@@ -259,8 +264,10 @@ impl Demand {
             let places = earlier.assignment(&pod_set.name).and_then(|it| it.topology_assignment.as_ref());
             let places: i64 = places.iter().flat_map(|it| it.leaves()).map(|(_, pods)| pods).sum();
             let kept_places = i32::try_from(places).unwrap_or(i32::MAX).saturating_sub(pod_set.count - count);
-            let topology =
-                pod_set.topology.as_deref().map(|it| Arc::new(TopologyDemand { kept_places, ..it.clone() }));
+            let topology = pod_set.topology.as_deref().map(|it| {
+                let repulsion = it.repulsion.beside(earlier.status.admission.as_ref());
+                Arc::new(TopologyDemand { kept_places, repulsion, ..it.clone() })
+            });
             PodSetDemand { count, min_count: count, kept_flavors, requests, topology, ..pod_set.clone() }
         };
         Self { pod_sets: self.pod_sets.iter().map(growth).collect(), ..self.clone() }

@@ -11,6 +11,7 @@ mod likeness;
 mod limit_range;
 mod lists;
 mod pod;
+mod repulsion;
 #[cfg(test)]
 pub mod tests;
 mod transform;
@@ -31,5 +32,6 @@ pub use fleet::{
 };
 pub use likeness::WorkerFlavor;
 pub use pod::{pod_requests, requests_of_pod};
+pub use repulsion::Repulsion;
 pub use tree::{NodeId, NodeKind, NodeSpec, Share, Tree, TreeView};
 pub use usage::{Usage, usage};

@@ -86,7 +86,7 @@ impl<T> Search<'_, T> {
         let (room, counts) = site.count(*unit, |_| true).ok()?;
         if let Some(shares) = descend(room, &counts) {
             let placed = as_placed(room, *unit, shares);
-            site.book(&placed, 1);
+            site.settle(&placed);
             so_far.parts.extend(placed);
             return self.extend(site, rest, so_far);
         }
@@ -100,7 +100,7 @@ impl<T> Search<'_, T> {
                 depth => within(room, &counts, depth, way.index),
             };
             let placed = as_placed(room, *unit, shares);
-            site.book(&placed, 1);
+            site.settle(&placed);
             next.parts.extend(placed);
             next.victims.extend(&way.victims);
             next.neighbours.extend(way.neighbours);

@@ -1,8 +1,10 @@
 //! How many of a unit's pods each domain would take. A change on one leaf is passed up its own branch only.
 
-use super::Need;
+use std::collections::BTreeSet;
+
 use super::need::{Shape, Unit};
 use super::room::{Each, Room};
+use super::{Need, PlacedPods};
 use crate::quota::NodeMismatch;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -21,6 +23,7 @@ pub struct Counts<'a> {
     pub shape: Shape,
     workers: Pods,
     leader: Option<Pods>,
+    is_leader_alone: bool,
     /// By depth and index.
     counts: Vec<Vec<Count>>,
 }
@@ -29,6 +32,8 @@ struct Pods {
     each: Each,
     /// By leaf.
     is_allowed: Vec<bool>,
+    /// On one leaf.
+    most: i64,
 }
 
 impl Count {
@@ -40,18 +45,44 @@ impl Count {
 }
 
 impl<'a> Counts<'a> {
-    /// Only the leaves that are `in_scope` take anything.
-    pub fn new(room: &Room, unit: Unit<'a>, shape: Shape, in_scope: impl Fn(usize) -> bool) -> Self {
+    /// Only the leaves that are `in_scope` take anything. `earlier` are places of the same Workload.
+    pub fn new(
+        room: &Room,
+        unit: Unit<'a>,
+        shape: Shape,
+        earlier: &[PlacedPods],
+        in_scope: impl Fn(usize) -> bool,
+    ) -> Self {
         let lowest = room.lowest();
-        let pods = |need: &Need| Pods {
-            each: room.each(&need.per_pod),
-            is_allowed: (0..room.width(lowest))
-                .map(|it| in_scope(it) && mismatch(room, it, need).is_none())
-                .collect(),
+        let repels =
+            |need: &Need, pod_set: &str| room.tree.flavor.is_by_host() && need.repulsion.repels(pod_set);
+        let pods = |need: &Need| {
+            let repelling = earlier.iter().filter(|part| repels(need, &part.pod_set));
+            let hosts = repelling.flat_map(|part| &part.leaves).map(|(host, _)| host);
+            let barred = BTreeSet::from_iter(hosts.chain(&need.repulsion.hosts));
+            let is_open = |leaf| {
+                barred.is_empty()
+                    || !room.tree.flavor.is_by_host()
+                    || !barred.contains(&room.stored_leaf((leaf, 0)).0)
+            };
+            Pods {
+                each: room.each(&need.per_pod),
+                is_allowed: (0..room.width(lowest))
+                    .map(|it| in_scope(it) && is_open(it) && mismatch(room, it, need).is_none())
+                    .collect(),
+                most: if repels(need, &need.pod_set) { 1 } else { i64::MAX },
+            }
         };
+        let is_leader_alone = unit.leader.is_some_and(|leader| repels(leader, &unit.workers.pod_set));
         let counts = (0..=lowest).map(|depth| vec![Count::default(); room.width(depth)]).collect();
-        let mut all =
-            Self { unit, shape, workers: pods(unit.workers), leader: unit.leader.map(pods), counts };
+        let mut all = Self {
+            unit,
+            shape,
+            workers: pods(unit.workers),
+            leader: unit.leader.map(pods),
+            is_leader_alone,
+            counts,
+        };
         for depth in (1..=lowest).rev() {
             let step = all.shape.step_at(depth);
             for index in 0..room.width(depth) {
@@ -113,7 +144,7 @@ impl<'a> Counts<'a> {
 
     fn of_leaf(&self, room: &Room, leaf: usize) -> Count {
         let workers = |beside: &[(usize, i64)]| match self.workers.is_allowed[leaf] {
-            true => room.pods_fitting(leaf, &self.workers.each, beside),
+            true => room.pods_fitting(leaf, &self.workers.each, beside).min(self.workers.most),
             false => 0,
         };
         let leader = self
@@ -121,7 +152,8 @@ impl<'a> Counts<'a> {
             .as_ref()
             .filter(|it| it.is_allowed[leaf] && room.pods_fitting(leaf, &it.each, &[]) > 0);
         let pods = workers(&[]);
-        Count { pods, slices: 0, gaps: 0, loss: leader.map(|leader| pods - workers(&leader.each)) }
+        let loss = |leader: &Pods| if self.is_leader_alone { pods } else { pods - workers(&leader.each) };
+        Count { pods, slices: 0, gaps: 0, loss: leader.map(loss) }
     }
 
     fn with_slices(&self, depth: usize, count: Count) -> Count {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::tree::FlavorNodes;
 use crate::api::{PodRequests, TopologyMode, TopologyRequest};
-use crate::quota::NodeConstraints;
+use crate::quota::{NodeConstraints, Repulsion};
 
 /// Some pods of one pod set, in the flavor that they were given.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +15,7 @@ pub struct Need {
     pub request: TopologyRequest,
     pub per_pod: PodRequests,
     pub constraints: NodeConstraints,
+    pub repulsion: Repulsion,
 }
 
 /// What is placed in one go: a pod set, or a group's workers with their leader.

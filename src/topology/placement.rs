@@ -16,6 +16,8 @@ use crate::api::{NoPlace, ResourceName};
 pub struct Site<'a> {
     pub(super) needs: &'a [Need],
     pub(super) rooms: Vec<Room<'a>>,
+    /// The places found so far that other pods of the Workload must avoid.
+    repelling: Vec<PlacedPods>,
 }
 
 pub struct Unplaced<'a> {
@@ -48,7 +50,7 @@ impl<'a> Site<'a> {
         flavors.sort();
         flavors.dedup();
         let rooms = flavors.into_iter().filter_map(|flavor| Room::new(nodes, flavor, &resources, is_idle));
-        Self { needs, rooms: rooms.collect() }
+        Self { needs, rooms: rooms.collect(), repelling: Vec::new() }
     }
 
     pub fn take(&mut self, footprint: &Footprint) {
@@ -101,10 +103,18 @@ impl<'a> Site<'a> {
         let need = unit.workers;
         let missing = || format!("Flavor {:?} information missing in TAS cache", need.flavor);
         let room = self.room(&need.flavor).ok_or_else(missing)?;
-        Ok((room, Counts::new(room, unit, Shape::of(need, &room.tree.flavor)?, in_scope)))
+        Ok((room, Counts::new(room, unit, Shape::of(need, &room.tree.flavor)?, &self.repelling, in_scope)))
     }
 
-    pub(super) fn book(&mut self, parts: &[PlacedPods], sign: i64) {
+    /// Takes the room of pods that have just been placed.
+    pub(super) fn settle(&mut self, parts: &[PlacedPods]) {
+        self.book(parts, 1);
+        let is_repelling =
+            |part: &&PlacedPods| self.needs.iter().any(|it| it.repulsion.repels(&part.pod_set));
+        self.repelling.extend(parts.iter().filter(is_repelling).cloned());
+    }
+
+    fn book(&mut self, parts: &[PlacedPods], sign: i64) {
         for room in &mut self.rooms {
             parts.iter().for_each(|part| room.book(part, sign));
         }
@@ -120,7 +130,7 @@ impl<'a> Site<'a> {
             };
             let placed = as_placed(room, *unit, shares);
             if position + 1 < units.len() {
-                self.book(&placed, 1);
+                self.settle(&placed);
             }
             parts.extend(placed);
         }

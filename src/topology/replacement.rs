@@ -94,7 +94,7 @@ impl<'a> Site<'a> {
             let (_, counts) = self.count(unit, in_scope).ok()?;
             Some(as_placed(room, unit, descend(room, &counts)?))
         })?;
-        self.book(&placed, 1);
+        self.settle(&placed);
         Some(placed.into_iter().flat_map(|part| part.leaves).collect())
     }
 }

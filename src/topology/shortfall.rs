@@ -61,7 +61,8 @@ fn exclusions(room: &Room, counts: &Counts) -> BTreeMap<String, usize> {
 fn nearest(room: &Room, counts: &Counts, namespace: &str) -> Option<NearestDomain> {
     let (depth, flavor) = (counts.shape.start, &room.tree.flavor);
     let idle_room = Room::new(room.nodes, room.flavor, room.resources(), true)?;
-    let idle = Counts::new(&idle_room, counts.unit, Shape::of(counts.unit.workers, flavor).ok()?, |_| true);
+    let idle =
+        Counts::new(&idle_room, counts.unit, Shape::of(counts.unit.workers, flavor).ok()?, &[], |_| true);
     // Among domains that are all too small, the room that is free now says nothing and keeps changing.
     let distance = |index: &usize| match idle.fits(depth, *index) {
         true => Reverse((true, counts.at(depth, *index).pods)),

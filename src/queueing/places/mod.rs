@@ -2,6 +2,7 @@
 
 mod ungating;
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use crate::api::{
     Admission, CheckState, DelayedTopologyRequestState, Key, PodSet, PodSetAssignment, Resource,
     ResourceFlavor, Topology, Workload,
 };
+use crate::quota::Repulsion;
 use crate::store::Context;
 use crate::topology::{FlavorNodes, Footprint, Need, Nodes, PlacedPods};
 
@@ -32,11 +34,13 @@ impl<'a> StoredPlaces<'a> {
     /// A manager's Workload has none: its worker places the pods.
     pub fn all(context: Context, workload: &'a Workload, admission: Option<&Admission>) -> Vec<Self> {
         let assignments = admission.map_or(&[][..], |admission| &admission.pod_set_assignments);
+        let repulsions = LazyCell::new(|| Repulsion::of_each(workload));
         let of = |given: &PodSetAssignment| {
             let is_delayed = given.delayed_topology_request == Some(DelayedTopologyRequestState::Pending);
             (given.topology_assignment.is_some() || (is_delayed && !context.is_dispatched(workload)))
                 .then_some(())?;
-            let pod_set = workload.spec.pod_sets.iter().find(|it| it.name == given.name)?;
+            let (index, pod_set) =
+                workload.spec.pod_sets.iter().enumerate().find(|(_, it)| it.name == given.name)?;
             // Stock Kueue may store no flavor for a group's leader.
             let flavor = [given].into_iter().chain(assignments).find_map(|it| topology_flavor(context, it));
             let (flavor, (per_pod, mut constraints)) =
@@ -54,6 +58,7 @@ impl<'a> StoredPlaces<'a> {
                     request: pod_set.asked_topology().unwrap_or_default(),
                     per_pod,
                     constraints,
+                    repulsion: repulsions[index].beside(admission),
                 },
                 pod_set,
                 is_delayed,

@@ -51,6 +51,30 @@ fn a_leader_goes_with_its_workers_and_only_where_it_may_run() {
 }
 
 #[test]
+fn pods_that_need_one_host_port_get_a_host_each() {
+    let on_ports = |mut needs: Vec<Need>, ports: &[u16]| {
+        let pod_set = |(need, port): (&Need, &u16)| json!({"name": *need.pod_set, "template": {"spec": {"containers": [{"ports": [{"hostPort": port}]}]}}});
+        let pod_sets = Vec::from_iter(needs.iter().zip(ports).map(pod_set));
+        let each = Repulsion::of_each(&decode(json!({"spec": {"podSets": pod_sets}})));
+        needs.iter_mut().zip(each).for_each(|(need, repulsion)| need.repulsion = repulsion);
+        needs
+    };
+    let in_rack = |count| on_ports(vec![need(count, json!({"required": "rack"}))], &[80]);
+    assert_eq!(place(&example(), &in_rack(3)), "n1 1, n2 1, n3 1");
+    assert!(place(&example(), &in_rack(4)).contains("only 3 out of 4"));
+
+    let two = |request: Value, ports| {
+        let member = |name, count| need_of(name, count, request.clone(), json!({"cpu": 1}));
+        place(&example(), &on_ports(vec![member("one", 1), member("other", 2)], ports))
+    };
+    assert_eq!(two(json!({}), &[80, 80]), "n1 1; n2 1, n3 1");
+    assert_eq!(two(json!({}), &[80, 81]), "n1 1; n1 1, n2 1");
+    let group = json!({"required": "rack", "podSetGroupName": "g"});
+    assert_eq!(two(group.clone(), &[80, 80]), "n2 1, n3 1; n1 1");
+    assert_eq!(two(group, &[80, 81]), "n4 1, n5 1; n4 1");
+}
+
+#[test]
 fn a_last_slice_that_is_not_full_is_placed_too() {
     let request = json!({"required": "block", "podSetSliceRequiredTopology": HOST, "podSetSliceSize": 3});
     assert_eq!(place(&example(), &[need(7, request)]), "n1 3, n2 3, n5 1");

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use super::{FlavorNodes, Footprint, Need, NodePod, Nodes, PlacedPods, Site};
 use crate::api::{Key, Node, PodRequests, PodSetTopologyRequest, keys};
-use crate::quota::NodeConstraints;
 use crate::quota::tests::decode;
+use crate::quota::{NodeConstraints, Repulsion};
 
 pub const HOST: &str = keys::HOSTNAME;
 pub const FLAVOR: &str = "f1";
@@ -77,6 +77,7 @@ pub fn need_of(pod_set: &str, count: i64, request: Value, per_pod: Value) -> Nee
         request: decode::<PodSetTopologyRequest>(request).asked().unwrap_or_default(),
         per_pod: PodRequests::of(&decode(per_pod)),
         constraints: NodeConstraints::default(),
+        repulsion: Repulsion::default(),
     }
 }
 

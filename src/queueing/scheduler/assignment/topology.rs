@@ -104,6 +104,7 @@ impl<'a> Assigner<'a> {
                     request: demand.request.clone().unwrap_or_default(),
                     per_pod: demand.per_pod.clone(),
                     constraints: demand.constraints.clone(),
+                    repulsion: demand.repulsion.clone(),
                 }));
             }
             _ => return Err(ObstacleCause::TopologyFlavors(flavors)),
